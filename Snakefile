@@ -1,0 +1,18 @@
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/data.smk"
+include: "workflow/rules/text.smk"
+include: "workflow/rules/vision.smk"
+include: "workflow/rules/report.smk"
+
+
+rule all_tables:
+    """The tables of every study that `run` lists."""
+    default_target: True
+    localrule: True
+    input:
+        [agenda.table("summary.md", study) for study in agenda.studies],

@@ -1,0 +1,94 @@
+# The shipped recipes. Settings that a recipe leaves out have the papers' values: see docs/config.md.
+recipes:
+  gpt2:
+    doc: The PCGR paper's, on pretrained GPT-2 (124M).
+    family: text
+    paper: true
+    settings: {mem_mb: 8000, runtime: 240}
+
+  gpt2_tiny:
+    doc: A two-layer GPT-2 from scratch. Minutes on a CPU.
+    family: text
+    settings:
+      backbone: scratch
+      prompt: " {task}:"
+      max_tokens: 384
+      dropout: 0.0
+      batch_size: 16
+      lr: 2e-3
+      max_grad_norm: 1.0
+      top_k: 20
+      latent_size: 32
+      kl_per_token: true
+      jobs_per_gpu: 4
+
+  resnet18_cifar:
+    doc: PDR's and LDC's, for CIFAR-100.
+    family: vision
+    paper: true
+    settings: {mem_mb: 8000, runtime: 240}
+
+  resnet18_tinyimagenet:
+    doc: PDR's and LDC's, for TinyImageNet.
+    family: vision
+    paper: true
+    settings:
+      image_size: 64
+      mean: [0.485, 0.456, 0.406]
+      std: [0.229, 0.224, 0.225]
+      brightness: 0
+      autoaugment: false
+      lr: 0.001
+      mem_mb: 12000
+      runtime: 720
+
+  resnet18_imagenet:
+    doc: PDR's and LDC's, for ImageNet-100.
+    family: vision
+    paper: true
+    settings:
+      image_size: 224
+      stored_size: 256
+      stem_pool: true
+      mean: [0.485, 0.456, 0.406]
+      std: [0.229, 0.224, 0.225]
+      crop: resized
+      brightness: 0
+      autoaugment: false
+      mem_mb: 16000
+      runtime: 2880
+
+  resnet_tiny:
+    doc: ResNet-18 at a quarter of the width, on 32 x 32 images. Minutes on a CPU.
+    family: vision
+    settings:
+      width: 16
+      brightness: 0
+      autoaugment: false
+      batch_size: 64
+      epochs: 10
+      first_milestones: [0.6, 0.85]
+      milestones: [0.6, 0.85]
+      head_scale: 4
+      adapter_views: 2
+      decoder_width: 64
+      decoder_steps: 200
+      decoder_batch_size: 64
+      generator_width: 32
+      generator_batch_size: 64
+      jobs_per_gpu: 4
+
+  resnet_digits:
+    doc: "`resnet_tiny` for scikit-learn's 8 x 8 digits. Seconds on a CPU."
+    family: vision
+    base: resnet_tiny
+    settings:
+      width: 8
+      image_size: 16
+      mean: [0.3, 0.3, 0.3]
+      std: [0.33, 0.33, 0.33]
+      crop_padding: 1
+      flip: false
+      batch_size: 32
+      decoder_width: 32
+      decoder_steps: 100

@@ -1,0 +1,1 @@
+"""Continual-learning studies for text and images."""

@@ -1,0 +1,117 @@
+"""What all config models share: strictness, readable errors, and how settings enter a step's key."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+
+from cl_core.errors import ConfigError, KeyPath, unknown
+
+T = TypeVar("T")
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            names = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in value:
+                if key not in names:
+                    raise _UnknownKey(key, names)
+        return value
+
+
+class _UnknownKey(ValueError):
+    def __init__(self, key: str, names: list[str]) -> None:
+        super().__init__(unknown("key", key, names))
+        self.key = key
+
+
+@dataclass(frozen=True)
+class AddedLater:
+    """Marks a setting that is newer than some stored steps. At `old_behaviour` it stays out of their keys."""
+
+    old_behaviour: object
+
+
+class Settings(Model):
+    """Settings that are read together. A step is handed only the groups in its key, so it cannot read others."""
+
+    group: ClassVar[str]
+
+    def keyed(self) -> dict[str, Any]:
+        fields = type(self).model_fields
+        dumped = self.model_dump(mode="json")
+        return {name: value for name, value in dumped.items() if AddedLater(value) not in fields[name].metadata}
+
+
+def _check_name(name: str) -> str:
+    # Names become folders, Snakemake wildcards and spreadsheet cells.
+    usable = name.isprintable() and name == name.strip() and 0 < len(name.encode()) <= 100
+    if not usable or set(name) & set("/\\{}") or name[0] in ".=+-@":
+        raise ValueError(
+            f"{name!r} cannot be a name. Use 1 to 100 characters without / \\ {{ }}, and start with none of . = + - @"
+        )
+    return name
+
+
+def _check_distinct(items: list[T]) -> list[T]:
+    seen = set()
+    for item in items:
+        if item in seen:
+            raise ValueError(f"{item!r} is listed twice. Remove one.")
+        seen.add(item)
+    return items
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+Distinct = Annotated[list[T], AfterValidator(_check_distinct)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+_adapter = cache(TypeAdapter)
+
+
+def validate(kind: Any, value: Any, path: KeyPath) -> Any:
+    """Convert `value` to `kind`, or raise a ConfigError at the key below `path` that is at fault."""
+    try:
+        return _adapter(kind).validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first.get("ctx", {}).get("error")
+        location = _existing_part(value, first["loc"])
+        if isinstance(cause, _UnknownKey):
+            raise ConfigError((*path, *location, cause.key), str(cause)) from None
+        if first["type"] == "missing":
+            raise ConfigError((*path, *location), f"the key {first['loc'][-1]!r} is missing. Add it.") from None
+        problem = str(cause) if isinstance(cause, ValueError) else f"{first['msg']}, but is {first['input']!r:.80}."
+        raise ConfigError((*path, *location), problem) from None
+
+
+def _existing_part(value: Any, location: KeyPath) -> KeyPath:
+    """Pydantic's locations also name union members. Keep only the keys that the user wrote."""
+    kept = []
+    for part in location:
+        if (isinstance(value, dict) and part in value) or (isinstance(value, list) and isinstance(part, int)):
+            kept.append(part)
+            value = value[part]  # type: ignore[index]
+    return tuple(kept)
+
+
+class Resources(Settings):
+    """What a training job asks of the scheduler. None of these enters a key."""
+
+    group = "resources"
+
+    threads: Annotated[int, Field(ge=1)] = 1
+    """CPU threads per job. Another count can change the rounding, and so the last digits of a score."""
+    mem_mb: Annotated[int, Field(ge=1)] = 4000
+    """Host memory per job, in MB."""
+    runtime: Annotated[int, Field(ge=1)] = 60
+    """Time per job, in minutes."""
+    jobs_per_gpu: Annotated[int, Field(ge=1)] = 1
+    """How many of these jobs may share one card."""

@@ -1,0 +1,135 @@
+"""What ships in config/: methods and their parts, recipes, tasks and image sets."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, create_model
+
+from cl_core.config.base import Model, Settings
+from cl_core.config.schema import Family, Split
+
+
+class Declared(Model):
+    """A setting that only one part reads. The part's constructor takes it as a keyword argument."""
+
+    default: str
+    doc: str
+    type: Literal["float", "int", "bool"] | list[str] = "float"
+    """A list is a choice of words."""
+    min: float = 0
+    max: float | None = None
+
+    def annotation(self) -> Any:
+        if isinstance(self.type, list):
+            return Literal[tuple(self.type)]
+        if self.type == "bool":
+            return bool
+        return Annotated[int if self.type == "int" else float, Field(ge=self.min, le=self.max)]
+
+
+class Part(Model):
+    """A class that does the work of a text method, an encoder objective, a drift estimator or a classifier."""
+
+    class_path: str = Field(alias="class")
+    version: int = 1
+    """Raise it when a change to the class changes its numbers."""
+    uses: list[str] = []
+    """The optional groups of settings that it reads. Some bring a step with them, as `replay` does."""
+    declares: dict[str, Declared] = {}
+    first_task: str | None = None
+    """Another part that learns the first task in the same way, so that the two share that step."""
+    old_data: Literal["none", "replayed", "joint"] = "none"
+    """`replayed` is handed the old tasks' data too. `joint` learns all tasks in one step."""
+    reads_prototypes: bool = False
+    """An objective or a classifier that needs the stored prototypes."""
+    samples_itself: bool = False
+    """A text method that generates its pseudo-samples in the middle of training, not in a step before it."""
+    fitted: bool = False
+    """A classifier that is fitted after each task, in a step of its own."""
+    frozen: bool = False
+    """An objective that trains on the first task only."""
+    needs_task_id: bool = False
+    grows: bool = False
+
+    @cached_property
+    def options(self) -> type[Settings]:
+        fields: dict[str, Any] = {
+            name: (item.annotation(), Field(item.default, description=item.doc, validate_default=True))
+            for name, item in self.declares.items()
+        }
+        return create_model("Options", __base__=_Options, **fields)
+
+
+class _Options(Settings):
+    group = "options"
+
+
+class ShippedMethod(Model):
+    doc: str
+    base: str | None = None
+    part: Part | None = None
+    """Defines a part with this method's name, and selects it."""
+    settings: dict[str, Any] = {}
+    recipes: dict[str, dict[str, Any]] = {}
+    """Further settings under a recipe, and under the recipes based on it."""
+
+
+class Methods(Model):
+    text: dict[str, ShippedMethod]
+    vision: dict[str, ShippedMethod]
+    drifts: dict[str, Part]
+    classifiers: dict[str, Part]
+
+
+class ShippedRecipe(Model):
+    doc: str
+    family: Family
+    base: str | None = None
+    paper: bool = False
+    settings: dict[str, Any] = {}
+
+
+class Download(Model):
+    url: str
+    checksum: str | None = None
+    """`sha256:...` or `md5:...`, where upstream's is known."""
+    equivalents: list[str] = []
+    """The SHA-256 of other copies that convert to the same examples."""
+
+
+class ShippedTask(Model):
+    converter: str
+    metric: str
+    files: dict[Split | Literal["all"], list[str]] = {}
+    """Keys of `downloads`, by split. The converter splits `all` itself."""
+    options: dict[str, Any] = {}
+    sizes: dict[Split, int] = {}
+    """Examples per split, where they are not the paper's 3,000, 256 and 256."""
+    labels: list[str] | None = None
+    underscores: Literal["keep", "spaces"] = "keep"
+
+
+class ShippedDataset(Model):
+    reader: Literal["digits", "cifar100", "tinyimagenet", "imagenet"]
+    file: str | None = None
+    """A key of `downloads`, or a folder that the user provides, below the data folder."""
+    classes: list[str]
+
+
+class Catalog(Model):
+    methods: Methods
+    recipes: dict[str, ShippedRecipe]
+    tasks: dict[str, ShippedTask]
+    datasets: dict[str, ShippedDataset]
+    downloads: dict[str, Download]
+    """By path below the data folder."""
+
+    def methods_of(self, family: Family) -> dict[str, ShippedMethod]:
+        return self.methods.text if family == "text" else self.methods.vision
+
+    def parts_of(self, family: Family) -> dict[str, dict[str, Part]]:
+        """The parts that each role of a method can be given, by name."""
+        own = {name: method.part for name, method in self.methods_of(family).items() if method.part}
+        if family == "text":
+            return {"learner": own}
+        return {"objective": own, "drift": self.methods.drifts, "classifier": self.methods.classifiers}

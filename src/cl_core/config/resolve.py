@@ -1,0 +1,168 @@
+"""Lays settings over each other: the recipe, the shipped method, the study, the user's variant."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from cl_core.config import text, vision
+from cl_core.config.base import Settings, validate
+from cl_core.config.catalog import Catalog, Part
+from cl_core.config.schema import Config, Family
+from cl_core.errors import ConfigError, KeyPath, unknown
+
+S = TypeVar("S", bound=Settings)
+GROUPS = {"text": (text.ALWAYS_READ, text.OPTIONAL), "vision": (vision.ALWAYS_READ, vision.OPTIONAL)}
+DEFAULT_PARTS = {"drift": "none", "classifier": "head"}
+
+
+@dataclass(frozen=True)
+class Layer:
+    values: Mapping[str, Any]
+    path: KeyPath
+    shipped: bool = False
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    family: Family
+    layers: list[Layer]
+    lineage: list[str]
+    """The shipped recipes that it rests on, the most basic first."""
+
+
+@dataclass(frozen=True)
+class ChosenPart:
+    name: str
+    part: Part
+    options: Settings
+
+    def as_setting(self) -> dict[str, Any]:
+        """How the part enters a step, which builds it again with `build_part`."""
+        return {"class": self.part.class_path, "version": self.part.version, "options": self.options.keyed()}
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method with every setting decided."""
+
+    name: str
+    parts: dict[str, ChosenPart]
+    groups: dict[str, Settings]
+    layers: list[Layer]
+
+    def __getitem__(self, group: type[S]) -> S:
+        settings = self.groups[group.group]
+        assert isinstance(settings, group)
+        return settings
+
+    def __contains__(self, group: type[Settings]) -> bool:
+        return group.group in self.groups
+
+    def flat(self) -> dict[str, Any]:
+        values: dict[str, Any] = {role: chosen.name for role, chosen in self.parts.items()}
+        for settings in (*self.groups.values(), *(chosen.options for chosen in self.parts.values())):
+            values |= settings.model_dump(mode="json")
+        return values
+
+
+class Resolver:
+    def __init__(self, config: Config, catalog: Catalog) -> None:
+        self.config = config
+        self.catalog = catalog
+
+    def recipe(self, name: str, path: KeyPath) -> Recipe:
+        user_layers, base = self._user_chain("recipes", name, self.catalog.recipes, path)
+        lineage: list[str] = []
+        current: str | None = base
+        while current:
+            lineage.insert(0, current)
+            current = self.catalog.recipes[current].base
+        layers = [Layer(self.catalog.recipes[item].settings, ("shipped recipes", item), True) for item in lineage]
+        family = self.catalog.recipes[base].family
+        for layer in user_layers:
+            self.check_layer(family, layer)
+        return Recipe(name, family, layers + user_layers, lineage)
+
+    def shipped_recipe(self, recipe: Recipe) -> Recipe:
+        """`recipe` without anything that the user laid over it."""
+        return Recipe(recipe.lineage[-1], recipe.family, [x for x in recipe.layers if x.shipped], recipe.lineage)
+
+    def variant(self, family: Family, name: str, path: KeyPath) -> tuple[list[Layer], str]:
+        """The user's layers of a method, and the shipped method below them."""
+        layers, base = self._user_chain("methods", name, self.catalog.methods_of(family), path)
+        for layer in layers:
+            self.check_layer(family, layer)
+        return layers, base
+
+    def method(self, recipe: Recipe, name: str, study: Layer, path: KeyPath) -> Method:
+        variant_layers, base = self.variant(recipe.family, name, path)
+        method = self.build(recipe, name, base, [study, *variant_layers])
+        read = method.flat()
+        for key in variant_layers[-1].values if variant_layers else ():
+            if key not in read:
+                raise ConfigError((*variant_layers[-1].path, key), f"{base} does not read this setting. Remove it.")
+        return method
+
+    def build(self, recipe: Recipe, name: str, base: str, user_layers: list[Layer]) -> Method:
+        layers = [*recipe.layers, *self._shipped_layers(recipe, base), *user_layers]
+        values = DEFAULT_PARTS | {key: value for layer in layers for key, value in layer.values.items()}
+
+        def settings_of(group: type[Settings]) -> Settings:
+            given = {key: values[key] for key in group.model_fields if key in values}
+            source = next((x.path for x in reversed(layers) if given.keys() & x.values.keys()), ())
+            return validate(group, given, source)
+
+        parts = {}
+        for role, choices in self.catalog.parts_of(recipe.family).items():
+            part = choices[values[role]]
+            parts[role] = ChosenPart(values[role], part, settings_of(part.options))
+        always, optional = GROUPS[recipe.family]
+        used = {group for chosen in parts.values() for group in chosen.part.uses}
+        groups = {x.group: settings_of(x) for x in (*always, *optional) if x in always or x.group in used}
+        return Method(name, parts, groups, layers)
+
+    def check_layer(self, family: Family, layer: Layer) -> None:
+        """Check each key and value where the user wrote it, even if a later layer hides it."""
+        always, optional = GROUPS[family]
+        roles = self.catalog.parts_of(family)
+        declared = [part.options for choices in roles.values() for part in choices.values()]
+        kinds: dict[str, Any] = {
+            key: field.rebuild_annotation()
+            for group in (*always, *optional, *declared)
+            for key, field in group.model_fields.items()
+        }
+        if family == "vision":
+            kinds |= {role: Literal[tuple(choices)] for role, choices in roles.items()}
+        for key, value in layer.values.items():
+            if key not in kinds:
+                raise ConfigError((*layer.path, key), unknown(f"{family} setting", key, kinds))
+            validate(kinds[key], value, (*layer.path, key))
+
+    def _shipped_layers(self, recipe: Recipe, name: str) -> list[Layer]:
+        entry = self.catalog.methods_of(recipe.family)[name]
+        role = "learner" if recipe.family == "text" else "objective"
+        values = ({role: name} if entry.part else {}) | entry.settings
+        for ancestor in recipe.lineage:
+            values |= entry.recipes.get(ancestor, {})
+        below = self._shipped_layers(recipe, entry.base) if entry.base else []
+        return [*below, Layer(values, ("shipped methods", name), True)]
+
+    def _user_chain(self, section: str, name: str, shipped: Iterable[str], path: KeyPath) -> tuple[list[Layer], str]:
+        """Follow `base` from `name` down to a shipped entry. An entry with a shipped name is laid over that one."""
+        defined: dict[str, dict[str, Any]] = getattr(self.config, section)
+        layers: list[Layer] = []
+        visited: list[str] = []
+        while name in defined and name not in visited:
+            visited.append(name)
+            values = dict(defined[name])
+            if "base" not in values and name not in shipped:
+                raise ConfigError((section, name), f"the key 'base' is missing. Add one of: {', '.join(shipped)}.")
+            path = (section, name, "base")
+            layers.insert(0, Layer(values, (section, name)))
+            name = validate(str, values.pop("base", name), path)
+        if name in visited and name not in shipped:
+            raise ConfigError(path, f"the bases form a circle: {' -> '.join([*visited, name])}. End at a shipped one.")
+        if name not in shipped:
+            raise ConfigError(path, unknown(section.removesuffix("s"), name, {*shipped, *defined} - set(visited)))
+        return layers, name

@@ -1,0 +1,223 @@
+"""The keys of a user's config."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+
+from cl_core.config.base import Distinct, Model, Name, Seed
+
+Family = Literal["text", "vision"]
+Split = Literal["train", "validation", "test"]
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _without_nulls(value: Any) -> Any:
+    """`name: null` in an overlay drops a definition."""
+    if isinstance(value, dict):
+        return {name: item for name, item in value.items() if item is not None}
+    return {} if value is None else value
+
+
+def _absolute(path: Path) -> Path:
+    return path.expanduser().absolute()
+
+
+def _check_folder(path: Path) -> Path:
+    if set(str(path.absolute())) & set("{}"):
+        raise ValueError("Snakemake reads { and } in a path as a wildcard. Choose a folder without them.")
+    blocker = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
+    if not blocker.is_dir():
+        raise ValueError(f"{blocker} is a file. Choose a folder.")
+    return path
+
+
+Columns = Annotated[Distinct[str], BeforeValidator(_listed), Field(min_length=1)]
+UserPath = Annotated[Path, AfterValidator(_absolute)]
+Folder = Annotated[Path, AfterValidator(Path.expanduser), AfterValidator(_check_folder)]
+Holdout = Annotated[float, Field(gt=0, lt=1)]
+Definitions = BeforeValidator(_without_nulls)
+
+
+class HubData(Model):
+    """A data set on the Hugging Face Hub."""
+
+    id: str
+    """Its id, such as `uoft-cs/cifar100`."""
+    subset: str | None = None
+    """Its configuration, if it has several."""
+    revision: str | None = None
+    """A branch, tag or commit."""
+    train: str = "train"
+    """The split to train on."""
+    valid: str | None = None
+    """The validation split. Null takes `validation` or `valid`, if there is one."""
+    test: str | None = None
+    """The test split. Null takes `test`, if there is one."""
+
+
+Hub = Annotated[HubData, BeforeValidator(lambda value: {"id": value} if isinstance(value, str) else value)]
+
+
+class Task(Model):
+    """A text task. Give one of `train`, `hub` and `base`."""
+
+    train: UserPath | None = None
+    """A CSV, TSV, JSON, JSONL, Parquet or xlsx file."""
+    valid: UserPath | None = None
+    """The validation file. Without it, studies that score on validation data hold some out of `train`."""
+    test: UserPath | None = None
+    """The test file. Without it, test data is held out of `train`."""
+    hub: Hub | None = None
+    """A Hugging Face data set id, or a mapping with the keys below."""
+    base: str | None = None
+    """A shipped task to start from."""
+    input: Columns = ["input"]
+    """The input's column. Several are joined by spaces."""
+    target: Columns = ["target"]
+    """The answer's column. Several columns, or a list in one, are several references."""
+    metric: str = "exact_match"
+    """`exact_match`, `joint_goal_accuracy`, `bleu`, or your own as `module:function` or `file.py:function`."""
+    labels: PositiveInt | Columns | None = None
+    """Keep only the examples with these answers. A number keeps that many answers, drawn with a fixed seed."""
+    underscores: Literal["keep", "spaces"] = "keep"
+    """`spaces` turns underscores in answers into spaces."""
+    group_references: bool = False
+    """Score rows with the same input as one item with several references."""
+    holdout: Holdout = 0.2
+    """The share of training data that a missing split takes."""
+    encoding: str | None = None
+    """The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
+    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    """The column separator, if it is none of `,` `;` `|` and tab."""
+    sheet: str | None = None
+    """The xlsx sheet, if several have the columns."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "Task":
+        if [self.train, self.hub, self.base].count(None) != 2:
+            raise ValueError("give exactly one of `train` (a file), `hub` (a data set id) and `base` (a shipped task).")
+        if self.train is None and (self.valid or self.test):
+            raise ValueError("`valid` and `test` are files that go with `train`. Remove them, or give `train`.")
+        unread = self.model_fields_set & {"input", "target", "holdout", "encoding", "delimiter", "sheet"}
+        if self.base and unread:
+            raise ValueError(f"`{min(unread)}` describes your own files, and does nothing beside `base`. Remove it.")
+        return self
+
+
+class Dataset(Model):
+    """An image set. Give one of `path`, `train` and `hub`."""
+
+    path: UserPath | None = None
+    """A folder of `train/<class>/*` and `test/<class>/*`, or of `<class>/*` alone; or one NPZ or Parquet file."""
+    train: UserPath | None = None
+    """A folder of class folders, or an NPZ or Parquet file."""
+    valid: UserPath | None = None
+    """The same for validation data."""
+    test: UserPath | None = None
+    """The same for test data."""
+    hub: Hub | None = None
+    """A Hugging Face data set id, or a mapping as for tasks."""
+    image: str | None = None
+    """The column or array of images. Null takes `image`, `images`, `img` or `x`."""
+    label: str | None = None
+    """The column or array of labels. Null takes `label`, `labels` or `y`."""
+    classes: Columns | None = None
+    """Use only these classes."""
+    holdout: Holdout = 0.2
+    """The share of each class's training images that a missing split takes."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "Dataset":
+        if [self.path, self.train, self.hub].count(None) != 2:
+            raise ValueError("give exactly one of `path`, `train` and `hub`.")
+        if self.train is None and (self.valid or self.test):
+            raise ValueError("`valid` and `test` go with `train`. Remove them, or write `train` for `path`.")
+        return self
+
+
+class ClassSplit(Model):
+    """A vision order by rule: `tasks` alone, or `first` and `then`. The classes must divide evenly."""
+
+    tasks: PositiveInt | None = None
+    """Cold start: this many equal tasks."""
+    first: PositiveInt | None = None
+    """Warm start: the number of classes in the first task."""
+    then: PositiveInt | None = None
+    """Warm start: the number of equal tasks that follow."""
+    shuffle: Seed | Literal["seed", "false"] = "seed"
+    """A number fixes the shuffle of the sorted class names. `seed` takes the run's seed, and `false` keeps them
+    sorted."""
+
+    @model_validator(mode="after")
+    def _cold_or_warm(self) -> "ClassSplit":
+        if (bool(self.tasks), bool(self.first), bool(self.then)) not in [(True, False, False), (False, True, True)]:
+            raise ValueError("give either `tasks`, or both `first` and `then`.")
+        return self
+
+
+class Study(Model):
+    """A grid of orders, methods and seeds."""
+
+    recipe: str
+    """The backbone and its training settings. It makes this a text or a vision study."""
+    dataset: str | None = None
+    """The image set of a vision study."""
+    orders: Annotated[dict[Name, Any], Definitions, Field(min_length=1)]
+    """Text: a list of tasks. Vision: a list of lists of classes, or a rule."""
+    methods: Annotated[Distinct[str], Field(min_length=1)]
+    """Shipped methods, or your variants."""
+    seeds: Annotated[Distinct[Seed], Field(min_length=1)] = [0]
+    """Each order and method runs once per seed."""
+    settings: dict[str, Any] = {}
+    """Settings for every method of the study."""
+    split: Literal["test", "validation"] = "test"
+    """The data that is scored. Tune on `validation`."""
+    groups: Annotated[dict[Name, Columns], Definitions] = {}
+    """Named lists of orders that are averaged together. By default a text study is one group, `all`, and each order
+    of a vision study is its own. An order that no group lists is its own."""
+    fwt: bool = True
+    """Text: also train Finetune on each task alone, as the reference for forward transfer."""
+    prototype_error: bool = False
+    """Vision: measure how far stored prototypes lie from the true class means. This reads old data, for the
+    analysis only."""
+    needs_gpu: bool = False
+    """Stop if there is no GPU, unless `allow_cpu` is set."""
+    caption: str = ""
+    """Starts the caption of the study's table."""
+
+
+class Config(Model):
+    """The top level."""
+
+    output: Folder = Path("results")
+    """Everything is written below this folder."""
+    store: Folder | None = None
+    """Where steps are kept. Null is `<output>/store`."""
+    data: Folder | None = None
+    """Where downloads are kept, and looked for. Null is `<output>/data`."""
+    run: Annotated[Distinct[str], BeforeValidator(_listed), Field(min_length=1)]
+    """The studies that `all_tables` builds."""
+    allow_cpu: bool = False
+    """Run studies that ask for a GPU without one."""
+    tasks: Annotated[dict[Name, Task], Definitions] = {}
+    """Your text tasks."""
+    datasets: Annotated[dict[Name, Dataset], Definitions] = {}
+    """Your image sets."""
+    recipes: Annotated[dict[Name, dict[str, Any]], Definitions] = {}
+    """Your recipes: a `base` recipe, and settings."""
+    methods: Annotated[dict[Name, dict[str, Any]], Definitions] = {}
+    """Your variants: a `base` method, and settings."""
+    studies: Annotated[dict[Name, Study], Definitions] = {}
+    """The studies that `run` can name."""
+
+    @property
+    def store_folder(self) -> Path:
+        return (self.store or self.output / "store").absolute()
+
+    @property
+    def data_folder(self) -> Path:
+        return (self.data or self.output / "data").absolute()

@@ -1,0 +1,163 @@
+"""The settings of text studies. The defaults are the PCGR paper's."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from cl_core.config.base import Resources, Settings, Share
+
+SCRATCH = "scratch"
+
+
+class TextSample(Settings):
+    """How much of each task is used."""
+
+    group = "sample"
+
+    train_examples: PositiveInt | None = None
+    """Training examples per task, drawn with a fixed seed. Null takes all, or the paper's 3,000 of a shipped task."""
+    eval_examples: PositiveInt | None = None
+    """Scored examples per task. Null takes all, or the paper's 256 of a shipped task."""
+
+
+class Backbone(Settings):
+    """The language model, and the sequence it reads: prompt, input, question, answer, end token."""
+
+    group = "backbone"
+
+    backbone: Annotated[str, Field(min_length=1)] = "openai-community/gpt2"
+    """A Hugging Face causal LM, by id or folder, or `scratch` for a new GPT-2 with the built-in tokenizer."""
+    backbone_revision: str = "main"
+    """The branch, tag or commit to fetch. It is fetched once, and the commit is recorded."""
+    layers: PositiveInt = 2
+    """Blocks of a `scratch` backbone."""
+    width: PositiveInt = 128
+    """Hidden size of a `scratch` backbone."""
+    heads: PositiveInt = 4
+    """Attention heads of a `scratch` backbone."""
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    """Embedding and residual dropout of a `scratch` backbone. A pretrained one keeps its own."""
+    prompt: str = 'In the "{task}" task:'
+    """Starts every sequence. `{task}` stands for the task's name."""
+    question: Annotated[str, Field(min_length=1)] = "\nAnswer:"
+    """Separates the input from the answer."""
+    max_input_words: PositiveInt = 192
+    """Longer inputs are cut, and counted."""
+    max_answer_words: PositiveInt = 128
+    """Longer training answers are cut, and counted. References are scored whole."""
+    max_tokens: Annotated[int, Field(ge=32)] = 1024
+    """The longest sequence. The input gives way to the answer."""
+
+    @model_validator(mode="after")
+    def _heads_fit(self) -> "Backbone":
+        if self.width % self.heads:
+            raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads}).")
+        return self
+
+
+class TextTraining(Settings):
+    """AdamW with betas 0.9 and 0.98, a linear warm-up and a linear decay. Each task starts a new optimiser."""
+
+    group = "training"
+
+    epochs: PositiveInt = 10
+    """Passes over each task."""
+    batch_size: PositiveInt = 8
+    """Examples per optimiser step."""
+    micro_batch_size: PositiveInt | None = None
+    """Examples per forward pass. Gradients accumulate up to `batch_size`. Lower it to save memory."""
+    lr: PositiveFloat = 5e-5
+    """Peak learning rate."""
+    warmup: Share = 0.1
+    """The share of steps over which the learning rate rises."""
+    weight_decay: NonNegativeFloat = 0.0
+    """Decay of weight matrices."""
+    max_grad_norm: PositiveFloat | None = 5.0
+    """Gradients are clipped to this norm. Null turns clipping off."""
+
+
+class Replay(Settings):
+    """How pseudo-samples of old tasks are generated."""
+
+    group = "replay"
+
+    replay_ratio: NonNegativeFloat = 0.2
+    """Pseudo-samples in all, as a share of the new task's examples. They are split evenly over the old tasks."""
+    top_k: PositiveInt = 100
+    """Sample among this many tokens."""
+    top_p: Annotated[float, Field(gt=0, le=1)] = 0.9
+    """Then keep the likeliest tokens up to this probability."""
+    temperature: PositiveFloat = 0.95
+    """Sampling temperature."""
+    replay_refills: NonNegativeInt = 10
+    """Further rounds of sampling that replace rejected samples."""
+    drop_duplicates: bool = True
+    """Reject a sample whose input was already generated."""
+    min_input_words: PositiveInt = 1
+    """Reject a sample with a shorter input."""
+
+
+class Rehearsal(Settings):
+    """How replayed examples enter training, from the second task on."""
+
+    group = "rehearsal"
+
+    replay_schedule: Literal["alternate", "mixed"] = "alternate"
+    """`alternate` follows each real batch with a step on a replayed one. `mixed` shuffles the two sets together."""
+
+
+class Distillation(Settings):
+    """Distillation from the previous model, from the second task on (PCGR, equation 11)."""
+
+    group = "distillation"
+
+    distill_weight: Share = 1.0
+    """Gamma: the share of a token's loss that is distillation. The rest is cross-entropy."""
+    distill_temperature: PositiveFloat = 2.0
+    """Tau."""
+    distill_divergence: Literal["kl", "js"] = "kl"
+    """Kullback-Leibler or Jensen-Shannon."""
+    distill_on: Literal["replayed", "all"] = "replayed"
+    """`replayed` turns the token losses of pseudo-samples into distillation. `all` adds a distillation term for
+    every example, as equation 12 prints it."""
+
+
+class Latent(Settings):
+    """The conditional VAE. Its loss is reconstruction + beta x kl_weight x KL + answer_weight x QA + lm_weight x LM."""
+
+    group = "latent"
+
+    latent_size: PositiveInt = 128
+    """Dimensions of z."""
+    latent_scale: PositiveFloat = 1.0
+    """Multiplies the projection of z that is added to every input embedding."""
+    kl_weight: NonNegativeFloat = 0.5
+    """Lambda."""
+    kl_cycles: NonNegativeInt = 4
+    """Cycles per task, in each of which beta rises from 0 to 1 over 90% of the steps. With 0, beta is always 1."""
+    kl_per_token: bool = False
+    """Divide the KL by the number of reconstructed tokens. That is the balance of equation 3, which sums over
+    tokens. Without it the KL weighs far more, and the latent can collapse."""
+    answer_weight: NonNegativeFloat = 0.5
+    """Weight of the mean loss over the answer's tokens."""
+    lm_weight: NonNegativeFloat = 0.25
+    """Weight of the mean loss over all tokens."""
+
+
+class Shift(Settings):
+    """Prototype shift estimation (PCGR, section 3.5)."""
+
+    group = "shift"
+
+    shift_mean: bool = True
+    """Estimate the drift of old means (equation 4)."""
+    shift_scale: bool = True
+    """Estimate the change of old standard deviations (equation 8)."""
+    shift_mean_width: PositiveFloat = 4.0
+    """s, the kernel width for the means."""
+    shift_scale_width: PositiveFloat = 4.0
+    """c, the kernel width for the standard deviations."""
+
+
+ALWAYS_READ: tuple[type[Settings], ...] = (TextSample, Backbone, TextTraining, Resources)
+OPTIONAL: tuple[type[Settings], ...] = (Replay, Rehearsal, Distillation, Latent, Shift)

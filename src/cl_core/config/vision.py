@@ -1,0 +1,186 @@
+"""The settings of vision studies. The defaults are those of PDR and LDC on CIFAR-100."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from cl_core.config.base import Resources, Settings, Share
+
+
+class ImageSample(Settings):
+    """How much of each class is used."""
+
+    group = "sample"
+
+    train_per_class: PositiveInt | None = None
+    """Training images per class, drawn with a fixed seed. Null takes all."""
+    eval_per_class: PositiveInt | None = None
+    """Scored images per class. Null takes all."""
+
+
+class Network(Settings):
+    """The encoder, its input and its head."""
+
+    group = "network"
+
+    encoder: Annotated[str, Field(pattern=r"^(resnet18|(torchvision|timm):.+)$")] = "resnet18"
+    """`resnet18` is the papers' network. `torchvision:NAME` and `timm:NAME` take a model of those libraries."""
+    pretrained: bool = False
+    """Start a torchvision or timm encoder from its published weights."""
+    width: PositiveInt = 64
+    """Channels of `resnet18`'s first stage. Features have eight times as many."""
+    stem_pool: bool = False
+    """Follow the 3x3 stem with a max-pool, for large images."""
+    head: Literal["cosine", "linear", "bias_free"] = "cosine"
+    """A cosine head has a learned scale that carries over from task to task. `bias_free` is linear too."""
+    head_scale: PositiveFloat = 1.0
+    """Where a cosine head's scale starts."""
+    image_size: Annotated[int, Field(ge=8, le=1024)] = 32
+    """The side of the square images that the encoder sees."""
+    stored_size: Annotated[int, Field(ge=8, le=1024)] | None = None
+    """The side at which images are stored, if larger. Scoring takes the central `image_size` pixels."""
+    mean: tuple[float, float, float] = (0.5071, 0.4865, 0.4409)
+    """Channel means, on a scale of 0 to 1."""
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.2673, 0.2564, 0.2762)
+    """Channel standard deviations."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Network":
+        if self.stored_size is not None and self.stored_size < self.image_size:
+            raise ValueError(f"stored_size ({self.stored_size}) must be at least image_size ({self.image_size}).")
+        if self.pretrained and self.encoder == "resnet18":
+            raise ValueError("the built-in resnet18 has no pretrained weights. Set `encoder: timm:resnet18.a1_in1k`.")
+        return self
+
+
+class Augmentation(Settings):
+    """Applied in this order. Each image has its own draw."""
+
+    group = "augmentation"
+
+    crop: Literal["padded", "resized"] = "padded"
+    """`padded` shifts the image within a black border. `resized` is ImageNet's random resized crop."""
+    crop_padding: NonNegativeInt = 4
+    """The border of a `padded` crop, in pixels."""
+    flip: bool = True
+    """Mirror half of the images."""
+    brightness: Share = 63 / 255
+    """Scale brightness by up to this share."""
+    autoaugment: bool = True
+    """Apply the CIFAR-10 AutoAugment policy."""
+
+
+class Optimiser(Settings):
+    """The encoder's optimiser. Each task starts a new one."""
+
+    group = "optimiser"
+
+    optimiser: Literal["sgd", "adam"] = "sgd"
+    """SGD has momentum 0.9."""
+    batch_size: Annotated[int, Field(ge=2)] = 128
+    """Images per step."""
+    lr_decay: Literal["steps", "cosine"] = "steps"
+    """`steps` drops the learning rate tenfold at each milestone."""
+
+
+class FirstSchedule(Settings):
+    """The first task, and `joint`."""
+
+    group = "first_schedule"
+
+    first_epochs: PositiveInt | None = None
+    """Null takes `epochs` times `first_epochs_factor`."""
+    first_epochs_factor: PositiveFloat = 2.0
+    """How much longer the first task trains than the later ones."""
+    first_lr: PositiveFloat = 0.1
+    """Learning rate."""
+    first_milestones: tuple[Share, ...] = (0.3, 0.6, 0.8)
+    """As shares of the epochs: 60, 120 and 160 of 200."""
+    first_weight_decay: NonNegativeFloat = 5e-4
+    """Weight decay."""
+
+
+class Schedule(Settings):
+    """Every later task."""
+
+    group = "schedule"
+
+    epochs: PositiveInt = 100
+    """Passes over each task."""
+    lr: PositiveFloat = 0.05
+    """Learning rate."""
+    milestones: tuple[Share, ...] = (0.45, 0.9)
+    """As shares of the epochs: 45 and 90 of 100."""
+    weight_decay: NonNegativeFloat = 2e-4
+    """Weight decay."""
+
+
+class Adapter(Settings):
+    """The linear map from old features to new ones, of LDC and PDR."""
+
+    group = "adapter"
+
+    adapter_epochs: PositiveInt = 20
+    """Passes over the feature pairs, with Adam."""
+    adapter_lr: PositiveFloat = 1e-3
+    """Learning rate."""
+    adapter_batch_size: PositiveInt = 128
+    """Pairs per step."""
+    adapter_views: PositiveInt | None = None
+    """Encode this many augmented views, and cycle through them. Null encodes a new view for every epoch."""
+
+
+class Decoder(Settings):
+    """PDR's class-conditional decoder."""
+
+    group = "decoder"
+
+    alpha: NonNegativeFloat = 0.05
+    """Weight of the prototype loss beside the BatchNorm loss."""
+    decoder_temperature: PositiveFloat = 1.0
+    """Divides the cosines in the prototype loss. The paper has none, which is 1."""
+    decoder_width: Annotated[int, Field(ge=8, multiple_of=8)] = 512
+    """Size of the noise, of the class embedding and of the seed's channels."""
+    decoder_epochs: PositiveInt = 20
+    """An epoch is as many draws as the old classes had training images."""
+    decoder_steps: PositiveInt | None = None
+    """A fixed number of steps, in place of `decoder_epochs`."""
+    decoder_batch_size: Annotated[int, Field(ge=2)] = 400
+    """Images per step."""
+    decoder_lr: PositiveFloat = 2e-3
+    """Adam's learning rate."""
+
+
+class Generator(Settings):
+    """The unconditional generator of ABD, R-DFCIL and CCIL, trained with Adam against the old model."""
+
+    group = "generator"
+
+    generator_steps: PositiveInt = 5000
+    """Steps per task."""
+    generator_batch_size: Annotated[int, Field(ge=2)] = 128
+    """Images per step."""
+    generator_lr: PositiveFloat = 1e-3
+    """Learning rate."""
+    generator_width: Annotated[int, Field(ge=2, multiple_of=2)] = 128
+    """Channels of the seed."""
+    generator_temperature: PositiveFloat = 1000.0
+    """Divides the logits in the loss that asks for confident predictions."""
+    generator_bn_weight: NonNegativeFloat = 50.0
+    """Weight of the BatchNorm loss, a mean over layers."""
+    generator_blur_weight: NonNegativeFloat = 1e-3
+    """Weight of the distance between an image and its blur."""
+    generator_match_weight: NonNegativeFloat = 0.0
+    """CCIL: weight of the distance from the stored class means and pooled covariance."""
+
+
+ALWAYS_READ: tuple[type[Settings], ...] = (
+    ImageSample,
+    Network,
+    Augmentation,
+    Optimiser,
+    FirstSchedule,
+    Schedule,
+    Resources,
+)
+OPTIONAL: tuple[type[Settings], ...] = (Adapter, Decoder, Generator)

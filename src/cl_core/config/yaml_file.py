@@ -1,0 +1,88 @@
+"""Reads YAML so that every scalar stays the text it was typed as, and remembers each key's line.
+
+YAML 1.1 would turn the labels `007` and `no` into 7 and False, and leave `5e-5` a string. Here the typed models
+convert text where they expect a number.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cl_core.errors import KeyPath, UserError
+
+MAX_NODES = 1_000_000
+
+
+@dataclass
+class Document:
+    """Config values, laid over each other, and where each came from."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    places: dict[KeyPath, str] = field(default_factory=dict)
+
+    def lay_over(self, other: "Document") -> None:
+        self.values = _merged(self.values, other.values)
+        self.places.update(other.places)
+
+    def place_of(self, path: KeyPath) -> str | None:
+        """The file and line of `path`, or of the nearest key above it."""
+        return next((self.places[path[:n]] for n in range(len(path), 0, -1) if path[:n] in self.places), None)
+
+
+def read_document(file: Path) -> Document:
+    try:
+        return parse_document(file.read_bytes(), str(file))
+    except OSError as error:
+        raise UserError(f"{file}: cannot read this config file ({error.strerror}).") from None
+
+
+def parse_document(source: bytes | str, name: str) -> Document:
+    document = Document()
+
+    def convert(node: yaml.Node, path: KeyPath) -> Any:
+        if len(document.places) > MAX_NODES or len(path) > 50:
+            raise UserError(f"{name}: an alias refers to itself or expands without end. Remove it.")
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.tag.endswith(":null") else node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [placed(item, item, (*path, index)) for index, item in enumerate(node.value)]
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            where = f"{name}:{key.start_mark.line + 1}"
+            if not isinstance(key, yaml.ScalarNode):
+                raise UserError(f"{where}: a key must be plain text. Put it in quotes.")
+            if key.tag.endswith(":merge"):
+                for parent in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    if not isinstance(parent, yaml.MappingNode):
+                        raise UserError(f"{where}: << must refer to a mapping.")
+                    inherited = convert(parent, path) | inherited
+            elif key.value in own:
+                raise UserError(f"{where}: the key {key.value!r} appears twice. Remove or rename one.")
+            else:
+                own[key.value] = placed(key, value, (*path, key.value))
+        return inherited | own
+
+    def placed(anchor: yaml.Node, node: yaml.Node, path: KeyPath) -> Any:
+        document.places[path] = f"{name}:{anchor.start_mark.line + 1}"
+        return convert(node, path)
+
+    try:
+        root = yaml.compose(source, Loader=yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        raise UserError(f"{name}: this is not valid YAML. {error}") from None
+    if root is not None and not isinstance(root, yaml.MappingNode):
+        raise UserError(f"{name}: the top level must be a mapping of keys such as `run:` and `studies:`.")
+    document.values = convert(root, ()) if root else {}
+    return document
+
+
+def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Merge mappings and replace lists, as Snakemake does."""
+    merged = dict(under)
+    for key, value in over.items():
+        both_mappings = isinstance(value, dict) and isinstance(under.get(key), dict)
+        merged[key] = _merged(under[key], value) if both_mappings else value
+    return merged

@@ -1,0 +1,28 @@
+"""Errors that the user can fix. They are printed without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+KeyPath = tuple[str | int, ...]
+
+
+class UserError(Exception):
+    """The message names the cause and the fix."""
+
+
+class ConfigError(UserError):
+    """A fault at one key of the config."""
+
+    def __init__(self, path: KeyPath, problem: str) -> None:
+        dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
+        super().__init__(f"{dotted}: {problem}" if path else problem)
+        self.path = path
+
+
+def unknown(what: str, name: str, choices: Iterable[str]) -> str:
+    """Say that `name` is not among `choices`, with the likeliest fix."""
+    names = sorted(choices)
+    close = difflib.get_close_matches(name, names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    listing = ", ".join(names[:60]) + (", ..." if len(names) > 60 else "")
+    return f"unknown {what} {name!r}.{hint} Choose from: {listing or '(none)'}."

@@ -1,0 +1,1 @@
+"""Turns a config into steps and runs. Imports neither torch nor transformers."""

@@ -1,0 +1,158 @@
+"""What is left to do, in the terms that the Snakemake rules need.
+
+Snakemake never sees the store. A job's declared output is an empty receipt, and its inputs are the receipts of only
+those parents that are still to be made. So time stamps, copies and deleted checkpoints retrain nothing, and a failed
+job cannot delete a result.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from cl_core.config.load import load_project
+from cl_core.errors import UserError
+from cl_core.plan.model import Plan
+from cl_core.plan.planner import make_plan
+from cl_core.report.freshness import is_current, mark_stale
+from cl_core.runtime import warm
+from cl_core.runtime.execute import NO_GPU, gpu_is_visible
+from cl_core.runtime.files import read_json, write_json
+from cl_core.runtime.fingerprint import code_fingerprint
+from cl_core.runtime.steps import KINDS, Step
+from cl_core.runtime.store import Store
+
+WARM_MODULES = {
+    "text": ["torch._dynamo", "transformers.models.gpt2.modeling_gpt2", "transformers.models.auto.tokenization_auto"],
+    "vision": ["torch._dynamo", "torchvision"],
+}
+
+
+class Agenda:
+    """This base serves a cluster job, which parses the Snakefile again: it reads its spec, and plans nothing."""
+
+    def __init__(self, output: Path) -> None:
+        self.output = output
+        self.work = output / ".workflow"
+        self.studies: list[str] = []
+
+    def receipt(self, kind: str, key: str = "{key}") -> str:
+        return str(self.work / "receipts" / kind / key)
+
+    def spec(self, kind: str, key: str = "{key}") -> str:
+        return str(self.work / "specs" / kind / f"{key}.json")
+
+    def log(self, kind: str, key: str = "{key}") -> str:
+        return str(self.output / "logs" / kind / f"{key}.log")
+
+    def table(self, file: str, study: str = "{key}") -> str:
+        return str(self.output / "tables" / study / file)
+
+    def inputs(self, kind: str) -> Callable[[Any], list[str]]:
+        return lambda wildcards: [self.receipt(*step.split("/")) for step in self.waits_for(kind, wildcards.key)]
+
+    def resource(self, kind: str, name: str) -> Callable[[Any], int]:
+        return lambda wildcards: int(self.step(kind, wildcards.key).context["resources"][name])
+
+    def step(self, kind: str, key: str) -> Step:
+        return Step(**read_json(Path(self.spec(kind, key)))["step"])
+
+    def waits_for(self, kind: str, key: str) -> list[str]:
+        return []
+
+
+class PlannedAgenda(Agenda):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan.config.output)
+        self.plan = plan
+        self.studies = list(plan.studies)
+        self.store = Store(plan.config.store_folder)
+        self.leaves = {
+            name: list(dict.fromkeys(leaf for run in study.runs for leaf in run.leaves()))
+            for name, study in plan.studies.items()
+        }
+        self.pending = self._pending()
+        self.stale = [
+            name
+            for name, study in plan.studies.items()
+            if self.waits_for("score_study", name) or not is_current(self.output, study)
+        ]
+
+    def step(self, kind: str, key: str) -> Step:
+        return self.plan.steps[f"{kind}/{key}"]
+
+    def waits_for(self, kind: str, key: str) -> list[str]:
+        if kind == "tables":
+            if key not in self.studies:
+                sys.exit(f"The study {key!r} is not in `run`. Add it there.")
+            return [f"score_study/{key}"] if key in self.stale else []
+        wanted = self.leaves[key] if kind == "score_study" else dict.fromkeys(self.step(kind, key).parents.values())
+        return [step for step in wanted if step in self.pending]
+
+    def _pending(self) -> dict[str, Step]:
+        """Walk up from the results, and stop at each finished step: what lies above it is not needed."""
+        pending: dict[str, Step] = {}
+        queue = [leaf for leaves in self.leaves.values() for leaf in leaves]
+        seen = set(queue)
+        while queue:
+            step = self.plan.steps[queue.pop()]
+            if not self.store.has(step):
+                pending[step.id] = step
+                queue += [parent for parent in step.parents.values() if parent not in seen]
+                seen.update(step.parents.values())
+        return pending
+
+    def drop_old_receipts(self) -> None:
+        for job in (*self.pending, *(f"score_study/{name}" for name in self.stale)):
+            Path(self.receipt(*job.split("/"))).unlink(missing_ok=True)
+
+    def outdated(self) -> list[Step]:
+        """Finished steps whose code has changed since."""
+        finished = (x for x in self.plan.steps.values() if "target" not in x.context and self.store.has(x))
+        return [step for step in finished if self.store.record(step.id)["code"] != code_fingerprint(step)]
+
+    def obstacles(self) -> list[str]:
+        return list(dict.fromkeys(why for step, why in self.plan.obstacles.items() if step in self.pending))
+
+    def warnings(self) -> list[str]:
+        warnings = [f"{study.name}: {note}" for study in self.plan.studies.values() for note in study.notes]
+        if kinds := Counter(step.kind for step in self.outdated()):
+            warnings.append(
+                f"The code has changed since these steps were made: {', '.join(f'{n} {x}' for x, n in kinds.items())}. "
+                "They are kept. To make them again, run `bin/cl-core redo --outdated` with the same --configfile."
+            )
+        return warnings + self.obstacles()
+
+    def start(self, local: bool) -> None:
+        """Called just before the first job, and never in a dry run."""
+        for obstacle in self.obstacles():
+            sys.exit(f"Error: {obstacle}")
+        if local and any(step.context.get("needs_gpu") for step in self.pending.values()) and not gpu_is_visible():
+            sys.exit(f"Error: a study asks for a GPU, but {NO_GPU}")
+        store = str(self.store.root)
+        for step in self.pending.values():
+            write_json(Path(self.spec(step.kind, step.key)), {"store": store, "step": asdict(step)})
+        for name in self.stale:
+            mark_stale(self.output, name)
+            spec = {"store": store, "output": str(self.output), "study": asdict(self.plan.studies[name])}
+            write_json(Path(self.spec("score_study", name)), spec)
+        if local and sum(KINDS[step.kind].uses_torch for step in self.pending.values()) > 1:
+            families = {self.plan.studies[name].family for name in self.stale}
+            self._warm = warm.start(module for family in families for module in WARM_MODULES[family])
+
+
+def open_agenda(root: Path, overlays: Sequence[Path], overrides: Mapping[str, Any], main_process: bool) -> Agenda:
+    """The Snakefile's one call. A fault in the config ends the process with its message alone."""
+    try:
+        project = load_project(root, overlays, overrides)
+        if not main_process:
+            return Agenda(project.config.output)
+        agenda = PlannedAgenda(make_plan(project))
+        for warning in agenda.warnings():
+            print(f"Warning: {warning}", file=sys.stderr)
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    agenda.drop_old_receipts()
+    return agenda

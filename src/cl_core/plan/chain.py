@@ -1,0 +1,35 @@
+"""What planning a text run and a vision run have in common."""
+
+from typing import Any
+
+from cl_core.config.base import Resources, Settings
+from cl_core.config.resolve import Method
+from cl_core.config.schema import Study
+from cl_core.plan.model import Plan
+from cl_core.runtime.steps import Step, make_step
+
+
+class Chain:
+    """Makes the steps of one method under one seed."""
+
+    def __init__(self, plan: Plan, study: Study, method: Method, seed: int) -> None:
+        self.plan, self.study, self.method, self.seed = plan, study, method, seed
+        self.context: dict[str, Any] = {
+            "resources": method[Resources].model_dump(),
+            "needs_gpu": study.needs_gpu and not plan.config.allow_cpu,
+        }
+
+    def step(self, kind: str, label: str, *groups: Settings, parents: dict[str, Step | None], **values: Any) -> Step:
+        label = f"{label}-seed{self.seed}"
+        return self.plan.add(
+            make_step(kind, label, *groups, parents=parents, context=self.context, seed=self.seed, **values)
+        )
+
+    def groups(self, *kinds: type[Settings]) -> list[Settings]:
+        """Those of `kinds` that the method reads."""
+        return [self.method[kind] for kind in kinds if kind in self.method]
+
+
+def label_of(part: dict[str, Any]) -> str:
+    """From the class, which is in the key, and not from a name, which the user may change."""
+    return str(part["class"].rpartition(".")[2])

@@ -1,0 +1,56 @@
+"""Turns a vision order into lists of classes."""
+
+from itertools import accumulate, pairwise
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from cl_core.config.base import validate
+from cl_core.config.schema import ClassSplit
+from cl_core.errors import ConfigError, KeyPath, unknown
+
+Listed = Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(min_length=1)]
+
+
+def read_order(order: Any, path: KeyPath) -> ClassSplit | list[list[str]]:
+    return validate(ClassSplit if isinstance(order, dict) else Listed, order, path)
+
+
+def sorted_classes(names: set[str]) -> list[str]:
+    """Numbers sort as numbers, so that labels 0 to 99 shuffle as they do in the field's code."""
+    numeric = all(name.isdecimal() for name in names)
+    return sorted(names, key=lambda name: (int(name) if numeric else 0, name))
+
+
+def class_order(order: ClassSplit | list[list[str]], classes: list[str], seed: int, path: KeyPath) -> list[list[str]]:
+    if isinstance(order, list):
+        _check_listed(order, classes, path)
+        return order
+    if order.shuffle != "false":
+        stream = np.random.RandomState(seed if order.shuffle == "seed" else order.shuffle)
+        classes = [classes[index] for index in stream.permutation(len(classes))]
+    ends = accumulate(_task_sizes(order, len(classes), path), initial=0)
+    return [classes[start:end] for start, end in pairwise(ends)]
+
+
+def _task_sizes(rule: ClassSplit, total: int, path: KeyPath) -> list[int]:
+    first, parts = rule.first or 0, rule.tasks or rule.then or 1
+    rest = total - first
+    if rest < parts:
+        raise ConfigError(path, f"the data set has {total} classes, too few for this order. Ask for fewer.")
+    if rest % parts:
+        later = parts if first else parts - 1
+        fix = f"{{first: {total - later * (rest // parts)}, then: {later}}}"
+        raise ConfigError(path, f"{rest} classes do not make {parts} equal tasks. Write {fix}, or list the classes.")
+    return [first] * bool(first) + [rest // parts] * parts
+
+
+def _check_listed(order: list[list[str]], classes: list[str], path: KeyPath) -> None:
+    left = set(classes)
+    for task, names in enumerate(order):
+        for position, name in enumerate(names):
+            if name not in left:
+                repeated = f"the class {name!r} appears twice in this order. Remove one."
+                raise ConfigError((*path, task, position), repeated if name in classes else unknown("class", name, classes))
+            left.remove(name)

@@ -1,0 +1,114 @@
+"""Plans the steps that prepare an image set."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from cl_core.config.catalog import ShippedDataset
+from cl_core.config.schema import Dataset, Split
+from cl_core.errors import ConfigError, KeyPath, UserError, unknown
+from cl_core.plan.class_orders import sorted_classes
+from cl_core.plan.model import Plan
+from cl_core.runtime.splits import missing_splits
+from cl_core.runtime.steps import Step, make_step
+from cl_core.vision.data.prepare import select, selection_digest
+from cl_core.vision.data.sources import Scan, Source, scan, user_sources
+
+
+@dataclass
+class _Origin:
+    """User's images are scanned now and keyed by content. Upstream's are keyed by their checksum."""
+
+    sources: dict[Split, Source]
+    classes: list[str]
+    holdout: float = 0.2
+    scans: dict[Split, Scan] | None = None
+    download: str | None = None
+    obstacle: str | None = None
+
+
+class ImageSet:
+    def __init__(self, plan: Plan, name: str, path: KeyPath) -> None:
+        self.plan, self.name = plan, name
+        self.notes: list[str] = []
+        self.scan_folder = (plan.work_folder / "scans").absolute()
+        self._steps: dict[tuple[object, ...], Step] = {}
+        user, shipped = plan.config.datasets, plan.catalog.datasets
+        if name not in user and name not in shipped:
+            raise ConfigError(path, unknown("data set", name, {*user, *shipped}))
+        self.path = ("datasets", name) if name in user else path
+        self.origin = self._located(lambda: self._user(user[name]) if name in user else self._shipped(shipped[name]))
+        self.classes = self.origin.classes
+
+    def step(self, split: Split, scored: Split, size: int, limit: int | None) -> Step:
+        arguments = (split, scored, size, limit)
+        if arguments not in self._steps:
+            self._steps[arguments] = self._located(lambda: self._step(*arguments))
+        return self._steps[arguments]
+
+    def _step(self, split: Split, scored: Split, size: int, limit: int | None) -> Step:
+        origin = self.origin
+        own = split != "train" and split in origin.sources
+        source: Split = split if own else "train"
+        held_out = [] if own else missing_splits(origin.sources, scored)
+        selection: dict[str, Any] = {"split": split, "held_out": held_out, "share": origin.holdout, "limit": limit}
+        context = {"source": asdict(origin.sources[source]), "selection": selection, "scans": str(self.scan_folder)}
+        parents = {}
+        identity: dict[str, Any] = {"reader": origin.sources[source].reader, "selection": selection}
+        if origin.scans:
+            found = origin.scans[source]
+            identity = {"content": selection_digest(found, select(found, **selection))}
+        elif origin.download:
+            parents["file"] = self.plan.download(origin.download)
+            context["download"] = self.plan.catalog.downloads[origin.download].model_dump()
+        step = make_step("prepare_images", f"{split}-{size}px", parents=parents, context=context, size=size, **identity)
+        if origin.obstacle:
+            self.plan.obstacles[step.id] = origin.obstacle
+        return self.plan.add(step)
+
+    def _user(self, dataset: Dataset) -> _Origin:
+        return self._scanned(user_sources(dataset, self.plan.config.data_folder), dataset.classes, dataset.holdout)
+
+    def _shipped(self, entry: ShippedDataset) -> _Origin:
+        classes = sorted_classes(set(entry.classes))
+        if entry.file is None:
+            return _Origin({"train": Source(entry.reader)}, classes)
+        path = self.plan.config.data_folder / entry.file
+        if entry.reader != "imagenet":
+            splits: tuple[Split, ...] = ("train", "test")
+            return _Origin({x: Source(entry.reader, str(path), x) for x in splits}, classes, download=entry.file)
+        sources: dict[Split, Source] = {
+            "train": Source("folder", str(path / "train"), classes=classes),
+            "test": Source("folder", str(path / "val"), classes=classes),
+        }
+        if (path / "train").is_dir() and (path / "val").is_dir():
+            return self._scanned(sources, classes, _Origin.holdout)
+        obstacle = (
+            f"{self.name} needs a login at https://image-net.org, so it cannot be downloaded. Put or link it at {path} "
+            "as train/<wnid>/* and val/<wnid>/*, or take its studies out of `run`."
+        )
+        return _Origin(sources, classes, obstacle=obstacle)
+
+    def _scanned(self, sources: dict[Split, Source], wanted: list[str] | None, holdout: float) -> _Origin:
+        scans = {split: scan(source, self.scan_folder, self.notes.append) for split, source in sources.items()}
+        present = {split: {label for label, _ in found} for split, found in scans.items()}
+        classes = set(wanted or ()).union(*present.values())
+        for split, labels in present.items():
+            if missing := sorted(classes - labels):
+                raise UserError(
+                    f"{sources[split].path} has no {split} images of the class {', '.join(map(repr, missing[:10]))}. "
+                    "Add some, or list the classes to use under `classes`."
+                )
+        if len(classes) < 2:
+            raise UserError(f"{sources['train'].path} has {len(classes)} class(es). It needs two or more, a folder each.")
+        trained = {content for _, content in scans["train"]}
+        for split, found in scans.items():
+            if split != "train" and (shared := sum(content in trained for _, content in found)):
+                self.notes.append(f"{self.name}: {shared} of {len(found)} {split} images are also training images.")
+        return _Origin(sources, sorted_classes(classes), holdout, scans)
+
+    def _located(self, work: Callable[[], Any]) -> Any:
+        try:
+            return work()
+        except UserError as error:
+            raise ConfigError(self.path, str(error)) from None

@@ -1,0 +1,101 @@
+"""Plans a text run: for each task replay, training, prototypes and evaluation."""
+
+from pathlib import Path
+
+from cl_core.config.resolve import ChosenPart, Method
+from cl_core.config.schema import Study
+from cl_core.config.text import (
+    SCRATCH,
+    Backbone,
+    Distillation,
+    Latent,
+    Rehearsal,
+    Replay,
+    Shift,
+    TextSample,
+    TextTraining,
+)
+from cl_core.plan.chain import Chain, label_of
+from cl_core.plan.model import Plan, Run
+from cl_core.plan.tasks import TextTasks
+from cl_core.plan.weights import folder_digest, hub_model
+from cl_core.runtime.steps import Step
+
+
+class TextChain(Chain):
+    def __init__(self, plan: Plan, study: Study, method: Method, seed: int, tasks: TextTasks) -> None:
+        super().__init__(plan, study, method, seed)
+        self.tasks, self.learner = tasks, method.parts["learner"]
+        self.backbone, self.download = method[Backbone], None
+        name, folder = self.backbone.backbone, Path(self.backbone.backbone).expanduser().absolute()
+        if name != SCRATCH and folder.is_dir():
+            self.backbone = self.backbone.model_copy(update={"backbone": f"sha256:{folder_digest(folder)}"})
+            self.context["backbone"] = str(folder)
+        elif name != SCRATCH:
+            self.download = hub_model(plan, name, self.backbone.backbone_revision)
+            self.context["backbone"] = self.download.context["target"]
+
+    def run(self, order: str, tasks: list[str]) -> Run:
+        run = Run(order, self.method.name, self.seed, {task: self.tasks.metric(task) for task in tasks})
+        if self.learner.part.old_data == "joint":
+            # Sorted, so that all orders of these tasks share the step.
+            model = self._first(sorted(tasks))
+            run.evaluations.append((len(tasks), self._evaluation(model, tasks).id))
+            return run
+        model = self._first(tasks[:1])
+        prototypes = self._prototypes(tasks[0], model, None, None)
+        run.evaluations.append((1, self._evaluation(model, tasks[:1]).id))
+        for number, task in enumerate(tasks[1:], start=2):
+            old, model = model, self._next(tasks[:number], model, prototypes)
+            prototypes = self._prototypes(task, model, old, prototypes)
+            run.evaluations.append((number, self._evaluation(model, tasks[:number]).id))
+        return run
+
+    def single_task(self, task: str) -> str:
+        return self._evaluation(self._first([task]), [task]).id
+
+    def _data(self, task: str) -> Step:
+        return self.tasks.step(task, "train", self.study.split, self.method[TextSample].train_examples)
+
+    def _first(self, tasks: list[str]) -> Step:
+        """It reads no setting of replay or distillation, so a sweep over those shares it."""
+        learner = self.learner
+        if name := learner.part.first_task:
+            part = self.plan.catalog.parts_of("text")["learner"][name]
+            learner = ChosenPart(name, part, part.options())
+        return self._train(learner, 1, tasks, {})
+
+    def _next(self, tasks: list[str], old: Step, prototypes: Step | None) -> Step:
+        *earlier, task = tasks
+        parents: dict[str, Step | None] = {"model": old}
+        later_groups: list[type] = [Rehearsal, Distillation]
+        if self.learner.part.samples_itself:
+            later_groups.append(Replay)
+        elif Replay in self.method:
+            inputs = {"model": old, "prototypes": prototypes, "data": self._data(task), "backbone": self.download}
+            parents["replay"] = self.step("generate_replay", f"t{len(tasks)}", self.method[Replay], parents=inputs)
+        if self.learner.part.old_data == "replayed":
+            parents |= {f"data {name}": self._data(name) for name in earlier}
+        return self._train(self.learner, len(tasks), [task], parents, *later_groups)
+
+    def _train(
+        self, learner: ChosenPart, number: int, tasks: list[str], parents: dict[str, Step | None], *more: type
+    ) -> Step:
+        part = learner.as_setting()
+        parents = parents | {f"data {task}": self._data(task) for task in tasks} | {"backbone": self.download}
+        groups = [self.backbone, *self.groups(TextTraining, Latent, *more)]
+        label = f"{label_of(part)}-t{number}-{tasks[0] if len(tasks) == 1 else 'joint'}"
+        return self.step("train_task", label, *groups, parents=parents, learner=part, task=tasks)
+
+    def _prototypes(self, task: str, model: Step, old: Step | None, stored: Step | None) -> Step | None:
+        if Shift not in self.method:
+            return None
+        parents = {"model": model, "old_model": old, "prototypes": stored}
+        parents |= {"data": self._data(task), "backbone": self.download}
+        return self.step("update_prototypes", task, *(self.groups(Shift) if old else []), parents=parents, task=task)
+
+    def _evaluation(self, model: Step, tasks: list[str]) -> Step:
+        split, limit = self.study.split, self.method[TextSample].eval_examples
+        data = {f"data {task}": self.tasks.step(task, split, split, limit) for task in tasks}
+        label = model.key.rsplit("-", 2)[0]
+        return self.step("evaluate_text", label, parents={"model": model, "backbone": self.download, **data})

@@ -1,0 +1,1 @@
+"""From stored predictions to scores, metrics and tables. Imports neither torch nor transformers."""

@@ -1,0 +1,31 @@
+"""The readable view of one run. It holds copies, so it can be sent to someone without the store."""
+
+import shutil
+from pathlib import Path
+
+import yaml
+
+from cl_core.plan.model import Run
+from cl_core.report.scoring import ScoredRun, Scorer
+from cl_core.runtime.files import write_json, write_text
+from cl_core.runtime.store import FORMAT
+
+COPIED = {"predictions.jsonl": "predictions", "samples.jsonl": "samples", "images.png": "images"}
+
+
+def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) -> None:
+    study = scorer.study
+    settings = {"recipe": study.recipe, "method": run.method, "seed": run.seed, "split": study.split}
+    settings |= {"tasks": run.tasks, "settings": study.methods[run.method].settings}
+    write_text(folder / "settings.yaml", yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+    shown = ("seconds", "device", "threads", "code", "versions", "facts")
+    steps = {step: {name: record[name] for name in shown} for step, record in scored.records.items()}
+    write_json(folder / "run.json", {"format": FORMAT, "metrics": scored.metrics, "warnings": scored.warnings, "steps": steps})
+
+    numbers = {step: number for number, step in run.evaluations}
+    for step, record in scored.records.items():
+        for file in COPIED.keys() & record["bytes"].keys():
+            number = numbers.get(step) or scorer.tasks_learned(step)
+            target = folder / COPIED[file] / f"step{number}{Path(file).suffix}"
+            target.parent.mkdir(exist_ok=True)
+            shutil.copyfile(scorer.store.folder(step) / file, target)

@@ -1,0 +1,1 @@
+"""What every job needs: the store, a device, random streams, progress."""

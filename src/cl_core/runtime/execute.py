@@ -1,0 +1,128 @@
+"""Runs one step: takes its lock and a device, calls its function, and publishes the result."""
+
+import platform
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+from cl_core.config.base import Resources
+from cl_core.errors import UserError
+from cl_core.runtime import warm
+from cl_core.runtime.devices import lease_card, visible_cards
+from cl_core.runtime.files import read_json
+from cl_core.runtime.fingerprint import code_fingerprint
+from cl_core.runtime.job import Job
+from cl_core.runtime.steps import KINDS, Step, import_object
+from cl_core.runtime.store import Store
+
+LIBRARIES = ("cl-core", "torch", "torchvision", "transformers", "tokenizers", "numpy", "pillow")
+NO_GPU = "no GPU is visible, and on a CPU this could take months. To run it anyway, add `--config allow_cpu=true`."
+
+Say = Callable[[str], None]
+
+
+def run_spec(spec: str, log: str, threads: int) -> None:
+    """The entry point of a Snakemake job. `spec` is the file that the planner wrote for it."""
+    uses_torch = KINDS[read_json(Path(spec))["step"]["kind"]].uses_torch
+    status = warm.call(f"{__name__}.run_here", spec, log, threads) if uses_torch else None
+    sys.exit(run_here(spec, log, threads) if status is None else status)
+
+
+def run_here(spec: str, log: str, threads: int) -> int:
+    content = read_json(Path(spec))
+    step = Step(**content["step"])
+    return logged(Path(log), step.id, lambda say: execute(step, Store(Path(content["store"])), say, threads))
+
+
+def logged(log: Path, name: str, work: Callable[[Say], None]) -> int:
+    """Run `work` with all output in `log`, and what it says also on the terminal. Return an exit status."""
+    terminal = sys.stderr
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("w", encoding="utf-8", buffering=1) as file, redirect_stdout(file), redirect_stderr(file):
+
+        def say(message: str) -> None:
+            file.write(f"{time.strftime('%H:%M:%S')} {message}\n")
+            terminal.write(f"[{name}] {message}\n")
+            terminal.flush()
+
+        try:
+            work(say)
+        except UserError as error:
+            say(f"error: {error}")
+            return 1
+        except Exception as error:
+            traceback.print_exc()
+            say(f"error: {type(error).__name__}: {error} (traceback in {log})")
+            return 1
+    return 0
+
+
+def execute(step: Step, store: Store, say: Say, threads: int = 1) -> None:
+    kind = KINDS[step.kind]
+    with store.lock(step.id), ExitStack() as stack:
+        if store.has(step):
+            say("already in the store")
+            return
+        job = Job(step, store, stack.enter_context(store.draft(step.id)), say)
+        hardware = stack.enter_context(_on_device(job, threads)) if kind.uses_torch else "CPU"
+        function = import_object(kind.function)
+        code = code_fingerprint(step)
+        started = time.time()
+        function(job)
+        if "target" in step.context:
+            return
+        record = {name: value for name, value in asdict(step).items() if name != "context"} | {
+            "version": kind.version,
+            "code": code,
+            "started": started,
+            "seconds": time.time() - started,
+            "device": hardware,
+            "threads": threads,
+            "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+            "bytes": {file.name: file.stat().st_size for file in sorted(job.out.iterdir())},
+            "facts": job.facts,
+            "warnings": job.warnings,
+        }
+        store.publish(step.id, job.out, record)
+
+
+def gpu_is_visible() -> bool:
+    """Asks in a process of its own, which keeps torch out of the scheduler's."""
+    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+    return subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0
+
+
+@contextmanager
+def _on_device(job: Job, threads: int) -> Iterator[str]:
+    """Set `job.device`, and yield the hardware's name."""
+    import torch
+
+    torch.set_num_threads(threads)
+    cards = visible_cards()
+    if not cards:
+        if job.step.context.get("needs_gpu"):
+            raise UserError(NO_GPU)
+        # Subnormal numbers, which decayed weights and sharp softmaxes produce, slow a CPU many times over.
+        torch.set_flush_denormal(True)
+        job.say("no GPU is visible: running on the CPU")
+        yield "CPU"
+        return
+    resources = Resources(**job.step.context["resources"])
+    with lease_card(cards, resources.jobs_per_gpu, job.say) as index:
+        torch.cuda.set_device(index)
+        job.device = f"cuda:{index}"
+        name = torch.cuda.get_device_name(index)
+        job.say(f"running on {job.device} ({name})")
+        try:
+            yield name
+        except torch.OutOfMemoryError:
+            raise UserError(
+                f"{name} ran out of memory. Lower `jobs_per_gpu`, or `micro_batch_size` (text), or `batch_size` and "
+                "`decoder_batch_size` (vision)."
+            ) from None

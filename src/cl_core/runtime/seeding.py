@@ -1,0 +1,33 @@
+"""Random streams. Each comes from the run's seed, a task and a purpose, never from other settings or scheduling."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import numpy as np
+
+from cl_core.runtime.files import digest
+
+T = TypeVar("T")
+
+
+def stream_seed(*parts: object) -> int:
+    return int(digest(parts)[:15], 16)
+
+
+def numpy_stream(*parts: object) -> np.random.RandomState:
+    # RandomState's sequences are frozen across NumPy releases. Generator's are not.
+    return np.random.RandomState(stream_seed(*parts) % 2**32)
+
+
+def seed_torch(*parts: object) -> None:
+    import torch
+
+    seed = stream_seed(*parts)
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed(seed)
+
+
+def fixed_shuffle(items: Iterable[T], purpose: str, identity: Callable[[T], object] = lambda item: item) -> list[T]:
+    """Shuffle by hash, so that the result depends on neither the items' order nor any library's generator."""
+    return sorted(items, key=lambda item: digest([purpose, identity(item)]))

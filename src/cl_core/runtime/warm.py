@@ -1,0 +1,108 @@
+"""Spares each local CPU job the 5 to 9 seconds that importing torch and transformers takes.
+
+One process imports the libraries, and forks a copy of itself for each job. The copy takes over the job's terminal,
+folder and environment, and dies with the job. Where there is no such process, a job simply runs by itself.
+"""
+
+import importlib
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from cl_core.runtime.steps import import_object
+
+ADDRESS = "CL_CORE_WARM"
+
+
+def start(modules: Iterable[str]) -> subprocess.Popen[bytes] | None:
+    """Serve the jobs of this process, until it ends or closes the returned process's standard input."""
+    # CUDA does not survive a fork, and neither do macOS's system libraries.
+    if sys.platform != "linux" or any(Path("/dev", name).exists() for name in ("nvidiactl", "dxg", "kfd")):
+        return None
+    address = Path(tempfile.mkdtemp(prefix="cl-core-")) / "socket"
+    with socket.socket(socket.AF_UNIX) as listener:
+        try:
+            listener.bind(str(address))
+        except OSError:  # The path of a socket may be no longer than about 100 bytes.
+            address.parent.rmdir()
+            return None
+        listener.listen(1024)
+        command = [sys.executable, "-m", __name__, str(listener.fileno()), *modules]
+        quiet = subprocess.DEVNULL
+        server = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, pass_fds=[listener.fileno()]
+        )
+    os.environ[ADDRESS] = str(address)
+    return server
+
+
+def call(function: str, *arguments: Any) -> int | None:
+    """Call `function` in a warm process and return its exit status, or None if there is no such process."""
+    request = {"function": function, "arguments": arguments, "folder": str(Path.cwd()), "environment": dict(os.environ)}
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            connection.connect(os.environ[ADDRESS])
+            socket.send_fds(connection, [b"."], [1, 2])
+            connection.sendall(json.dumps(request).encode() + b"\n")
+            if not connection.recv(1):
+                return None
+        except (KeyError, OSError):
+            return None
+        status = connection.recv(1)
+    if not status:
+        print("The job was killed, perhaps for want of memory.", file=sys.stderr)
+    return status[0] if status else 1
+
+
+def _serve(listener: socket.socket, modules: list[str]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        for module in modules:
+            importlib.import_module(module)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+            connection, _ = listener.accept()
+            if os.fork() == 0:
+                listener.close()
+                _work(connection)
+            connection.close()
+    finally:
+        shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
+
+
+def _work(connection: socket.socket) -> NoReturn:
+    def die_with_job() -> None:
+        try:
+            connection.recv(1)
+        finally:
+            os._exit(1)
+
+    try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        _, descriptors, _, _ = socket.recv_fds(connection, 1, 2)
+        for own, given in enumerate(descriptors, start=1):
+            os.dup2(given, own)
+        request = json.loads(connection.makefile("rb").readline())
+        os.chdir(request["folder"])
+        os.environ.update(request["environment"])
+        function = import_object(request["function"])
+        connection.sendall(b".")
+        threading.Thread(target=die_with_job, daemon=True).start()
+        connection.sendall(bytes([function(*request["arguments"])]))
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
+    os._exit(0)

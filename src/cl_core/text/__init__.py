@@ -1,0 +1,1 @@
+"""Continual learning of text tasks with a causal language model."""

@@ -1,0 +1,33 @@
+"""An example, and how a prepared split is stored."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cl_core.runtime.files import read_jsonl
+
+EXAMPLES = "examples.jsonl"
+SAMPLES = "samples.jsonl"
+NO_SLOTS = "No slot in this sentence."
+
+
+@dataclass(frozen=True)
+class Example:
+    input: str
+    targets: tuple[str, ...]
+    """One or more references."""
+
+    def as_json(self) -> dict[str, object]:
+        return {"input": self.input, "targets": self.targets}
+
+
+def read_examples(folder: Path) -> list[Example]:
+    return [Example(row["input"], tuple(row["targets"])) for row in read_jsonl(folder / EXAMPLES)]
+
+
+def training_pairs(folder: Path) -> list[tuple[str, str]]:
+    """Each reference is a pair to train on."""
+    return [(example.input, target) for example in read_examples(folder) for target in example.targets]
+
+
+def slot_text(slots: dict[str, str]) -> str:
+    return "; ".join(f"{slot}: {value}" for slot, value in slots.items()) or NO_SLOTS

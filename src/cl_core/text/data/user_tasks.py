@@ -1,0 +1,67 @@
+"""Turns a user's files into the splits of a task."""
+
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+from cl_core.config.schema import Split, Task
+from cl_core.errors import UserError
+from cl_core.runtime.hub import hub_files
+from cl_core.runtime.splits import hold_out, missing_splits
+from cl_core.text.data.delimited import MAX_LINE_CHARACTERS
+from cl_core.text.data.examples import NO_SLOTS, Example, slot_text
+from cl_core.text.data.selection import Pools, Selection
+from cl_core.text.data.tables import Note, read_records
+from cl_core.text.data.workbook import Unreadable
+
+
+def user_pools(task: Task, scored: Split, data_folder: Path, note: Note) -> Pools:
+    files: dict[Split, Path | None] = {"train": task.train, "validation": task.valid, "test": task.test}
+    if task.hub:
+        files |= hub_files(task.hub, data_folder)
+    pools = {split: read_file(path, task, note) for split, path in files.items() if path}
+    pools = Selection.of(task).filtered(pools)
+    if missing := missing_splits(pools, scored):
+        pools |= hold_out(pools["train"], missing, task.holdout, lambda example: example.input)
+    for split, examples in pools.items():
+        if not examples:
+            raise UserError(f"no {split} examples are left. Add examples, or change `labels` or `holdout`.")
+    return pools
+
+
+def read_file(path: Path, task: Task, note: Note) -> list[Example]:
+    examples = []
+    for place, values in read_records(path, task, note):
+        inputs, answers = values[: len(task.input)], values[len(task.input) :]
+        text = " ".join(filter(None, (_text(value, place) for value in inputs)))
+        listed = [item for value in answers for item in (value if isinstance(value, list) else [value])]
+        is_slots = task.metric == "joint_goal_accuracy"
+        targets = tuple(filter(None, (_text(value, place, is_slots) for value in listed)))
+        if not text and not targets:
+            continue
+        if not text or not (targets or is_slots):
+            column = task.target[0] if text else task.input[0]
+            raise UserError(f"{place}: the column {column!r} is empty. Fill it in, or remove the row.")
+        examples.append(Example(text, targets or (NO_SLOTS,)))
+    if not examples:
+        raise UserError(f"{path} holds no examples. Add rows below the header.")
+    return examples
+
+
+def _text(value: Any, place: str, may_be_slots: bool = False) -> str:
+    if isinstance(value, Unreadable):
+        raise UserError(f"{place}: a cell {value.reason}.")
+    if isinstance(value, dict) and may_be_slots:
+        return slot_text({slot: text for slot, item in value.items() if (text := _text(item, place))})
+    if isinstance(value, dict | list | bytes):
+        raise UserError(f"{place}: text is needed here, not {value!r:.60}. Write it as a string.")
+    if value is None or value != value:
+        return ""
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    if len(text) > MAX_LINE_CHARACTERS:
+        raise UserError(f"{place}: a value has over {MAX_LINE_CHARACTERS:,} characters. Shorten it.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise UserError(f"{place}: {text!a:.60} holds half of a surrogate pair. Remove it.") from None
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").strip())

@@ -1,0 +1,21 @@
+"""The step that stores a model's answers. Scores are worked out from those, later."""
+
+from cl_core.runtime.files import write_jsonl
+from cl_core.runtime.job import Job
+from cl_core.text.data.examples import read_examples
+from cl_core.text.method import load_method
+
+
+def evaluate_text(job: Job) -> None:
+    method = load_method(job, "model")
+    rows = []
+    for number, (task, shape) in enumerate(method.tasks.items()):
+        job.progress("task", number + 1, len(method.tasks))
+        examples = read_examples(job.parent(f"data {task}"))
+        questions = method.lm.template.questions(task, [example.input for example in examples], shape.answer_room)
+        if cut := sum(question.cut for question in questions):
+            job.warn(f"{cut} of {len(questions)} scored inputs of {task} were cut to fit `max_input_words` and `max_tokens`.")
+        for example, answer in zip(examples, method.answer(task, questions), strict=True):
+            rows.append({"task": task, "input": example.input, "references": example.targets, "prediction": answer})
+    write_jsonl(job.out / "predictions.jsonl", rows)
+    job.facts |= method.evaluation_facts

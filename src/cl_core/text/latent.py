@@ -1,0 +1,145 @@
+"""Replay through a conditional VAE whose decoder is the task model: what PCGR, PCLL and DCL share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.distributions import Distribution, Independent, Normal, kl_divergence
+from torch.nn import functional as F
+
+from cl_core.config.text import Distillation, Latent, Replay
+from cl_core.runtime.optimise import Terms
+from cl_core.runtime.seeding import seed_torch
+from cl_core.text.batch import Batch, Span
+from cl_core.text.distillation import distilled_losses
+from cl_core.text.generation import generate
+from cl_core.text.language_model import LanguageModel
+from cl_core.text.lesson import Lesson
+from cl_core.text.method import Draft, StepSettings, TextMethod
+
+CHECKED_EXAMPLES = 256
+COLLAPSED_NATS = 0.1
+
+
+@dataclass(frozen=True)
+class Passes:
+    plain: Tensor
+    """States without z. They serve the QA and LM terms."""
+    conditioned: Tensor
+    """States of the reconstruction, with z."""
+    kl: Tensor
+
+
+class LatentReplay(TextMethod):
+    def __init__(self, lm: LanguageModel, settings: StepSettings) -> None:
+        super().__init__(lm, settings)
+        self.latent = Latent(**settings["latent"])
+        self.attention = nn.Parameter(0.02 * torch.randn(lm.width))
+        self.projection = nn.Linear(self.latent.latent_size, lm.width, bias=False)
+
+    def distributions(self, batch: Batch, plain: Tensor) -> tuple[Distribution, Distribution]:
+        """The posterior and the prior of each example."""
+        raise NotImplementedError
+
+    def prior(self, task: str, count: int, prototypes: Mapping[str, Tensor]) -> Distribution:
+        """What z is drawn from, for each of `count` pseudo-samples."""
+        raise NotImplementedError
+
+    def reconstructed(self, batch: Batch) -> Batch:
+        return batch
+
+    def pool(self, states: Tensor, members: Tensor) -> Tensor:
+        """An attention-weighted mean of each example's own states."""
+        scores = F.gelu(states @ self.attention)
+        return torch.where(members, scores, -torch.inf).softmax(dim=1) @ states
+
+    def shift(self, z: Tensor) -> Tensor:
+        return self.latent.latent_scale * self.projection(z)
+
+    def passes(self, batch: Batch, target: Batch, noise_seed: int) -> Passes:
+        plain = self.lm.states(batch)
+        posterior, prior = self.distributions(batch, plain)
+        # Student and teacher share their noise, so that distillation compares the models and not two draws.
+        with torch.random.fork_rng(devices=[plain.device] if plain.is_cuda else []):
+            seed_torch(noise_seed)
+            z = posterior.rsample()
+        return Passes(plain, self.lm.states(target, shift=self.shift(z)), kl_divergence(posterior, prior))
+
+    def loss(self, lesson: Lesson, batch: Batch) -> Terms:
+        settings, target, noise_seed = self.latent, self.reconstructed(batch), int(torch.randint(2**31, ()))
+        own = self.passes(batch, target, noise_seed)
+        distillation = lesson.job.read(Distillation) if lesson.job.has(Distillation) else None
+        adds_term = distillation is not None and distillation.distill_on == "all"
+        replaces_terms = distillation is not None and not adds_term and any(item.replayed for item in batch.items)
+
+        def distilled(states: Tensor, taught: Tensor, items: Batch, span: Span) -> Tensor:
+            assert distillation is not None
+            return distilled_losses((self.lm, states), (lesson.teacher.lm, taught), items, span, distillation)
+
+        if replaces_terms:
+            assert isinstance(lesson.teacher, LatentReplay)
+            taught = lesson.teacher.passes(batch, target, noise_seed)
+            plain = distilled(own.plain, taught.plain, batch, "all")
+            conditioned = distilled(own.conditioned, taught.conditioned, target, "content")
+        else:
+            plain = self.lm.cross_entropy(own.plain, batch, "all")
+            conditioned = self.lm.cross_entropy(own.conditioned, target, "content")
+
+        terms = {
+            "reconstruction": target.mean(conditioned, "content"),
+            "kl": own.kl.mean() * batch.share,
+            "answer": batch.mean(plain, "answer"),
+            "lm": batch.mean(plain, "all"),
+        }
+        kl_weight = settings.kl_weight * kl_beta(lesson.progress, settings.kl_cycles)
+        if settings.kl_per_token:
+            kl_weight *= len(batch.whole) / target.count("content")
+        loss = terms["reconstruction"] + kl_weight * terms["kl"]
+        loss = loss + settings.answer_weight * terms["answer"] + settings.lm_weight * terms["lm"]
+        if adds_term:
+            loss = loss + batch.mean(distilled(own.plain, lesson.teacher.lm.states(batch), batch, "all"), "all")
+        return terms | {"loss": loss}
+
+    def learn(self, lesson: Lesson) -> None:
+        lesson.fit(self.loss)
+        use = lesson.job.facts["latent"] = self.latent_use(lesson)
+        gain = use["reconstruction_shuffled"] - use["reconstruction"]
+        if min(use["kl"], gain) < COLLAPSED_NATS:
+            lesson.job.warn(
+                f"the latent has collapsed on {lesson.examples[0].task}: its KL is {use['kl']:.3f} nats, and shuffling "
+                f"z costs {gain:.3f} nats per example. So z, and any prototype, hardly affects the pseudo-samples. "
+                "Set `kl_per_token: true`, or lower `kl_weight`."
+            )
+
+    @torch.no_grad()
+    def latent_use(self, lesson: Lesson) -> dict[str, float]:
+        """In nats per example: the KL, and the reconstruction loss with each example's own z and with another's."""
+        seed_torch(lesson.job["seed"], lesson.job["task"], "latent check")
+        examples, size = lesson.examples[:CHECKED_EXAMPLES], max(2, lesson.settings.batch_size)
+        measured: dict[str, list[Tensor]] = {"kl": [], "reconstruction": [], "reconstruction_shuffled": []}
+        for first in range(0, len(examples), size):
+            batch = Batch(examples[first : first + size], self.lm.device)
+            posterior, prior = self.distributions(batch, self.lm.states(batch))
+            measured["kl"].append(kl_divergence(posterior, prior))
+            z, target = posterior.sample(), self.reconstructed(batch)
+            for name, given in (("reconstruction", z), ("reconstruction_shuffled", z.roll(1, dims=0))):
+                losses = self.lm.cross_entropy(self.lm.states(target, shift=self.shift(given)), target, "content")
+                measured[name].append(target.sums(losses, "content"))
+        return {name: torch.cat(values).mean().item() for name, values in measured.items()}
+
+    def draw(self, task: str, count: int, settings: Replay, prototypes: Mapping[str, Tensor]) -> list[Draft]:
+        template = self.lm.template
+        shift = self.shift(self.prior(task, count, prototypes).sample())
+        written = generate(self.lm, [template.prompt(task)] * count, self.tasks[task].content, settings, shift)
+        return [Draft(item.text, template.parse(item.text) if item.ended else None, task) for item in written]
+
+
+def kl_beta(progress: float, cycles: int) -> float:
+    return min(1.0, (progress * cycles % 1) / 0.9) if cycles else 1.0
+
+
+def gaussian(mean: Tensor, log_variance: Tensor) -> Distribution:
+    # The bound only keeps exp finite. Validation is off so that a NaN reaches the loss check, which names the step.
+    scale = (log_variance.clamp(-30, 30) / 2).exp()
+    return Independent(Normal(mean, scale, validate_args=False), 1, validate_args=False)

@@ -1,0 +1,100 @@
+"""The base of every text method: a language model, and hooks into the one training loop."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from torch import Tensor, nn
+
+from cl_core.config.text import Backbone, Replay
+from cl_core.runtime.job import Job
+from cl_core.runtime.optimise import Terms
+from cl_core.runtime.steps import build_part
+from cl_core.runtime.tensors import load_weights
+from cl_core.text.batch import Batch
+from cl_core.text.generation import generate
+from cl_core.text.language_model import LanguageModel
+from cl_core.text.sequences import Encoded, Pair
+
+if TYPE_CHECKING:
+    from cl_core.text.lesson import Lesson
+
+StepSettings = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class TaskShape:
+    """The longest of a task's training examples, in tokens. It bounds what is generated for the task."""
+
+    content: int
+    answer: int
+
+    @classmethod
+    def of(cls, examples: Sequence[Encoded]) -> "TaskShape":
+        content = max(len(x.tokens) - x.prompt_end for x in examples)
+        return cls(content, max(len(x.tokens) - x.answer_start for x in examples))
+
+    @property
+    def answer_room(self) -> int:
+        return self.answer + self.answer // 4 + 8
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Generated text, and the example in it unless it is malformed."""
+
+    text: str
+    pair: Pair | None
+    task: str
+
+
+class TextMethod(nn.Module):
+    """All that must outlive a task is a parameter or a buffer, made in `__init__` or `add_task`."""
+
+    def __init__(self, lm: LanguageModel, settings: StepSettings) -> None:
+        super().__init__()
+        self.lm = lm
+        self.tasks: dict[str, TaskShape] = {}
+        self.evaluation_facts: dict[str, Any] = {}
+        """What `answer` measured on the way, for the step's record."""
+
+    def add_task(self, task: str) -> None:
+        """Make room for the newest of `tasks`. Loading calls this again for each, before it restores the weights."""
+
+    def learn(self, lesson: "Lesson") -> None:
+        """Override this to add work before or after the loop, or a second stage."""
+        lesson.fit(self.loss)
+
+    def loss(self, lesson: "Lesson", batch: Batch) -> Terms:
+        """Of a micro-batch. Scale terms that are not a `batch.mean` by `batch.share`."""
+        raise NotImplementedError
+
+    def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
+        continuations = generate(self.lm, [x.tokens for x in questions], self.tasks[task].answer_room)
+        return [continuation.text.strip() for continuation in continuations]
+
+    def draw(self, task: str, count: int, settings: Replay, prototypes: Mapping[str, Tensor]) -> list[Draft]:
+        """Pseudo-samples of an old task, for a method that uses `replay`."""
+        raise NotImplementedError
+
+    def index_of(self, task: str) -> int:
+        return list(self.tasks).index(task)
+
+
+def new_method(job: Job, settings: StepSettings) -> TextMethod:
+    folder = job.step.context.get("backbone")
+    lm = LanguageModel(Backbone(**settings["backbone"]), Path(folder) if folder else None)
+    return build_part(settings["learner"], lm, settings)
+
+
+def load_method(job: Job, role: str, settings: StepSettings | None = None) -> TextMethod:
+    """A parent's model, frozen. Given `settings`, it is built as they say, and left ready to train."""
+    record = job.parent_record(role)
+    method = new_method(job, settings or record["settings"])
+    for task, shape in record["facts"]["tasks"].items():
+        method.tasks[task] = TaskShape(**shape)
+        method.add_task(task)
+    load_weights(job.parent(role), method)
+    method.to(job.device)
+    return method if settings else method.eval().requires_grad_(False)

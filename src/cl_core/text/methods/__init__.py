@@ -1,0 +1,1 @@
+"""Text methods, one file each. config/methods.yaml registers them."""

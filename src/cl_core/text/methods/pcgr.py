@@ -1,0 +1,61 @@
+"""Prototype Conditioned Generative Replay (Chen and Zeng, 2025): the prior of z comes from the task's prototype."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.distributions import Distribution
+
+from cl_core.text.batch import Batch
+from cl_core.text.language_model import LanguageModel
+from cl_core.text.latent import LatentReplay, gaussian
+from cl_core.text.method import StepSettings
+
+
+class GaussianNetwork(nn.Module):
+    """Separate two-layer MLPs for the mean and the log variance."""
+
+    def __init__(self, width: int, hidden: int, size: int) -> None:
+        super().__init__()
+        self.mean, self.log_variance = (
+            nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, size)) for _ in range(2)
+        )
+
+    def forward(self, representations: Tensor) -> Distribution:
+        return gaussian(self.mean(representations), self.log_variance(representations))
+
+
+class PcgrNoPrototype(LatentReplay):
+    """The ablation with a standard normal prior, in which only the prompt says which task to generate."""
+
+    def __init__(self, lm: LanguageModel, settings: StepSettings, *, latent_hidden: int) -> None:
+        super().__init__(lm, settings)
+        self.recognition = GaussianNetwork(lm.width, latent_hidden, self.latent.latent_size)
+
+    def distributions(self, batch: Batch, plain: Tensor) -> tuple[Distribution, Distribution]:
+        representations = self.pool(plain, batch.members())
+        return self.recognition(representations), self.training_prior(batch, representations)
+
+    def training_prior(self, batch: Batch, representations: Tensor) -> Distribution:
+        return self.prior("", len(batch), {})
+
+    def prior(self, task: str, count: int, prototypes: Mapping[str, Tensor]) -> Distribution:
+        zeros = torch.zeros(count, self.latent.latent_size, device=self.lm.device)
+        return gaussian(zeros, zeros)
+
+
+class Pcgr(PcgrNoPrototype):
+    def __init__(self, lm: LanguageModel, settings: StepSettings, *, latent_hidden: int) -> None:
+        super().__init__(lm, settings, latent_hidden=latent_hidden)
+        self.prior_network = GaussianNetwork(lm.width, latent_hidden, self.latent.latent_size)
+
+    def training_prior(self, batch: Batch, representations: Tensor) -> Distribution:
+        # The prototype is still moving, so the mean over the batch's examples of the same task stands in for it.
+        tasks = np.array([item.task for item in batch.items])
+        same_task = batch.put(tasks[:, None] == tasks).float()
+        return self.prior_network(same_task @ representations.detach() / same_task.sum(dim=1, keepdim=True))
+
+    def prior(self, task: str, count: int, prototypes: Mapping[str, Tensor]) -> Distribution:
+        mean, std = (prototypes[name][self.index_of(task)] for name in ("means", "stds"))
+        return self.prior_network(mean + std * torch.randn(count, len(mean), device=mean.device))

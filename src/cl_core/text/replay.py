@@ -1,0 +1,70 @@
+"""Generates pseudo-samples of old tasks. All of them are stored, the rejected ones with the reason."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from torch import Tensor
+
+from cl_core.config.text import Replay
+from cl_core.runtime.files import read_jsonl, write_jsonl
+from cl_core.runtime.job import Job
+from cl_core.runtime.seeding import seed_torch
+from cl_core.runtime.tensors import PROTOTYPES, load_tensors
+from cl_core.text.data.examples import SAMPLES, training_pairs
+from cl_core.text.method import Draft, TextMethod, load_method
+from cl_core.text.sequences import Encoded
+
+
+def generate_replay(job: Job) -> None:
+    method = load_method(job, "model")
+    prototypes = load_tensors(job.parent("prototypes") / PROTOTYPES, job.device) if job.has_parent("prototypes") else {}
+    write_samples(job, method, list(method.tasks), len(training_pairs(job.parent("data"))), prototypes)
+
+
+def write_samples(
+    job: Job, method: TextMethod, tasks: Sequence[str], new_examples: int, prototypes: Mapping[str, Tensor]
+) -> None:
+    settings = job.read(Replay)
+    quotas = even_split(round(settings.replay_ratio * new_examples), len(tasks))
+    rows = []
+    job.facts["replay"] = {}
+    for number, (task, quota) in enumerate(zip(tasks, quotas, strict=True)):
+        counts = Counter(requested=quota, kept=0, malformed=0, duplicate=0)
+        seen: set[str] = set()
+        for attempt in range(1 + settings.replay_refills):
+            if counts["kept"] == quota:
+                break
+            seed_torch(job["seed"], task, "sampling", len(method.tasks), attempt)
+            for draft in method.draw(task, quota - counts["kept"], settings, prototypes):
+                status = _judge(draft, seen, settings)
+                counts[status] += 1
+                content = {"input": draft.pair[0], "target": draft.pair[1]} if draft.pair else {"text": draft.text}
+                rows.append({"task": draft.task, "status": status} | content)
+            job.progress("old task", number + 1, len(tasks), f"{counts['kept']} of {quota} samples")
+        job.facts["replay"][task] = dict(counts)
+        if settings.replay_ratio and not quota:
+            job.warn(f"`replay_ratio` is too low to give {task} even one pseudo-sample, so it is not replayed.")
+        elif quota and not counts["kept"]:
+            job.warn(f"no usable pseudo-sample of {task} ({counts['malformed']} malformed), so it is not replayed.")
+    write_jsonl(job.out / SAMPLES, rows)
+
+
+def even_split(total: int, parts: int) -> list[int]:
+    """The oldest tasks get the remainder."""
+    return [total // parts + (index < total % parts) for index in range(parts)]
+
+
+def _judge(draft: Draft, seen: set[str], settings: Replay) -> str:
+    if draft.pair is None or len(draft.pair[0].split()) < settings.min_input_words:
+        return "malformed"
+    if settings.drop_duplicates and draft.pair[0] in seen:
+        return "duplicate"
+    seen.add(draft.pair[0])
+    return "kept"
+
+
+def kept_samples(folder: Path, method: TextMethod) -> list[Encoded]:
+    kept = [row for row in read_jsonl(folder / SAMPLES) if row["status"] == "kept"]
+    pairs = {task: [(row["input"], row["target"]) for row in kept if row["task"] == task] for task in method.tasks}
+    return [item for task in pairs for item in method.lm.template.encode(task, pairs[task], replayed=True)]

@@ -1,0 +1,1 @@
+"""Image sets. The planner imports this, so it stays free of torch."""

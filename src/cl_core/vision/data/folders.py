@@ -1,0 +1,81 @@
+"""Images in one folder per class."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+from PIL import Image
+
+from cl_core.config.schema import Split
+from cl_core.errors import UserError
+from cl_core.vision.data.pixels import MAX_FILE_BYTES, Picture
+
+SPLIT_NAMES: dict[str, Split] = {
+    "train": "train",
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+    "test": "test",
+    "testing": "test",
+}
+LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+NOT_PICTURES = {".pdf", ".ps", ".eps", ".h5", ".hdf", ".mpg", ".mpeg", ".bufr", ".grib", ".wmf", ".emf"}
+
+
+def split_folders(root: Path) -> dict[Split, Path]:
+    """Tell `train/<class>/*` from `<class>/*`, in which a class may itself be called "train"."""
+    folders = [entry for entry in _entries(root) if entry.is_dir()]
+    named = [folder for folder in folders if folder.name.lower() in SPLIT_NAMES]
+    splits = {SPLIT_NAMES[folder.name.lower()]: folder for folder in named}
+    if "train" not in splits or not any(entry.is_dir() for entry in _entries(splits["train"])):
+        return {"train": root}
+    if len(splits) < len(folders):
+        extra = next(folder for folder in folders if folder not in splits.values())
+        raise UserError(
+            f"{root} has {splits['train'].name}/<class>/, so it is unclear what {extra.name}/ is. Move it away, or "
+            "name the folders with `train`, `valid` and `test`."
+        )
+    return splits
+
+
+def folder_pictures(root: Path, only: Collection[str] | None, note: Callable[[str], None]) -> Iterator[Picture]:
+    suffixes = set(Image.registered_extensions()) - NOT_PICTURES
+    skipped: Counter[str] = Counter()
+    for entry in _entries(root):
+        # macOS stores accents decomposed, and people type them composed.
+        label = unicodedata.normalize("NFC", entry.name)
+        if not entry.is_dir():
+            skipped["outside any class folder"] += 1
+        elif only is None or label in only:
+            files = list(_files_below(entry, frozenset()))
+            pictures = [file for file in files if file.suffix.lower() in suffixes]
+            skipped.update(f"of type {x.suffix or '(none)'}" for x in files if x.suffix.lower() not in suffixes)
+            if not pictures:
+                raise UserError(f"{entry} holds no image of a known type. Add some, or remove the folder.")
+            yield from (_picture(label, file) for file in pictures)
+    if skipped:
+        note(f"{root}: files that were not read: {', '.join(f'{n} {why}' for why, n in sorted(skipped.items()))}.")
+
+
+def _picture(label: str, file: Path) -> Picture:
+    try:
+        status = file.stat()
+    except OSError as error:
+        raise UserError(f"{file}: cannot read this image ({error.strerror}). Replace or remove it.") from None
+    if status.st_size > MAX_FILE_BYTES:
+        raise UserError(f"{file}: this image is larger than {MAX_FILE_BYTES >> 30} GiB. Scale it down.")
+    return Picture(label, str(file), file.read_bytes, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(x for x in folder.iterdir() if not x.name.startswith(".") and x.name.lower() not in LITTER)
+
+
+def _files_below(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in above:
+        raise UserError(f"{folder} links to a folder above itself. Remove the link.")
+    for entry in _entries(folder):
+        yield from _files_below(entry, above | {real}) if entry.is_dir() else [entry]

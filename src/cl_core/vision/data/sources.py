@@ -1,0 +1,107 @@
+"""Where a split's images come from, and a scan that checks them and names each by its content."""
+
+import hashlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from cl_core.config.schema import Dataset, Split
+from cl_core.errors import UserError
+from cl_core.runtime.files import digest, read_json, write_json
+from cl_core.runtime.hub import hub_files
+from cl_core.vision.data import benchmarks
+from cl_core.vision.data.folders import folder_pictures, split_folders
+from cl_core.vision.data.packed import npz_parts, npz_pictures, parquet_pictures
+from cl_core.vision.data.pixels import Picture, decode
+
+Note = Callable[[str], None]
+Scan = list[tuple[str, str]]
+"""The label and the content's digest of each image, in the source's order."""
+
+
+@dataclass(frozen=True)
+class Source:
+    reader: str
+    path: str = ""
+    part: str | None = None
+    image: str | None = None
+    label: str | None = None
+    classes: list[str] | None = None
+
+    def pictures(self, note: Note = lambda message: None) -> Iterator[Picture]:
+        path = Path(self.path)
+        readers: dict[str, Callable[[], Iterator[Picture]]] = {
+            "folder": lambda: folder_pictures(path, self.classes, note),
+            "npz": lambda: npz_pictures(path, self.image, self.label, self.part),
+            "parquet": lambda: parquet_pictures(path, self.image, self.label),
+            "digits": benchmarks.digits,
+            "cifar100": lambda: benchmarks.cifar100(path, str(self.part)),
+            "tinyimagenet": lambda: benchmarks.tinyimagenet(path, str(self.part)),
+        }
+        wanted = set(self.classes or ())
+        return (picture for picture in readers[self.reader]() if not wanted or picture.label in wanted)
+
+
+def user_sources(dataset: Dataset, data_folder: Path) -> dict[Split, Source]:
+    def source(path: Path) -> Source:
+        if not path.exists():
+            raise UserError(f"{path} does not exist. Relative paths start at the working directory.")
+        reader = "folder" if path.is_dir() else path.suffix.lower().removeprefix(".")
+        if reader not in ("folder", "npz", "parquet"):
+            raise UserError(f"{path} is not a folder, an .npz file or a .parquet file. Unpack or convert it.")
+        return Source(reader, str(path), None, dataset.image, dataset.label, dataset.classes)
+
+    paths: dict[Split, Path | None] = {"train": dataset.train, "validation": dataset.valid, "test": dataset.test}
+    if dataset.hub:
+        paths |= hub_files(dataset.hub, data_folder)
+    elif dataset.path:
+        whole = source(dataset.path)
+        if whole.reader == "npz" and (parts := npz_parts(dataset.path)):
+            return {split: replace(whole, part=part) for split, part in parts.items()}
+        paths |= split_folders(dataset.path) if whole.reader == "folder" else {"train": dataset.path}
+    return {split: source(path) for split, path in paths.items() if path}
+
+
+def scan(source: Source, cache_folder: Path, note: Note = lambda message: None) -> Scan:
+    """Decode each image once, so that a corrupt one is named now. Later scans skip the unchanged ones."""
+    cache_file = cache_folder / f"{digest(asdict(source))[:24]}.json"
+    cache = read_json(cache_file) if cache_file.exists() else {}
+    stamps: dict[str, str] = cache.get("stamps", {})
+    sound = set(cache.get("sound", []))
+    found: Scan = []
+    fresh_stamps = {}
+    last_report = time.monotonic()
+    for picture in source.pictures(note):
+        stamp = picture.stamp and f"{picture.name} {picture.stamp}"
+        content_digest = stamps.get(stamp) if stamp else None
+        if content_digest is None:
+            content = read_content(picture)
+            content_digest = digest_of(content)
+            if content_digest not in sound and isinstance(content, bytes):
+                decode(content, picture.name, size=8)
+        if stamp:
+            fresh_stamps[stamp] = content_digest
+        found.append((picture.label, content_digest))
+        if time.monotonic() - last_report > 20:
+            last_report = time.monotonic()
+            print(f"Checked {len(found):,} images of {source.path}", file=sys.stderr)
+    fresh = {"stamps": fresh_stamps, "sound": sorted({content_digest for _, content_digest in found})}
+    if fresh != cache:
+        write_json(cache_file, fresh)
+    return found
+
+
+def read_content(picture: Picture) -> bytes | np.ndarray:
+    try:
+        return picture.content()
+    except OSError as error:
+        raise UserError(f"{picture.name}: cannot read this image ({error.strerror}).") from None
+
+
+def digest_of(content: bytes | np.ndarray) -> str:
+    data = content if isinstance(content, bytes) else str(content.shape).encode() + content.tobytes()
+    return hashlib.sha256(data).hexdigest()[:32]

@@ -1,0 +1,112 @@
+"""PDR's decoder, which turns class prototypes back into images, and the step that trains it."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cl_core.config.vision import Decoder, Network
+from cl_core.runtime.job import Job
+from cl_core.runtime.optimise import Terms
+from cl_core.runtime.seeding import seed_torch
+from cl_core.runtime.tensors import PROTOTYPES, load_tensors, load_weights
+from cl_core.vision.augment import normalise
+from cl_core.vision.inversion import Probe, invert, save_grid
+from cl_core.vision.networks import cosines, encode, place
+from cl_core.vision.objective import load_frozen
+
+
+class UpBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, upsample: bool) -> None:
+        super().__init__()
+        self.resize = nn.Upsample(scale_factor=2) if upsample else nn.Identity()
+        self.body = nn.Sequential(
+            nn.BatchNorm2d(inputs),
+            nn.ReLU(),
+            self.resize,
+            nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
+            nn.BatchNorm2d(outputs),
+            nn.ReLU(),
+            nn.Conv2d(outputs, outputs, 3, padding=1),
+        )
+        self.shortcut = nn.Conv2d(inputs, outputs, 1, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.body(x) + self.resize(self.shortcut(x))
+
+
+class ConditionalDecoder(nn.Module):
+    """Noise and a class embedding, a seed of side 4 to 8, and at least four residual blocks up to the image's size."""
+
+    def __init__(self, classes: int, width: int, network: Network) -> None:
+        super().__init__()
+        self.network = network
+        doublings = int(math.log2(network.image_size / 4))
+        side = math.ceil(network.image_size / 2**doublings)
+        depth = max(4, doublings)
+        channels = [width, *(width // 2 ** min(block, 3) for block in range(depth))]
+        self.embedding = nn.Embedding(classes, width)
+        self.layers = nn.Sequential(
+            nn.Linear(2 * width, width * side * side),
+            nn.Unflatten(1, (width, side, side)),
+            *(UpBlock(channels[i], channels[i + 1], upsample=i >= depth - doublings) for i in range(depth)),
+            nn.BatchNorm2d(channels[-1]),
+            nn.ReLU(),
+            nn.Conv2d(channels[-1], 3, 3, padding=1),
+            nn.Sigmoid(),
+        )
+
+    def forward(self, labels: Tensor) -> Tensor:
+        embedded = self.embedding(labels)
+        size = self.network.image_size
+        images = self.layers(torch.cat([torch.randn_like(embedded), embedded], dim=1))
+        return normalise(255 * images[:, :, :size, :size], self.network)
+
+    def draw_labels(self, count: int) -> Tensor:
+        return torch.randint(self.embedding.num_embeddings, (count,), device=self.embedding.weight.device)
+
+    def batches(self, labels: Tensor, batch_size: int) -> Iterator[Tensor]:
+        self.eval()
+        return (self(part) for part in labels.split(batch_size))
+
+
+def train_decoder(job: Job) -> None:
+    settings = job.read(Decoder)
+    old = load_frozen(job, "encoder")
+    stored = load_tensors(job.parent("prototypes") / PROTOTYPES, job.device)
+    prototypes, old_images = stored["means"], int(stored["counts"].sum())
+    seed_torch(job["seed"], job["task"], "decoder weights")
+    decoder = place(ConditionalDecoder(len(prototypes), settings.decoder_width, old.network), job.device)
+
+    def loss(probe: Probe) -> Terms:
+        labels = decoder.draw_labels(settings.decoder_batch_size)
+        features, divergences = probe(decoder(labels))
+        prototype = F.cross_entropy(cosines(features, prototypes) / settings.decoder_temperature, labels)
+        batch_norm = divergences.sum()
+        return {"loss": batch_norm + settings.alpha * prototype, "batch_norm": batch_norm, "prototype": prototype}
+
+    steps = settings.decoder_steps or settings.decoder_epochs * math.ceil(old_images / settings.decoder_batch_size)
+    invert(job, old, decoder, steps, settings.decoder_lr, loss)
+
+    seed_torch(job["seed"], job["task"], "decoder check")
+    decoder.requires_grad_(False)
+    classes = torch.arange(len(prototypes), device=job.device)
+    labels = classes.repeat(math.ceil(500 / len(classes)))
+    features = encode(old.encoder, decoder.batches(labels, settings.decoder_batch_size))
+    share = (cosines(features, prototypes).argmax(dim=1) == labels).float().mean().item()
+    job.facts |= {"intended_class_share": share, "classes": len(classes), "old_images": old_images}
+    if len(classes) > 1 and share < 1.5 / len(classes):
+        job.warn(
+            f"the old encoder takes only {share:.0%} of decoded images for their intended class, which is near chance. "
+            "Raise `alpha` or lower `decoder_temperature`."
+        )
+    save_grid(job, old, decoder(classes[:20].repeat_interleave(8)), columns=8)
+
+
+def load_decoder(job: Job, network: Network) -> ConditionalDecoder:
+    record = job.parent_record("decoder")
+    decoder = ConditionalDecoder(record["facts"]["classes"], record["settings"]["decoder"]["decoder_width"], network)
+    load_weights(job.parent("decoder"), decoder)
+    return place(decoder, job.device).requires_grad_(False)

@@ -1,0 +1,1 @@
+"""Estimators of how old prototypes move when the encoder changes. config/methods.yaml registers them."""

@@ -1,0 +1,52 @@
+"""Learnable Drift Compensation (Gomez-Villa et al., 2024): learn the map from old features to new ones."""
+
+import math
+from functools import lru_cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cl_core.config.vision import Adapter, Augmentation
+from cl_core.runtime.optimise import Terms, optimise
+from cl_core.runtime.seeding import numpy_stream
+from cl_core.vision.augment import random_view
+from cl_core.vision.prototypes import BATCH_SIZE, DriftEstimator, EncoderChange
+
+
+class Ldc(DriftEstimator):
+    def pairs(self, change: EncoderChange) -> tuple[Tensor, Tensor]:
+        """One epoch's old and new features."""
+        augmentation = change.job.read(Augmentation)
+        batches = change.images.in_order(BATCH_SIZE)
+        return change.feature_pairs(random_view(pixels, change.new.network, augmentation) for pixels in batches)
+
+    def move(self, change: EncoderChange, prototypes: Tensor) -> Tensor:
+        job, settings = change.job, change.job.read(Adapter)
+        change.seed("adapter weights")
+        adapter = nn.Linear(prototypes.shape[1], prototypes.shape[1], bias=False).to(job.device)
+        optimiser = torch.optim.Adam(adapter.parameters(), settings.adapter_lr)
+
+        @lru_cache(maxsize=settings.adapter_views or 1)
+        def view(number: int) -> tuple[Tensor, Tensor]:
+            change.seed("adapter view", number)
+            return self.pairs(change)
+
+        count = len(view(0)[0])
+
+        @lru_cache(maxsize=1)
+        def batches(epoch: int) -> tuple[Tensor, ...]:
+            order = numpy_stream(job["seed"], job["task"], "adapter batches", epoch).permutation(count)
+            return torch.from_numpy(order).split(settings.adapter_batch_size)
+
+        def take_step(epoch: int, index: int) -> Terms:
+            old, new = view(epoch % (settings.adapter_views or settings.adapter_epochs))
+            rows = batches(epoch)[index]
+            loss = F.mse_loss(adapter(old[rows]), new[rows])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            return {"loss": loss}
+
+        optimise(job, "adapter", settings.adapter_epochs, math.ceil(count / settings.adapter_batch_size), take_step)
+        return adapter(prototypes).detach()

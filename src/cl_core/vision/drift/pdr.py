@@ -1,0 +1,23 @@
+"""Prototype Decoding and Re-encoding: LDC's adapter, trained on decoded images of the old classes as well."""
+
+import torch
+from torch import Tensor
+
+from cl_core.vision.decoder import load_decoder
+from cl_core.vision.drift.ldc import Ldc
+from cl_core.vision.prototypes import BATCH_SIZE, EncoderChange
+
+
+class Pdr(Ldc):
+    def __init__(self) -> None:
+        self._decoded: tuple[Tensor, Tensor] | None = None
+
+    def pairs(self, change: EncoderChange) -> tuple[Tensor, Tensor]:
+        real = super().pairs(change)
+        if self._decoded is None:
+            # The paper's set is fixed: as many images as the old classes had, with uniform labels.
+            decoder = load_decoder(change.job, change.new.network)
+            change.seed("decoded images")
+            labels = decoder.draw_labels(change.job.parent_record("decoder")["facts"]["old_images"])
+            self._decoded = change.feature_pairs(decoder.batches(labels, BATCH_SIZE))
+        return torch.cat([real[0], self._decoded[0]]), torch.cat([real[1], self._decoded[1]])

@@ -1,0 +1,32 @@
+"""The steps that fit a classifier and store its predictions. Scores are worked out from those, later."""
+
+from cl_core.runtime.files import write_jsonl
+from cl_core.runtime.job import Job
+from cl_core.runtime.steps import build_part
+from cl_core.runtime.tensors import PROTOTYPES, WEIGHTS, load_tensors, save_tensors
+from cl_core.vision.classifiers import Classifier
+from cl_core.vision.images import Images
+from cl_core.vision.objective import load_frozen
+from cl_core.vision.prototypes import plain_features
+
+
+def fit_classifier(job: Job) -> None:
+    images = Images(job.parent("images"), job["task"], 0, job.device)
+    prototypes = load_tensors(job.parent("prototypes") / PROTOTYPES, job.device)["means"]
+    classifier: Classifier = build_part(job["classifier"])
+    features = plain_features(load_frozen(job, "encoder"), images)
+    save_tensors(job.out / WEIGHTS, classifier.fit(features, images.counts, prototypes))
+
+
+def evaluate_vision(job: Job) -> None:
+    classes = job["classes"]
+    objective = load_frozen(job, "encoder")
+    images = Images(job.parent("images"), classes, 0, job.device)
+    state = {}
+    for role, file in (("prototypes", PROTOTYPES), ("classifier", WEIGHTS)):
+        if job.has_parent(role):
+            state |= load_tensors(job.parent(role) / file, job.device)
+    classifier: Classifier = build_part(job["classifier"])
+    predicted = classifier.scores(objective, state, plain_features(objective, images)).argmax(dim=1)
+    pairs = zip(images.labels.tolist(), predicted.tolist(), strict=True)
+    write_jsonl(job.out / "predictions.jsonl", ({"label": classes[a], "prediction": classes[b]} for a, b in pairs))

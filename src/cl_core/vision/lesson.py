@@ -1,0 +1,110 @@
+"""One task as an objective meets it, and the one loop that trains every encoder."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
+
+import torch
+from torch import Tensor, nn
+
+from cl_core.config.vision import Augmentation, FirstSchedule, Optimiser, Schedule
+from cl_core.runtime.job import Job
+from cl_core.runtime.optimise import Terms, optimise, set_learning_rate
+from cl_core.runtime.seeding import numpy_stream
+from cl_core.runtime.tensors import PROTOTYPES, load_tensors
+from cl_core.vision.augment import plain_view, random_view
+from cl_core.vision.images import Images
+from cl_core.vision.networks import encode
+from cl_core.vision.objective import Objective, load_frozen
+
+Loss = Callable[["Lesson", Tensor, Tensor], Terms]
+
+
+class Lesson:
+    def __init__(self, job: Job, objective: Objective) -> None:
+        self.job = job
+        self.objective = objective
+        self.is_first = not job.has_parent("encoder")
+        self.images = Images(job.parent("images"), job["task"], objective.old_classes, job.device)
+        self.settings = job.read(Optimiser)
+        self.schedule = _first_schedule(job.read(FirstSchedule)) if self.is_first else job.read(Schedule)
+
+    @cached_property
+    def teacher(self) -> Objective:
+        """The network as the previous task left it."""
+        # Building a network draws random weights, which must not disturb the step that happens to ask first.
+        with torch.random.fork_rng(devices=[]):
+            return load_frozen(self.job, "encoder")
+
+    @cached_property
+    def prototypes(self) -> Tensor:
+        """The old classes' means, for an objective that declares `reads_prototypes`."""
+        return load_tensors(self.job.parent("prototypes") / PROTOTYPES, self.job.device)["means"]
+
+    def plain_batches(self) -> Iterable[Tensor]:
+        return (plain_view(x, self.objective.network) for x in self.images.in_order(self.settings.batch_size))
+
+    def features(self) -> Tensor:
+        """Of the task's unaugmented images, in eval mode, in the order of `images.labels`."""
+        return encode(self.objective.encoder, self.plain_batches())
+
+    def fit(
+        self,
+        loss: Loss,
+        stage: str = "train",
+        schedule: Schedule | None = None,
+        helpers: nn.Module | None = None,
+        frozen_statistics: bool = False,
+    ) -> None:
+        """Train every parameter that requires a gradient, and those of `helpers`, which are dropped afterwards."""
+        schedule = schedule or self.schedule
+        trained = nn.ModuleList([self.objective, *([helpers] if helpers else [])]).train(not frozen_statistics)
+        optimiser = self._optimiser([x for x in trained.parameters() if x.requires_grad], schedule)
+        augmentation = self.job.read(Augmentation)
+
+        @lru_cache(maxsize=1)
+        def batches(epoch: int) -> list[Tensor]:
+            stream = numpy_stream(self.job["seed"], self.job["task"], "batches", stage, epoch)
+            return split_batches(torch.from_numpy(stream.permutation(len(self.images))), self.settings.batch_size)
+
+        def take_step(epoch: int, index: int) -> Terms:
+            set_learning_rate(optimiser, learning_rate(schedule, self.settings.lr_decay, epoch))
+            indices = batches(epoch)[index]
+            images = random_view(self.images[indices], self.objective.network, augmentation)
+            terms = loss(self, images, self.images.labels[indices])
+            optimiser.zero_grad()
+            terms["loss"].backward()
+            optimiser.step()
+            return terms
+
+        optimise(self.job, stage, schedule.epochs, len(batches(0)), take_step)
+
+    def _optimiser(self, parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
+        if self.settings.optimiser == "adam":
+            return torch.optim.Adam(parameters, weight_decay=schedule.weight_decay, foreach=True)
+        return torch.optim.SGD(parameters, momentum=0.9, weight_decay=schedule.weight_decay, foreach=True)
+
+
+def split_batches(indices: Tensor, size: int) -> list[Tensor]:
+    """Keep the last, smaller batch. BatchNorm cannot train on one image, so a lone one joins the batch before."""
+    batches = list(indices.split(size))
+    if len(batches[-1]) == 1:
+        batches[-2:] = [torch.cat(batches[-2:]) if len(batches) > 1 else indices.repeat(2)]
+    return batches
+
+
+def learning_rate(schedule: Schedule, decay: str, epoch: int) -> float:
+    if decay == "cosine":
+        return schedule.lr * (1 + math.cos(math.pi * epoch / schedule.epochs)) / 2
+    drops = sum(epoch >= max(1, round(share * schedule.epochs)) for share in schedule.milestones)
+    return schedule.lr * 0.1**drops
+
+
+def _first_schedule(first: FirstSchedule) -> Schedule:
+    assert first.first_epochs is not None, "the planner works it out"
+    return Schedule(
+        epochs=first.first_epochs,
+        lr=first.first_lr,
+        milestones=first.first_milestones,
+        weight_decay=first.first_weight_decay,
+    )

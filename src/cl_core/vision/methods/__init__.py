@@ -1,0 +1,1 @@
+"""Encoder objectives, one file each. config/methods.yaml registers them."""

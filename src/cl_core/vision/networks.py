@@ -1,0 +1,129 @@
+"""Encoders, and the head that grows with each task."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+import torchvision
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision.models.resnet import BasicBlock
+
+from cl_core.config.vision import Network
+from cl_core.errors import UserError, unknown
+
+M = TypeVar("M", bound=nn.Module)
+PRETRAINED_WEIGHTS = "model.safetensors"
+
+
+def build_encoder(settings: Network, pretrained: Path | None = None) -> nn.Module:
+    """A network from images to one feature vector each. `pretrained` is where it finds its published weights."""
+    library, _, name = settings.encoder.partition(":")
+    if library == "torchvision":
+        return _torchvision_encoder(name, pretrained)
+    if library == "timm":
+        return _timm_encoder(name, pretrained)
+    return _resnet18(settings.width, settings.stem_pool)
+
+
+def published_weights(encoder: str) -> str:
+    """The URL of a torchvision model's weights, or the Hugging Face id of a timm model's."""
+    library, _, name = encoder.partition(":")
+    if library == "torchvision":
+        return str(torchvision.models.get_model_weights(name).DEFAULT.url)
+    import timm
+
+    source = timm.models.get_pretrained_cfg(name)
+    if source is None or not source.hf_hub_id:
+        raise UserError(f"timm publishes no weights for {name}. Choose another encoder, or set `pretrained: false`.")
+    return str(source.hf_hub_id)
+
+
+def _resnet18(width: int, stem_pool: bool) -> nn.Module:
+    """ResNet-18 with the 3x3 stem that the field uses for small images."""
+    layers: list[nn.Module] = [nn.Conv2d(3, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
+    if stem_pool:
+        layers.append(nn.MaxPool2d(3, stride=2, padding=1))
+    layers += [BasicBlock(width, width), BasicBlock(width, width)]
+    for channels in (2 * width, 4 * width, 8 * width):
+        shortcut = nn.Sequential(nn.Conv2d(channels // 2, channels, 1, 2, bias=False), nn.BatchNorm2d(channels))
+        layers += [BasicBlock(channels // 2, channels, 2, shortcut), BasicBlock(channels, channels)]
+    encoder = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    for module in encoder.modules():
+        if isinstance(module, nn.Conv2d):
+            nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
+    return encoder
+
+
+def _torchvision_encoder(name: str, pretrained: Path | None) -> nn.Module:
+    names = torchvision.models.list_models(torchvision.models)
+    if name not in names:
+        raise UserError(unknown("torchvision model", name, names))
+    model: nn.Module = torchvision.models.get_model(name)
+    if pretrained:
+        model.load_state_dict(torch.load(pretrained, weights_only=True))
+    last = [path for path, module in model.named_modules() if isinstance(module, nn.Linear)]
+    if not last or hasattr(model, "aux_logits"):
+        raise UserError(f"torchvision's {name} does not end in one linear layer. Choose another encoder.")
+    model.set_submodule(last[-1], nn.Identity())
+    return model
+
+
+def _timm_encoder(name: str, pretrained: Path | None) -> nn.Module:
+    import timm
+
+    if not timm.is_model(name):
+        raise UserError(unknown("timm model", name, timm.list_models()))
+    overlay = {"file": str(pretrained / PRETRAINED_WEIGHTS)} if pretrained else None
+    return timm.create_model(name, pretrained=bool(pretrained), pretrained_cfg_overlay=overlay, num_classes=0)
+
+
+@torch.no_grad()
+def feature_size(encoder: nn.Module, image_size: int) -> int:
+    try:
+        return int(encoder.eval()(torch.zeros(1, 3, image_size, image_size)).shape[1])
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"the encoder cannot read images of side {image_size} ({error}). Set `image_size`.") from None
+
+
+def place(module: M, device: str) -> M:
+    # Channels-last about doubles a CPU's speed.
+    return module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def batch_norms(encoder: nn.Module) -> list[nn.BatchNorm2d]:
+    return [module for module in encoder.modules() if isinstance(module, nn.BatchNorm2d)]
+
+
+@torch.no_grad()
+def encode(encoder: nn.Module, batches: Iterable[Tensor]) -> Tensor:
+    encoder.eval()
+    return torch.cat([encoder(images) for images in batches])
+
+
+def cosines(features: Tensor, directions: Tensor) -> Tensor:
+    return F.normalize(features, dim=1) @ F.normalize(directions, dim=1).T
+
+
+class Head(nn.Module):
+    """One block of rows per task."""
+
+    def __init__(self, feature_size: int, settings: Network) -> None:
+        super().__init__()
+        self.feature_size = feature_size
+        self.blocks = nn.ModuleList()
+        self.has_bias = settings.head == "linear"
+        self.scale = nn.Parameter(torch.tensor(settings.head_scale)) if settings.head == "cosine" else None
+
+    def grow(self, rows: int) -> None:
+        self.blocks.append(nn.Linear(self.feature_size, rows, bias=self.has_bias))
+
+    @property
+    def weight(self) -> Tensor:
+        return torch.cat([block.get_parameter("weight") for block in self.blocks])
+
+    def forward(self, features: Tensor) -> Tensor:
+        if self.scale is not None:
+            return self.scale * cosines(features, self.weight)
+        return torch.cat([block(features) for block in self.blocks], dim=1)

@@ -1,0 +1,73 @@
+"""The base of every encoder objective: a network, and hooks into the one training loop."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cl_core.config.vision import Network
+from cl_core.runtime.job import Job
+from cl_core.runtime.optimise import Terms
+from cl_core.runtime.steps import build_part
+from cl_core.runtime.store import read_record
+from cl_core.runtime.tensors import load_weights
+from cl_core.vision.networks import Head, build_encoder, feature_size, place
+
+if TYPE_CHECKING:
+    from cl_core.vision.lesson import Lesson
+
+
+class Objective(nn.Module):
+    """All that must outlive a task is a parameter or a buffer, made in `__init__` or `add_task`."""
+
+    rows_per_class = 1
+
+    def __init__(self, network: Network, pretrained: Path | None = None) -> None:
+        super().__init__()
+        self.network = network
+        self.encoder = build_encoder(network, pretrained)
+        self.head = Head(feature_size(self.encoder, network.image_size), network)
+        self.task_sizes: list[int] = []
+
+    @property
+    def old_classes(self) -> int:
+        return sum(self.task_sizes[:-1])
+
+    @property
+    def new_classes(self) -> int:
+        return self.task_sizes[-1]
+
+    def add_task(self, classes: int) -> None:
+        """Make room for a task. Loading calls this again for every learned task, before it restores the weights."""
+        self.task_sizes.append(classes)
+        self.head.grow(classes * self.rows_per_class)
+
+    def learn(self, lesson: "Lesson") -> None:
+        """Override this to add work before or after the loop, or a second stage."""
+        lesson.fit(self.loss)
+
+    def loss(self, lesson: "Lesson", images: Tensor, labels: Tensor) -> Terms:
+        raise NotImplementedError
+
+    def class_logits(self, features: Tensor) -> Tensor:
+        return self.head(features)[:, :: self.rows_per_class]
+
+    def local_cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Over the new classes' logits alone, which leaves the old rows of the head in peace."""
+        return F.cross_entropy(logits[:, self.old_classes :], labels - self.old_classes)
+
+
+def restore(settings: dict[str, Any], folder: Path) -> Objective:
+    """Build the objective that `settings` name, with the weights of the step in `folder`."""
+    objective: Objective = build_part(settings["objective"], Network(**settings["network"]), None)
+    for size in read_record(folder)["facts"]["task_sizes"]:
+        objective.add_task(size)
+    load_weights(folder, objective)
+    return objective
+
+
+def load_frozen(job: Job, role: str) -> Objective:
+    """A parent's network, in eval mode and without gradients."""
+    objective = restore(job.parent_record(role)["settings"], job.parent(role))
+    return place(objective, job.device).eval().requires_grad_(False)

@@ -1,0 +1,63 @@
+# Downloads run on the submitting host, since compute nodes are often offline.
+rule download_file:
+    """One upstream file, checked against its checksum."""
+    input:
+        agenda.inputs("download_file"),
+    output:
+        touch(agenda.receipt("download_file")),
+    log:
+        agenda.log("download_file"),
+    localrule: True
+    params:
+        spec=agenda.spec("download_file"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule download_backbone:
+    """A pretrained model, at a recorded commit."""
+    input:
+        agenda.inputs("download_backbone"),
+    output:
+        touch(agenda.receipt("download_backbone")),
+    log:
+        agenda.log("download_backbone"),
+    localrule: True
+    params:
+        spec=agenda.spec("download_backbone"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule prepare_text:
+    """One split of a text task, as input and answer pairs."""
+    input:
+        agenda.inputs("prepare_text"),
+    output:
+        touch(agenda.receipt("prepare_text")),
+    log:
+        agenda.log("prepare_text"),
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    params:
+        spec=agenda.spec("prepare_text"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule prepare_images:
+    """One split of an image set, decoded into one file per class."""
+    input:
+        agenda.inputs("prepare_images"),
+    output:
+        touch(agenda.receipt("prepare_images")),
+    log:
+        agenda.log("prepare_images"),
+    resources:
+        mem_mb=4000,
+        runtime=240,
+    params:
+        spec=agenda.spec("prepare_images"),
+    script:
+        "../scripts/run_step.py"

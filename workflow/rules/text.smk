@@ -1,0 +1,77 @@
+rule generate_replay:
+    """Pseudo-samples of the old tasks, from the previous model."""
+    input:
+        agenda.inputs("generate_replay"),
+    output:
+        touch(agenda.receipt("generate_replay")),
+    log:
+        agenda.log("generate_replay"),
+    priority: 1
+    threads: agenda.resource("generate_replay", "threads")
+    resources:
+        gpu=1,
+        mem_mb=agenda.resource("generate_replay", "mem_mb"),
+        runtime=agenda.resource("generate_replay", "runtime"),
+    params:
+        spec=agenda.spec("generate_replay"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule train_task:
+    """The model after one more task."""
+    input:
+        agenda.inputs("train_task"),
+    output:
+        touch(agenda.receipt("train_task")),
+    log:
+        agenda.log("train_task"),
+    threads: agenda.resource("train_task", "threads")
+    resources:
+        gpu=1,
+        mem_mb=agenda.resource("train_task", "mem_mb"),
+        runtime=agenda.resource("train_task", "runtime"),
+    params:
+        spec=agenda.spec("train_task"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule update_prototypes:
+    """The new task's prototype, and the old ones after their estimated shift."""
+    input:
+        agenda.inputs("update_prototypes"),
+    output:
+        touch(agenda.receipt("update_prototypes")),
+    log:
+        agenda.log("update_prototypes"),
+    priority: 1
+    threads: agenda.resource("update_prototypes", "threads")
+    resources:
+        gpu=1,
+        mem_mb=agenda.resource("update_prototypes", "mem_mb"),
+        runtime=agenda.resource("update_prototypes", "runtime"),
+    params:
+        spec=agenda.spec("update_prototypes"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule evaluate_text:
+    """The model's answers on every task so far."""
+    input:
+        agenda.inputs("evaluate_text"),
+    output:
+        touch(agenda.receipt("evaluate_text")),
+    log:
+        agenda.log("evaluate_text"),
+    priority: 1
+    threads: agenda.resource("evaluate_text", "threads")
+    resources:
+        gpu=1,
+        mem_mb=agenda.resource("evaluate_text", "mem_mb"),
+        runtime=agenda.resource("evaluate_text", "runtime"),
+    params:
+        spec=agenda.spec("evaluate_text"),
+    script:
+        "../scripts/run_step.py"

@@ -1,0 +1,115 @@
+rule train_encoder:
+    """The encoder after one more task."""
+    input:
+        agenda.inputs("train_encoder"),
+    output:
+        touch(agenda.receipt("train_encoder")),
+    log:
+        agenda.log("train_encoder"),
+    threads: agenda.resource("train_encoder", "threads")
+    resources:
+        gpu=1,
+        mem_mb=agenda.resource("train_encoder", "mem_mb"),
+        runtime=agenda.resource("train_encoder", "runtime"),
+    params:
+        spec=agenda.spec("train_encoder"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule train_decoder:
+    """PDR's decoder. It needs only the previous task's results, so it runs beside train_encoder."""
+    input:
+        agenda.inputs("train_decoder"),
+    output:
+        touch(agenda.receipt("train_decoder")),
+    log:
+        agenda.log("train_decoder"),
+    threads: agenda.resource("train_decoder", "threads")
+    resources:
+        gpu=1,
+        mem_mb=agenda.resource("train_decoder", "mem_mb"),
+        runtime=agenda.resource("train_decoder", "runtime"),
+    params:
+        spec=agenda.spec("train_decoder"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule train_generator:
+    """The generator of a data-free method, from the previous encoder."""
+    input:
+        agenda.inputs("train_generator"),
+    output:
+        touch(agenda.receipt("train_generator")),
+    log:
+        agenda.log("train_generator"),
+    threads: agenda.resource("train_generator", "threads")
+    resources:
+        gpu=1,
+        mem_mb=agenda.resource("train_generator", "mem_mb"),
+        runtime=agenda.resource("train_generator", "runtime"),
+    params:
+        spec=agenda.spec("train_generator"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule reencode_prototypes:
+    """Old prototypes moved into the new encoder's space, and the new classes' means."""
+    input:
+        agenda.inputs("reencode_prototypes"),
+    output:
+        touch(agenda.receipt("reencode_prototypes")),
+    log:
+        agenda.log("reencode_prototypes"),
+    priority: 1
+    threads: agenda.resource("reencode_prototypes", "threads")
+    resources:
+        gpu=1,
+        mem_mb=agenda.resource("reencode_prototypes", "mem_mb"),
+        runtime=agenda.resource("reencode_prototypes", "runtime"),
+    params:
+        spec=agenda.spec("reencode_prototypes"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule fit_classifier:
+    """A classifier that is fitted to features."""
+    input:
+        agenda.inputs("fit_classifier"),
+    output:
+        touch(agenda.receipt("fit_classifier")),
+    log:
+        agenda.log("fit_classifier"),
+    priority: 1
+    threads: agenda.resource("fit_classifier", "threads")
+    resources:
+        gpu=1,
+        mem_mb=agenda.resource("fit_classifier", "mem_mb"),
+        runtime=agenda.resource("fit_classifier", "runtime"),
+    params:
+        spec=agenda.spec("fit_classifier"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule evaluate_vision:
+    """Predictions for the images of every class so far."""
+    input:
+        agenda.inputs("evaluate_vision"),
+    output:
+        touch(agenda.receipt("evaluate_vision")),
+    log:
+        agenda.log("evaluate_vision"),
+    priority: 1
+    threads: agenda.resource("evaluate_vision", "threads")
+    resources:
+        gpu=1,
+        mem_mb=agenda.resource("evaluate_vision", "mem_mb"),
+        runtime=agenda.resource("evaluate_vision", "runtime"),
+    params:
+        spec=agenda.spec("evaluate_vision"),
+    script:
+        "../scripts/run_step.py"

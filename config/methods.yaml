@@ -9,6 +9,128 @@ methods:
       doc: Trains once on all tasks together. The upper bound.
       part: {class: cl_core.text.methods.finetune.Finetune, old_data: joint}
 
+    ewc:
+      doc: Pulls weights that mattered to earlier tasks back to their old values.
+      part:
+        class: cl_core.text.methods.ewc.Ewc
+        declares:
+          ewc_weight: {default: 1000, read_from: second_task, doc: "Lambda. It does not carry over between backbones: tune it."}
+          fisher_examples: {default: 1000, type: int, min: 1, doc: Examples for the importances.}
+
+    adapter:
+      doc: Private adapters per task on a frozen backbone, chosen by perplexity.
+      part:
+        class: cl_core.text.methods.adapter.Adapter
+        grows: true
+        declares:
+          bottleneck: {default: 50, type: int, min: 1, doc: Hidden size of an adapter.}
+          routing:
+            default: perplexity
+            type: [perplexity, task_id]
+            read_from: evaluation
+            doc: How the adapter is chosen at test time.
+      recipes:
+        gpt2: {lr: 6.25e-3, batch_size: 80, micro_batch_size: 8}
+
+    acm:
+      doc: Decides per layer whether to reuse an old adapter, and protects reused ones by replay.
+      part:
+        class: cl_core.text.methods.acm.Acm
+        uses: [replay, rehearsal]
+        samples_itself: true
+        needs_task_id: true
+        grows: true
+        declares:
+          <<: &lamol_weights
+            lamol_lm_weight: {default: 0.25, doc: Weight of the generation loss.}
+            question_weight: {default: 5, doc: Weight of the token that ends the input.}
+          bottleneck: {default: 48, type: int, min: 1, doc: Hidden size of an adapter.}
+          decision_epochs: {default: 6, type: int, min: 1, doc: Epochs of the decision stage.}
+          reuse_bias: {default: 0.15, doc: "c0: the head start of old modules. 0.05 for dissimilar tasks."}
+          entropy_weight: {default: 0.01, doc: Weight of the entropy of each layer's choice.}
+          decision: {default: learned, type: [learned, new, reuse], doc: "`new` and `reuse` skip the stage and force it."}
+          train_unused:
+            default: true
+            type: bool
+            doc: Replay also trains modules that the new task does not use. False for dissimilar tasks.
+      settings: &lamol_sampling {top_k: 20, top_p: 1, temperature: 1, replay_refills: 0, drop_duplicates: false}
+      recipes:
+        gpt2: {lr: 1.75e-4, epochs: 9}
+
+    o_lora:
+      doc: One LoRA per task, orthogonal to the earlier ones.
+      part:
+        class: cl_core.text.methods.o_lora.OLora
+        grows: true
+        declares:
+          <<: &lora
+            lora_rank: {default: 8, type: int, min: 1, doc: Rank of each task's LoRA.}
+            lora_alpha: {default: 32, doc: A LoRA's output is scaled by alpha over the rank.}
+            lora_dropout: {default: 0.1, max: 0.99, doc: Dropout on a LoRA's input.}
+          orthogonality_weight: {default: 0.5, doc: Lambda 1.}
+          lora_norm_weight: {default: 0, doc: Lambda 2.}
+      recipes:
+        gpt2: {lr: 1e-3}
+        gpt2_tiny: {lora_dropout: 0}
+
+    sapt:
+      doc: One LoRA per task, mixed by a shared attention that pseudo inputs hold in place.
+      part:
+        class: cl_core.text.methods.sapt.Sapt
+        grows: true
+        declares:
+          <<: *lora
+          reflection_weight: {default: 0.5, doc: Lambda. Weight of the KL on the attention of pseudo inputs.}
+          pseudo_input_ratio: {default: 0.02, doc: "Pseudo inputs kept per task, as a share of its examples."}
+          writer_lr: {default: 1e-3, min: 1e-12, doc: Learning rate of the LoRA that writes pseudo inputs.}
+      recipes:
+        gpt2: {lr: 3e-4, lora_rank: 4}
+        gpt2_tiny: {lora_dropout: 0}
+
+    inscl:
+      doc: Replays real examples, more from tasks whose instructions differ more.
+      part:
+        class: cl_core.text.methods.inscl.Inscl
+        uses: [rehearsal]
+        first_task: finetune
+        old_data: replayed
+        declares:
+          examples_per_old_task: {default: 200, type: int, doc: The budget is this many times the old tasks.}
+          replay_limit: {default: 0, type: int, doc: "A cap on the budget, or 0 for none. PCGR replays 600."}
+      settings: {replay_schedule: mixed}
+
+    lamol_t:
+      doc: The model writes its own old examples, after a generation token per task.
+      part: {class: cl_core.text.methods.lamol.LamolT, uses: [replay, rehearsal], declares: *lamol_weights}
+      settings: &lamol {<<: *lamol_sampling, replay_schedule: mixed}
+
+    lamol_g:
+      doc: LAMOL with one generation token for all tasks.
+      part: {class: cl_core.text.methods.lamol.LamolG, uses: [replay, rehearsal], declares: *lamol_weights}
+      settings: *lamol
+
+    pcll:
+      doc: A prompt-conditioned VAE writes old inputs, and the previous model labels them and is distilled.
+      part:
+        class: cl_core.text.methods.pcll.Pcll
+        uses: [latent, replay, rehearsal, distillation]
+        needs_task_id: true
+      settings: {kl_weight: 0.01, distill_weight: 0.5, distill_temperature: 1, min_input_words: 3}
+      recipes:
+        gpt2: {latent_scale: 0.1}
+        gpt2_tiny: {kl_per_token: false}
+
+    dcl:
+      doc: PCLL with a Dirichlet latent and Jensen-Shannon distillation.
+      part:
+        class: cl_core.text.methods.dcl.Dcl
+        uses: [latent, replay, rehearsal, distillation]
+        needs_task_id: true
+      settings: {kl_weight: 1, answer_weight: 1, lm_weight: 1, distill_divergence: js, min_input_words: 3}
+      recipes:
+        # The entries of z sum to 1, so it needs a larger scale than a Gaussian z.
+        gpt2_tiny: {latent_scale: 1}
+
     pcgr:
       doc: Replay through a VAE whose prior comes from task prototypes, as in the authors' release.
       part:
@@ -72,7 +194,123 @@ methods:
       base: ncm
       settings: {drift: pdr}
 
+    sdc:
+      doc: NCM with prototypes moved as nearby new images moved.
+      base: ncm
+      settings: {drift: sdc}
+
+    adc:
+      doc: NCM with prototypes moved as adversarial images of their class moved.
+      base: ncm
+      settings: {drift: adc}
+
+    ewc:
+      doc: Anchors the weights that mattered to earlier tasks.
+      part:
+        class: cl_core.vision.methods.ewc.Ewc
+        declares:
+          ewc_weight: {default: 1000, read_from: second_task, doc: Weight of half the weighted squared distance.}
+          fisher_cap: {default: 1e-4, doc: The largest importance.}
+      settings: {head: linear}
+      recipes:
+        resnet18: {epochs: 180, first_epochs: 200, lr: 0.1, milestones: [0.389, 0.667, 0.833], autoaugment: false}
+
+    pass:
+      doc: Rehearses noisy prototypes, and learns every class in four rotations.
+      part:
+        class: cl_core.vision.methods.pass_.Pass
+        reads_prototypes: true
+        declares: &prototype_rehearsal
+          logit_temperature: {default: 0.1, min: 1e-6, doc: Divides the logits.}
+          prototype_weight: {default: 10, read_from: second_task, doc: Weight of the loss on old prototypes.}
+          feature_weight: {default: 10, read_from: second_task, doc: Weight of the distance from the old features.}
+      settings: &adam {head: linear, optimiser: adam, first_lr: 1e-3, lr: 1e-3, first_weight_decay: 2e-4}
+      recipes:
+        resnet18: &pass_schedule
+          {batch_size: 64, first_epochs: 101, epochs: 101, first_milestones: [0.446, 0.891], milestones: [0.446, 0.891],
+           autoaugment: false}
+
+    ssre:
+      doc: Trains side branches beside a frozen trunk, and folds them in.
+      part:
+        class: cl_core.vision.methods.ssre.Ssre
+        reads_prototypes: true
+        declares: *prototype_rehearsal
+      settings: {<<: *adam, feature_weight: 1, lr: 2e-4, first_weight_decay: 5e-4, weight_decay: 5e-4}
+      recipes:
+        resnet18: {<<: *pass_schedule, batch_size: 128, epochs: 60, milestones: [0.75]}
+
+    frozen:
+      doc: The encoder of the first task, and the nearest mean.
+      part: {class: cl_core.vision.methods.finetune.Finetune, frozen: true}
+      settings: {classifier: nearest_mean}
+
+    fetril:
+      doc: A frozen encoder, and an SVM for which old classes borrow the spread of new ones.
+      base: frozen
+      settings: {classifier: translated_svm, head: linear}
+      recipes:
+        resnet18: {lr_decay: cosine}
+
+    abd:
+      doc: Replays generated images. Only the head learns to tell old classes from new.
+      part:
+        class: cl_core.vision.methods.abd.Abd
+        uses: [generator]
+        first_task: finetune
+        declares:
+          abd_weight: {default: 0.1, doc: Weight of the drift as the old head sees it.}
+      settings: {head: linear}
+      recipes:
+        resnet18:
+          {generator_steps: 10000, first_epochs: 250, epochs: 250, lr: 0.1, first_milestones: [0.4, 0.6, 0.8],
+           milestones: [0.4, 0.6, 0.8], first_weight_decay: 2e-4, brightness: 0, autoaugment: false}
+
+    r_dfcil:
+      doc: Pins logits on generated images and angles on real ones, then refines the head.
+      part:
+        class: cl_core.vision.methods.r_dfcil.RDfcil
+        uses: [generator]
+        first_task: finetune
+        declares: &r_dfcil_weights
+          local_weight: {default: 0.5, read_from: second_task, doc: Weight of the cross-entropy.}
+          hard_weight: {default: 0.15, read_from: second_task, doc: Weight of the change in old logits.}
+          relational_weight: {default: 0.5, read_from: second_task, doc: Weight of the change in angles.}
+          refine_share: {default: 0.25, read_from: second_task, doc: "Epochs for the head alone, as a share of `epochs`."}
+          refine_lr: {default: 0.005, read_from: second_task, doc: Their learning rate.}
+      settings: {head: bias_free}
+      recipes: &r_dfcil_recipes
+        resnet18:
+          {first_epochs: 160, epochs: 160, lr: 0.1, first_milestones: [0.5, 0.75], milestones: [0.5, 0.75],
+           weight_decay: 5e-4, brightness: 0, autoaugment: false}
+        resnet18_tinyimagenet: {first_weight_decay: 2e-4, weight_decay: 2e-4}
+        resnet18_imagenet:
+          {generator_steps: 10000, generator_batch_size: 64, batch_size: 64, first_epochs: 90, epochs: 90,
+           first_milestones: [0.333, 0.667], milestones: [0.333, 0.667], refine_share: 0.333, first_weight_decay: 1e-4,
+           weight_decay: 1e-4}
+
+    ccil:
+      doc: R-DFCIL with matched feature statistics and balanced head norms.
+      part:
+        class: cl_core.vision.methods.ccil.Ccil
+        uses: [generator]
+        declares:
+          <<: *r_dfcil_weights
+          norm_weight: {default: 0.1, read_from: second_task, doc: Weight of the gap between old and new row norms.}
+      settings: {head: bias_free, generator_blur_weight: 0, generator_match_weight: 0.05}
+      recipes: *r_dfcil_recipes
+
   drifts:
+    sdc:
+      class: cl_core.vision.drift.sdc.Sdc
+      declares:
+        sdc_width: {default: 0.3, min: 1e-6, doc: Width of the Gaussian kernel.}
+    adc:
+      class: cl_core.vision.drift.adc.Adc
+      declares:
+        adc_images: {default: 100, type: int, min: 1, doc: New images disguised per old class.}
+        adc_steps: {default: 3, type: int, doc: Gradient steps on them.}
+        adc_step_size: {default: 25, doc: The length of a step over the whole batch.}
     none: {class: cl_core.vision.prototypes.DriftEstimator}
     ldc: {class: cl_core.vision.drift.ldc.Ldc, uses: [adapter]}
     pdr: {class: cl_core.vision.drift.pdr.Pdr, uses: [adapter, decoder]}
@@ -82,3 +320,9 @@ methods:
   classifiers:
     head: {class: cl_core.vision.classifiers.Head}
     nearest_mean: {class: cl_core.vision.classifiers.NearestMean, reads_prototypes: true}
+    translated_svm:
+      class: cl_core.vision.classifiers.TranslatedSvm
+      reads_prototypes: true
+      fitted: true
+      declares:
+        svm_c: {default: 1, min: 1e-12, doc: The SVM's C.}

@@ -22,15 +22,21 @@ recipes:
       kl_per_token: true
       jobs_per_gpu: 4
 
+  resnet18:
+    doc: What the three full-scale vision recipes share. Each method has its source's schedule under it.
+    family: vision
+    settings: {mem_mb: 8000, runtime: 240}
+
   resnet18_cifar:
     doc: PDR's and LDC's, for CIFAR-100.
     family: vision
+    base: resnet18
     paper: true
-    settings: {mem_mb: 8000, runtime: 240}
 
   resnet18_tinyimagenet:
     doc: PDR's and LDC's, for TinyImageNet.
     family: vision
+    base: resnet18
     paper: true
     settings:
       image_size: 64
@@ -45,6 +51,7 @@ recipes:
   resnet18_imagenet:
     doc: PDR's and LDC's, for ImageNet-100.
     family: vision
+    base: resnet18
     paper: true
     settings:
       image_size: 224
@@ -59,10 +66,11 @@ recipes:
       runtime: 2880
 
   resnet_tiny:
-    doc: ResNet-18 at a quarter of the width, on 32 x 32 images. Minutes on a CPU.
+    doc: ResNet-18 at a quarter of the width, with a pooled stem, on 32 x 32 images. Minutes on a CPU.
     family: vision
     settings:
       width: 16
+      stem_pool: true
       brightness: 0
       autoaugment: false
       batch_size: 64
@@ -72,9 +80,12 @@ recipes:
       head_scale: 4
       adapter_views: 2
       decoder_width: 64
-      decoder_steps: 200
+      decoder_steps: 100
+      alpha: 1
+      decoder_temperature: 0.1
       decoder_batch_size: 64
-      generator_width: 32
+      generator_steps: 100
+      generator_width: 16
       generator_batch_size: 64
       jobs_per_gpu: 4
 
@@ -84,6 +95,7 @@ recipes:
     base: resnet_tiny
     settings:
       width: 8
+      stem_pool: false
       image_size: 16
       mean: [0.3, 0.3, 0.3]
       std: [0.33, 0.33, 0.33]
@@ -91,4 +103,4 @@ recipes:
       flip: false
       batch_size: 32
       decoder_width: 32
-      decoder_steps: 100
+      decoder_steps: 60

@@ -18,6 +18,8 @@ class Declared(Model):
     """A list is a choice of words."""
     min: float = 0
     max: float | None = None
+    read_from: Literal["first_task", "second_task", "evaluation"] = "first_task"
+    """Earlier steps leave it out of their keys, so a sweep over it shares them. The constructor then needs a default."""
 
     def annotation(self) -> Any:
         if isinstance(self.type, list):

@@ -37,9 +37,14 @@ class ChosenPart:
     part: Part
     options: Settings
 
-    def as_setting(self) -> dict[str, Any]:
+    def as_setting(self, first_task: bool = False) -> dict[str, Any]:
         """How the part enters a step, which builds it again with `build_part`."""
-        return {"class": self.part.class_path, "version": self.part.version, "options": self.options.keyed()}
+        options = self.read_from("first_task") | ({} if first_task else self.read_from("second_task"))
+        return {"class": self.part.class_path, "version": self.part.version, "options": options}
+
+    def read_from(self, stage: str) -> dict[str, Any]:
+        declared = self.part.declares.items()
+        return {name: getattr(self.options, name) for name, item in declared if item.read_from == stage}
 
 
 @dataclass(frozen=True)

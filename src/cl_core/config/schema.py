@@ -81,7 +81,7 @@ class Task(Model):
     """The answer's column. Several columns, or a list in one, are several references."""
     metric: str = "exact_match"
     """`exact_match`, `joint_goal_accuracy`, `bleu`, or your own as `module:function` or `file.py:function`."""
-    labels: PositiveInt | Columns | None = None
+    labels: Annotated[PositiveInt | Distinct[str] | None, Field(union_mode="left_to_right")] = None
     """Keep only the examples with these answers. A number keeps that many answers, drawn with a fixed seed."""
     underscores: Literal["keep", "spaces"] = "keep"
     """`spaces` turns underscores in answers into spaces."""

@@ -131,6 +131,11 @@ class Latent(Settings):
     """Dimensions of z."""
     latent_scale: PositiveFloat = 1.0
     """Multiplies the projection of z that is added to every input embedding."""
+    latent_start_std: PositiveFloat = 1.0
+    """About where a Gaussian z's standard deviation starts. At 1, noise drowns the signal for the first few hundred
+    steps, and a short run never learns to use z."""
+    kl_free_nats: NonNegativeFloat = 0.0
+    """The KL per example up to which a batch is not penalised."""
     kl_weight: NonNegativeFloat = 0.5
     """Lambda."""
     kl_cycles: NonNegativeInt = 4

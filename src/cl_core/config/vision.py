@@ -137,6 +137,8 @@ class Decoder(Settings):
 
     alpha: NonNegativeFloat = 0.05
     """Weight of the prototype loss beside the BatchNorm loss."""
+    decoder_loss: Literal["prototype", "classifier"] = "prototype"
+    """`classifier` takes the old head's logits for the cosines: the control of the paper's Figure 2."""
     decoder_temperature: PositiveFloat = 1.0
     """Divides the cosines in the prototype loss. The paper has none, which is 1."""
     decoder_width: Annotated[int, Field(ge=8, multiple_of=8)] = 512

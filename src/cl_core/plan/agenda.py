@@ -19,7 +19,7 @@ from cl_core.plan.planner import make_plan
 from cl_core.report.freshness import is_current, mark_stale
 from cl_core.runtime import warm
 from cl_core.runtime.execute import NO_GPU, gpu_is_visible
-from cl_core.runtime.files import read_json, write_json
+from cl_core.runtime.files import read_json, write_json, write_text
 from cl_core.runtime.fingerprint import code_fingerprint
 from cl_core.runtime.steps import KINDS, Step
 from cl_core.runtime.store import Store
@@ -51,7 +51,7 @@ class Agenda:
         return str(self.output / "tables" / study / file)
 
     def inputs(self, kind: str) -> Callable[[Any], list[str]]:
-        return lambda wildcards: [self.receipt(*step.split("/")) for step in self.waits_for(kind, wildcards.key)]
+        return lambda wildcards: [self.receipt(*job.split("/")) for job in self.waits_for(kind, wildcards.key)]
 
     def resource(self, kind: str, name: str) -> Callable[[Any], int]:
         return lambda wildcards: int(self.step(kind, wildcards.key).context["resources"][name])
@@ -87,7 +87,7 @@ class PlannedAgenda(Agenda):
         if kind == "tables":
             if key not in self.studies:
                 sys.exit(f"The study {key!r} is not in `run`. Add it there.")
-            return [f"score_study/{key}"] if key in self.stale else []
+            return [f"out_of_date/{key}", f"score_study/{key}"] if key in self.stale else []
         wanted = self.leaves[key] if kind == "score_study" else dict.fromkeys(self.step(kind, key).parents.values())
         return [step for step in wanted if step in self.pending]
 
@@ -104,7 +104,10 @@ class PlannedAgenda(Agenda):
                 seen.update(step.parents.values())
         return pending
 
-    def drop_old_receipts(self) -> None:
+    def update_receipts(self) -> None:
+        for name in self.stale:
+            # Snakemake leaves existing tables alone if an input is only missing. One must be newer than they are.
+            write_text(Path(self.receipt("out_of_date", name)), "")
         for job in (*self.pending, *(f"score_study/{name}" for name in self.stale)):
             Path(self.receipt(*job.split("/"))).unlink(missing_ok=True)
 
@@ -154,5 +157,5 @@ def open_agenda(root: Path, overlays: Sequence[Path], overrides: Mapping[str, An
             print(f"Warning: {warning}", file=sys.stderr)
     except UserError as error:
         sys.exit(f"Error: {error}")
-    agenda.drop_old_receipts()
+    agenda.update_receipts()
     return agenda

@@ -81,7 +81,7 @@ class TextChain(Chain):
     def _train(
         self, learner: ChosenPart, number: int, tasks: list[str], parents: dict[str, Step | None], *more: type
     ) -> Step:
-        part = learner.as_setting()
+        part = learner.as_setting(first_task=number == 1)
         parents = parents | {f"data {task}": self._data(task) for task in tasks} | {"backbone": self.download}
         groups = [self.backbone, *self.groups(TextTraining, Latent, *more)]
         label = f"{label_of(part)}-t{number}-{tasks[0] if len(tasks) == 1 else 'joint'}"
@@ -98,4 +98,5 @@ class TextChain(Chain):
         split, limit = self.study.split, self.method[TextSample].eval_examples
         data = {f"data {task}": self.tasks.step(task, split, split, limit) for task in tasks}
         label = model.key.rsplit("-", 2)[0]
-        return self.step("evaluate_text", label, parents={"model": model, "backbone": self.download, **data})
+        parents = {"model": model, "backbone": self.download, **data}
+        return self.step("evaluate_text", label, parents=parents, answering=self.learner.read_from("evaluation"))

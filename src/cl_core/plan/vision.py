@@ -78,7 +78,7 @@ class VisionChain(Chain):
     def _train(
         self, number: int, task: list[str], objective: ChosenPart, schedule: Any, parents: dict[str, Step | None]
     ) -> Step:
-        part = objective.as_setting()
+        part = objective.as_setting(first_task=number == 1)
         groups = [*self.groups(Network, Augmentation, Optimiser), schedule]
         parents = parents | {"images": self.train_images}
         label = f"{label_of(part)}-t{number}"
@@ -140,6 +140,8 @@ def check_combination(method: Method) -> None:
             )
     if objective.part.frozen and not classifier.part.reads_prototypes:
         raise UserError("a frozen network's head knows only the first task's classes. Add `classifier: nearest_mean`.")
+    if Generator in method and method[Generator].generator_match_weight and "norm_weight" not in objective.part.declares:
+        raise UserError("only ccil stores the statistics that `generator_match_weight` matches. Set it to 0.")
     network = method[Network]
     if network.encoder != "resnet18":
         inverts = Decoder in method or Generator in method

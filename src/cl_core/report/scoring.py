@@ -17,7 +17,7 @@ from cl_core.runtime.store import Store
 
 Row = dict[str, Any]
 LABELLED = ("accuracy", "exact_match", "joint_goal_accuracy")
-MODEL_FILES = ("weights.safetensors", "prototypes.safetensors")
+MODEL_FILES = ("weights.safetensors", "prototypes.safetensors", "memory.json")
 ANALYSIS_KINDS = ("evaluate_text", "evaluate_vision", "prepare_text", "prepare_images")
 
 

@@ -7,7 +7,7 @@ from cl_core.text.method import load_method
 
 
 def evaluate_text(job: Job) -> None:
-    method = load_method(job, "model")
+    method = load_method(job, "model", answering=job["answering"])
     rows = []
     for number, (task, shape) in enumerate(method.tasks.items()):
         job.progress("task", number + 1, len(method.tasks))
@@ -18,4 +18,4 @@ def evaluate_text(job: Job) -> None:
         for example, answer in zip(examples, method.answer(task, questions), strict=True):
             rows.append({"task": task, "input": example.input, "references": example.targets, "prediction": answer})
     write_jsonl(job.out / "predictions.jsonl", rows)
-    job.facts |= method.evaluation_facts
+    job.facts["by_task"] = method.measured

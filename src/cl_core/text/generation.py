@@ -65,10 +65,10 @@ def _decode(
             inputs_embeds=embedded if shift is None else embedded + shift[rows, None],
             attention_mask=mask,
             position_ids=positions.clamp(min=0),
-            past_key_values=cache,
+            cache=cache,
             use_cache=True,
         )
-        cache, logits = output.past_key_values, lm.logits(output.last_hidden_state[:, -1])
+        cache, logits = output.cache, lm.logits(output.last_hidden_state[:, -1])
         chosen = sample_tokens(logits, sampling) if sampling else logits.argmax(dim=1)
         for index, token in zip(active, chosen.tolist(), strict=True):
             written[index].append(token)

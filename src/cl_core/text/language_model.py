@@ -93,6 +93,8 @@ def _from_scratch(settings: Backbone) -> tuple[Any, Tokenizer]:
         activation_function="gelu_pytorch_tanh",
         bos_token_id=tokenizer.start,
         eos_token_id=tokenizer.end,
+        # Adam drags the output rows of all unseen tokens the same way. Tied, they would be useless as later inputs.
+        tie_word_embeddings=False,
     )
     return transformers.GPT2LMHeadModel(config), tokenizer
 

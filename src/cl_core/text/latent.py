@@ -95,7 +95,7 @@ class LatentReplay(TextMethod):
         kl_weight = settings.kl_weight * kl_beta(lesson.progress, settings.kl_cycles)
         if settings.kl_per_token:
             kl_weight *= len(batch.whole) / target.count("content")
-        loss = terms["reconstruction"] + kl_weight * terms["kl"]
+        loss = terms["reconstruction"] + kl_weight * terms["kl"].clamp(min=settings.kl_free_nats * batch.share)
         loss = loss + settings.answer_weight * terms["answer"] + settings.lm_weight * terms["lm"]
         if adds_term:
             loss = loss + batch.mean(distilled(own.plain, lesson.teacher.lm.states(batch), batch, "all"), "all")
@@ -107,9 +107,9 @@ class LatentReplay(TextMethod):
         gain = use["reconstruction_shuffled"] - use["reconstruction"]
         if min(use["kl"], gain) < COLLAPSED_NATS:
             lesson.job.warn(
-                f"the latent has collapsed on {lesson.examples[0].task}: its KL is {use['kl']:.3f} nats, and shuffling "
+                f"the latent has collapsed on {lesson.task}: its KL is {use['kl']:.3f} nats, and shuffling "
                 f"z costs {gain:.3f} nats per example. So z, and any prototype, hardly affects the pseudo-samples. "
-                "Set `kl_per_token: true`, or lower `kl_weight`."
+                "Raise `kl_free_nats`, or lower `kl_weight`."
             )
 
     @torch.no_grad()

@@ -12,6 +12,7 @@ from cl_core.runtime.job import Job
 from cl_core.runtime.optimise import Terms, optimise, set_learning_rate
 from cl_core.runtime.seeding import numpy_stream
 from cl_core.text.batch import Batch
+from cl_core.text.data.examples import training_pairs
 from cl_core.text.method import TextMethod, load_method
 from cl_core.text.sequences import Encoded
 
@@ -36,12 +37,15 @@ class Lesson:
         with torch.random.fork_rng(devices=[]):
             return load_method(self.job, "model")
 
-    def batches(self, examples: Sequence[Encoded]) -> list[Batch]:
-        """In order, for passes outside the loop."""
-        size = self.settings.micro_batch_size or self.settings.batch_size
-        return [Batch(examples[first : first + size], self.job.device) for first in range(0, len(examples), size)]
+    @property
+    def task(self) -> str:
+        return self.examples[0].task
 
-    def fit(self, loss: Loss, stage: str = "train", epochs: int | None = None, one_task_per_batch: bool = False) -> None:
+    def old_examples(self, task: str) -> list[Encoded]:
+        """An old task's real examples. Only a method that declares `old_data` is handed them."""
+        return self.method.lm.template.encode(task, training_pairs(self.job.parent(f"data {task}")), replayed=True)
+
+    def fit(self, loss: Loss, stage: str = "train", epochs: int | None = None, lr: float | None = None, one_task_per_batch: bool = False) -> None:
         """Train every parameter that requires a gradient, on `examples` and `replayed`."""
         settings, job = self.settings, self.job
         epochs, size = epochs or settings.epochs, settings.batch_size
@@ -67,7 +71,7 @@ class Lesson:
         def take_step(epoch: int, index: int) -> Terms:
             step, total = epoch * steps_per_epoch + index, epochs * steps_per_epoch
             self.progress = step / total
-            set_learning_rate(optimiser, settings.lr * schedule(step, total, settings.warmup))
+            set_learning_rate(optimiser, (lr or settings.lr) * schedule(step, total, settings.warmup))
             terms = dict(update(shuffled(epoch)[index * size : (index + 1) * size]))
             if alternates:
                 stream = numpy_stream(job["seed"], job["task"], "replayed batches", stage, step)

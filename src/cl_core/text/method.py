@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor, nn
 
 from cl_core.config.text import Backbone, Replay
+from cl_core.runtime.files import read_json
 from cl_core.runtime.job import Job
 from cl_core.runtime.optimise import Terms
 from cl_core.runtime.steps import build_part
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from cl_core.text.lesson import Lesson
 
 StepSettings = Mapping[str, Any]
+MEMORY = "memory.json"
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,14 @@ class TaskShape:
     """The longest of a task's training examples, in tokens. It bounds what is generated for the task."""
 
     content: int
+    input: int
     answer: int
 
     @classmethod
     def of(cls, examples: Sequence[Encoded]) -> "TaskShape":
         content = max(len(x.tokens) - x.prompt_end for x in examples)
-        return cls(content, max(len(x.tokens) - x.answer_start for x in examples))
+        longest_input = max(x.input_end - x.prompt_end for x in examples) + 1
+        return cls(content, longest_input, max(len(x.tokens) - x.answer_start for x in examples))
 
     @property
     def answer_room(self) -> int:
@@ -50,14 +54,16 @@ class Draft:
 
 
 class TextMethod(nn.Module):
-    """All that must outlive a task is a parameter or a buffer, made in `__init__` or `add_task`."""
+    """All that must outlive a task is in `memory`, or is a parameter or buffer made in `__init__` or `add_task`."""
 
     def __init__(self, lm: LanguageModel, settings: StepSettings) -> None:
         super().__init__()
         self.lm = lm
         self.tasks: dict[str, TaskShape] = {}
-        self.evaluation_facts: dict[str, Any] = {}
-        """What `answer` measured on the way, for the step's record."""
+        self.memory: dict[str, Any] = {}
+        """State that is not a tensor, as JSON. It is restored before `add_task` is called."""
+        self.measured: dict[str, dict[str, float]] = {}
+        """What `answer` measured on the way, by name and task. It ends up in diagnostics.csv."""
 
     def add_task(self, task: str) -> None:
         """Make room for the newest of `tasks`. Loading calls this again for each, before it restores the weights."""
@@ -88,10 +94,17 @@ def new_method(job: Job, settings: StepSettings) -> TextMethod:
     return build_part(settings["learner"], lm, settings)
 
 
-def load_method(job: Job, role: str, settings: StepSettings | None = None) -> TextMethod:
-    """A parent's model, frozen. Given `settings`, it is built as they say, and left ready to train."""
+def load_method(
+    job: Job, role: str, settings: StepSettings | None = None, answering: Mapping[str, Any] | None = None
+) -> TextMethod:
+    """A parent's model, frozen. Given `settings`, it is built as they say, and left ready to train.
+
+    `answering` holds the method's settings that only evaluation reads.
+    """
     record = job.parent_record(role)
+    record["settings"]["learner"]["options"] |= answering or {}
     method = new_method(job, settings or record["settings"])
+    method.memory = read_json(job.parent(role) / MEMORY)
     for task, shape in record["facts"]["tasks"].items():
         method.tasks[task] = TaskShape(**shape)
         method.add_task(task)

@@ -43,6 +43,10 @@ def write_samples(
                 rows.append({"task": draft.task, "status": status} | content)
             job.progress("old task", number + 1, len(tasks), f"{counts['kept']} of {quota} samples")
         job.facts["replay"][task] = dict(counts)
+    # Under one generation token for all tasks, a sample need not be of the task whose quota it fills.
+    kept = Counter(row["task"] for row in rows if row["status"] == "kept")
+    for task, counts in job.facts["replay"].items():
+        counts["kept"], quota = kept[task], counts["requested"]
         if settings.replay_ratio and not quota:
             job.warn(f"`replay_ratio` is too low to give {task} even one pseudo-sample, so it is not replayed.")
         elif quota and not counts["kept"]:

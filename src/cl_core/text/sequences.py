@@ -42,6 +42,10 @@ class Template:
             raise UserError(f"the prompt of {task!r} fills over half of `max_tokens` ({self.max_tokens}). Raise it.")
         return [self.tokenizer.start, *tokens]
 
+    def bare_prompt(self, task: str) -> Encoded:
+        tokens = self.prompt(task)
+        return Encoded(task, tokens, len(tokens), len(tokens), len(tokens))
+
     def encode(self, task: str, pairs: Sequence[Pair], replayed: bool = False) -> list[Encoded]:
         """Where a pair is too long, the input gives way first. It keeps at least a quarter of the room."""
         prompt = self.prompt(task)

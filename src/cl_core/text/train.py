@@ -4,13 +4,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from cl_core.runtime.downloads import REVISION_FILE
-from cl_core.runtime.files import read_json
+from cl_core.runtime.files import read_json, write_json
 from cl_core.runtime.job import Job
 from cl_core.runtime.seeding import seed_torch
 from cl_core.runtime.tensors import save_weights
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.lesson import Lesson
-from cl_core.text.method import TaskShape, load_method, new_method
+from cl_core.text.method import MEMORY, TaskShape, load_method, new_method
 from cl_core.text.replay import kept_samples
 
 
@@ -34,6 +34,7 @@ def train_task(job: Job) -> None:
     method.to(job.device).learn(Lesson(job, method, examples, replayed))
 
     save_weights(job.out, method)
+    write_json(job.out / MEMORY, method.memory)
     job.facts["tasks"] = {task: asdict(shape) for task, shape in method.tasks.items()}
     if (folder := job.step.context.get("backbone")) and Path(folder, REVISION_FILE).exists():
         job.facts["backbone"] = read_json(Path(folder, REVISION_FILE))

@@ -83,7 +83,8 @@ def train_decoder(job: Job) -> None:
     def loss(probe: Probe) -> Terms:
         labels = decoder.draw_labels(settings.decoder_batch_size)
         features, divergences = probe(decoder(labels))
-        prototype = F.cross_entropy(cosines(features, prototypes) / settings.decoder_temperature, labels)
+        logits = cosines(features, prototypes) if settings.decoder_loss == "prototype" else old.class_logits(features)
+        prototype = F.cross_entropy(logits / settings.decoder_temperature, labels)
         batch_norm = divergences.sum()
         return {"loss": batch_norm + settings.alpha * prototype, "batch_norm": batch_norm, "prototype": prototype}
 

@@ -1,8 +1,8 @@
 """One task as an objective meets it, and the one loop that trains every encoder."""
 
 import math
-from collections.abc import Callable, Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, lru_cache, partial
 
 import torch
 from torch import Tensor, nn
@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from cl_core.config.vision import Augmentation, FirstSchedule, Optimiser, Schedule
 from cl_core.runtime.job import Job
 from cl_core.runtime.optimise import Terms, optimise, set_learning_rate
-from cl_core.runtime.seeding import numpy_stream
+from cl_core.runtime.seeding import numpy_stream, seed_torch
 from cl_core.runtime.tensors import PROTOTYPES, load_tensors
 from cl_core.vision.augment import plain_view, random_view
+from cl_core.vision.generator import ImageGenerator, load_generator
 from cl_core.vision.images import Images
 from cl_core.vision.networks import encode
 from cl_core.vision.objective import Objective, load_frozen
@@ -27,6 +28,7 @@ class Lesson:
         self.is_first = not job.has_parent("encoder")
         self.images = Images(job.parent("images"), job["task"], objective.old_classes, job.device)
         self.settings = job.read(Optimiser)
+        self.augmentation = job.read(Augmentation)
         self.schedule = _first_schedule(job.read(FirstSchedule)) if self.is_first else job.read(Schedule)
 
     @cached_property
@@ -40,6 +42,29 @@ class Lesson:
     def prototypes(self) -> Tensor:
         """The old classes' means, for an objective that declares `reads_prototypes`."""
         return load_tensors(self.job.parent("prototypes") / PROTOTYPES, self.job.device)["means"]
+
+    @cached_property
+    def generator(self) -> ImageGenerator:
+        with torch.random.fork_rng(devices=[]):
+            return load_generator(self.job, self.objective.network.image_size)
+
+    def dream(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Generated images, with the teacher's labels and features, for an objective that uses `generator`."""
+        images = self.generator(count)
+        features = self.teacher.encoder(images)
+        return images, self.teacher.class_logits(features).argmax(dim=1), features
+
+    def one_epoch(self, stage: str) -> Iterator[tuple[Tensor, Tensor]]:
+        """Shuffled and augmented batches, for work outside the loop."""
+        seed_torch(self.job["seed"], self.job["task"], stage)
+        return map(self._batch, self._shuffled(stage, 0))
+
+    def _shuffled(self, stage: str, epoch: int) -> list[Tensor]:
+        stream = numpy_stream(self.job["seed"], self.job["task"], "batches", stage, epoch)
+        return split_batches(torch.from_numpy(stream.permutation(len(self.images))), self.settings.batch_size)
+
+    def _batch(self, indices: Tensor) -> tuple[Tensor, Tensor]:
+        return random_view(self.images[indices], self.objective.network, self.augmentation), self.images.labels[indices]
 
     def plain_batches(self) -> Iterable[Tensor]:
         return (plain_view(x, self.objective.network) for x in self.images.in_order(self.settings.batch_size))
@@ -60,18 +85,11 @@ class Lesson:
         schedule = schedule or self.schedule
         trained = nn.ModuleList([self.objective, *([helpers] if helpers else [])]).train(not frozen_statistics)
         optimiser = self._optimiser([x for x in trained.parameters() if x.requires_grad], schedule)
-        augmentation = self.job.read(Augmentation)
-
-        @lru_cache(maxsize=1)
-        def batches(epoch: int) -> list[Tensor]:
-            stream = numpy_stream(self.job["seed"], self.job["task"], "batches", stage, epoch)
-            return split_batches(torch.from_numpy(stream.permutation(len(self.images))), self.settings.batch_size)
+        batches = lru_cache(maxsize=1)(partial(self._shuffled, stage))
 
         def take_step(epoch: int, index: int) -> Terms:
             set_learning_rate(optimiser, learning_rate(schedule, self.settings.lr_decay, epoch))
-            indices = batches(epoch)[index]
-            images = random_view(self.images[indices], self.objective.network, augmentation)
-            terms = loss(self, images, self.images.labels[indices])
+            terms = loss(self, *self._batch(batches(epoch)[index]))
             optimiser.zero_grad()
             terms["loss"].backward()
             optimiser.step()

@@ -1,0 +1,104 @@
+"""What the methods with a frozen backbone share: where their modules attach, and the modules themselves."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cl_core.errors import UserError
+from cl_core.text.language_model import LanguageModel
+from cl_core.text.lesson import Lesson
+from cl_core.text.method import TextMethod
+
+
+def train_only(method: TextMethod, lesson: Lesson, *parts: nn.Module | nn.Parameter) -> None:
+    """A backbone from scratch means nothing yet, so it also trains, on the first task."""
+    method.requires_grad_(False)
+    for part in parts:
+        part.requires_grad_(True)
+    if lesson.is_first and not method.lm.is_pretrained:
+        method.lm.requires_grad_(True)
+
+
+def blocks(lm: LanguageModel) -> list[Any]:
+    body = lm.model.base_model
+    found = getattr(body, "h", None) or getattr(body, "layers", None)
+    if not found or not hasattr(found[0], "mlp") or not hasattr(found[0], "attn" if hasattr(body, "h") else "self_attn"):
+        raise UserError(f"adapters need a backbone laid out like GPT-2 or Llama, and this is {lm.model.config.model_type}.")
+    return list(found)
+
+
+def attention_of(block: Any) -> Any:
+    return getattr(block, "attn", None) or block.self_attn
+
+
+def after(module: nn.Module, change: Callable[[Tensor], Tensor]) -> None:
+    """Pass the states that `module` returns through `change`."""
+
+    def hook(module: nn.Module, inputs: Any, output: Any) -> Any:
+        return (change(output[0]), *output[1:]) if isinstance(output, tuple) else change(output)
+
+    module.register_forward_hook(hook)
+
+
+class Bottleneck(nn.Sequential):
+    """What a residual adapter adds. It starts at zero."""
+
+    def __init__(self, width: int, size: int, activation: nn.Module, normalised: bool) -> None:
+        up = nn.Linear(size, width)
+        nn.init.zeros_(up.weight)
+        nn.init.zeros_(up.bias)
+        super().__init__(nn.LayerNorm(width) if normalised else nn.Identity(), nn.Linear(width, size), activation, up)
+
+
+class LoraPair(nn.Module):
+    def __init__(self, inputs: int, outputs: int, rank: int) -> None:
+        super().__init__()
+        self.a = nn.Parameter(nn.init.kaiming_uniform_(torch.empty(rank, inputs), a=5**0.5))
+        self.b = nn.Parameter(torch.zeros(outputs, rank))
+
+
+class Loras(nn.Module):
+    """Sets of LoRA pairs on the query and value projections of every block. A set has one pair per projection."""
+
+    def __init__(self, lm: LanguageModel, rank: int, alpha: float, dropout: float) -> None:
+        super().__init__()
+        self.rank, self.scale, self.dropout = rank, alpha / rank, dropout
+        self.sets = nn.ModuleList()
+        self.mixture: Callable[[], Tensor] | None = None
+        """Returns the weight of each set for each slot of the forward pass. Without it, every set counts once."""
+        self.is_on = True
+        self._shapes: list[tuple[int, int]] = []
+        for attention in map(attention_of, blocks(lm)):
+            if hasattr(attention, "c_attn"):
+                # GPT-2 fuses query, key and value, so the first and last thirds of the output get a pair each.
+                self._attach(attention.c_attn, lm.width, 3 * lm.width, (0, lm.width), (2 * lm.width, 3 * lm.width))
+            else:
+                for linear in (attention.q_proj, attention.v_proj):
+                    self._attach(linear, linear.in_features, linear.out_features, (0, linear.out_features))
+
+    def add_set(self) -> None:
+        self.sets.append(nn.ModuleList(LoraPair(*shape, self.rank) for shape in self._shapes))
+
+    def pairs(self, projection: int) -> list[Any]:
+        return [pairs.get_submodule(str(projection)) for pairs in self.sets]
+
+    def projections(self) -> range:
+        return range(len(self._shapes))
+
+    def _attach(self, module: nn.Module, inputs: int, outputs: int, *spans: tuple[int, int]) -> None:
+        for start, end in spans:
+            module.register_forward_hook(partial(self._add, len(self._shapes), (start, outputs - end)))
+            self._shapes.append((inputs, end - start))
+
+    def _add(self, projection: int, padding: tuple[int, int], module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+        if not self.is_on or not self.sets:
+            return output
+        pairs = self.pairs(projection)
+        low = F.linear(F.dropout(inputs[0], self.dropout, self.training), torch.cat([pair.a for pair in pairs]))
+        if self.mixture:
+            low = low * self.mixture().repeat_interleave(self.rank, dim=-1)
+        return output + F.pad(F.linear(self.scale * low, torch.cat([pair.b for pair in pairs], dim=1)), padding)

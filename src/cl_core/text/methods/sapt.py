@@ -1,0 +1,108 @@
+"""SAPT (Zhao et al., 2024): one LoRA per task, mixed by a shared attention that pseudo inputs keep from drifting."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cl_core.config.text import Replay
+from cl_core.runtime.files import write_jsonl
+from cl_core.runtime.optimise import Terms
+from cl_core.runtime.seeding import seed_torch
+from cl_core.text.adapters import Loras, train_only
+from cl_core.text.batch import Batch
+from cl_core.text.data.examples import SAMPLES
+from cl_core.text.generation import generate
+from cl_core.text.language_model import LanguageModel
+from cl_core.text.lesson import Lesson
+from cl_core.text.method import StepSettings, TextMethod
+from cl_core.text.sequences import Encoded
+
+QUERY_HIDDEN = 100
+INPUT_SAMPLING = Replay(top_k=20, top_p=1, temperature=1)
+
+
+class Sapt(TextMethod):
+    def __init__(
+        self,
+        lm: LanguageModel,
+        settings: StepSettings,
+        *,
+        lora_rank: int,
+        lora_alpha: float,
+        lora_dropout: float,
+        reflection_weight: float,
+        pseudo_input_ratio: float,
+        writer_lr: float,
+    ) -> None:
+        super().__init__(lm, settings)
+        self.reflection_weight, self.pseudo_input_ratio, self.writer_lr = reflection_weight, pseudo_input_ratio, writer_lr
+        self.loras = Loras(lm, lora_rank, lora_alpha, lora_dropout)
+        self.loras.mixture = lambda: self._attention[self.lm.owners]
+        self._attention = torch.empty(0)
+        self.writer = Loras(lm, lora_rank, lora_alpha, lora_dropout)
+        self.keys = nn.ParameterList()
+        down, up = nn.Linear(lm.width, QUERY_HIDDEN, bias=False), nn.Linear(QUERY_HIDDEN, lm.width, bias=False)
+        self.query = nn.Sequential(down, up, nn.SiLU(), nn.LayerNorm(lm.width))
+
+    def add_task(self, task: str) -> None:
+        self.loras.add_set()
+        self.keys.append(nn.Parameter(2 * torch.rand(self.lm.width) - 1))
+
+    def pooled(self, items: Sequence[Encoded]) -> Tensor:
+        """The maximum over the token embeddings of each question, which leaves out the answer."""
+        with torch.no_grad():
+            tokens = (torch.tensor(item.tokens[: item.answer_start], device=self.lm.device) for item in items)
+            return torch.stack([self.lm.embed(question).amax(dim=0) for question in tokens])
+
+    def log_attention(self, pooled: Tensor) -> Tensor:
+        return (self.query(pooled) @ torch.stack(list(self.keys)).T / self.lm.width**0.5).log_softmax(dim=1)
+
+    def reflection(self, lesson: Lesson) -> Tensor:
+        """KL from each old task's stored mean attention to today's attention on a batch of its pseudo inputs."""
+        total = torch.zeros((), device=self.lm.device)
+        for task, memory in self.memory.items():
+            inputs = [memory["inputs"][at] for at in torch.randperm(len(memory["inputs"]))[: lesson.settings.batch_size]]
+            if inputs:
+                target = F.pad(torch.tensor(memory["attention"]), (0, len(self.keys) - len(memory["attention"])))
+                now = self.log_attention(self.pooled(self.lm.template.questions(task, inputs, 0)))
+                total = total + F.kl_div(now, target.to(now).expand_as(now), reduction="batchmean")
+        return total
+
+    def loss(self, lesson: Lesson, batch: Batch) -> Terms:
+        self._attention = self.log_attention(self.pooled(batch.items)).exp()
+        answer, reflection = self.lm.mean_loss(batch, "answer"), self.reflection(lesson) * batch.share
+        return {"loss": answer + self.reflection_weight * reflection, "answer": answer, "reflection": reflection}
+
+    def learn(self, lesson: Lesson) -> None:
+        train_only(self, lesson, self.loras.sets[-1], self.keys[-1], self.query)
+        lesson.fit(self.loss)
+        attention = self.log_attention(self.pooled(lesson.examples)).exp().mean(dim=0).tolist()
+        self.memory[lesson.task] = {"attention": attention, "inputs": self.write_inputs(lesson)}
+
+    def write_inputs(self, lesson: Lesson) -> list[str]:
+        """Train a LoRA of its own to write the task's inputs. Its samples are kept, and it is not."""
+        job, template = lesson.job, self.lm.template
+        seed_torch(job["seed"], job["task"], "writer weights")
+        self.requires_grad_(False)
+        self.writer.add_set()
+        self.writer.to(job.device)
+        self.loras.is_on = False
+        lesson.fit(lambda _, x: {"loss": self.lm.mean_loss(x.inputs_only(template.end), "content")}, "writer", lr=self.writer_lr)
+        seed_torch(job["seed"], job["task"], "sampling")
+        count = max(1, round(self.pseudo_input_ratio * len(lesson.examples)))
+        written = generate(self.lm, [template.prompt(lesson.task)] * count, self.tasks[lesson.task].input, INPUT_SAMPLING)
+        del self.writer.sets[0]
+        self.loras.is_on = True
+        texts = [item.text.strip() for item in written]
+        rows = [{"task": lesson.task, "status": "kept" if text else "malformed", "input": text} for text in texts]
+        write_jsonl(job.out / SAMPLES, rows)
+        if not any(texts):
+            job.warn(f"no usable pseudo input of {lesson.task}, so nothing holds its attention in place.")
+        return list(filter(None, texts))
+
+    def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
+        self._attention = self.log_attention(self.pooled(questions)).exp()
+        self.measured.setdefault("attention_on_own_lora", {})[task] = self._attention[:, self.index_of(task)].mean().item()
+        return super().answer(task, questions)

@@ -1,0 +1,34 @@
+"""Adversarial Drift Compensation (Goswami et al., 2024): disguise new images as an old class, then measure drift."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from cl_core.vision.augment import normalise, plain_view
+from cl_core.vision.prototypes import DriftEstimator, EncoderChange
+
+
+class Adc(DriftEstimator):
+    def __init__(self, *, adc_images: int, adc_steps: int, adc_step_size: float) -> None:
+        self.images, self.steps, self.step_size = adc_images, adc_steps, adc_step_size
+
+    def move(self, change: EncoderChange, prototypes: Tensor) -> Tensor:
+        moved = []
+        for label, prototype in enumerate(prototypes):
+            nearest = (change.old_features - prototype).norm(dim=1).argsort(stable=True)[: self.images]
+            images = plain_view(change.images[nearest], change.old.network)
+            old, new = change.feature_pairs([self.disguise(change, images, prototype)])
+            convincing = torch.cdist(old, prototypes).argmin(dim=1) == label
+            drifts = (new - old)[convincing] if convincing.any() else (change.new_features - change.old_features)[nearest]
+            moved.append(prototype + drifts.mean(dim=0))
+            change.job.progress("old class", label + 1, len(prototypes))
+        return torch.stack(moved)
+
+    def disguise(self, change: EncoderChange, images: Tensor, prototype: Tensor) -> Tensor:
+        black, white = (normalise(images.new_full((1, 3, 1, 1), value), change.old.network) for value in (0, 255))
+        for _ in range(self.steps):
+            features = change.old.encoder(images.requires_grad_())
+            [gradient] = torch.autograd.grad(F.mse_loss(features, prototype.expand_as(features)), images)
+            # The norm spans the whole batch, as in the authors' code.
+            images = (images.detach() - self.step_size * gradient / gradient.norm().clamp(min=1e-30)).clamp(black, white)
+        return images

@@ -1,0 +1,55 @@
+"""Elastic Weight Consolidation (Kirkpatrick et al., 2017), as PyCIL runs it: anchor the weights that mattered."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from cl_core.config.vision import Network
+from cl_core.runtime.anchors import Anchor
+from cl_core.runtime.optimise import Terms
+from cl_core.vision.lesson import Lesson
+from cl_core.vision.objective import Objective
+
+
+class Ewc(Objective):
+    def __init__(self, network: Network, pretrained: Path | None, *, fisher_cap: float, ewc_weight: float = 0) -> None:
+        super().__init__(network, pretrained)
+        self.weight, self.cap = ewc_weight, fisher_cap
+        self.anchor = Anchor()
+
+    def anchored(self) -> list[Tensor]:
+        """New rows of the head come last. Their importance starts at zero, so they have no anchor."""
+        return [*self.encoder.parameters(), *self.head.parameters()]
+
+    def add_task(self, classes: int) -> None:
+        super().add_task(classes)
+        self.anchor.cover(self.anchored())
+
+    def learn(self, lesson: Lesson) -> None:
+        parameters = self.anchored()
+        self.anchor.hold(parameters)
+        lesson.fit(self.loss)
+        kept = self.old_classes / (self.old_classes + self.new_classes)
+        for importance, fisher in zip(self.anchor.importances(), self.fisher(lesson), strict=True):
+            importance.lerp_(fisher, 1 - kept)
+
+    def fisher(self, lesson: Lesson) -> list[Tensor]:
+        """The mean square of batch gradients, which is what PyCIL's weight and cap are set for."""
+        self.eval()
+        parameters, batches = self.anchored(), 0
+        sums = [torch.zeros_like(parameter) for parameter in parameters]
+        for images, labels in lesson.one_epoch("fisher"):
+            gradients = torch.autograd.grad(F.cross_entropy(self.head(self.encoder(images)), labels), parameters)
+            for total, gradient in zip(sums, gradients, strict=True):
+                total.addcmul_(gradient, gradient)
+            batches += 1
+        return [(total / batches).clamp(max=self.cap) for total in sums]
+
+    def loss(self, lesson: Lesson, images: Tensor, labels: Tensor) -> Terms:
+        loss = self.local_cross_entropy(self.head(self.encoder(images)), labels)
+        if lesson.is_first:
+            return {"loss": loss}
+        penalty = self.anchor.penalty(self.anchored()) / 2
+        return {"loss": loss + self.weight * penalty, "penalty": penalty}

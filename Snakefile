@@ -11,8 +11,9 @@ include: "workflow/rules/report.smk"
 
 
 rule all_tables:
-    """The tables of every study that `run` lists."""
+    """The tables and figures of every study that `run` lists, and the report."""
     default_target: True
     localrule: True
     input:
+        rules.html_report.output,
         [agenda.table("summary.md", study) for study in agenda.studies],

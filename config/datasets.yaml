@@ -2,9 +2,11 @@
 datasets:
   digits:
     reader: digits
+    train_per_class: 180
     classes: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
   cifar100:
     reader: cifar100
+    train_per_class: 500
     file: cifar-100-python.tar.gz
     classes: [
       apple, aquarium_fish, baby, bear, beaver, bed, bee, beetle, bicycle, bottle, bowl, boy, bridge, bus, butterfly,
@@ -18,6 +20,7 @@ datasets:
     ]
   tinyimagenet:
     reader: tinyimagenet
+    train_per_class: 500
     file: tiny-imagenet-200.zip
     classes: [
       n01443537, n01629819, n01641577, n01644900, n01698640, n01742172, n01768244, n01770393, n01774384, n01774750,
@@ -44,6 +47,7 @@ datasets:
   # The subset of PyCIL and FOSTER.
   imagenet100:
     reader: imagenet
+    train_per_class: 1300
     file: imagenet
     classes: [
       n01514668, n01531178, n01537544, n01689811, n01729322, n01744401, n01774384, n01775062, n01806567, n01882714,

@@ -13,14 +13,18 @@ methods:
       doc: Pulls weights that mattered to earlier tasks back to their old values.
       part:
         class: cl_core.text.methods.ewc.Ewc
+        copies: 2
         declares:
-          ewc_weight: {default: 1000, read_from: second_task, doc: "Lambda. It does not carry over between backbones: tune it."}
+          ewc_weight: {default: 1e6, read_from: second_task, doc: "Lambda. It does not carry over between backbones: tune it."}
           fisher_examples: {default: 1000, type: int, min: 1, doc: Examples for the importances.}
+      recipes:
+        gpt2_tiny: {ewc_weight: 1e7}
 
     adapter:
       doc: Private adapters per task on a frozen backbone, chosen by perplexity.
       part:
         class: cl_core.text.methods.adapter.Adapter
+        uses: [frozen]
         grows: true
         declares:
           bottleneck: {default: 50, type: int, min: 1, doc: Hidden size of an adapter.}
@@ -31,12 +35,13 @@ methods:
             doc: How the adapter is chosen at test time.
       recipes:
         gpt2: {lr: 6.25e-3, batch_size: 80, micro_batch_size: 8}
+        gpt2_tiny: {lr: 1e-2, bottleneck: 128}
 
     acm:
       doc: Decides per layer whether to reuse an old adapter, and protects reused ones by replay.
       part:
         class: cl_core.text.methods.acm.Acm
-        uses: [replay, rehearsal]
+        uses: [frozen, replay, rehearsal]
         samples_itself: true
         needs_task_id: true
         grows: true
@@ -56,11 +61,13 @@ methods:
       settings: &lamol_sampling {top_k: 20, top_p: 1, temperature: 1, replay_refills: 0, drop_duplicates: false}
       recipes:
         gpt2: {lr: 1.75e-4, epochs: 9}
+        gpt2_tiny: {lr: 1e-2, decision_epochs: 4}
 
     o_lora:
       doc: One LoRA per task, orthogonal to the earlier ones.
       part:
         class: cl_core.text.methods.o_lora.OLora
+        uses: [frozen]
         grows: true
         declares:
           <<: &lora
@@ -71,12 +78,13 @@ methods:
           lora_norm_weight: {default: 0, doc: Lambda 2.}
       recipes:
         gpt2: {lr: 1e-3}
-        gpt2_tiny: {lora_dropout: 0}
+        gpt2_tiny: {lr: 1e-2, lora_rank: 32, lora_alpha: 128, lora_dropout: 0}
 
     sapt:
       doc: One LoRA per task, mixed by a shared attention that pseudo inputs hold in place.
       part:
         class: cl_core.text.methods.sapt.Sapt
+        uses: [frozen]
         grows: true
         declares:
           <<: *lora
@@ -85,7 +93,7 @@ methods:
           writer_lr: {default: 1e-3, min: 1e-12, doc: Learning rate of the LoRA that writes pseudo inputs.}
       recipes:
         gpt2: {lr: 3e-4, lora_rank: 4}
-        gpt2_tiny: {lora_dropout: 0}
+        gpt2_tiny: {writer_lr: 1e-2, lr: 1e-2, lora_rank: 32, lora_alpha: 128, lora_dropout: 0}
 
     inscl:
       doc: Replays real examples, more from tasks whose instructions differ more.
@@ -113,6 +121,7 @@ methods:
       doc: A prompt-conditioned VAE writes old inputs, and the previous model labels them and is distilled.
       part:
         class: cl_core.text.methods.pcll.Pcll
+        copies: 2
         uses: [latent, replay, rehearsal, distillation]
         needs_task_id: true
       settings: {kl_weight: 0.01, distill_weight: 0.5, distill_temperature: 1, min_input_words: 3}
@@ -124,12 +133,13 @@ methods:
       doc: PCLL with a Dirichlet latent and Jensen-Shannon distillation.
       part:
         class: cl_core.text.methods.dcl.Dcl
+        copies: 2
         uses: [latent, replay, rehearsal, distillation]
         needs_task_id: true
       settings: {kl_weight: 1, answer_weight: 1, lm_weight: 1, distill_divergence: js, min_input_words: 3}
       recipes:
         # The entries of z sum to 1, so it needs a larger scale than a Gaussian z.
-        gpt2_tiny: {latent_scale: 1}
+        gpt2_tiny: {latent_scale: 0.3}
 
     pcgr:
       doc: Replay through a VAE whose prior comes from task prototypes, as in the authors' release.
@@ -194,6 +204,11 @@ methods:
       base: ncm
       settings: {drift: pdr}
 
+    oracle:
+      doc: NCM with the true class means, from old data. The upper bound of any drift estimator.
+      base: ncm
+      settings: {drift: oracle}
+
     sdc:
       doc: NCM with prototypes moved as nearby new images moved.
       base: ncm
@@ -208,6 +223,7 @@ methods:
       doc: Anchors the weights that mattered to earlier tasks.
       part:
         class: cl_core.vision.methods.ewc.Ewc
+        copies: 2
         declares:
           ewc_weight: {default: 1000, read_from: second_task, doc: Weight of half the weighted squared distance.}
           fisher_cap: {default: 1e-4, doc: The largest importance.}
@@ -229,6 +245,8 @@ methods:
         resnet18: &pass_schedule
           {batch_size: 64, first_epochs: 101, epochs: 101, first_milestones: [0.446, 0.891], milestones: [0.446, 0.891],
            autoaugment: false}
+        # In a few hundred steps, the source's weights keep a new task from being learned at all.
+        resnet_tiny: {prototype_weight: 1, feature_weight: 0.3}
 
     ssre:
       doc: Trains side branches beside a frozen trunk, and folds them in.
@@ -239,6 +257,7 @@ methods:
       settings: {<<: *adam, feature_weight: 1, lr: 2e-4, first_weight_decay: 5e-4, weight_decay: 5e-4}
       recipes:
         resnet18: {<<: *pass_schedule, batch_size: 128, epochs: 60, milestones: [0.75]}
+        resnet_tiny: {lr: 1e-3, prototype_weight: 1, feature_weight: 0.1}
 
     frozen:
       doc: The encoder of the first task, and the nearest mean.

@@ -18,8 +18,11 @@ recipes:
       lr: 2e-3
       max_grad_norm: 1.0
       top_k: 20
-      latent_size: 32
+      # With the release's balance the latent collapses, and at a scale of 1 its noise drowns these small embeddings.
+      latent_size: 16
+      latent_scale: 0.02
       kl_per_token: true
+      kl_free_nats: 8
       jobs_per_gpu: 4
 
   resnet18:
@@ -79,6 +82,7 @@ recipes:
       milestones: [0.6, 0.85]
       head_scale: 4
       adapter_views: 2
+      adapter_lr: 0.01
       decoder_width: 64
       decoder_steps: 100
       alpha: 1

@@ -1,7 +1,7 @@
 import sys
 from pathlib import Path
 
-from cl_core.plan.agenda import open_agenda
+from cl_core.plan.agenda import OUTPUT_VARIABLE, open_agenda
 from cl_core.report.printing import print_tables
 
 # cl_core reads the YAML itself, to keep labels such as 007 as text and to give line numbers.
@@ -11,6 +11,10 @@ agenda = open_agenda(
     workflow.config_settings.config,
     workflow.is_main_process,
 )
+
+
+envvars:
+    OUTPUT_VARIABLE,
 
 
 wildcard_constraints:
@@ -26,5 +30,5 @@ onsuccess:
 
 
 # With nothing to do, onsuccess does not fire. Standard output stays free for --dag and the like.
-if workflow.is_main_process and not agenda.stale:
+if not agenda.stale:
     print_tables(agenda.output, agenda.studies, sys.stderr)

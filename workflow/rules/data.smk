@@ -1,4 +1,4 @@
-# Downloads run on the submitting host, since compute nodes are often offline.
+# Local rules run on the submitting host: compute nodes are often offline, and short steps should not queue.
 rule download_file:
     """One upstream file, checked against its checksum."""
     input:
@@ -37,9 +37,7 @@ rule prepare_text:
         touch(agenda.receipt("prepare_text")),
     log:
         agenda.log("prepare_text"),
-    resources:
-        mem_mb=4000,
-        runtime=30,
+    localrule: True
     params:
         spec=agenda.spec("prepare_text"),
     script:
@@ -55,8 +53,8 @@ rule prepare_images:
     log:
         agenda.log("prepare_images"),
     resources:
-        mem_mb=4000,
-        runtime=240,
+        mem_mb=agenda.resource("prepare_images", "mem_mb"),
+        runtime=agenda.resource("prepare_images", "runtime"),
     params:
         spec=agenda.spec("prepare_images"),
     script:

@@ -14,11 +14,12 @@ rule score_study:
 
 
 rule tables:
-    """A study's tables."""
+    """A study's tables and figures, and its part of the report."""
     input:
         agenda.inputs("tables"),
     output:
-        [agenda.table(file) for file in ("scores.csv", "runs.csv", "summary.csv", "summary.md", "summary.tex")],
+        [agenda.table(file) for file in ("scores.csv", "runs.csv", "summary.csv", "summary.tex")],
+        report(agenda.table("summary.md"), category="{key}"),
     log:
         agenda.log("tables"),
     localrule: True
@@ -26,3 +27,28 @@ rule tables:
         spec=agenda.spec("score_study"),
     script:
         "../scripts/tables.py"
+
+
+rule html_report:
+    """One self-contained page for all studies."""
+    input:
+        [agenda.table("summary.md", study) for study in agenda.studies],
+        studies=agenda.receipt("studies", "listed"),
+    output:
+        report(str(agenda.output / "report.html"), category="All studies"),
+    log:
+        agenda.log("html_report", "report"),
+    localrule: True
+    script:
+        "../scripts/html_report.py"
+
+
+# A study, table or figure is a target by its name, and costs only its study's runs.
+for target, study in agenda.named_targets().items():
+
+    rule:
+        name:
+            target
+        input:
+            agenda.table("summary.md", study),
+        localrule: True

@@ -6,10 +6,10 @@ rule generate_replay:
         touch(agenda.receipt("generate_replay")),
     log:
         agenda.log("generate_replay"),
-    priority: 1
+    priority: agenda.priority("generate_replay")
     threads: agenda.resource("generate_replay", "threads")
     resources:
-        gpu=1,
+        gpu=agenda.resource("generate_replay", "gpu"),
         mem_mb=agenda.resource("generate_replay", "mem_mb"),
         runtime=agenda.resource("generate_replay", "runtime"),
     params:
@@ -26,9 +26,10 @@ rule train_task:
         touch(agenda.receipt("train_task")),
     log:
         agenda.log("train_task"),
+    priority: agenda.priority("train_task")
     threads: agenda.resource("train_task", "threads")
     resources:
-        gpu=1,
+        gpu=agenda.resource("train_task", "gpu"),
         mem_mb=agenda.resource("train_task", "mem_mb"),
         runtime=agenda.resource("train_task", "runtime"),
     params:
@@ -45,10 +46,10 @@ rule update_prototypes:
         touch(agenda.receipt("update_prototypes")),
     log:
         agenda.log("update_prototypes"),
-    priority: 1
+    priority: agenda.priority("update_prototypes")
     threads: agenda.resource("update_prototypes", "threads")
     resources:
-        gpu=1,
+        gpu=agenda.resource("update_prototypes", "gpu"),
         mem_mb=agenda.resource("update_prototypes", "mem_mb"),
         runtime=agenda.resource("update_prototypes", "runtime"),
     params:
@@ -65,10 +66,10 @@ rule evaluate_text:
         touch(agenda.receipt("evaluate_text")),
     log:
         agenda.log("evaluate_text"),
-    priority: 1
+    priority: agenda.priority("evaluate_text")
     threads: agenda.resource("evaluate_text", "threads")
     resources:
-        gpu=1,
+        gpu=agenda.resource("evaluate_text", "gpu"),
         mem_mb=agenda.resource("evaluate_text", "mem_mb"),
         runtime=agenda.resource("evaluate_text", "runtime"),
     params:

@@ -6,9 +6,10 @@ rule train_encoder:
         touch(agenda.receipt("train_encoder")),
     log:
         agenda.log("train_encoder"),
+    priority: agenda.priority("train_encoder")
     threads: agenda.resource("train_encoder", "threads")
     resources:
-        gpu=1,
+        gpu=agenda.resource("train_encoder", "gpu"),
         mem_mb=agenda.resource("train_encoder", "mem_mb"),
         runtime=agenda.resource("train_encoder", "runtime"),
     params:
@@ -25,9 +26,10 @@ rule train_decoder:
         touch(agenda.receipt("train_decoder")),
     log:
         agenda.log("train_decoder"),
+    priority: agenda.priority("train_decoder")
     threads: agenda.resource("train_decoder", "threads")
     resources:
-        gpu=1,
+        gpu=agenda.resource("train_decoder", "gpu"),
         mem_mb=agenda.resource("train_decoder", "mem_mb"),
         runtime=agenda.resource("train_decoder", "runtime"),
     params:
@@ -44,9 +46,10 @@ rule train_generator:
         touch(agenda.receipt("train_generator")),
     log:
         agenda.log("train_generator"),
+    priority: agenda.priority("train_generator")
     threads: agenda.resource("train_generator", "threads")
     resources:
-        gpu=1,
+        gpu=agenda.resource("train_generator", "gpu"),
         mem_mb=agenda.resource("train_generator", "mem_mb"),
         runtime=agenda.resource("train_generator", "runtime"),
     params:
@@ -63,10 +66,10 @@ rule reencode_prototypes:
         touch(agenda.receipt("reencode_prototypes")),
     log:
         agenda.log("reencode_prototypes"),
-    priority: 1
+    priority: agenda.priority("reencode_prototypes")
     threads: agenda.resource("reencode_prototypes", "threads")
     resources:
-        gpu=1,
+        gpu=agenda.resource("reencode_prototypes", "gpu"),
         mem_mb=agenda.resource("reencode_prototypes", "mem_mb"),
         runtime=agenda.resource("reencode_prototypes", "runtime"),
     params:
@@ -83,10 +86,10 @@ rule fit_classifier:
         touch(agenda.receipt("fit_classifier")),
     log:
         agenda.log("fit_classifier"),
-    priority: 1
+    priority: agenda.priority("fit_classifier")
     threads: agenda.resource("fit_classifier", "threads")
     resources:
-        gpu=1,
+        gpu=agenda.resource("fit_classifier", "gpu"),
         mem_mb=agenda.resource("fit_classifier", "mem_mb"),
         runtime=agenda.resource("fit_classifier", "runtime"),
     params:
@@ -103,13 +106,33 @@ rule evaluate_vision:
         touch(agenda.receipt("evaluate_vision")),
     log:
         agenda.log("evaluate_vision"),
-    priority: 1
+    priority: agenda.priority("evaluate_vision")
     threads: agenda.resource("evaluate_vision", "threads")
     resources:
-        gpu=1,
+        gpu=agenda.resource("evaluate_vision", "gpu"),
         mem_mb=agenda.resource("evaluate_vision", "mem_mb"),
         runtime=agenda.resource("evaluate_vision", "runtime"),
     params:
         spec=agenda.spec("evaluate_vision"),
+    script:
+        "../scripts/run_step.py"
+
+
+rule sample_features:
+    """Real and decoded features of the first task, for a t-SNE."""
+    input:
+        agenda.inputs("sample_features"),
+    output:
+        touch(agenda.receipt("sample_features")),
+    log:
+        agenda.log("sample_features"),
+    priority: agenda.priority("sample_features")
+    threads: agenda.resource("sample_features", "threads")
+    resources:
+        gpu=agenda.resource("sample_features", "gpu"),
+        mem_mb=agenda.resource("sample_features", "mem_mb"),
+        runtime=agenda.resource("sample_features", "runtime"),
+    params:
+        spec=agenda.spec("sample_features"),
     script:
         "../scripts/run_step.py"

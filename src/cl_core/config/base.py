@@ -103,15 +103,19 @@ def _existing_part(value: Any, location: KeyPath) -> KeyPath:
 
 
 class Resources(Settings):
-    """What a training job asks of the scheduler. None of these enters a key."""
+    """How a job runs. None of these enters a key."""
 
     group = "resources"
 
     threads: Annotated[int, Field(ge=1)] = 1
     """CPU threads per job. Another count can change the rounding, and so the last digits of a score."""
     mem_mb: Annotated[int, Field(ge=1)] = 4000
-    """Host memory per job, in MB."""
+    """Host memory per job, in MB. Each retry asks for half as much again."""
     runtime: Annotated[int, Field(ge=1)] = 60
-    """Time per job, in minutes."""
+    """Time per training job, in minutes. Other steps ask for a quarter, and each retry for half as much again."""
     jobs_per_gpu: Annotated[int, Field(ge=1)] = 1
     """How many of these jobs may share one card."""
+    save_every_seconds: Annotated[float, Field(ge=0)] = 600
+    """How often training saves its progress. It also saves on SIGTERM."""
+    activation_checkpointing: bool = False
+    """Text: compute each block's activations twice rather than keep them. It saves memory and changes no number."""

@@ -1,4 +1,4 @@
-"""What ships in config/: methods and their parts, recipes, tasks and image sets."""
+"""What ships in config/: methods and their parts, recipes, tasks, image sets and orders."""
 
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -52,6 +52,8 @@ class Part(Model):
     """An objective that trains on the first task only."""
     needs_task_id: bool = False
     grows: bool = False
+    copies: int = 1
+    """How many times the backbone's size its checkpoint is, for the estimate of disk space."""
 
     @cached_property
     def options(self) -> type[Settings]:
@@ -116,6 +118,8 @@ class ShippedDataset(Model):
     file: str | None = None
     """A key of `downloads`, or a folder that the user provides, below the data folder."""
     classes: list[str]
+    train_per_class: int
+    """Roughly, for the estimate of disk space."""
 
 
 class Catalog(Model):
@@ -123,6 +127,7 @@ class Catalog(Model):
     recipes: dict[str, ShippedRecipe]
     tasks: dict[str, ShippedTask]
     datasets: dict[str, ShippedDataset]
+    orders: dict[str, Any]
     downloads: dict[str, Download]
     """By path below the data folder."""
 

@@ -19,6 +19,7 @@ class Project:
     config: Config
     catalog: Catalog
     document: Document
+    root: Path
 
 
 def load_project(root: Path, overlays: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None) -> Project:
@@ -35,7 +36,7 @@ def load_project(root: Path, overlays: Sequence[Path] = (), overrides: Mapping[s
     if overrides:
         document.lay_over(parse_document(json.dumps(dict(overrides), ensure_ascii=False), "--config"))
     with located(document):
-        return Project(validate(Config, document.values, ()), catalog, document)
+        return Project(validate(Config, document.values, ()), catalog, document, root)
 
 
 @contextmanager

@@ -1,11 +1,12 @@
-"""Lays settings over each other: the recipe, the shipped method, the study, the user's variant."""
+"""Lays settings over each other: the recipe, the shipped method, the study, the user's variant, a sweep."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, Literal, TypeVar
 
 from cl_core.config import text, vision
-from cl_core.config.base import Settings, validate
+from cl_core.config.base import Distinct, Settings, validate
 from cl_core.config.catalog import Catalog, Part
 from cl_core.config.schema import Config, Family
 from cl_core.errors import ConfigError, KeyPath, unknown
@@ -55,6 +56,9 @@ class Method:
     parts: dict[str, ChosenPart]
     groups: dict[str, Settings]
     layers: list[Layer]
+    base: str
+    """Its name without the point of the sweep."""
+    swept: dict[str, str] = field(default_factory=dict)
 
     def __getitem__(self, group: type[S]) -> S:
         settings = self.groups[group.group]
@@ -109,8 +113,26 @@ class Resolver:
                 raise ConfigError((*variant_layers[-1].path, key), f"{base} does not read this setting. Remove it.")
         return method
 
+    def swept(self, recipe: Recipe, method: Method, sweep: Mapping[str, list[Any]], path: KeyPath) -> list[Method]:
+        """The method at each combination of the swept settings that it reads."""
+        for key, values in sweep.items():
+            validate(Distinct[str], list(map(_shown, values)), (*path, key))
+            for value in values:
+                self.check_layer(recipe.family, Layer({key: value}, path))
+        keys = [key for key in sweep if key in method.flat()]
+        points = []
+        for values in product(*(sweep[key] for key in keys)):
+            point = dict(zip(keys, values, strict=True))
+            swept = {key: _shown(value) for key, value in point.items()}
+            name = f"{method.name} ({', '.join(map('='.join, swept.items()))})" if keys else method.name
+            built = self._from_layers(recipe, name, [*method.layers, Layer(point, path)])
+            points.append(replace(built, base=method.name, swept=swept))
+        return points
+
     def build(self, recipe: Recipe, name: str, base: str, user_layers: list[Layer]) -> Method:
-        layers = [*recipe.layers, *self._shipped_layers(recipe, base), *user_layers]
+        return self._from_layers(recipe, name, [*recipe.layers, *self._shipped_layers(recipe, base), *user_layers])
+
+    def _from_layers(self, recipe: Recipe, name: str, layers: list[Layer]) -> Method:
         values = DEFAULT_PARTS | {key: value for layer in layers for key, value in layer.values.items()}
 
         def settings_of(group: type[Settings]) -> Settings:
@@ -125,7 +147,7 @@ class Resolver:
         always, optional = GROUPS[recipe.family]
         used = {group for chosen in parts.values() for group in chosen.part.uses}
         groups = {x.group: settings_of(x) for x in (*always, *optional) if x in always or x.group in used}
-        return Method(name, parts, groups, layers)
+        return Method(name, parts, groups, layers, name)
 
     def check_layer(self, family: Family, layer: Layer) -> None:
         """Check each key and value where the user wrote it, even if a later layer hides it."""
@@ -133,9 +155,9 @@ class Resolver:
         roles = self.catalog.parts_of(family)
         declared = [part.options for choices in roles.values() for part in choices.values()]
         kinds: dict[str, Any] = {
-            key: field.rebuild_annotation()
+            key: info.rebuild_annotation()
             for group in (*always, *optional, *declared)
-            for key, field in group.model_fields.items()
+            for key, info in group.model_fields.items()
         }
         if family == "vision":
             kinds |= {role: Literal[tuple(choices)] for role, choices in roles.items()}
@@ -171,3 +193,7 @@ class Resolver:
         if name not in shipped:
             raise ConfigError(path, unknown(section.removesuffix("s"), name, {*shipped, *defined} - set(visited)))
         return layers, name
+
+
+def _shown(value: Any) -> str:
+    return " ".join(map(_shown, value)) if isinstance(value, list) else "null" if value is None else str(value)

@@ -167,7 +167,7 @@ class Study(Model):
     dataset: str | None = None
     """The image set of a vision study."""
     orders: Annotated[dict[Name, Any], Definitions, Field(min_length=1)]
-    """Text: a list of tasks. Vision: a list of lists of classes, or a rule."""
+    """Text: a list of tasks. Vision: a list of lists of classes, or a rule. Either: the name of a shipped order."""
     methods: Annotated[Distinct[str], Field(min_length=1)]
     """Shipped methods, or your variants."""
     seeds: Annotated[Distinct[Seed], Field(min_length=1)] = [0]
@@ -182,12 +182,27 @@ class Study(Model):
     fwt: bool = True
     """Text: also train Finetune on each task alone, as the reference for forward transfer."""
     prototype_error: bool = False
-    """Vision: measure how far stored prototypes lie from the true class means. This reads old data, for the
+    """Measure how far stored prototypes lie from the true means. This reads old data, for the
     analysis only."""
     needs_gpu: bool = False
     """Stop if there is no GPU, unless `allow_cpu` is set."""
+    stop_after: PositiveInt | None = None
+    """Learn only this many tasks of each order."""
+    sweep: Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], Definitions] = {}
+    """Values for any settings. Each method runs once for every combination of those that it reads."""
+    pick: str | None = None
+    """A metric. Each method reports only the point of the sweep that is best in it on validation data."""
     caption: str = ""
-    """Starts the caption of the study's table."""
+    """Starts the caption of the study's summary."""
+    tables: Annotated[dict[Name, dict[str, Any]], Definitions] = {}
+    """Further tables, each with a `kind`."""
+    figures: Annotated[dict[Name, dict[str, Any]], Definitions] = {}
+    """Figures, each with a `kind`."""
+
+    @property
+    def held_out(self) -> Split:
+        """Validation data is set aside only in a study that reads it."""
+        return "validation" if self.pick else self.split
 
 
 class Config(Model):
@@ -203,6 +218,12 @@ class Config(Model):
     """The studies that `all_tables` builds."""
     allow_cpu: bool = False
     """Run studies that ask for a GPU without one."""
+    use_gpu: bool = True
+    """False runs every job on the CPU, and asks a cluster for no GPU."""
+    keep_checkpoints: Literal["all", "final"] = "all"
+    """`final` deletes a language model's checkpoint once nothing waits for it, unless it is the last of a run."""
+    tensorboard: bool = False
+    """Write training curves to `<output>/tensorboard` as they come."""
     tasks: Annotated[dict[Name, Task], Definitions] = {}
     """Your text tasks."""
     datasets: Annotated[dict[Name, Dataset], Definitions] = {}

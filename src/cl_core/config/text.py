@@ -131,11 +131,8 @@ class Latent(Settings):
     """Dimensions of z."""
     latent_scale: PositiveFloat = 1.0
     """Multiplies the projection of z that is added to every input embedding."""
-    latent_start_std: PositiveFloat = 1.0
-    """About where a Gaussian z's standard deviation starts. At 1, noise drowns the signal for the first few hundred
-    steps, and a short run never learns to use z."""
     kl_free_nats: NonNegativeFloat = 0.0
-    """The KL per example up to which a batch is not penalised."""
+    """The KL per example up to which a batch is not penalised. Above 0 it keeps the latent from collapsing."""
     kl_weight: NonNegativeFloat = 0.5
     """Lambda."""
     kl_cycles: NonNegativeInt = 4
@@ -164,5 +161,16 @@ class Shift(Settings):
     """c, the kernel width for the standard deviations."""
 
 
+class Frozen(Settings):
+    """Methods that freeze the backbone. One from scratch means nothing yet, so its body trains on the first task."""
+
+    group = "frozen"
+
+    scratch_lr: PositiveFloat = 2e-3
+    """The peak learning rate of that first task."""
+    scratch_output_scale: PositiveFloat = 2.0
+    """The length of each row of its output layer, which stays a random code."""
+
+
 ALWAYS_READ: tuple[type[Settings], ...] = (TextSample, Backbone, TextTraining, Resources)
-OPTIONAL: tuple[type[Settings], ...] = (Replay, Rehearsal, Distillation, Latent, Shift)
+OPTIONAL: tuple[type[Settings], ...] = (Replay, Rehearsal, Distillation, Latent, Shift, Frozen)

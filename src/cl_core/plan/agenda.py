@@ -5,6 +5,9 @@ those parents that are still to be made. So time stamps, copies and deleted chec
 job cannot delete a result.
 """
 
+import math
+import os
+import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -12,8 +15,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from cl_core.config.base import Resources
 from cl_core.config.load import load_project
 from cl_core.errors import UserError
+from cl_core.plan.disk import bytes_needed
 from cl_core.plan.model import Plan
 from cl_core.plan.planner import make_plan
 from cl_core.report.freshness import is_current, mark_stale
@@ -21,9 +26,12 @@ from cl_core.runtime import warm
 from cl_core.runtime.execute import NO_GPU, gpu_is_visible
 from cl_core.runtime.files import read_json, write_json, write_text
 from cl_core.runtime.fingerprint import code_fingerprint
+from cl_core.runtime.owners import clear_dead_lock
+from cl_core.runtime.retention import FINAL, claim, claim_parents
 from cl_core.runtime.steps import KINDS, Step
 from cl_core.runtime.store import Store
 
+OUTPUT_VARIABLE = "CL_CORE_OUTPUT"
 WARM_MODULES = {
     "text": ["torch._dynamo", "transformers.models.gpt2.modeling_gpt2", "transformers.models.auto.tokenization_auto"],
     "vision": ["torch._dynamo", "torchvision"],
@@ -37,6 +45,8 @@ class Agenda:
         self.output = output
         self.work = output / ".workflow"
         self.studies: list[str] = []
+        self.stale: list[str] = []
+        self.depths: dict[str, int] = {}
 
     def receipt(self, kind: str, key: str = "{key}") -> str:
         return str(self.work / "receipts" / kind / key)
@@ -53,14 +63,34 @@ class Agenda:
     def inputs(self, kind: str) -> Callable[[Any], list[str]]:
         return lambda wildcards: [self.receipt(*job.split("/")) for job in self.waits_for(kind, wildcards.key)]
 
-    def resource(self, kind: str, name: str) -> Callable[[Any], int]:
-        return lambda wildcards: int(self.step(kind, wildcards.key).context["resources"][name])
+    def resource(self, kind: str, name: str) -> Callable[..., int]:
+        """`threads`, `gpu`, `mem_mb` or `runtime`. The last two grow with each retry."""
+
+        def request(wildcards: Any, attempt: int = 1) -> int:
+            context = self.step(kind, wildcards.key).context
+            resources, growth = Resources(**context.get("resources", {})), 1.5 ** (attempt - 1)
+            minutes = (
+                resources.runtime if KINDS[kind].trains else max(min(resources.runtime, 15), resources.runtime / 4)
+            )
+            if kind == "prepare_images":
+                minutes = 15 + context["images"] / 1000
+            requests = {"threads": resources.threads, "gpu": context.get("use_gpu", False)}
+            return math.ceil((requests | {"mem_mb": resources.mem_mb * growth, "runtime": minutes * growth})[name])
+
+        return request
+
+    def priority(self, kind: str) -> Callable[[Any], int]:
+        """Finishing chains before starting others keeps few checkpoints on the disk."""
+        return lambda wildcards: self.depths.get(f"{kind}/{wildcards.key}", 0) + (0 if KINDS[kind].trains else 10_000)
 
     def step(self, kind: str, key: str) -> Step:
         return Step(**read_json(Path(self.spec(kind, key)))["step"])
 
     def waits_for(self, kind: str, key: str) -> list[str]:
         return []
+
+    def named_targets(self) -> dict[str, str]:
+        return {}
 
 
 class PlannedAgenda(Agenda):
@@ -73,6 +103,8 @@ class PlannedAgenda(Agenda):
             name: list(dict.fromkeys(leaf for run in study.runs for leaf in run.leaves()))
             for name, study in plan.studies.items()
         }
+        for step in plan.steps.values():
+            self.depths[step.id] = 1 + max((self.depths[parent] for parent in step.parents.values()), default=0)
         self.pending = self._pending()
         self.stale = [
             name
@@ -91,6 +123,12 @@ class PlannedAgenda(Agenda):
         wanted = self.leaves[key] if kind == "score_study" else dict.fromkeys(self.step(kind, key).parents.values())
         return [step for step in wanted if step in self.pending]
 
+    def named_targets(self) -> dict[str, str]:
+        """Each name of a study, table or figure that can be a rule's, with its study. Ambiguous ones are left out."""
+        names = [(name, x.name) for x in self.plan.studies.values() for name in {x.name, *x.tables, *x.figures}]
+        counts = Counter([*(name for name, _ in names), *KINDS, "all_tables", "tables", "score_study", "html_report"])
+        return {name: study for name, study in names if name.isidentifier() and counts[name] == 1}
+
     def _pending(self) -> dict[str, Step]:
         """Walk up from the results, and stop at each finished step: what lies above it is not needed."""
         pending: dict[str, Step] = {}
@@ -105,6 +143,9 @@ class PlannedAgenda(Agenda):
         return pending
 
     def update_receipts(self) -> None:
+        listed = Path(self.receipt("studies", "listed"))
+        if not listed.exists() or read_json(listed) != self.studies:
+            write_json(listed, self.studies)
         for name in self.stale:
             # Snakemake leaves existing tables alone if an input is only missing. One must be newer than they are.
             write_text(Path(self.receipt("out_of_date", name)), "")
@@ -113,7 +154,7 @@ class PlannedAgenda(Agenda):
 
     def outdated(self) -> list[Step]:
         """Finished steps whose code has changed since."""
-        finished = (x for x in self.plan.steps.values() if "target" not in x.context and self.store.has(x))
+        finished = (step for step in self.plan.steps.values() if self.store.is_finished(step.id))
         return [step for step in finished if self.store.record(step.id)["code"] != code_fingerprint(step)]
 
     def obstacles(self) -> list[str]:
@@ -126,16 +167,29 @@ class PlannedAgenda(Agenda):
                 f"The code has changed since these steps were made: {', '.join(f'{n} {x}' for x, n in kinds.items())}. "
                 "They are kept. To make them again, run `bin/cl-core redo --outdated` with the same --configfile."
             )
+        for step in filter(self.store.is_finished, self.pending):
+            lost = ", ".join(self.store.lost_files(step))
+            warnings.append(f"{step} is needed, and its {lost} was pruned or cut short. It will be made again.")
         return warnings + self.obstacles()
+
+    def outlook(self) -> str:
+        existing = next(folder for folder in (self.store.root, *self.store.root.parents) if folder.exists())
+        needed, free = bytes_needed(self.plan, self.pending.values()) / 1e9, shutil.disk_usage(existing).free / 1e9
+        advice = " See `keep_checkpoints` and `store` in docs/clusters.md." if needed > free else ""
+        return f"{len(self.pending):,} steps to run. They need about {needed:,.1f} GB, and {free:,.0f} GB are free.{advice}"
 
     def start(self, local: bool) -> None:
         """Called just before the first job, and never in a dry run."""
         for obstacle in self.obstacles():
             sys.exit(f"Error: {obstacle}")
-        if local and any(step.context.get("needs_gpu") for step in self.pending.values()) and not gpu_is_visible():
+        needs_gpu = any(step.context.get("needs_gpu") for step in self.pending.values())
+        if needs_gpu and (not self.plan.config.use_gpu or (local and not gpu_is_visible())):
             sys.exit(f"Error: a study asks for a GPU, but {NO_GPU}")
         store = str(self.store.root)
+        for model in self.plan.final_models():
+            claim(self.store, model, FINAL)
         for step in self.pending.values():
+            claim_parents(self.store, step)
             write_json(Path(self.spec(step.kind, step.key)), {"store": store, "step": asdict(step)})
         for name in self.stale:
             mark_stale(self.output, name)
@@ -148,14 +202,19 @@ class PlannedAgenda(Agenda):
 
 def open_agenda(root: Path, overlays: Sequence[Path], overrides: Mapping[str, Any], main_process: bool) -> Agenda:
     """The Snakefile's one call. A fault in the config ends the process with its message alone."""
+    if not main_process:
+        # The YAML may have been edited since this job was queued, so it is not read.
+        return Agenda(Path(os.fsdecode(bytes.fromhex(os.environ[OUTPUT_VARIABLE]))))
     try:
-        project = load_project(root, overlays, overrides)
-        if not main_process:
-            return Agenda(project.config.output)
-        agenda = PlannedAgenda(make_plan(project))
+        agenda = PlannedAgenda(make_plan(load_project(root, overlays, overrides)))
         for warning in agenda.warnings():
             print(f"Warning: {warning}", file=sys.stderr)
-    except UserError as error:
+        if agenda.pending:
+            print(agenda.outlook(), file=sys.stderr)
+        agenda.update_receipts()
+    except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
-    agenda.update_receipts()
+    # In hexadecimal, since Snakemake passes it on inside a shell command.
+    os.environ[OUTPUT_VARIABLE] = os.fsencode(agenda.output).hex()
+    clear_dead_lock(Path(".snakemake"))
     return agenda

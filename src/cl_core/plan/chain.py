@@ -1,11 +1,12 @@
 """What planning a text run and a vision run have in common."""
 
+from collections.abc import Callable
 from typing import Any
 
 from cl_core.config.base import Resources, Settings
 from cl_core.config.resolve import Method
-from cl_core.config.schema import Study
-from cl_core.plan.model import Plan
+from cl_core.config.schema import Split, Study
+from cl_core.plan.model import Plan, Run
 from cl_core.runtime.steps import Step, make_step
 
 
@@ -17,6 +18,9 @@ class Chain:
         self.context: dict[str, Any] = {
             "resources": method[Resources].model_dump(),
             "needs_gpu": study.needs_gpu and not plan.config.allow_cpu,
+            "use_gpu": plan.config.use_gpu,
+            "keep": plan.config.keep_checkpoints,
+            "tensorboard": plan.config.tensorboard and str((plan.config.output / "tensorboard").absolute()),
         }
 
     def step(self, kind: str, label: str, *groups: Settings, parents: dict[str, Step | None], **values: Any) -> Step:
@@ -24,6 +28,11 @@ class Chain:
         return self.plan.add(
             make_step(kind, label, *groups, parents=parents, context=self.context, seed=self.seed, **values)
         )
+
+    def score(self, run: Run, tasks_learned: int, evaluation: Callable[[Split], Step]) -> None:
+        run.evaluations.append((tasks_learned, evaluation(self.study.split).id))
+        if self.study.pick:
+            run.selection.append((tasks_learned, evaluation("validation").id))
 
     def groups(self, *kinds: type[Settings]) -> list[Settings]:
         """Those of `kinds` that the method reads."""

@@ -52,5 +52,7 @@ def _check_listed(order: list[list[str]], classes: list[str], path: KeyPath) -> 
         for position, name in enumerate(names):
             if name not in left:
                 repeated = f"the class {name!r} appears twice in this order. Remove one."
-                raise ConfigError((*path, task, position), repeated if name in classes else unknown("class", name, classes))
+                raise ConfigError(
+                    (*path, task, position), repeated if name in classes else unknown("class", name, classes)
+                )
             left.remove(name)

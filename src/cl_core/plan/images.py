@@ -25,6 +25,7 @@ class _Origin:
     scans: dict[Split, Scan] | None = None
     download: str | None = None
     obstacle: str | None = None
+    train_per_class: int = 0
 
 
 class ImageSet:
@@ -39,6 +40,8 @@ class ImageSet:
         self.path = ("datasets", name) if name in user else path
         self.origin = self._located(lambda: self._user(user[name]) if name in user else self._shipped(shipped[name]))
         self.classes = self.origin.classes
+        if name not in user:
+            self.origin.train_per_class = shipped[name].train_per_class
 
     def step(self, split: Split, scored: Split, size: int, limit: int | None) -> Step:
         arguments = (split, scored, size, limit)
@@ -52,12 +55,19 @@ class ImageSet:
         source: Split = split if own else "train"
         held_out = [] if own else missing_splits(origin.sources, scored)
         selection: dict[str, Any] = {"split": split, "held_out": held_out, "share": origin.holdout, "limit": limit}
-        context = {"source": asdict(origin.sources[source]), "selection": selection, "scans": str(self.scan_folder)}
+        context: dict[str, Any] = {
+            "source": asdict(origin.sources[source]),
+            "selection": selection,
+            "scans": str(self.scan_folder),
+        }
+        context["images"] = len(self.classes) * (limit or origin.train_per_class // (1 if split == "train" else 5))
         parents = {}
         identity: dict[str, Any] = {"reader": origin.sources[source].reader, "selection": selection}
         if origin.scans:
             found = origin.scans[source]
-            identity = {"content": selection_digest(found, select(found, **selection))}
+            chosen = select(found, **selection)
+            identity = {"content": selection_digest(found, chosen)}
+            context["images"] = sum(map(len, chosen.values()))
         elif origin.download:
             parents["file"] = self.plan.download(origin.download)
             context["download"] = self.plan.catalog.downloads[origin.download].model_dump()
@@ -100,7 +110,9 @@ class ImageSet:
                     "Add some, or list the classes to use under `classes`."
                 )
         if len(classes) < 2:
-            raise UserError(f"{sources['train'].path} has {len(classes)} class(es). It needs two or more, a folder each.")
+            raise UserError(
+                f"{sources['train'].path} has {len(classes)} class(es). It needs two or more, a folder each."
+            )
         trained = {content for _, content in scans["train"]}
         for split, found in scans.items():
             if split != "train" and (shared := sum(content in trained for _, content in found)):

@@ -20,19 +20,35 @@ class Run:
     """The number of tasks learned, and the step with the predictions at that point."""
     single_task: dict[str, str] = field(default_factory=dict)
     """By task, the predictions of Finetune trained on it alone."""
-    prototype_checks: list[tuple[int, str, str]] = field(default_factory=list)
-    """The number of tasks learned, the stored prototypes and the true ones."""
+    selection: list[tuple[int, str]] = field(default_factory=list)
+    """The same as `evaluations` on validation data, in a study that picks from a sweep."""
+    prototype_checks: list[tuple[int, list[str]]] = field(default_factory=list)
+    """The number of tasks learned, then the stored prototypes followed by the steps with the true ones."""
+    features: str | None = None
+    """The points for a t-SNE."""
+    final_model: str | None = None
+    final_prototypes: str | None = None
+    """No score needs them. They are made now, while the model before the last is still there to be read."""
 
     def leaves(self) -> list[str]:
-        checks = [step for _, *steps in self.prototype_checks for step in steps]
-        return [*(step for _, step in self.evaluations), *self.single_task.values(), *checks]
+        scored = [step for _, step in self.evaluations + self.selection]
+        checks = [step for _, steps in self.prototype_checks for step in steps]
+        return [*scored, *self.single_task.values(), *checks, *filter(None, [self.features, self.final_prototypes])]
 
 
 @dataclass
 class MethodSummary:
+    """One method at one point of the sweep."""
+
+    base: str
+    """Its name in the study's `methods`."""
+    shipped: str
+    """The shipped method that it rests on."""
+    swept: dict[str, str]
     settings: dict[str, Any]
     departures: dict[str, Any]
-    """The settings that differ from the shipped recipe and method."""
+    """The settings that differ from the shipped recipe and method, other than by the sweep."""
+    swept_departures: dict[str, Any]
     reads_old_data: bool
     needs_task_id: bool
     grows: bool
@@ -43,13 +59,22 @@ class StudyPlan:
     name: str
     family: Family
     recipe: str
-    paper_recipe: bool
+    paper_recipe: str | None
+    """The paper's recipe that `recipe` rests on, if any."""
+    paper_orders: list[str]
+    """The orders that are a shipped one of the same name, whole and on shipped data."""
+    dataset: str | None
+    pick: str | None
     split: str
     caption: str
     groups: dict[str, list[str]]
     methods: dict[str, MethodSummary]
     runs: list[Run]
     notes: list[str]
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    figures: dict[str, dict[str, Any]] = field(default_factory=dict)
+    printed: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """The papers' values that its tables refer to."""
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "StudyPlan":
@@ -70,6 +95,9 @@ class Plan:
     @property
     def work_folder(self) -> Path:
         return self.config.output / ".workflow"
+
+    def final_models(self) -> set[str]:
+        return {run.final_model for study in self.studies.values() for run in study.runs if run.final_model}
 
     def add(self, step: Step) -> Step:
         return self.steps.setdefault(step.id, step)

@@ -17,6 +17,7 @@ from cl_core.plan.images import ImageSet
 from cl_core.plan.model import MethodSummary, Plan, Run, StudyPlan
 from cl_core.plan.tasks import TextTasks
 from cl_core.plan.text import TextChain
+from cl_core.plan.views import plan_views
 from cl_core.plan.vision import VisionChain, check_combination
 
 TaskList = Annotated[Distinct[str], Field(min_length=1)]
@@ -29,7 +30,7 @@ def make_plan(project: Project) -> Plan:
 
 class _Planner:
     def __init__(self, project: Project) -> None:
-        self.config = project.config
+        self.config, self.root = project.config, project.root
         self.plan = Plan(project.config, project.catalog)
         self.resolver = Resolver(project.config, project.catalog)
         self.tasks = TextTasks(self.plan)
@@ -65,18 +66,30 @@ class _Planner:
         layer = Layer(study.settings, (*path, "settings"))
         self.resolver.check_layer(recipe.family, layer)
         methods = [
-            self.resolver.method(recipe, method, layer, (*path, "methods", index))
+            point
             for index, method in enumerate(study.methods)
+            for point in self.resolver.swept(
+                recipe,
+                self.resolver.method(recipe, method, layer, (*path, "methods", index)),
+                study.sweep,
+                (*path, "sweep"),
+            )
         ]
+        given = self._with_shipped_orders(study, path)
         read = {key for method in methods for key in method.flat()}
         notes = [f"No method of this study reads the setting {key}." for key in study.settings if key not in read]
+        for key in (key for key in study.sweep if key not in read):
+            raise ConfigError((*path, "sweep", key), "no method of this study reads this setting. Remove it.")
         plan_runs = self._text_runs if recipe.family == "text" else self._vision_runs
-        runs = plan_runs(study, recipe, methods, notes, path)
-        return StudyPlan(
+        runs = plan_runs(given, recipe, methods, notes, path)
+        plan = StudyPlan(
             name=name,
             family=recipe.family,
             recipe=study.recipe,
-            paper_recipe=self.plan.catalog.recipes[recipe.lineage[-1]].paper,
+            paper_recipe=recipe.lineage[-1] if self.plan.catalog.recipes[recipe.lineage[-1]].paper else None,
+            paper_orders=[order for order, value in given.orders.items() if self._is_shipped(study, order, value)],
+            dataset=study.dataset,
+            pick=study.pick,
             split=study.split,
             caption=study.caption,
             groups=_groups(study, recipe.family, path),
@@ -84,16 +97,38 @@ class _Planner:
             runs=runs,
             notes=list(dict.fromkeys(notes)),
         )
+        plan_views(study, plan, self.root, path)
+        return plan
+
+    def _with_shipped_orders(self, study: Study, path: KeyPath) -> Study:
+        orders, shipped = dict(study.orders), self.plan.catalog.orders
+        for name, order in study.orders.items():
+            if isinstance(order, str):
+                if order not in shipped:
+                    problem = unknown("shipped order", order, shipped) + " Or write a list in [brackets]."
+                    raise ConfigError((*path, "orders", name), problem)
+                orders[name] = shipped[order]
+        return study.model_copy(update={"orders": orders})
+
+    def _is_shipped(self, study: Study, name: str, order: Any) -> bool:
+        if self.plan.catalog.orders.get(name) != order or study.stop_after or study.dataset in self.config.datasets:
+            return False
+        return isinstance(order, dict) or not any(task in self.config.tasks for task in order)
 
     def _text_runs(
         self, study: Study, recipe: Recipe, methods: list[Method], notes: list[str], path: KeyPath
     ) -> list[Run]:
         if study.dataset is not None:
-            raise ConfigError((*path, "dataset"), f"{study.recipe} is a text recipe. Remove this, or change the recipe.")
-        orders = {name: validate(TaskList, tasks, (*path, "orders", name)) for name, tasks in study.orders.items()}
+            raise ConfigError(
+                (*path, "dataset"), f"{study.recipe} is a text recipe. Remove this, or change the recipe."
+            )
+        orders = {
+            name: validate(TaskList, tasks, (*path, "orders", name))[: study.stop_after]
+            for name, tasks in study.orders.items()
+        }
         for name, tasks in orders.items():
             for index, task in enumerate(tasks):
-                notes += self.tasks.check(task, study.split, (*path, "orders", name, index))
+                notes += self.tasks.check(task, study.held_out, (*path, "orders", name, index))
         runs = []
         for (order, tasks), method, seed in product(orders.items(), methods, study.seeds):
             with _blamed_on(method, study, path):
@@ -123,19 +158,24 @@ class _Planner:
                 notes.append(f"The order {name} lists {used} of the {len(images.classes)} classes of {study.dataset}.")
             with _blamed_on(method, study, path):
                 check_combination(method)
-                runs.append(VisionChain(self.plan, study, method, seed, images).run(name, tasks))
+                runs.append(VisionChain(self.plan, study, method, seed, images).run(name, tasks[: study.stop_after]))
         return runs
 
     def _summary(self, recipe: Recipe, method: Method) -> MethodSummary:
-        _, base = self.resolver.variant(recipe.family, method.name, ())
+        _, base = self.resolver.variant(recipe.family, method.base, ())
         shipped: dict[str, Any] = self.resolver.build(self.resolver.shipped_recipe(recipe), base, base, []).flat()
         settings = {key: value for key, value in method.flat().items() if key not in Resources.model_fields}
         parts = [chosen.part for chosen in method.parts.values()]
+        changed = {key: value for key, value in settings.items() if shipped.get(key, value) != value}
         return MethodSummary(
+            base=method.base,
+            shipped=base,
+            swept=method.swept,
             settings=settings,
-            departures={key: value for key, value in settings.items() if shipped.get(key, value) != value},
+            departures={key: value for key, value in changed.items() if key not in method.swept},
+            swept_departures={key: value for key, value in changed.items() if key in method.swept},
             reads_old_data=any(part.old_data != "none" for part in parts),
-            needs_task_id=any(part.needs_task_id for part in parts),
+            needs_task_id=any(part.needs_task_id for part in parts) or settings.get("routing") == "task_id",
             grows=any(part.grows for part in parts),
         )
 
@@ -147,7 +187,7 @@ def _blamed_on(method: Method, study: Study, path: KeyPath) -> Iterator[None]:
     except ConfigError:
         raise
     except UserError as error:
-        raise ConfigError((*path, "methods", study.methods.index(method.name)), f"{method.name}: {error}") from None
+        raise ConfigError((*path, "methods", study.methods.index(method.base)), f"{method.name}: {error}") from None
 
 
 def _groups(study: Study, family: Family, path: KeyPath) -> dict[str, list[str]]:

@@ -31,7 +31,9 @@ class TextTasks:
                 raise ConfigError(("tasks", name, "metric"), str(error)) from None
             if not task.base:
                 try:
-                    pools = self._pools[name, scored] = user_pools(task, scored, self.plan.config.data_folder, notes.append)
+                    pools = self._pools[name, scored] = user_pools(
+                        task, scored, self.plan.config.data_folder, notes.append
+                    )
                     check_references(task.metric, [target for example in pools[scored] for target in example.targets])
                 except (UserError, OSError) as error:
                     raise ConfigError(("tasks", name), str(error)) from None

@@ -1,13 +1,15 @@
 """Plans a text run: for each task replay, training, prototypes and evaluation."""
 
+from functools import partial
 from pathlib import Path
 
 from cl_core.config.resolve import ChosenPart, Method
-from cl_core.config.schema import Study
+from cl_core.config.schema import Split, Study
 from cl_core.config.text import (
     SCRATCH,
     Backbone,
     Distillation,
+    Frozen,
     Latent,
     Rehearsal,
     Replay,
@@ -39,23 +41,29 @@ class TextChain(Chain):
         run = Run(order, self.method.name, self.seed, {task: self.tasks.metric(task) for task in tasks})
         if self.learner.part.old_data == "joint":
             # Sorted, so that all orders of these tasks share the step.
-            model = self._first(sorted(tasks))
-            run.evaluations.append((len(tasks), self._evaluation(model, tasks).id))
+            self._score(run, self._first(sorted(tasks)), tasks)
             return run
-        model = self._first(tasks[:1])
-        prototypes = self._prototypes(tasks[0], model, None, None)
-        run.evaluations.append((1, self._evaluation(model, tasks[:1]).id))
-        for number, task in enumerate(tasks[1:], start=2):
-            old, model = model, self._next(tasks[:number], model, prototypes)
+        model = prototypes = None
+        for number, task in enumerate(tasks, start=1):
+            old, seen = model, tasks[:number]
+            model = self._next(seen, old, prototypes) if old else self._first(seen)
             prototypes = self._prototypes(task, model, old, prototypes)
-            run.evaluations.append((number, self._evaluation(model, tasks[:number]).id))
+            if prototypes and self.study.prototype_error:
+                true = (self._prototypes(name, model, None, None) for name in seen)
+                run.prototype_checks.append((number, [step.id for step in (prototypes, *true) if step]))
+            self._score(run, model, seen)
+        run.final_prototypes = prototypes.id if prototypes else None
         return run
 
     def single_task(self, task: str) -> str:
-        return self._evaluation(self._first([task]), [task]).id
+        return self._evaluation(self._first([task]), [task], self.study.split).id
+
+    def _score(self, run: Run, model: Step, tasks: list[str]) -> None:
+        run.final_model = model.id
+        self.score(run, len(tasks), partial(self._evaluation, model, tasks))
 
     def _data(self, task: str) -> Step:
-        return self.tasks.step(task, "train", self.study.split, self.method[TextSample].train_examples)
+        return self.tasks.step(task, "train", self.study.held_out, self.method[TextSample].train_examples)
 
     def _first(self, tasks: list[str]) -> Step:
         """It reads no setting of replay or distillation, so a sweep over those shares it."""
@@ -83,7 +91,7 @@ class TextChain(Chain):
     ) -> Step:
         part = learner.as_setting(first_task=number == 1)
         parents = parents | {f"data {task}": self._data(task) for task in tasks} | {"backbone": self.download}
-        groups = [self.backbone, *self.groups(TextTraining, Latent, *more)]
+        groups = [self.backbone, *self.groups(TextTraining, Latent, Frozen, *more)]
         label = f"{label_of(part)}-t{number}-{tasks[0] if len(tasks) == 1 else 'joint'}"
         return self.step("train_task", label, *groups, parents=parents, learner=part, task=tasks)
 
@@ -94,9 +102,9 @@ class TextChain(Chain):
         parents |= {"data": self._data(task), "backbone": self.download}
         return self.step("update_prototypes", task, *(self.groups(Shift) if old else []), parents=parents, task=task)
 
-    def _evaluation(self, model: Step, tasks: list[str]) -> Step:
-        split, limit = self.study.split, self.method[TextSample].eval_examples
-        data = {f"data {task}": self.tasks.step(task, split, split, limit) for task in tasks}
+    def _evaluation(self, model: Step, tasks: list[str], split: Split) -> Step:
+        limit = self.method[TextSample].eval_examples
+        data = {f"data {task}": self.tasks.step(task, split, self.study.held_out, limit) for task in tasks}
         label = model.key.rsplit("-", 2)[0]
         parents = {"model": model, "backbone": self.download, **data}
         return self.step("evaluate_text", label, parents=parents, answering=self.learner.read_from("evaluation"))

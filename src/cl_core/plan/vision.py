@@ -1,10 +1,10 @@
 """Plans a vision run: an encoder chain, and beside it the prototypes, decoders and generators."""
 
-from functools import cache
-from typing import Any
+from functools import cache, partial
 
+from cl_core.config.base import Settings
 from cl_core.config.resolve import ChosenPart, Method
-from cl_core.config.schema import Study
+from cl_core.config.schema import Split, Study
 from cl_core.config.vision import (
     Adapter,
     Augmentation,
@@ -29,9 +29,8 @@ class VisionChain(Chain):
         super().__init__(plan, study, method, seed)
         self.objective, self.drift, self.classifier = (method.parts[x] for x in ("objective", "drift", "classifier"))
         network, sample = method[Network], method[ImageSample]
-        size = network.stored_size or network.image_size
-        self.train_images = images.step("train", study.split, size, sample.train_per_class)
-        self.eval_images = images.step(study.split, study.split, size, sample.eval_per_class)
+        self.images = partial(images.step, scored=study.held_out, size=network.stored_size or network.image_size)
+        self.train_images = self.images("train", limit=sample.train_per_class)
 
     def run(self, order: str, tasks: list[list[str]]) -> Run:
         run = Run(order, self.method.name, self.seed, {f"task{n}": task for n, task in enumerate(tasks, start=1)})
@@ -47,9 +46,17 @@ class VisionChain(Chain):
             if keeps_prototypes:
                 prototypes = self._prototypes(number, task, old_classes, old, encoder, prototypes)
                 if self.study.prototype_error:
-                    run.prototype_checks.append((number, prototypes.id, self._class_means(seen, encoder).id))
-            run.evaluations.append((number, self._evaluation(task, seen, encoder, prototypes).id))
+                    run.prototype_checks.append((number, [prototypes.id, self._class_means(seen, encoder).id]))
+                if number == 2 and "decoder" in prototypes.parents and self._shows_features(order):
+                    parents = {"images": self.train_images, "encoder": old}
+                    parents["decoder"] = self.plan.steps[prototypes.parents["decoder"]]
+                    run.features = self.step("sample_features", "t1", parents=parents, task=old_classes).id
+            self.score(run, number, partial(self._evaluation, task, seen, encoder, prototypes))
         return run
+
+    def _shows_features(self, order: str) -> bool:
+        figures = [figure for figure in self.study.figures.values() if figure.get("kind") == "features"]
+        return self.seed == self.study.seeds[0] and any(order in (x.get("orders") or [order]) for x in figures)
 
     def _first_encoder(self, task: list[str]) -> Step:
         objective = self.objective
@@ -76,7 +83,7 @@ class VisionChain(Chain):
         return self._train(number, task, self.objective, self.method[Schedule], parents)
 
     def _train(
-        self, number: int, task: list[str], objective: ChosenPart, schedule: Any, parents: dict[str, Step | None]
+        self, number: int, task: list[str], objective: ChosenPart, schedule: Settings, parents: dict[str, Step | None]
     ) -> Step:
         part = objective.as_setting(first_task=number == 1)
         groups = [*self.groups(Network, Augmentation, Optimiser), schedule]
@@ -105,14 +112,16 @@ class VisionChain(Chain):
         parents: dict[str, Step | None] = {"images": self.train_images, "encoder": encoder}
         return self.step("reencode_prototypes", f"means-of-{len(classes)}", parents=parents, task=classes)
 
-    def _evaluation(self, task: list[str], seen: list[str], encoder: Step, prototypes: Step | None) -> Step:
+    def _evaluation(
+        self, task: list[str], seen: list[str], encoder: Step, prototypes: Step | None, split: Split
+    ) -> Step:
         part = self.classifier.as_setting()
         label = f"{label_of(part)}-{len(seen)}-classes"
         parents = {"encoder": encoder, "prototypes": prototypes if self.classifier.part.reads_prototypes else None}
         if self.classifier.part.fitted:
             inputs = parents | {"images": self.train_images}
             parents["classifier"] = self.step("fit_classifier", label, parents=inputs, classifier=part, task=task)
-        parents["images"] = self.eval_images
+        parents["images"] = self.images(split, limit=self.method[ImageSample].eval_per_class)
         return self.step("evaluate_vision", label, parents=parents, classifier=part, classes=seen)
 
     def _pretrained_weights(self) -> Step | None:
@@ -140,7 +149,11 @@ def check_combination(method: Method) -> None:
             )
     if objective.part.frozen and not classifier.part.reads_prototypes:
         raise UserError("a frozen network's head knows only the first task's classes. Add `classifier: nearest_mean`.")
-    if Generator in method and method[Generator].generator_match_weight and "norm_weight" not in objective.part.declares:
+    if (
+        Generator in method
+        and method[Generator].generator_match_weight
+        and "norm_weight" not in objective.part.declares
+    ):
         raise UserError("only ccil stores the statistics that `generator_match_weight` matches. Set it to 0.")
     network = method[Network]
     if network.encoder != "resnet18":

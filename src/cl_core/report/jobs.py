@@ -1,22 +1,31 @@
-"""The two jobs that end a study: scoring its runs, and writing its tables."""
+"""The two jobs that end a study: scoring its runs, and writing its tables and figures."""
 
+import csv
+import io
+import re
 import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
+from cl_core.config import views
 from cl_core.plan.model import StudyPlan
 from cl_core.report import render
-from cl_core.report.freshness import mark_current
-from cl_core.report.run_view import write_run_view
-from cl_core.report.scoring import Row, Scorer
-from cl_core.report.summary import summarise, summary_table
+from cl_core.report.collect import collect, without_unpicked
+from cl_core.report.freshness import mark_current, written_before
+from cl_core.report.page import section_file
+from cl_core.report.paper_table import paper_table
+from cl_core.report.results import Results, Row
+from cl_core.report.run_view import run_folder, write_run_view
+from cl_core.report.sample_tables import diversity_table, samples_table
+from cl_core.report.score_tables import paired_table, scores_table, summary_table
+from cl_core.report.scoring import Scorer
 from cl_core.runtime.execute import logged
-from cl_core.runtime.files import read_json, write_json, write_text
+from cl_core.runtime.files import read_json, replacing, write_json
 from cl_core.runtime.store import Store
 
 ReportJob = Callable[[Path, Store, StudyPlan], None]
+RENDERERS = {"md": render.markdown, "tex": render.latex}
 
 
 def run_report_job(job: ReportJob, spec: str, log: str) -> None:
@@ -26,50 +35,84 @@ def run_report_job(job: ReportJob, spec: str, log: str) -> None:
 
 
 def score_study(output: Path, store: Store, study: StudyPlan) -> None:
-    scorer, views = Scorer(store, study), output / "runs" / study.name
-    shutil.rmtree(views, ignore_errors=True)
-    results: dict[str, list[Row]] = {"scores": [], "runs": [], "single_task": [], "diagnostics": [], "warnings": []}
-    for run in study.runs:
-        scored = scorer.score_run(run)
-        write_run_view(views / run.order / run.method / f"seed{run.seed}", run, scored, scorer)
-        alone = [{"task": task, "score": scorer.task_score(step, task, run).score} for task, step in run.single_task.items()]
-        warnings = [{"warning": warning} for warning in scored.warnings]
-        for rows, new in zip(results.values(), [scored.scores, [scored.metrics], alone, scored.diagnostics, warnings], strict=True):
-            rows += [{"order": run.order, "method": run.method, "seed": run.seed} | row for row in new]
-    write_json(_results_file(output, study), results)
+    scorer = Scorer(store, study)
+    results, scored = collect(scorer)
+    shutil.rmtree(output / "runs" / study.name, ignore_errors=True)
+    for run, details in zip(results.study.runs, scored, strict=True):
+        write_run_view(run_folder(output, study.name, run), run, details, scorer)
+    write_json(_results_file(output, study), results.rows)
 
 
 def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
-    results, folder = read_json(_results_file(output, study)), output / "tables" / study.name
-    summary = summarise(study, results["runs"])
-    for name, rows in (results | {"summary": summary}).items():
-        _write_csv(folder / f"{name}.csv", rows)
-    table = summary_table(study, summary, results["runs"], [*study.notes, *_condensed(results["warnings"])])
-    for suffix, renderer in (("md", render.markdown), ("tex", render.latex), ("txt", render.plain)):
-        write_text(folder / f"summary.{suffix}", renderer(table))
-    mark_current(output, study)
+    from cl_core.report.drawing import styled
+    from cl_core.report.figures import DRAW
+    from cl_core.report.section import Image, render_section
+
+    rows, folder = read_json(_results_file(output, study)), output / "tables" / study.name
+    results = Results(without_unpicked(study, rows["picks"]), store, rows)
+    summary = summary_table(results, [*study.notes, *condensed(rows["warnings"])])
+    tables = {"summary": summary} | {name: _table(results, name, view) for name, view in study.tables.items()}
+    files = {folder / f"{name}.csv": _csv(content) for name, content in rows.items() if content}
+    files[folder / "summary.txt"] = render.plain(summary).encode()
+    for name, table in tables.items():
+        files[folder / f"{name}.csv"] = _csv(table.data)
+        files |= {folder / f"{name}.{suffix}": renderer(table).encode() for suffix, renderer in RENDERERS.items()}
+    with styled():
+        images = {}
+        for name, value in study.figures.items():
+            view = views.read_view(views.FIGURES, value)
+            drawing = DRAW[view.kind](results.narrowed(view), view)
+            contents = {"png": drawing.encoded("png"), "pdf": drawing.encoded("pdf"), "csv": _csv(drawing.data)}
+            contents["txt"] = f"{drawing.caption}\n".encode()
+            files |= {output / "figures" / study.name / f"{name}.{suffix}": data for suffix, data in contents.items()}
+            images[name] = Image(name, drawing.caption, contents["png"])
+        files[section_file(output, study.name)] = render_section(results, list(tables.values()), images).encode()
+
+    for outdated in set(written_before(output, study.name)) - files.keys():
+        if outdated.is_file():
+            outdated.unlink()
+    for path, data in files.items():
+        with replacing(path) as temporary:
+            temporary.write_bytes(data)
+    mark_current(output, study, [*files, *(run_folder(output, study.name, run) for run in results.study.runs)])
 
 
-def _condensed(warnings: Sequence[Row]) -> list[str]:
-    """One line for the warnings of a method that differ only in their figures or task."""
-    alike: dict[tuple[str, str], list[Row]] = {}
+def _table(results: Results, name: str, value: Row) -> render.Table:
+    view = views.read_view(views.TABLES, value)
+    if isinstance(view, views.PairedTable):
+        return paired_table(results.narrowed(view), name, view, results)
+    makers: dict[str, Callable[..., render.Table]] = {
+        "scores": scores_table,
+        "paper": paper_table,
+        "diversity": diversity_table,
+        "samples": samples_table,
+    }
+    return makers[view.kind](results.narrowed(view), name, view)
+
+
+def condensed(warnings: Sequence[Row]) -> list[str]:
+    """One line for the warnings that begin alike, whatever their figures."""
+    alike: dict[str, list[Row]] = {}
     for row in warnings:
-        opening = " ".join([word for word in row["warning"].split() if word.isalpha()][:4])
-        alike.setdefault((row["method"], opening), []).append(row)
-    return [
-        f"{first['method']}, {first['order']}, seed {first['seed']}: {first['warning']}"
-        + (f" ({len(rest)} more like it in warnings.csv.)" if rest else "")
-        for first, *rest in alike.values()
-    ]
+        alike.setdefault(" ".join([word for word in row["warning"].split() if word.isalpha()][:4]), []).append(row)
+    lines = []
+    for first, *rest in alike.values():
+        methods = ", ".join(dict.fromkeys(row["method"] for row in rest))
+        more = f" ({len(rest)} more like it in warnings.csv, for {methods}.)" if rest else ""
+        lines.append(f"{first['method']}, {first['order']}, seed {first['seed']}: {first['warning']}{more}")
+    return lines
 
 
-def _write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
-    import pandas as pd
+def _csv(rows: Sequence[Row]) -> bytes:
+    def inert(value: object) -> object:
+        # A spreadsheet would run such text as a formula.
+        is_formula = isinstance(value, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", value)
+        return f"'{value}" if is_formula else value
 
-    if rows:
-        write_text(path, pd.DataFrame(rows).to_csv(index=False, lineterminator="\n"))
-    else:
-        path.unlink(missing_ok=True)
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerows([list(rows[0]), *(map(inert, row.values()) for row in rows)] if rows else [])
+    return buffer.getvalue().encode()
 
 
 def _results_file(output: Path, study: StudyPlan) -> Path:

@@ -1,16 +1,18 @@
 """What the workflow prints last."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-from cl_core.report.freshness import stamp_file
+from cl_core.report.freshness import is_built
 
 
-def print_tables(output: Path, studies: Iterable[str], stream: TextIO) -> None:
+def print_tables(output: Path, studies: Sequence[str], stream: TextIO) -> None:
     for study in studies:
         folder = output / "tables" / study
-        # The stamp is missing for a study that is out of date, and that the target did not ask for.
-        if stamp_file(output, study).exists():
+        # A study may be out of date, if the target did not ask for it.
+        if is_built(output, study):
             table = (folder / "summary.txt").read_text(encoding="utf-8")
             print(f"\n{table}Tables: {folder}\nRuns:   {output / 'runs' / study}", file=stream, flush=True)
+    if studies and all(is_built(output, study) for study in studies) and (output / "report.html").exists():
+        print(f"\nReport: {output / 'report.html'}", file=stream, flush=True)

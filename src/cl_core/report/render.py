@@ -2,7 +2,8 @@
 
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -15,7 +16,10 @@ LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
     "±": r"$\pm$",
+    "†": r"$\dagger$",
 }
+ACCENTED = "àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßœÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝčćěłńřśšźżžČŁŠŽ£°"
+ROWS_PER_PAGE = 45
 
 
 @dataclass(frozen=True)
@@ -30,15 +34,20 @@ class Table:
     caption: str
     columns: list[str]
     alignment: str
-    """`l` or `r` for each column."""
+    """For each column `l`, `r`, or `p` for a paragraph."""
     rows: list[list[Cell]]
-    warnings: list[str]
+    data: list[dict[str, Any]]
+    """The same in long form and unrounded, for the CSV file."""
+    warnings: list[str] = field(default_factory=list)
 
 
 def markdown(table: Table) -> str:
     body = [[f"**{_markdown(x.text)}**" if x.bold else _markdown(x.text) for x in row] for row in table.rows]
     header, *lines = _aligned([list(map(_markdown, table.columns)), *body], table.alignment)
-    rule = [":".ljust(len(x), "-") if side == "l" else ":".rjust(len(x), "-") for x, side in zip(header, table.alignment, strict=True)]
+    rule = [
+        ":".ljust(len(x), "-") if side != "r" else ":".rjust(len(x), "-")
+        for x, side in zip(header, table.alignment, strict=True)
+    ]
     grid = "\n".join(f"| {' | '.join(cells)} |" for cells in [header, rule, *lines])
     warnings = "\n".join(f"- Warning: {_markdown(warning)}" for warning in table.warnings)
     return "\n\n".join(filter(None, [f"## {_markdown(table.title)}", grid, _markdown(table.caption), warnings])) + "\n"
@@ -46,21 +55,32 @@ def markdown(table: Table) -> str:
 
 def latex(table: Table) -> str:
     body = [[rf"\textbf{{{_latex(x.text)}}}" if x.bold else _latex(x.text) for x in row] for row in table.rows]
-    header, *lines = (" & ".join(cells) + r" \\" for cells in [list(map(_latex, table.columns)), *body])
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs}.",
-            *(f"% Warning: {' '.join(warning.split())}" for warning in table.warnings),
+    stacked = [
+        r"\shortstack[r]{" + r"\\".join(map(_latex, x.split("\n"))) + "}" if "\n" in x else _latex(x)
+        for x in table.columns
+    ]
+    header, *lines = (" & ".join(cells) + r" \\" for cells in [stacked, *body])
+    spec, caption = table.alignment.replace("p", r"p{0.38\linewidth}"), rf"\caption{{{_latex(table.caption)}}}"
+    size = "scriptsize" if len(table.columns) > 6 else "footnotesize"
+    is_long = len(lines) > ROWS_PER_PAGE or "p" in table.alignment
+    if is_long:
+        top = [r"\begingroup\footnotesize", rf"\begin{{longtable}}{{{spec}}}", caption + r" \\"]
+        top += [r"\toprule", header, r"\midrule\endfirsthead", r"\toprule", header, r"\midrule\endhead"]
+        bottom = [r"\end{longtable}", r"\endgroup"]
+    else:
+        top = [
             r"\begin{table}",
-            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{_latex(table.caption)}}}",
-            rf"\begin{{tabular}}{{{table.alignment}}}",
-            *(r"\toprule", header, r"\midrule", *lines, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{table}",
-            "",
+            rf"\centering\{size}\setlength{{\tabcolsep}}{{3pt}}",
+            caption,
+            rf"\begin{{tabular}}{{{spec}}}",
         ]
-    )
+        top += [r"\toprule", header, r"\midrule"]
+        bottom = [r"\end{tabular}", r"\end{table}"]
+    comments = [
+        rf"% Needs \usepackage{{booktabs{',longtable' * is_long}}}.",
+        *(f"% Warning: {' '.join(x.split())}" for x in table.warnings),
+    ]
+    return "\n".join([*comments, *top, *lines, r"\bottomrule", *bottom, ""])
 
 
 def plain(table: Table) -> str:
@@ -71,7 +91,7 @@ def plain(table: Table) -> str:
 
 def _aligned(rows: list[list[str]], alignment: str) -> list[list[str]]:
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    pads = [str.ljust if side == "l" else str.rjust for side in alignment]
+    pads = [str.ljust if side != "r" else str.rjust for side in alignment]
     return [[pad(text, width) for text, width, pad in zip(row, widths, pads, strict=True)] for row in rows]
 
 
@@ -82,4 +102,9 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(LATEX.get(character, character) for character in " ".join(text.split()))
+    # A model may write any character, and pdfLaTeX stops at one that it has no glyph for.
+    shown = (
+        x if x.isprintable() and (x.isascii() or x in LATEX or x in ACCENTED) else f"<U+{ord(x):04X}>"
+        for x in " ".join(text.split())
+    )
+    return "".join(LATEX.get(character, character) for character in "".join(shown))

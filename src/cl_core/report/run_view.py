@@ -1,5 +1,6 @@
 """The readable view of one run. It holds copies, so it can be sent to someone without the store."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -7,10 +8,18 @@ import yaml
 
 from cl_core.plan.model import Run
 from cl_core.report.scoring import ScoredRun, Scorer
-from cl_core.runtime.files import write_json, write_text
+from cl_core.runtime.files import digest, write_json, write_text
 from cl_core.runtime.store import FORMAT
 
 COPIED = {"predictions.jsonl": "predictions", "samples.jsonl": "samples", "images.png": "images"}
+
+
+def run_folder(output: Path, study: str, run: Run) -> Path:
+    # A swept value, such as a model's id, may hold a slash or be long.
+    name = re.sub(r"[/\\\0]", "--", run.method)
+    if name != run.method or len(name.encode()) > 200:
+        name = f"{name.encode()[:190].decode(errors='ignore')}-{digest(run.method)[:6]}"
+    return output / "runs" / study / run.order / name / f"seed{run.seed}"
 
 
 def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) -> None:
@@ -20,7 +29,9 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
     write_text(folder / "settings.yaml", yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
     shown = ("seconds", "device", "threads", "code", "versions", "facts")
     steps = {step: {name: record[name] for name in shown} for step, record in scored.records.items()}
-    write_json(folder / "run.json", {"format": FORMAT, "metrics": scored.metrics, "warnings": scored.warnings, "steps": steps})
+    write_json(
+        folder / "run.json", {"format": FORMAT, "metrics": scored.metrics, "warnings": scored.warnings, "steps": steps}
+    )
 
     numbers = {step: number for number, step in run.evaluations}
     for step, record in scored.records.items():

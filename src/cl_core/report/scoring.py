@@ -2,22 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from statistics import fmean
 
 import numpy as np
 from safetensors.numpy import load_file
 
 from cl_core.plan.model import Run, StudyPlan
 from cl_core.report import metrics
+from cl_core.report.results import Row
 from cl_core.report.text_metrics import score
 from cl_core.runtime.files import read_jsonl
-from cl_core.runtime.store import Store
+from cl_core.runtime.store import PREDICTIONS, PROTOTYPES, WEIGHTS, Store
 
-Row = dict[str, Any]
 LABELLED = ("accuracy", "exact_match", "joint_goal_accuracy")
-MODEL_FILES = ("weights.safetensors", "prototypes.safetensors", "memory.json")
+MODEL_FILES = (WEIGHTS, PROTOTYPES, "memory.json")
 ANALYSIS_KINDS = ("evaluate_text", "evaluate_vision", "prepare_text", "prepare_images")
 
 
@@ -47,23 +47,38 @@ class Scorer:
 
     def score_run(self, run: Run) -> ScoredRun:
         names = list(run.tasks)
-        table = {
-            number: [self.task_score(step, task, run) for task in names[:number]] for number, step in run.evaluations
-        }
+        table = self._table(run, run.evaluations)
         rows = [
-            {"step": number, "task": task, "split": self.study.split, "metric": x.metric, "n_items": x.n_items, "score": x.score}
+            {
+                "step": number,
+                "task": task,
+                "split": self.study.split,
+                "metric": x.metric,
+                "n_items": x.n_items,
+                "score": x.score,
+            }
             for number, scores in table.items()
             for task, x in zip(names, scores, strict=False)
         ]
-        records = self._lineage([step for _, step in run.evaluations])
+        records = self.lineage(run)
         warnings = list(dict.fromkeys(warning for record in records.values() for warning in record["warnings"]))
         first = next(iter(table.values()))[0]
         if first.chance < 100 and first.score <= first.chance + 0.1 * (100 - first.chance) and first.metric in LABELLED:
-            warnings.append(f"the first task scores {first.score:.1f}, near chance ({first.chance:.1f}). Train it longer.")
+            warnings.append(
+                f"the first task scores {first.score:.1f}, near chance ({first.chance:.1f}). Train it longer."
+            )
         elif first.score < 1:
             warnings.append(f"the first task scores {first.score:.1f}, near chance (0). Train it longer.")
         values = self._metrics(run, table) | self._costs(run, records)
         return ScoredRun(rows, values, list(self._diagnostics(run, records)), warnings, records)
+
+    def validation_metrics(self, run: Run) -> Row:
+        return self._metrics(replace(run, single_task={}), self._table(run, run.selection))
+
+    def _table(self, run: Run, evaluations: list[tuple[int, str]]) -> dict[int, list[TaskScore]]:
+        return {
+            number: [self.task_score(step, x, run) for x in list(run.tasks)[:number]] for number, step in evaluations
+        }
 
     def task_score(self, step: str, task: str, run: Run) -> TaskScore:
         detail = run.tasks[task]
@@ -71,7 +86,7 @@ class Scorer:
 
     def _score_task(self, step: str, task: str, detail: str | frozenset[str]) -> TaskScore:
         """`detail` is a text task's metric, or a vision task's classes."""
-        rows = read_jsonl(self.store.folder(step) / "predictions.jsonl")
+        rows = read_jsonl(self.store.folder(step) / PREDICTIONS)
         if isinstance(detail, str):
             rows = [row for row in rows if row["task"] == task]
             value = score(detail, [row["prediction"] for row in rows], [row["references"] for row in rows])
@@ -106,23 +121,38 @@ class Scorer:
         """A shared step counts in full for each run. Stored bytes are what the method carries to a further task."""
         last = {record["kind"]: record for record in records.values()}
         carried = ("train_task", "update_prototypes", "train_encoder", "reencode_prototypes", "fit_classifier")
-        stored = sum(size for kind in carried if kind in last for name, size in last[kind]["bytes"].items() if name in MODEL_FILES)
+        stored = sum(
+            size
+            for kind in carried
+            if kind in last
+            for name, size in last[kind]["bytes"].items()
+            if name in MODEL_FILES
+        )
         if "train_task" in last and self.study.methods[run.method].reads_old_data:
             data = [parent for role, parent in last["train_task"]["parents"].items() if role.startswith("data ")]
             stored += sum(sum(records[step]["bytes"].values()) for step in data)
-        seconds = sum(record["seconds"] for record in records.values() if record["kind"] not in ANALYSIS_KINDS)
-        return {"stored_bytes": stored, "train_seconds": round(seconds, 1)}
+        work = {step: record for step, record in records.items() if record["kind"] not in ANALYSIS_KINDS}
+        ends: dict[str, float] = {}
+        for step, record in work.items():
+            ends[step] = record["seconds"] + max((ends.get(x, 0.0) for x in record["parents"].values()), default=0.0)
+        return {
+            "stored_bytes": stored,
+            "train_seconds": round(sum(record["seconds"] for record in work.values()), 2),
+            "critical_path_seconds": round(max(ends.values()), 2),
+            "devices": "; ".join(sorted({record["device"] for record in work.values()})),
+            "shared_card": any(record["shared_card"] for record in work.values()),
+        }
 
-    def _lineage(self, leaves: list[str]) -> dict[str, Row]:
+    def lineage(self, run: Run) -> dict[str, Row]:
         records: dict[str, Row] = {}
 
         def visit(step: str) -> None:
-            if step not in records and (self.store.folder(step) / "step.json").exists():
+            if step not in records and self.store.is_finished(step):
                 for parent in self.record(step)["parents"].values():
                     visit(parent)
                 records[step] = self.record(step)
 
-        for leaf in leaves:
+        for leaf in [*(step for _, step in run.evaluations), *filter(None, [run.final_prototypes])]:
             visit(leaf)
         return records
 
@@ -148,9 +178,12 @@ class Scorer:
                 yield from (row(self.tasks_learned(step), name, value, task) for task, value in by_task.items())
             if "intended_class_share" in facts:
                 yield row(self.tasks_learned(step), "intended_class_share", facts["intended_class_share"])
-        for number, *steps in run.prototype_checks:
-            stored, true = (load_file(self.store.folder(step) / "prototypes.safetensors")["means"] for step in steps)
-            distances = np.linalg.norm(stored - true, axis=1)
-            parts = np.split(distances, np.cumsum([len(classes) for classes in run.tasks.values()]))
-            for task, part in zip(list(run.tasks)[: number - 1], parts, strict=False):
-                yield row(number, "prototype_error", float(part.mean()), task)
+            if "shift" in facts:
+                yield row(self.tasks_learned(step), "prototype_shift", fmean(facts["shift"]))
+        sizes = [1 if isinstance(detail, str) else len(detail) for detail in run.tasks.values()]
+        for number, steps in run.prototype_checks:
+            stored, *true = (load_file(self.store.folder(step) / PROTOTYPES)["means"] for step in steps)
+            distances = np.linalg.norm(stored - np.concatenate(true), axis=1)
+            scopes = {"first": 1, "first_task": sizes[0], "old": sum(sizes[: number - 1])}
+            for scope, count in scopes.items() if len(run.evaluations) > 1 else ():
+                yield row(number, f"prototype_error_{scope}", float(distances[: count or None].mean()))

@@ -57,7 +57,9 @@ def parse_slots(text: str) -> frozenset[tuple[str, str]] | None:
 def check_references(metric: str, references: Sequence[str]) -> None:
     for reference in references if metric == "joint_goal_accuracy" else ():
         if parse_slots(reference) is None:
-            raise UserError(f"joint_goal_accuracy cannot read the answer {reference!r:.80}. Write `slot: value; slot: value`.")
+            raise UserError(
+                f"joint_goal_accuracy cannot read the answer {reference!r:.80}. Write `slot: value; slot: value`."
+            )
 
 
 @cache
@@ -71,7 +73,9 @@ def find_metric(name: str) -> tuple[Metric, str]:
     try:
         names = runpy.run_path(source) if source.endswith(".py") else vars(importlib.import_module(source))
     except Exception as error:  # The user's code may raise anything.
-        raise UserError(f"cannot load {source} ({type(error).__name__}: {error}). Check the path, and the code.") from None
+        raise UserError(
+            f"cannot load {source} ({type(error).__name__}: {error}). Check the path, and the code."
+        ) from None
     if not callable(names.get(function)):
         raise UserError(f"{source} has no function {function!r}. Define {function}(predictions, references).")
     return names[function], file_digest(Path(names["__file__"])) if names.get("__file__") else ""

@@ -26,7 +26,9 @@ def download_file(job: Job) -> None:
     except (OSError, ValueError) as error:
         # Pooch raises ValueError for a wrong checksum.
         cause = "its checksum is wrong" if type(error) is ValueError else f"{type(error).__name__}: {error!s:.200}"
-        raise UserError(f"could not download {url} ({cause}). Get the file another way, and put it at {target}") from None
+        raise UserError(
+            f"could not download {url} ({cause}). Get the file another way, and put it at {target}"
+        ) from None
 
 
 def check_download(path: Path, url: str, checksum: str | None, equivalents: list[str]) -> None:

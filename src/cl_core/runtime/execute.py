@@ -1,5 +1,8 @@
 """Runs one step: takes its lock and a device, calls its function, and publishes the result."""
 
+import ctypes
+import errno
+import os
 import platform
 import subprocess
 import sys
@@ -8,16 +11,17 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from cl_core.config.base import Resources
 from cl_core.errors import UserError
 from cl_core.runtime import warm
 from cl_core.runtime.devices import lease_card, visible_cards
 from cl_core.runtime.files import read_json
 from cl_core.runtime.fingerprint import code_fingerprint
 from cl_core.runtime.job import Job
+from cl_core.runtime.retention import release_parents
 from cl_core.runtime.steps import KINDS, Step, import_object
 from cl_core.runtime.store import Store
 
@@ -64,32 +68,69 @@ def logged(log: Path, name: str, work: Callable[[Say], None]) -> int:
 
 
 def execute(step: Step, store: Store, say: Say, threads: int = 1) -> None:
-    kind = KINDS[step.kind]
-    with store.lock(step.id), ExitStack() as stack:
+    with store.lock(step.id):
         if store.has(step):
             say("already in the store")
-            return
-        job = Job(step, store, stack.enter_context(store.draft(step.id)), say)
+        else:
+            with _explaining_a_full_disk(store):
+                _make(step, store, say, threads)
+    release_parents(store, step)
+
+
+def _make(step: Step, store: Store, say: Say, threads: int) -> None:
+    kind = KINDS[step.kind]
+    with store.draft(step.id) as draft, ExitStack() as stack:
+        job = Job(step, store, draft, say, code_fingerprint(step))
         hardware = stack.enter_context(_on_device(job, threads)) if kind.uses_torch else "CPU"
+        for parent in filter(store.is_finished, step.parents.values()):
+            if store.record(parent).get("remade_differently"):
+                job.warn(f"{parent} was made a second time, and differs from the copy that earlier runs used.")
         function = import_object(kind.function)
-        code = code_fingerprint(step)
-        started = time.time()
+        job.started = time.monotonic()
         function(job)
         if "target" in step.context:
             return
         record = {name: value for name, value in asdict(step).items() if name != "context"} | {
             "version": kind.version,
-            "code": code,
-            "started": started,
-            "seconds": time.time() - started,
+            "code": job.code,
+            "keep": step.context.get("keep"),
+            "finished": time.time(),
+            "seconds": job.seconds(),
             "device": hardware,
+            "shared_card": job.device != "cpu" and job.resources.jobs_per_gpu > 1,
             "threads": threads,
-            "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
-            "bytes": {file.name: file.stat().st_size for file in sorted(job.out.iterdir())},
+            "versions": _versions(),
             "facts": job.facts,
             "warnings": job.warnings,
         }
-        store.publish(step.id, job.out, record)
+        store.publish(step.id, draft, record)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+
+
+@contextmanager
+def _explaining_a_full_disk(store: Store) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # safetensors passes on only the text of the system's error.
+        if not any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT)):
+            raise
+        raise UserError(
+            f"the disk of {store.root} is full. Free some space, for example with `bin/cl-core prune`, and run the "
+            "same command. No finished step is lost."
+        ) from None
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each step's tensors back to the system, and faulting them in again takes a tenth of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 def gpu_is_visible() -> bool:
@@ -104,17 +145,18 @@ def _on_device(job: Job, threads: int) -> Iterator[str]:
     import torch
 
     torch.set_num_threads(threads)
-    cards = visible_cards()
+    cards = visible_cards() if job.step.context["use_gpu"] else []
     if not cards:
         if job.step.context.get("needs_gpu"):
             raise UserError(NO_GPU)
         # Subnormal numbers, which decayed weights and sharp softmaxes produce, slow a CPU many times over.
         torch.set_flush_denormal(True)
-        job.say("no GPU is visible: running on the CPU")
+        _keep_freed_memory()
+        cause = "no GPU is visible" if job.step.context["use_gpu"] else "use_gpu is off"
+        job.say(f"{cause}: running on the CPU")
         yield "CPU"
         return
-    resources = Resources(**job.step.context["resources"])
-    with lease_card(cards, resources.jobs_per_gpu, job.say) as index:
+    with lease_card(cards, job.resources.jobs_per_gpu, job.say) as index:
         torch.cuda.set_device(index)
         job.device = f"cuda:{index}"
         name = torch.cuda.get_device_name(index)
@@ -123,6 +165,6 @@ def _on_device(job: Job, threads: int) -> Iterator[str]:
             yield name
         except torch.OutOfMemoryError:
             raise UserError(
-                f"{name} ran out of memory. Lower `jobs_per_gpu`, or `micro_batch_size` (text), or `batch_size` and "
-                "`decoder_batch_size` (vision)."
+                f"{name} ran out of memory. Lower `jobs_per_gpu`. For text, set `activation_checkpointing: true` or lower "
+                "`micro_batch_size`. For images, lower `batch_size` and `decoder_batch_size`."
             ) from None

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,12 @@ def digest(value: Any) -> str:
 def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def sync(path: Path) -> None:
+    """Wait until the file is on the disk, so that a power cut cannot leave a finished step hollow."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 @contextmanager

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cl_core.config.base import Settings
+from cl_core.config.base import Resources, Settings
 from cl_core.runtime.steps import Step
 from cl_core.runtime.store import Store, read_record
 
@@ -20,11 +21,25 @@ class Job:
     store: Store
     out: Path
     say: Callable[[str], None]
+    code: str = ""
+    """The fingerprint of the code that runs."""
     device: str = "cpu"
     facts: dict[str, Any] = field(default_factory=dict)
     """Measurements for the step's record."""
     warnings: list[str] = field(default_factory=list)
     _last_report: float = field(default_factory=time.monotonic)
+    started: float = field(default_factory=time.monotonic)
+    _earlier_seconds: float = 0.0
+
+    @cached_property
+    def resources(self) -> Resources:
+        return Resources(**self.step.context["resources"])
+
+    def seconds(self) -> float:
+        return self._earlier_seconds + time.monotonic() - self.started
+
+    def count_earlier_attempts(self, seconds: float) -> None:
+        self._earlier_seconds = max(self._earlier_seconds, seconds)
 
     def __getitem__(self, name: str) -> Any:
         return self.step.settings[name]

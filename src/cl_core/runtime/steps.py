@@ -16,6 +16,8 @@ class Kind:
     version: int = 1
     """Raise it when a fix changes the step's numbers."""
     uses_torch: bool = True
+    trains: bool = False
+    """It takes long. The others get a quarter of its time, and go first, which frees checkpoints sooner."""
 
 
 KINDS = {
@@ -23,14 +25,15 @@ KINDS = {
     "download_backbone": Kind("cl_core.runtime.downloads.download_backbone", uses_torch=False),
     "prepare_text": Kind("cl_core.text.data.prepare.prepare_text", uses_torch=False),
     "generate_replay": Kind("cl_core.text.replay.generate_replay"),
-    "train_task": Kind("cl_core.text.train.train_task"),
+    "train_task": Kind("cl_core.text.train.train_task", trains=True),
     "update_prototypes": Kind("cl_core.text.prototypes.update_prototypes"),
     "evaluate_text": Kind("cl_core.text.evaluate.evaluate_text"),
     "prepare_images": Kind("cl_core.vision.data.prepare.prepare_images", uses_torch=False),
-    "train_encoder": Kind("cl_core.vision.train.train_encoder"),
-    "train_decoder": Kind("cl_core.vision.decoder.train_decoder"),
-    "train_generator": Kind("cl_core.vision.generator.train_generator"),
+    "train_encoder": Kind("cl_core.vision.train.train_encoder", trains=True),
+    "train_decoder": Kind("cl_core.vision.decoder.train_decoder", trains=True),
+    "train_generator": Kind("cl_core.vision.generator.train_generator", trains=True),
     "reencode_prototypes": Kind("cl_core.vision.prototypes.reencode_prototypes"),
+    "sample_features": Kind("cl_core.vision.features.sample_features"),
     "fit_classifier": Kind("cl_core.vision.evaluate.fit_classifier"),
     "evaluate_vision": Kind("cl_core.vision.evaluate.evaluate_vision"),
 }

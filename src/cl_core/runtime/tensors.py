@@ -8,31 +8,40 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from cl_core.errors import UserError
-from cl_core.runtime.store import FORMAT
-
-WEIGHTS = "weights.safetensors"
-PROTOTYPES = "prototypes.safetensors"
+from cl_core.runtime.store import FORMAT, WEIGHTS
 
 
-def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    save_file({name: x.detach().cpu().contiguous() for name, x in tensors.items()}, path, {"cl_core": str(FORMAT)})
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], note: str = "") -> None:
+    # One entry only, unless there is a note: several are written in no fixed order, which would change the checksum.
+    metadata = {"cl_core": str(FORMAT)} | ({"note": note} if note else {})
+    save_file({name: x.detach().cpu().contiguous() for name, x in tensors.items()}, path, metadata)
 
 
 def load_tensors(path: Path, device: str = "cpu") -> dict[str, Tensor]:
     try:
         return load_file(path, device=device)
     except (SafetensorError, FileNotFoundError) as error:
-        raise UserError(f"cannot read {path} ({error}). Run `cl-core redo {path.parent.name}`.") from None
+        raise UserError(
+            f"cannot read {path} ({error}). Delete it if it is there, and run the same command: the file is made "
+            "again, and no finished step is lost."
+        ) from None
+
+
+def state_of(module: nn.Module) -> dict[str, Tensor]:
+    aliases = _aliases(module)
+    return {name: tensor for name, tensor in module.state_dict().items() if name not in aliases}
+
+
+def restore_state(module: nn.Module, tensors: dict[str, Tensor]) -> None:
+    module.load_state_dict(tensors | {alias: tensors[name] for alias, name in _aliases(module).items()})
 
 
 def save_weights(folder: Path, module: nn.Module) -> None:
-    aliases = _aliases(module)
-    save_tensors(folder / WEIGHTS, {name: x for name, x in module.state_dict().items() if name not in aliases})
+    save_tensors(folder / WEIGHTS, state_of(module))
 
 
 def load_weights(folder: Path, module: nn.Module) -> None:
-    tensors = load_tensors(folder / WEIGHTS)
-    module.load_state_dict(tensors | {alias: tensors[name] for alias, name in _aliases(module).items()})
+    restore_state(module, load_tensors(folder / WEIGHTS))
 
 
 def _aliases(module: nn.Module) -> dict[str, str]:

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -22,6 +23,7 @@ from typing import Any, NoReturn
 from cl_core.runtime.steps import import_object
 
 ADDRESS = "CL_CORE_WARM"
+SECONDS_TO_SAVE = 60
 
 
 def start(modules: Iterable[str]) -> subprocess.Popen[bytes] | None:
@@ -85,6 +87,9 @@ def _work(connection: socket.socket) -> NoReturn:
         try:
             connection.recv(1)
         finally:
+            # Training answers SIGTERM by saving its progress. Anything else just ends.
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(SECONDS_TO_SAVE)
             os._exit(1)
 
     try:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cl_core.config.text import Frozen
 from cl_core.errors import UserError
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
@@ -15,19 +16,31 @@ from cl_core.text.method import TextMethod
 
 
 def train_only(method: TextMethod, lesson: Lesson, *parts: nn.Module | nn.Parameter) -> None:
-    """A backbone from scratch means nothing yet, so it also trains, on the first task."""
+    """A backbone from scratch means nothing yet, so its body also trains, on the first task."""
     method.requires_grad_(False)
     for part in parts:
         part.requires_grad_(True)
     if lesson.is_first and not method.lm.is_pretrained:
+        frozen = lesson.job.read(Frozen)
+        lesson.settings = lesson.settings.model_copy(update={"lr": frozen.scratch_lr})
         method.lm.requires_grad_(True)
+        # A trained output layer would suppress every token that the first task lacks, and no adapter could undo that.
+        # So it stays a random code, wide enough for confident predictions.
+        output = method.lm.model.get_output_embeddings().requires_grad_(False)
+        nn.init.normal_(output.weight, std=frozen.scratch_output_scale / method.lm.width**0.5)
 
 
 def blocks(lm: LanguageModel) -> list[Any]:
     body = lm.model.base_model
     found = getattr(body, "h", None) or getattr(body, "layers", None)
-    if not found or not hasattr(found[0], "mlp") or not hasattr(found[0], "attn" if hasattr(body, "h") else "self_attn"):
-        raise UserError(f"adapters need a backbone laid out like GPT-2 or Llama, and this is {lm.model.config.model_type}.")
+    if (
+        not found
+        or not hasattr(found[0], "mlp")
+        or not hasattr(found[0], "attn" if hasattr(body, "h") else "self_attn")
+    ):
+        raise UserError(
+            f"adapters need a backbone laid out like GPT-2 or Llama, and this is {lm.model.config.model_type}."
+        )
     return list(found)
 
 

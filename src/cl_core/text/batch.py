@@ -42,7 +42,9 @@ class Batch:
     def predicting(self, span: Span) -> Tensor:
         """The positions whose next token lies in `span`."""
         first = np.array([_first_token(item, span) for item in self.items])[self._example]
-        return self.put(np.flatnonzero((self._position + 1 >= first) & (self._position + 1 < self.lengths[self._example])))
+        return self.put(
+            np.flatnonzero((self._position + 1 >= first) & (self._position + 1 < self.lengths[self._example]))
+        )
 
     def count(self, span: Span) -> int:
         return sum(len(item.tokens) - _first_token(item, span) for item in self.whole)

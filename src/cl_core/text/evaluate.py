@@ -2,6 +2,7 @@
 
 from cl_core.runtime.files import write_jsonl
 from cl_core.runtime.job import Job
+from cl_core.runtime.store import PREDICTIONS
 from cl_core.text.data.examples import read_examples
 from cl_core.text.method import load_method
 
@@ -14,8 +15,10 @@ def evaluate_text(job: Job) -> None:
         examples = read_examples(job.parent(f"data {task}"))
         questions = method.lm.template.questions(task, [example.input for example in examples], shape.answer_room)
         if cut := sum(question.cut for question in questions):
-            job.warn(f"{cut} of {len(questions)} scored inputs of {task} were cut to fit `max_input_words` and `max_tokens`.")
+            job.warn(
+                f"{cut} of {len(questions)} scored inputs of {task} were cut to fit `max_input_words` and `max_tokens`."
+            )
         for example, answer in zip(examples, method.answer(task, questions), strict=True):
             rows.append({"task": task, "input": example.input, "references": example.targets, "prediction": answer})
-    write_jsonl(job.out / "predictions.jsonl", rows)
+    write_jsonl(job.out / PREDICTIONS, rows)
     job.facts["by_task"] = method.measured

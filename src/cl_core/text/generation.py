@@ -72,7 +72,9 @@ def _decode(
         chosen = sample_tokens(logits, sampling) if sampling else logits.argmax(dim=1)
         for index, token in zip(active, chosen.tolist(), strict=True):
             written[index].append(token)
-        going = [at for at, index in enumerate(active) if written[index][-1] != end and len(written[index]) < room[index]]
+        going = [
+            at for at, index in enumerate(active) if written[index][-1] != end and len(written[index]) < room[index]
+        ]
         if not going:
             break
         if len(going) < len(active):

@@ -41,7 +41,9 @@ class LanguageModel(nn.Module):
     def logits(self, states: Tensor) -> Tensor:
         return self.model.get_output_embeddings()(states)
 
-    def states(self, batch: Batch, shift: Tensor | None = None, start: Tensor | None = None, body: Any = None) -> Tensor:
+    def states(
+        self, batch: Batch, shift: Tensor | None = None, start: Tensor | None = None, body: Any = None
+    ) -> Tensor:
         """Last-layer states, one per position.
 
         An example's row of `shift` is added to all its input embeddings, and its row of `start` replaces the first.
@@ -110,5 +112,7 @@ def _pretrained(folder: Path) -> tuple[Any, Tokenizer]:
             folder, config=config, dtype=torch.float32, local_files_only=True, use_safetensors=True
         )
     except (OSError, ValueError) as error:
-        raise UserError(f"{folder} does not load as a causal language model ({error!s:.200}). Check `backbone`.") from None
+        raise UserError(
+            f"{folder} does not load as a causal language model ({error!s:.200}). Check `backbone`."
+        ) from None
     return model, PretrainedTokenizer(folder)

@@ -45,7 +45,14 @@ class Lesson:
         """An old task's real examples. Only a method that declares `old_data` is handed them."""
         return self.method.lm.template.encode(task, training_pairs(self.job.parent(f"data {task}")), replayed=True)
 
-    def fit(self, loss: Loss, stage: str = "train", epochs: int | None = None, lr: float | None = None, one_task_per_batch: bool = False) -> None:
+    def fit(
+        self,
+        loss: Loss,
+        stage: str = "train",
+        epochs: int | None = None,
+        lr: float | None = None,
+        one_task_per_batch: bool = False,
+    ) -> None:
         """Train every parameter that requires a gradient, on `examples` and `replayed`."""
         settings, job = self.settings, self.job
         epochs, size = epochs or settings.epochs, settings.batch_size
@@ -81,7 +88,7 @@ class Lesson:
                 terms["loss"] = terms["loss"] + terms["replay"]
             return terms
 
-        optimise(job, stage, epochs, steps_per_epoch, take_step)
+        optimise(job, stage, self.method, optimiser, epochs, steps_per_epoch, take_step)
         self.method.eval()
 
     def accumulate(self, loss: Loss, items: Sequence[Encoded]) -> Terms:

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from cl_core.config.text import Shift
 from cl_core.runtime.job import Job
-from cl_core.runtime.tensors import PROTOTYPES, load_tensors, save_tensors
+from cl_core.runtime.store import PROTOTYPES
+from cl_core.runtime.tensors import load_tensors, save_tensors
 from cl_core.text.batch import Batch
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.latent import LatentReplay

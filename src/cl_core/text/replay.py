@@ -10,7 +10,8 @@ from cl_core.config.text import Replay
 from cl_core.runtime.files import read_jsonl, write_jsonl
 from cl_core.runtime.job import Job
 from cl_core.runtime.seeding import seed_torch
-from cl_core.runtime.tensors import PROTOTYPES, load_tensors
+from cl_core.runtime.store import PROTOTYPES
+from cl_core.runtime.tensors import load_tensors
 from cl_core.text.data.examples import SAMPLES, training_pairs
 from cl_core.text.method import Draft, TextMethod, load_method
 from cl_core.text.sequences import Encoded

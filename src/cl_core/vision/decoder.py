@@ -11,7 +11,8 @@ from cl_core.config.vision import Decoder, Network
 from cl_core.runtime.job import Job
 from cl_core.runtime.optimise import Terms
 from cl_core.runtime.seeding import seed_torch
-from cl_core.runtime.tensors import PROTOTYPES, load_tensors, load_weights
+from cl_core.runtime.store import PROTOTYPES
+from cl_core.runtime.tensors import load_tensors, load_weights
 from cl_core.vision.augment import normalise
 from cl_core.vision.inversion import Probe, invert, save_grid
 from cl_core.vision.networks import cosines, encode, place

@@ -3,7 +3,8 @@
 from cl_core.runtime.files import write_jsonl
 from cl_core.runtime.job import Job
 from cl_core.runtime.steps import build_part
-from cl_core.runtime.tensors import PROTOTYPES, WEIGHTS, load_tensors, save_tensors
+from cl_core.runtime.store import PREDICTIONS, PROTOTYPES, WEIGHTS
+from cl_core.runtime.tensors import load_tensors, save_tensors
 from cl_core.vision.classifiers import Classifier
 from cl_core.vision.images import Images
 from cl_core.vision.objective import load_frozen
@@ -29,4 +30,4 @@ def evaluate_vision(job: Job) -> None:
     classifier: Classifier = build_part(job["classifier"])
     predicted = classifier.scores(objective, state, plain_features(objective, images)).argmax(dim=1)
     pairs = zip(images.labels.tolist(), predicted.tolist(), strict=True)
-    write_jsonl(job.out / "predictions.jsonl", ({"label": classes[a], "prediction": classes[b]} for a, b in pairs))
+    write_jsonl(job.out / PREDICTIONS, ({"label": classes[a], "prediction": classes[b]} for a, b in pairs))

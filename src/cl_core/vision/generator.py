@@ -42,12 +42,17 @@ class ImageGenerator(nn.Module):
         return images[:, :, : self.image_size, : self.image_size].contiguous(memory_format=torch.channels_last)
 
 
-class RunningStatistics:
+class RunningStatistics(nn.Module):
     """CCIL's running class means and pooled covariance of generated features. Only the newest batch has a gradient."""
 
+    means: Tensor
+    covariance: Tensor
+
     def __init__(self, means: Tensor, covariance: Tensor) -> None:
+        super().__init__()
         self.wanted_means, self.wanted_covariance = means, covariance
-        self.means, self.covariance = means.clone(), covariance.clone()
+        self.register_buffer("means", means.clone())
+        self.register_buffer("covariance", covariance.clone())
 
     def distance(self, features: Tensor, labels: Tensor) -> Tensor:
         members = F.one_hot(labels, len(self.means)).to(features)
@@ -60,7 +65,9 @@ class RunningStatistics:
         return (means - self.wanted_means).norm() + (covariance - self.wanted_covariance).norm()
 
 
-def generator_terms(old: Objective, images: Tensor, probe: Probe, settings: Generator, statistics: RunningStatistics | None) -> Terms:
+def generator_terms(
+    old: Objective, images: Tensor, probe: Probe, settings: Generator, statistics: RunningStatistics | None
+) -> Terms:
     features, divergences = probe(images)
     logits = old.class_logits(features)
     labels, usage = logits.argmax(dim=1), logits.softmax(dim=1).mean(dim=0)
@@ -89,7 +96,7 @@ def train_generator(job: Job) -> None:
     def loss(probe: Probe) -> Terms:
         return generator_terms(old, generator(settings.generator_batch_size), probe, settings, statistics)
 
-    invert(job, old, generator, settings.generator_steps, settings.generator_lr, loss)
+    invert(job, old, generator, settings.generator_steps, settings.generator_lr, loss, *filter(None, [statistics]))
     seed_torch(job["seed"], job["task"], "generator check")
     save_grid(job, old, generator(64), columns=8)
 

@@ -36,7 +36,9 @@ def probing(encoder: nn.Module) -> Iterator[Probe]:
         return encoder(images), torch.stack(divergences)
 
     hooks = [
-        layer.register_forward_pre_hook(lambda module, inputs: divergences.append(batch_norm_divergence(module, *inputs)))
+        layer.register_forward_pre_hook(
+            lambda module, inputs: divergences.append(batch_norm_divergence(module, *inputs))
+        )
         for layer in batch_norms(encoder)
     ]
     try:
@@ -46,8 +48,19 @@ def probing(encoder: nn.Module) -> Iterator[Probe]:
             hook.remove()
 
 
-def invert(job: Job, old: Objective, maker: nn.Module, steps: int, lr: float, loss: Callable[[Probe], Terms]) -> None:
-    """Train `maker` with Adam and store it. `old` stays in eval mode, so its weights and buffers cannot change."""
+def invert(
+    job: Job,
+    old: Objective,
+    maker: nn.Module,
+    steps: int,
+    lr: float,
+    loss: Callable[[Probe], Terms],
+    *helpers: nn.Module,
+) -> None:
+    """Train `maker` with Adam and store it. `old` stays in eval mode, so its weights and buffers cannot change.
+
+    `helpers` hold any other state that `loss` changes.
+    """
     optimiser = torch.optim.Adam(maker.parameters(), lr, foreach=True)
     with probing(old.encoder) as probe:
 
@@ -59,7 +72,7 @@ def invert(job: Job, old: Objective, maker: nn.Module, steps: int, lr: float, lo
             return terms
 
         points = next(count for count in range(20, 0, -1) if steps % count == 0)
-        optimise(job, "invert", points, steps // points, take_step)
+        optimise(job, "invert", nn.ModuleList([maker, *helpers]), optimiser, points, steps // points, take_step)
     save_weights(job.out, maker)
 
 

@@ -11,7 +11,8 @@ from cl_core.config.vision import Augmentation, FirstSchedule, Optimiser, Schedu
 from cl_core.runtime.job import Job
 from cl_core.runtime.optimise import Terms, optimise, set_learning_rate
 from cl_core.runtime.seeding import numpy_stream, seed_torch
-from cl_core.runtime.tensors import PROTOTYPES, load_tensors
+from cl_core.runtime.store import PROTOTYPES
+from cl_core.runtime.tensors import load_tensors
 from cl_core.vision.augment import plain_view, random_view
 from cl_core.vision.generator import ImageGenerator, load_generator
 from cl_core.vision.images import Images
@@ -95,7 +96,7 @@ class Lesson:
             optimiser.step()
             return terms
 
-        optimise(self.job, stage, schedule.epochs, len(batches(0)), take_step)
+        optimise(self.job, stage, trained, optimiser, schedule.epochs, len(batches(0)), take_step)
 
     def _optimiser(self, parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
         if self.settings.optimiser == "adam":

@@ -9,7 +9,8 @@ from torch import Tensor
 from cl_core.runtime.job import Job
 from cl_core.runtime.seeding import seed_torch
 from cl_core.runtime.steps import build_part
-from cl_core.runtime.tensors import PROTOTYPES, load_tensors, save_tensors
+from cl_core.runtime.store import PROTOTYPES
+from cl_core.runtime.tensors import load_tensors, save_tensors
 from cl_core.vision.augment import plain_view
 from cl_core.vision.images import Images
 from cl_core.vision.networks import encode
@@ -61,6 +62,11 @@ def class_means(features: Tensor, counts: list[int]) -> Tensor:
     return torch.stack([part.mean(dim=0) for part in features.split(counts)])
 
 
+def class_radius(features: Tensor, counts: list[int]) -> Tensor:
+    """The root of the mean variance within a class, per dimension."""
+    return torch.stack([x.var(dim=0, correction=min(1, len(x) - 1)) for x in features.split(counts)]).mean().sqrt()
+
+
 def reencode_prototypes(job: Job) -> None:
     change = EncoderChange(job)
     means = class_means(change.new_features, change.images.counts)
@@ -68,6 +74,8 @@ def reencode_prototypes(job: Job) -> None:
     if job.has_parent("prototypes"):
         stored = load_tensors(job.parent("prototypes") / PROTOTYPES, job.device)
         estimator: DriftEstimator = build_part(job["drift"])
-        means = torch.cat([estimator.move(change, stored["means"]), means])
+        moved = estimator.move(change, stored["means"])
+        job.facts["shift"] = (moved - stored["means"]).norm(dim=1).tolist()
+        means = torch.cat([moved, means])
         counts = torch.cat([stored["counts"], counts])
     save_tensors(job.out / PROTOTYPES, {"means": means, "counts": counts})

@@ -29,11 +29,15 @@ def read_text(path: Path, encoding: str | None, note: Callable[[str], None]) -> 
         text = data.decode("cp1252", errors="replace")
         if encoding or "\ufffd" in text or not data.decode(errors="ignore").isascii():
             line = data.count(b"\n", 0, error.start) + 1
-            raise UserError(f"{path}:{line}: this is not {encoding or 'UTF-8'}. Save it as UTF-8, or set `encoding`.") from None
+            raise UserError(
+                f"{path}:{line}: this is not {encoding or 'UTF-8'}. Save it as UTF-8, or set `encoding`."
+            ) from None
         note(f"{path} is not UTF-8, and was read as Windows-1252. If that is wrong, set `encoding`.")
     text = text.rstrip("\0\x1a")
     if "\0" in text:
-        raise UserError(f"{path} holds zero bytes. If it is UTF-16 without a byte-order mark, set `encoding: utf-16-le`.")
+        raise UserError(
+            f"{path} holds zero bytes. If it is UTF-16 without a byte-order mark, set `encoding: utf-16-le`."
+        )
     return re.sub(r"\r+\n|\r", "\n", text.replace("\ufeff", ""))
 
 

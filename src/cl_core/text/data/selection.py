@@ -26,7 +26,9 @@ class Selection:
         present = {example.targets[0] for example in pools["train"]}
         if isinstance(self.labels, int):
             if self.labels > len(present):
-                raise UserError(f"`labels` asks for {self.labels}, and there are {len(present)}. To name one, use a list.")
+                raise UserError(
+                    f"`labels` asks for {self.labels}, and there are {len(present)}. To name one, use a list."
+                )
             kept = set(fixed_shuffle(present, "labels")[: self.labels])
         else:
             kept = set(self.labels)

@@ -67,7 +67,9 @@ def _workbook(path: Path, wanted: str | None, columns: list[str], note: Note) ->
     return _below_header(f"{path}, sheet {name}, row ", padded, columns, note)
 
 
-def _below_header(where: str, rows: Sequence[tuple[int, list[Any]]], columns: list[str], note: Note) -> Iterator[Record]:
+def _below_header(
+    where: str, rows: Sequence[tuple[int, list[Any]]], columns: list[str], note: Note
+) -> Iterator[Record]:
     line, header = rows[0] if rows else (1, [])
     indices = _locate(f"{where}{line}", header, columns)
     named = max(index + 1 for index, name in enumerate(header) if _plain(name))
@@ -88,11 +90,13 @@ def _below_header(where: str, rows: Sequence[tuple[int, list[Any]]], columns: li
 def _json_items(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(dict(pairs)) < len(pairs):
-            raise UserError(f"{path}: an object has a key twice: {str(pairs):.120}. Remove one.")
+            raise UserError(f"{path}: an object has a key twice: {pairs!s:.120}. Remove one.")
         return dict(pairs)
 
     # Numbers stay the text that they are in the file: 1.0 is not 1.
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, object_pairs_hook=distinct)
+    decoder = json.JSONDecoder(
+        parse_float=str, parse_int=str, parse_constant=lambda _: None, object_pairs_hook=distinct
+    )
     values, at, line = [], 0, 1
     try:
         while (start := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]

@@ -55,7 +55,9 @@ class Acm(LamolT):
     def _adapt(self, layer: int, place: int, states: Tensor) -> Tensor:
         owners = self.owners(layer) if self.choice else [self.path[layer]]
         outputs = [self.module(layer, owner).get_submodule(str(place))(states) for owner in owners]
-        return states + (torch.stack(outputs, dim=-1) @ self.choice[layer].softmax(dim=0) if self.choice else outputs[0])
+        return states + (
+            torch.stack(outputs, dim=-1) @ self.choice[layer].softmax(dim=0) if self.choice else outputs[0]
+        )
 
     def add_task(self, task: str) -> None:
         super().add_task(task)

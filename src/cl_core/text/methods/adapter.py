@@ -17,7 +17,9 @@ from cl_core.text.sequences import Encoded
 
 
 class Adapter(TextMethod):
-    def __init__(self, lm: LanguageModel, settings: StepSettings, *, bottleneck: int, routing: str = "perplexity") -> None:
+    def __init__(
+        self, lm: LanguageModel, settings: StepSettings, *, bottleneck: int, routing: str = "perplexity"
+    ) -> None:
         super().__init__(lm, settings)
         self.bottleneck, self.routing = bottleneck, routing
         self.adapters = nn.ModuleList()

@@ -11,7 +11,9 @@ from cl_core.text.method import StepSettings, TextMethod
 
 
 class Ewc(TextMethod):
-    def __init__(self, lm: LanguageModel, settings: StepSettings, *, fisher_examples: int, ewc_weight: float = 0) -> None:
+    def __init__(
+        self, lm: LanguageModel, settings: StepSettings, *, fisher_examples: int, ewc_weight: float = 0
+    ) -> None:
         super().__init__(lm, settings)
         self.weight, self.fisher_examples = ewc_weight, fisher_examples
         self.anchor = Anchor(list(lm.parameters()))

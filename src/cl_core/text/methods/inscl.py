@@ -15,7 +15,9 @@ from cl_core.text.methods.finetune import Finetune
 
 
 class Inscl(Finetune):
-    def __init__(self, lm: LanguageModel, settings: StepSettings, *, examples_per_old_task: int, replay_limit: int) -> None:
+    def __init__(
+        self, lm: LanguageModel, settings: StepSettings, *, examples_per_old_task: int, replay_limit: int
+    ) -> None:
         super().__init__(lm, settings)
         self.examples_per_old_task, self.replay_limit = examples_per_old_task, replay_limit
 
@@ -37,7 +39,9 @@ class Inscl(Finetune):
     @torch.no_grad()
     def instruction_embeddings(self, lesson: Lesson) -> Tensor:
         """Mean states of each task's prompt in the pretrained backbone, or from scratch in the model so far."""
-        lm = new_method(lesson.job, lesson.job.step.settings).lm.to(self.lm.device) if self.lm.is_pretrained else self.lm
+        lm = (
+            new_method(lesson.job, lesson.job.step.settings).lm.to(self.lm.device) if self.lm.is_pretrained else self.lm
+        )
         lm.eval()
         states = [lm.states(Batch([lm.template.bare_prompt(task)], lm.device)) for task in self.tasks]
         return torch.stack([prompt.mean(dim=0) for prompt in states])

@@ -18,7 +18,9 @@ from cl_core.text.method import Draft, StepSettings, TextMethod
 class LamolT(TextMethod):
     """Each task has its own generation token. A token is an embedding that takes the start token's place."""
 
-    def __init__(self, lm: LanguageModel, settings: StepSettings, *, lamol_lm_weight: float, question_weight: float) -> None:
+    def __init__(
+        self, lm: LanguageModel, settings: StepSettings, *, lamol_lm_weight: float, question_weight: float
+    ) -> None:
         super().__init__(lm, settings)
         self.lm_weight, self.question_weight = lamol_lm_weight, question_weight
         self.generation_tokens = nn.ParameterList()
@@ -38,7 +40,9 @@ class LamolT(TextMethod):
         states = self.lm.states(batch, start=self.starts([item.task for item in batch.items]))
         # LAMOL weighs up its ANS token, which ends the input. Here the question's first token does that.
         weights = np.ones(len(batch.tokens), dtype=np.float32)
-        weights[batch.lengths.cumsum() - batch.lengths + [item.input_end - 1 for item in batch.items]] = self.question_weight
+        weights[batch.lengths.cumsum() - batch.lengths + [item.input_end - 1 for item in batch.items]] = (
+            self.question_weight
+        )
         losses = self.lm.cross_entropy(states, batch, "all") * batch.put(weights)
         lm = losses.sum() / (batch.count("all") + (self.question_weight - 1) * len(batch.whole))
         return {"loss": answer + self.lm_weight * lm, "answer": answer, "lm": lm}

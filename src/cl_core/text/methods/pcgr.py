@@ -1,6 +1,5 @@
 """Prototype Conditioned Generative Replay (Chen and Zeng, 2025): the prior of z comes from the task's prototype."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
-from cl_core.config.text import Latent
 from cl_core.text.batch import Batch
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.latent import LatentReplay, gaussian
@@ -18,16 +16,14 @@ from cl_core.text.method import StepSettings
 class GaussianNetwork(nn.Module):
     """Separate two-layer MLPs for the mean and the log variance."""
 
-    def __init__(self, width: int, hidden: int, settings: Latent) -> None:
+    def __init__(self, width: int, hidden: int, size: int) -> None:
         super().__init__()
-        self.offset = 2 * math.log(settings.latent_start_std)
-        size = settings.latent_size
         self.mean, self.log_variance = (
             nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, size)) for _ in range(2)
         )
 
     def forward(self, representations: Tensor) -> Distribution:
-        return gaussian(self.mean(representations), self.log_variance(representations) + self.offset)
+        return gaussian(self.mean(representations), self.log_variance(representations))
 
 
 class PcgrNoPrototype(LatentReplay):
@@ -35,7 +31,7 @@ class PcgrNoPrototype(LatentReplay):
 
     def __init__(self, lm: LanguageModel, settings: StepSettings, *, latent_hidden: int) -> None:
         super().__init__(lm, settings)
-        self.recognition = GaussianNetwork(lm.width, latent_hidden, self.latent)
+        self.recognition = GaussianNetwork(lm.width, latent_hidden, self.latent.latent_size)
 
     def distributions(self, batch: Batch, plain: Tensor) -> tuple[Distribution, Distribution]:
         representations = self.pool(plain, batch.members())
@@ -52,7 +48,7 @@ class PcgrNoPrototype(LatentReplay):
 class Pcgr(PcgrNoPrototype):
     def __init__(self, lm: LanguageModel, settings: StepSettings, *, latent_hidden: int) -> None:
         super().__init__(lm, settings, latent_hidden=latent_hidden)
-        self.prior_network = GaussianNetwork(lm.width, latent_hidden, self.latent)
+        self.prior_network = GaussianNetwork(lm.width, latent_hidden, self.latent.latent_size)
 
     def training_prior(self, batch: Batch, representations: Tensor) -> Distribution:
         # The prototype is still moving, so the mean over the batch's examples of the same task stands in for it.

@@ -47,8 +47,12 @@ class Pcll(LatentReplay):
         shift = self.shift(self.prior(task, count, prototypes).sample())
         written = generate(self.lm, [template.prompt(task)] * count, shape.input, settings, shift)
         inputs = [item.text.strip() for item in written]
-        answers = generate(self.lm, [x.tokens for x in template.questions(task, inputs, shape.answer_room)], shape.answer_room)
-        texts = [f"{text}{template.settings.question}{answer.text}" for text, answer in zip(inputs, answers, strict=True)]
+        answers = generate(
+            self.lm, [x.tokens for x in template.questions(task, inputs, shape.answer_room)], shape.answer_room
+        )
+        texts = [
+            f"{text}{template.settings.question}{answer.text}" for text, answer in zip(inputs, answers, strict=True)
+        ]
         return [
             Draft(text, template.parse(text) if first.ended and second.ended else None, task)
             for text, first, second in zip(texts, written, answers, strict=True)

@@ -37,7 +37,11 @@ class Sapt(TextMethod):
         writer_lr: float,
     ) -> None:
         super().__init__(lm, settings)
-        self.reflection_weight, self.pseudo_input_ratio, self.writer_lr = reflection_weight, pseudo_input_ratio, writer_lr
+        self.reflection_weight, self.pseudo_input_ratio, self.writer_lr = (
+            reflection_weight,
+            pseudo_input_ratio,
+            writer_lr,
+        )
         self.loras = Loras(lm, lora_rank, lora_alpha, lora_dropout)
         self.loras.mixture = lambda: self._attention[self.lm.owners]
         self._attention = torch.empty(0)
@@ -63,7 +67,9 @@ class Sapt(TextMethod):
         """KL from each old task's stored mean attention to today's attention on a batch of its pseudo inputs."""
         total = torch.zeros((), device=self.lm.device)
         for task, memory in self.memory.items():
-            inputs = [memory["inputs"][at] for at in torch.randperm(len(memory["inputs"]))[: lesson.settings.batch_size]]
+            inputs = [
+                memory["inputs"][at] for at in torch.randperm(len(memory["inputs"]))[: lesson.settings.batch_size]
+            ]
             if inputs:
                 target = F.pad(torch.tensor(memory["attention"]), (0, len(self.keys) - len(memory["attention"])))
                 now = self.log_attention(self.pooled(self.lm.template.questions(task, inputs, 0)))
@@ -89,10 +95,16 @@ class Sapt(TextMethod):
         self.writer.add_set()
         self.writer.to(job.device)
         self.loras.is_on = False
-        lesson.fit(lambda _, x: {"loss": self.lm.mean_loss(x.inputs_only(template.end), "content")}, "writer", lr=self.writer_lr)
+        lesson.fit(
+            lambda _, x: {"loss": self.lm.mean_loss(x.inputs_only(template.end), "content")},
+            "writer",
+            lr=self.writer_lr,
+        )
         seed_torch(job["seed"], job["task"], "sampling")
         count = max(1, round(self.pseudo_input_ratio * len(lesson.examples)))
-        written = generate(self.lm, [template.prompt(lesson.task)] * count, self.tasks[lesson.task].input, INPUT_SAMPLING)
+        written = generate(
+            self.lm, [template.prompt(lesson.task)] * count, self.tasks[lesson.task].input, INPUT_SAMPLING
+        )
         del self.writer.sets[0]
         self.loras.is_on = True
         texts = [item.text.strip() for item in written]
@@ -104,5 +116,7 @@ class Sapt(TextMethod):
 
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
         self._attention = self.log_attention(self.pooled(questions)).exp()
-        self.measured.setdefault("attention_on_own_lora", {})[task] = self._attention[:, self.index_of(task)].mean().item()
+        self.measured.setdefault("attention_on_own_lora", {})[task] = (
+            self._attention[:, self.index_of(task)].mean().item()
+        )
         return super().answer(task, questions)

@@ -19,7 +19,9 @@ class Adc(DriftEstimator):
             images = plain_view(change.images[nearest], change.old.network)
             old, new = change.feature_pairs([self.disguise(change, images, prototype)])
             convincing = torch.cdist(old, prototypes).argmin(dim=1) == label
-            drifts = (new - old)[convincing] if convincing.any() else (change.new_features - change.old_features)[nearest]
+            drifts = (
+                (new - old)[convincing] if convincing.any() else (change.new_features - change.old_features)[nearest]
+            )
             moved.append(prototype + drifts.mean(dim=0))
             change.job.progress("old class", label + 1, len(prototypes))
         return torch.stack(moved)
@@ -30,5 +32,7 @@ class Adc(DriftEstimator):
             features = change.old.encoder(images.requires_grad_())
             [gradient] = torch.autograd.grad(F.mse_loss(features, prototype.expand_as(features)), images)
             # The norm spans the whole batch, as in the authors' code.
-            images = (images.detach() - self.step_size * gradient / gradient.norm().clamp(min=1e-30)).clamp(black, white)
+            images = (images.detach() - self.step_size * gradient / gradient.norm().clamp(min=1e-30)).clamp(
+                black, white
+            )
         return images

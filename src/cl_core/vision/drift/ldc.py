@@ -48,5 +48,13 @@ class Ldc(DriftEstimator):
             optimiser.step()
             return {"loss": loss}
 
-        optimise(job, "adapter", settings.adapter_epochs, math.ceil(count / settings.adapter_batch_size), take_step)
+        optimise(
+            job,
+            "adapter",
+            adapter,
+            optimiser,
+            settings.adapter_epochs,
+            math.ceil(count / settings.adapter_batch_size),
+            take_step,
+        )
         return adapter(prototypes).detach()

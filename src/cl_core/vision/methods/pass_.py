@@ -10,6 +10,7 @@ from cl_core.config.vision import Network
 from cl_core.runtime.optimise import Terms
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.objective import Objective
+from cl_core.vision.prototypes import class_radius
 
 
 class Pass(Objective):
@@ -26,14 +27,17 @@ class Pass(Objective):
         feature_weight: float = 0,
     ) -> None:
         super().__init__(network, pretrained)
-        self.temperature, self.prototype_weight, self.feature_weight = logit_temperature, prototype_weight, feature_weight
+        self.temperature, self.prototype_weight, self.feature_weight = (
+            logit_temperature,
+            prototype_weight,
+            feature_weight,
+        )
         self.register_buffer("radius", torch.zeros(()))
 
     def learn(self, lesson: Lesson) -> None:
         lesson.fit(self.loss)
         if lesson.is_first:
-            classes = lesson.features().split(lesson.images.counts)
-            self.radius = torch.stack([x.var(dim=0, correction=min(1, len(x) - 1)) for x in classes]).mean().sqrt()
+            self.radius = class_radius(lesson.features(), lesson.images.counts)
 
     def noisy_prototypes(self, prototypes: Tensor, count: int) -> tuple[Tensor, Tensor]:
         labels = torch.randint(len(prototypes), (count,), device=prototypes.device)

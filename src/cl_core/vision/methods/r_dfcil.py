@@ -67,9 +67,13 @@ class RDfcil(Objective):
         features, dream_features = self.encoder(images), self.encoder(dreams)
         local = self.local_cross_entropy(self.head(features), labels)
         hard = self.hard_distillation(lesson, self.head(dream_features), old_dream_features)
-        relational = relational_distillation(aids.student_map(features), aids.teacher_map(lesson.teacher.encoder(images)))
+        relational = relational_distillation(
+            aids.student_map(features), aids.teacher_map(lesson.teacher.encoder(images))
+        )
         learning, keeping = self.factors()
-        loss = self.local_weight * learning * local + keeping * (self.hard_weight * hard + self.relational_weight * relational)
+        loss = self.local_weight * learning * local + keeping * (
+            self.hard_weight * hard + self.relational_weight * relational
+        )
         return {"loss": loss + self.head_penalty(), "local": local, "hard": hard, "relational": relational}
 
     def refinement_loss(self, aids: TrainingAids, lesson: Lesson, images: Tensor, labels: Tensor) -> Terms:

@@ -28,7 +28,11 @@ class Ssre(Objective):
         feature_weight: float = 0,
     ) -> None:
         super().__init__(network, pretrained)
-        self.temperature, self.prototype_weight, self.feature_weight = logit_temperature, prototype_weight, feature_weight
+        self.temperature, self.prototype_weight, self.feature_weight = (
+            logit_temperature,
+            prototype_weight,
+            feature_weight,
+        )
         if not branched_convolutions(self.encoder):
             raise UserError(f"SSRE adds branches to 3x3 convolutions, and {network.encoder} has none. Choose a ResNet.")
 

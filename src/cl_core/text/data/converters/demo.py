@@ -28,7 +28,9 @@ def _intents() -> Pairs:
 
 
 def _slots() -> Pairs:
-    for opener, verb, vehicle, city, day in product(OPENERS, ("book", "take"), ("train", "bus", "flight"), CITIES, DAYS):
+    for opener, verb, vehicle, city, day in product(
+        OPENERS, ("book", "take"), ("train", "bus", "flight"), CITIES, DAYS
+    ):
         yield f"{opener} {verb} a {vehicle} to {city} on {day}", slot_text({"city": city, "day": day})
         if day == DAYS[0]:
             yield f"{opener} {verb} the next {vehicle} to {city}", slot_text({"city": city})
@@ -36,7 +38,9 @@ def _slots() -> Pairs:
 
 def _reports() -> Pairs:
     skies = {"sun": "it will be sunny", "rain": "expect some rain", "snow": "there will be snow", "wind": "expect wind"}
-    for city, day, time, sky, feel in product(CITIES, DAYS, ("morning", "evening", "night"), skies, ("hot", "warm", "cold")):
+    for city, day, time, sky, feel in product(
+        CITIES, DAYS, ("morning", "evening", "night"), skies, ("hot", "warm", "cold")
+    ):
         yield f"{city} {day} {time} {sky} {feel}", f"on {day} {time} {skies[sky]} in {city} , and it will feel {feel} ."
 
 

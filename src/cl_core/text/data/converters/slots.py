@@ -14,7 +14,10 @@ def dstc8(files: Files) -> Pools:
     def read(path: Path) -> Pairs:
         for record in json.loads(path.read_bytes()):
             text = record["userInput"]["text"]
-            spans = [(x["valueSpan"].get("startIndex", 0), x["valueSpan"]["endIndex"], x["slot"]) for x in record.get("labels", [])]
+            spans = [
+                (x["valueSpan"].get("startIndex", 0), x["valueSpan"]["endIndex"], x["slot"])
+                for x in record.get("labels", [])
+            ]
             yield text, _target((slot, text[start:end]) for start, end, slot in sorted(spans))
 
     return by_split(files, read)
@@ -23,7 +26,9 @@ def dstc8(files: Files) -> Pools:
 def atis(files: Files) -> Pools:
     """Each split has a file of words and a file of tags."""
     lines = {split: zip(*map(lines_of, files[split]), strict=True) for split in SPLITS}
-    return {split: examples_of(_from_tags(words.split(), tags.split()) for words, tags in lines[split]) for split in SPLITS}
+    return {
+        split: examples_of(_from_tags(words.split(), tags.split()) for words, tags in lines[split]) for split in SPLITS
+    }
 
 
 def mit_movie(files: Files) -> Pools:

@@ -1,0 +1,14 @@
+# bin/snakemake all_tables --profile profiles/slurm
+# Copy this folder, and put your site's settings in the copy. docs/clusters.md explains them.
+executor: slurm
+jobs: 100
+retries: 2
+latency-wait: 60
+default-resources:
+  # SIGTERM two minutes before the time limit makes training save its progress. The retry goes on from there.
+  slurm_extra: "'--signal=TERM@120'"
+  # slurm_account: my_account
+  # slurm_partition: gpu
+
+# Without an accounting database, Snakemake never sees a job finish unless it asks squeue:
+# slurm-status-command: squeue

@@ -1,0 +1,120 @@
+"""The cl-core command: what Snakemake cannot say or do, since it sees only the work that is left."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from cl_core.config.load import load_project
+from cl_core.errors import UserError
+from cl_core.plan.agenda import PlannedAgenda
+from cl_core.plan.planner import make_plan
+from cl_core.report.status import provisional_tables, status_text
+from cl_core.runtime import retention
+from cl_core.runtime.store import Store
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    arguments = _parser().parse_args(words)
+    try:
+        arguments.command(arguments)
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="cl-core", description="Look after the studies that Snakemake builds.")
+    parser.add_argument("--workflow", type=Path, default=Path(), help="the folder with the Snakefile (default: here)")
+    choices = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = {}
+    for command in (status, prune, redo, graph):
+        own = commands[command] = choices.add_parser(
+            command.__name__, help=command.__doc__, description=command.__doc__
+        )
+        own.add_argument("--configfile", type=Path, action="extend", nargs="+", default=[], help="as for Snakemake")
+        own.set_defaults(command=command)
+    commands[status].add_argument("--table", action="store_true", help="also print tables of the finished runs")
+    for command in (prune, redo):
+        commands[command].add_argument("-n", "--dry-run", action="store_true", help="only say what would be deleted")
+    commands[prune].add_argument("--abandon", action="store_true", help="also those that unfinished steps wait for")
+    commands[redo].add_argument("steps", nargs="*", metavar="STEP", help="a key or kind/key, as in logs and run.json")
+    commands[redo].add_argument("--outdated", action="store_true", help="the steps whose code has changed since")
+    return parser
+
+
+def _agenda(arguments: argparse.Namespace) -> PlannedAgenda:
+    return PlannedAgenda(make_plan(load_project(arguments.workflow, arguments.configfile)))
+
+
+def _store(arguments: argparse.Namespace) -> Store:
+    return Store(load_project(arguments.workflow, arguments.configfile).config.store_folder)
+
+
+def status(arguments: argparse.Namespace) -> None:
+    """Show what is done, running, failed and left."""
+    agenda = _agenda(arguments)
+    print(status_text(agenda))
+    if arguments.table:
+        print(provisional_tables(agenda))
+
+
+def prune(arguments: argparse.Namespace) -> None:
+    """Delete the language-model checkpoints that are not the last of a run."""
+    store, patient = _store(arguments), not arguments.abandon
+    found = dict(retention.prunable(store, patient))
+    for step in found:
+        print(step)
+        if not arguments.dry_run:
+            retention.prune(store, step, patient)
+    print(
+        f"{'Would free' if arguments.dry_run else 'Freed'} {sum(found.values()) / 1e6:,.1f} MB in {len(found)} checkpoints."
+    )
+
+
+def redo(arguments: argparse.Namespace) -> None:
+    """Delete steps and all that rests on them, so that the next run makes them again."""
+    if not arguments.steps and not arguments.outdated:
+        raise UserError("name the steps to redo, or pass --outdated.")
+    store = _store(arguments)
+    children: dict[str, list[str]] = {step: [] for step in store.ids()}
+    for step in list(children):
+        for parent in store.record(step)["parents"].values():
+            children.get(parent, []).append(step)
+    queue = [step.id for step in _agenda(arguments).outdated()] if arguments.outdated else []
+    for name in arguments.steps:
+        matches = [step for step in children if name in (step, step.partition("/")[2])]
+        if not matches:
+            raise UserError(f"{store.root} has no step {name!r}. A run's steps are listed in its run.json.")
+        queue += matches
+    doomed: dict[str, None] = {}
+
+    def visit(step: str) -> None:
+        if step not in doomed:
+            for child in children[step]:
+                visit(child)
+            doomed[step] = None
+
+    for step in queue:
+        visit(step)
+    # Children go first, so an interruption leaves no step that rests on a deleted one.
+    for step in doomed:
+        print(step)
+        if not arguments.dry_run:
+            store.remove(step)
+    print(f"{'Would delete' if arguments.dry_run else 'Deleted'} {len(doomed)} steps.")
+
+
+def graph(arguments: argparse.Namespace) -> None:
+    """Print all steps for Graphviz, with the finished ones filled."""
+    agenda = _agenda(arguments)
+    print("digraph steps {\n  rankdir=LR\n  node [shape=box]")
+    for step in agenda.plan.steps.values():
+        label, style = f"{step.kind}\n{step.key.rpartition('-')[0]}", "solid" if step.id in agenda.pending else "filled"
+        print(f'  "{step.id}" [label={json.dumps(label)}, style={style}]')
+        print("".join(f'  "{parent}" -> "{step.id}"\n' for parent in dict.fromkeys(step.parents.values())), end="")
+    print("}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+"""Writes docs/config.md from the typed models and the catalog: python -m cl_core.config.reference"""
+
+import inspect
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from cl_core.config import schema, views
+from cl_core.config.base import Resources
+from cl_core.config.catalog import Catalog
+from cl_core.config.load import load_project
+from cl_core.config.resolve import GROUPS
+
+INTRODUCTION = """# Config reference
+
+<!-- Written by `python -m cl_core.config.reference`. Edit the models in src/cl_core/config/, not this page. -->
+
+`--configfile FILE` is laid over `config/config.yaml`. Mappings merge and lists replace, and `name: null` drops a
+definition or an order. Unknown keys are errors. Relative paths start at the working directory. Every scalar is read
+as the text that you typed, so the labels `007` and `no` need no quotes; only `null` and `~` do.
+
+```yaml
+run: [tickets, parts]
+
+tasks:
+  triage: {train: triage.csv, test: triage_test.csv, input: text, target: queue, metric: exact_match}
+datasets:
+  parts: {path: images/parts}
+recipes:
+  gpt2_short: {base: gpt2, epochs: 3}
+methods:
+  pcgr_half: {base: pcgr, replay_ratio: 0.5}
+
+studies:
+  tickets:
+    recipe: gpt2_tiny
+    settings: {epochs: 3}
+    methods: [finetune, pcgr, pcgr_half]
+    seeds: [0, 1]
+    orders:
+      forward: [triage, banking, e2enlg]
+  parts:
+    recipe: resnet_tiny
+    dataset: parts
+    methods: [lwf, ldc, pdr]
+    orders:
+      cold: {tasks: 5}
+      warm: {first: 10, then: 5, shuffle: 1993}
+      mine: [[bolt, nut], [gear], [pin, cog]]
+```
+
+Settings are laid over each other in this order, the last winning: the recipe, the shipped method's own settings
+(`config/methods.yaml`), the study's `settings`, your variant, the sweep. A variant or a recipe with a shipped name
+and no `base` is laid over the shipped one. A task or data set with a shipped name replaces it. A vision method also
+takes `objective`, `drift` and `classifier`: see [methods.md](methods.md).
+"""
+
+
+def reference_page(catalog: Catalog) -> str:
+    return "\n".join([INTRODUCTION, *_sections(catalog)])
+
+
+def _sections(catalog: Catalog) -> Iterator[str]:
+    keys: dict[str, type[BaseModel]] = {
+        "Top level": schema.Config,
+        "Study": schema.Study,
+        "Vision order": schema.ClassSplit,
+        "Task": schema.Task,
+        "Data set": schema.Dataset,
+        "Hub data": schema.HubData,
+        "Tables and figures": views.View,
+    }
+    yield from (_model(f"## {title}", model) for title, model in keys.items())
+    for section, kinds in (("Table", views.TABLES), ("Figure", views.FIGURES)):
+        yield from (_model(f"### {section} `{name}`", model, views.View) for name, model in kinds.items())
+
+    yield "## Recipes\n"
+    recipes = [[f"`{name}`", x.base or "", x.doc, _settings(x.settings)] for name, x in catalog.recipes.items()]
+    yield _table(["Recipe", "Base", "What it is", "Settings"], recipes)
+    yield _model("## Resources", Resources)
+    for family in ("text", "vision"):
+        yield f"## {family.capitalize()} settings\n"
+        always, optional = GROUPS[family]
+        groups = (group for group in (*always, *optional) if group is not Resources)
+        yield from (_model(f"### {group.group.replace('_', ' ').capitalize()}", group) for group in groups)
+        yield f"### Settings of single {family} methods\n"
+        rows = [
+            [name, f"`{key}`", f"`{item.default}`", item.doc]
+            for parts in catalog.parts_of(family).values()
+            for name, part in parts.items()
+            for key, item in part.declares.items()
+        ]
+        yield _table(["Part", "Key", "Default", "Meaning"], rows)
+
+
+def _model(heading: str, model: type[BaseModel], inherited: type[BaseModel] | None = None) -> str:
+    rows = [
+        [f"`{name}`", "required" if field.is_required() else f"`{_value(field.default)}`", field.description or ""]
+        for name, field in model.model_fields.items()
+        if not inherited or name not in inherited.model_fields
+    ]
+    return f"{heading}\n\n{inspect.getdoc(model)}\n" + (
+        f"\n{_table(['Key', 'Default', 'Meaning'], rows)}" if rows else ""
+    )
+
+
+def _settings(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"`{key}: {json.dumps(value).replace(chr(34), '')}`" for key, value in settings.items())
+
+
+def _value(value: Any) -> str:
+    return json.dumps(round(value, 6) if isinstance(value, float) else to_jsonable_python(value))
+
+
+def _table(columns: list[str], rows: list[list[str]]) -> str:
+    lines = [columns, ["---"] * len(columns), *rows]
+    return "".join("| " + " | ".join(" ".join(x.split()).replace("|", r"\|") for x in line) + " |\n" for line in lines)
+
+
+if __name__ == "__main__":
+    Path("docs", "config.md").write_text(reference_page(load_project(Path()).catalog), encoding="utf-8")

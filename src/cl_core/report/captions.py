@@ -1,0 +1,32 @@
+"""What a reader must know to defend a number: the data, the spread and the recipe."""
+
+from cl_core.plan.model import StudyPlan
+
+
+def spread_sentence(several_orders: bool) -> str:
+    over = "orders and seeds" if several_orders else "seeds"
+    return f"Mean ± sample standard deviation over n runs ({over}); one run has no spread."
+
+
+def caption(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
+    parts = list(sentences)
+    if shows_scores:
+        parts.append(f"Scores on {study.split} data, averaged by task and not by item.")
+    if study.pick:
+        parts.append(f"Each method's point of the sweep was picked by {study.pick} on validation data.")
+    parts.append(_recipe_sentence(study))
+    if shows_scores and any("{task}" in method.settings.get("prompt", "") for method in study.methods.values()):
+        parts.append("The prompt names the task, which gives every method the task's identity.")
+    return " ".join(filter(None, parts))
+
+
+def _recipe_sentence(study: StudyPlan) -> str:
+    changes = {x.base: [f"{key} = {value!r}" for key, value in x.departures.items()] for x in study.methods.values()}
+    shared = [change for change in next(iter(changes.values()), []) if all(change in own for own in changes.values())]
+    listed = shared + [
+        f"{', '.join(own)} for {name}" for name in changes if (own := [x for x in changes[name] if x not in shared])
+    ]
+    if study.paper_recipe and not listed:
+        return f"Recipe: {study.recipe}, the paper's."
+    kind = "changed from the paper's" if study.paper_recipe else "a reduced recipe, not the paper's"
+    return f"Recipe: {study.recipe}, {kind}" + (f" ({'; '.join(listed)})." if listed else ".")

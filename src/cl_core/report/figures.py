@@ -1,0 +1,158 @@
+"""The figures that a study can ask for."""
+
+from collections.abc import Callable
+from statistics import fmean
+
+import numpy as np
+from matplotlib.axes import Axes
+from safetensors.numpy import load_file
+
+from cl_core.config.views import View
+from cl_core.plan.model import Run
+from cl_core.report.captions import caption
+from cl_core.report.drawing import COLOURS, Drawing, add_legend, count_on_x, look, panels
+from cl_core.report.results import Results, Row, spread
+from cl_core.runtime.store import FEATURES
+
+Series = Callable[[Run], dict[int, float]]
+BAND = "Lines are means over runs, and bands one sample standard deviation."
+
+
+def curve_figure(results: Results, view: View) -> Drawing:
+    def averages(run: Run) -> dict[int, float]:
+        rows = results.rows_of("scores", run)
+        return {step: fmean(row["score"] for row in rows if row["step"] == step) for step in {x["step"] for x in rows}}
+
+    groups = results.study.groups
+    figure, grid = panels(list(groups), sharey=True)
+    data = [row for axes, group in zip(grid, groups, strict=True) for row in _lines(axes, results, group, averages)]
+    grid[0].set_ylabel("Mean score on the tasks so far")
+    add_legend(figure)
+    return Drawing(figure, caption(results.study, view.caption, BAND), data)
+
+
+def prototype_error_figure(results: Results, view: View) -> Drawing:
+    first = "First class" if results.study.family == "vision" else None
+    scopes = {"first": first, "first_task": "First task", "old": "All old tasks"}
+    places = [(group, scope) for group in results.study.groups for scope, title in scopes.items() if title]
+    figure, grid = panels(
+        [f"{scopes[scope]} ({group})" for group, scope in places], columns=2 + bool(first), sharey=True
+    )
+    data = []
+    for axes, (group, scope) in zip(grid, places, strict=True):
+
+        def errors(run: Run, name: str = f"prototype_error_{scope}") -> dict[int, float]:
+            return {row["step"]: row["value"] for row in results.rows_of("diagnostics", run) if row["name"] == name}
+
+        data += [row | {"scope": scope} for row in _lines(axes, results, group, errors)]
+    grid[0].set(ylabel="Distance to the true prototypes", ylim=(0, None))
+    add_legend(figure)
+    return Drawing(figure, caption(results.study, view.caption, "Euclidean distance.", BAND, shows_scores=False), data)
+
+
+def _lines(axes: Axes, results: Results, group: str, series: Series) -> list[Row]:
+    data = []
+    for index, method in enumerate(results.study.methods):
+        runs = [series(run) for run in results.runs(method, results.study.groups[group])]
+        points = [{"step": step} | spread([run.get(step) for run in runs]) for step in sorted(set().union(*runs))]
+        if points:
+            steps, means, stds = (np.array([x[key] or 0 for x in points]) for key in ("step", "mean", "std"))
+            axes.plot(steps, means, label=method, gid="named", **look(index))
+            axes.fill_between(steps, means - stds, means + stds, color=look(index)["color"], alpha=0.15, linewidth=0)
+            data += [{"group": group, "method": method} | point for point in points]
+    count_on_x(axes, "Tasks learned")
+    return data
+
+
+def time_figure(results: Results, view: View) -> Drawing:
+    study, (metric, heading) = results.study, next(iter(results.metrics.items()))
+    figure, grid = panels(list(study.groups), sharey=True)
+    data = []
+    for axes, (group, orders) in zip(grid, study.groups.items(), strict=True):
+        for index, method in enumerate(study.methods):
+            values = [results.values_of(run) for run in results.runs(method, orders)]
+            means = {
+                key: fmean(row[key] for row in values) for key in (metric, "train_seconds", "critical_path_seconds")
+            }
+            score, total, critical = means.values()
+            axes.plot([total], [score], label=method, gid="named", **look(index) | {"linestyle": "", "markersize": 7})
+            if critical < 0.98 * total:
+                hollow = {"linestyle": ":", "markersize": 7, "fillstyle": "none", "markevery": [0]}
+                axes.plot([critical, total], [score, score], **look(index) | hollow)
+            data.append({"group": group, "method": method} | means)
+        axes.set(xlabel="Training time (s)", xlim=(0, 1.08 * max(row["train_seconds"] for row in data) or None))
+    grid[0].set_ylabel(heading)
+    add_legend(figure)
+    about = "Filled: total time, in which a shared step counts in full for each method. Hollow: the critical path, where steps can run side by side."
+    return Drawing(figure, caption(study, view.caption, about, timing_doubts(results)), data)
+
+
+def timing_doubts(results: Results) -> str:
+    values = [results.values_of(run) for run in results.study.runs]
+    devices = sorted({device for row in values for device in row["devices"].split("; ")})
+    doubts = [f"Caution: the times come from different devices ({'; '.join(devices)})."] * (len(devices) > 1)
+    doubts += ["Caution: some jobs may have shared a card."] * any(row["shared_card"] for row in values)
+    return " ".join(doubts) or f"Timed on {devices[0]}."
+
+
+def features_figure(results: Results, view: View) -> Drawing:
+    from sklearn.manifold import TSNE
+
+    runs = [run for run in results.study.runs if run.features]
+    runs = [run for run in runs if run.order == runs[0].order]
+    files = [load_file(results.store.folder(str(run.features)) / FEATURES) for run in runs]
+    sets = [("Gaussian noise", files[0], "gaussian")] + [
+        (run.method, x, "decoded") for run, x in zip(runs, files, strict=True)
+    ]
+    # Methods that share an encoder share their real points, and those are embedded once.
+    blocks = {x[part].tobytes(): x[part] for _, x, own in sets for part in ("real", "prototypes", own)}
+    points = np.concatenate(list(blocks.values()))
+    embedded = TSNE(perplexity=min(30, (len(points) - 1) / 3), random_state=0).fit_transform(points)
+    placed = dict(zip(blocks, np.split(embedded, np.cumsum([len(x) for x in blocks.values()])), strict=False))
+
+    figure, grid = panels([title for title, _, _ in sets], size=(3.6, 3.8), sharex=True, sharey=True)
+    data = []
+    for axes, (title, file, own) in zip(grid, sets, strict=True):
+        colours = [COLOURS[label % len(COLOURS)] for label in file["labels"]]
+        axes.scatter(*placed[file["real"].tobytes()].T, c=colours, marker="x", s=10, linewidths=0.6, alpha=0.5)
+        axes.scatter(*placed[file[own].tobytes()].T, c=colours, s=12, edgecolors="white", linewidths=0.3)
+        for label, point in enumerate(placed[file["prototypes"].tobytes()]):
+            axes.annotate(
+                str(label + 1),
+                point,
+                weight="bold",
+                ha="center",
+                va="center",
+                bbox={"boxstyle": "circle,pad=0.15", "fc": "white"},
+            )
+            real, made = (file[part][file["labels"] == label] for part in ("real", own))
+            error, ratio = (
+                np.linalg.norm(made.mean(0) - file["prototypes"][label]),
+                made.var(0).sum() / max(real.var(0).sum(), 1e-12),
+            )
+            data.append(
+                {
+                    "source": title,
+                    "class": runs[0].tasks["task1"][label],
+                    "mean_error": float(error),
+                    "spread_ratio": float(ratio),
+                }
+            )
+        error, ratio = (
+            fmean(row[key] for row in data if row["source"] == title) for key in ("mean_error", "spread_ratio")
+        )
+        axes.set(xticks=[], yticks=[], xlabel=f"mean error {error:.2f}, spread ratio {ratio:.2f}")
+    about = (
+        "One t-SNE of the first task's features. Crosses are real, dots are made, and numbers mark the prototypes. "
+        "t-SNE distorts spread, so the error of the class means and the ratio of covariance traces, made to real, are "
+        "given too."
+    )
+    return Drawing(figure, caption(results.study, view.caption, about, shows_scores=False), data)
+
+
+DRAW: dict[str, Callable[[Results, View], Drawing]] = {
+    "curve": curve_figure,
+    "time": time_figure,
+    "prototype_error": prototype_error_figure,
+    "features": features_figure,
+}

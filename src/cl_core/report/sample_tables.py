@@ -1,0 +1,100 @@
+"""Tables of pseudo-samples: listings, and their diversity beside real data."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from cl_core.config.views import DiversityTable, SamplesTable
+from cl_core.plan.model import Run
+from cl_core.report.captions import caption, spread_sentence
+from cl_core.report.render import Cell, Table
+from cl_core.report.results import Results, Row, spread
+from cl_core.report.score_tables import format_spread
+from cl_core.runtime.files import read_jsonl
+from cl_core.runtime.store import Store
+from cl_core.text.data.examples import SAMPLES, read_examples
+
+REAL = "real data"
+DISTINCT = {f"dist{n}": n for n in range(1, 5)}
+
+
+def distinct(texts: Sequence[str], n: int) -> float:
+    """As in PCLL's script: distinct n-grams of all texts in one stream, over the number of tokens."""
+    tokens = " ".join(texts).split()
+    return len(set(zip(*(tokens[start:] for start in range(n)), strict=False))) / len(tokens)
+
+
+def last_samples(store: Store, run: Run) -> list[Row]:
+    """The pseudo-samples that the run's last task was trained with."""
+    if run.final_model is None:
+        return []
+    file = store.folder(store.record(run.final_model)["parents"].get("replay", run.final_model)) / SAMPLES
+    return [row for row in read_jsonl(file) if row["status"] == "kept" and "target" in row] if file.exists() else []
+
+
+def samples_table(results: Results, name: str, view: SamplesTable) -> Table:
+    data = []
+    for method in results.study.methods:
+        for run in [run for run in results.runs(method) if view.task in list(run.tasks)[:-1]][:1]:
+            samples = [row for row in last_samples(results.store, run) if row["task"] == view.task][: view.count]
+            data += [
+                {"method": method, "order": run.order, "input": x["input"], "target": x["target"]} for x in samples
+            ]
+    rows = [[Cell(row["method"]), Cell(row["input"]), Cell(row["target"])] for row in data]
+    about = f"The first pseudo-samples of {view.task} that each method kept for its last task." + " There are none." * (
+        not data
+    )
+    text = caption(results.study, view.caption, about, shows_scores=False)
+    return Table(name, text, ["Method", "Input", "Answer"], "lpp", rows, data)
+
+
+def diversity_rows(results: Results) -> list[Row]:
+    """One row per order, method and seed. Dist-n falls as a corpus grows, so each task's are cut to one size."""
+    inputs: dict[tuple[str, int], dict[str, dict[str, list[str]]]] = {}
+    for run in results.study.runs:
+        for row in last_samples(results.store, run):
+            by_method = inputs.setdefault((run.order, run.seed), {}).setdefault(row["task"], {})
+            if not by_method:
+                by_method[REAL] = _real_inputs(results.store, run, row["task"])
+            by_method.setdefault(run.method, []).append(row["input"])
+    rows = []
+    for (order, seed), tasks in inputs.items():
+        methods = [x for x in (*results.study.methods, REAL) if any(x in by_method for by_method in tasks.values())]
+        shared = [by_method for by_method in tasks.values() if len(by_method) == len(methods)]
+        for method in methods if shared else []:
+            corpora = [by_method[method][: min(map(len, by_method.values()))] for by_method in shared]
+            values = {metric: fmean(distinct(corpus, n) for corpus in corpora) for metric, n in DISTINCT.items()}
+            rows.append({"order": order, "method": method, "seed": seed} | values)
+    return rows
+
+
+def _real_inputs(store: Store, run: Run, task: str) -> list[str]:
+    parents = store.record(str(run.final_model))["parents"]
+    while f"data {task}" not in parents:
+        parents = store.record(parents["model"])["parents"]
+    return [example.input for example in read_examples(store.folder(parents[f"data {task}"]))]
+
+
+def diversity_table(results: Results, name: str, view: DiversityTable) -> Table:
+    by_cell: dict[tuple[str, str], list[Row]] = {}
+    for row in diversity_rows(results):
+        by_cell.setdefault((row["order"], row["method"]), []).append(row)
+    found = {
+        key: {metric: spread([row[metric] for row in rows]) for metric in DISTINCT} for key, rows in by_cell.items()
+    }
+    rows, data = [], []
+    for (order, method), cells in found.items():
+        rivals = [other for (place, who), other in found.items() if place == order and who != REAL]
+        best = {metric: max(other[metric]["mean"] for other in rivals) for metric in DISTINCT}
+        shown = [
+            Cell(format_spread(x, 4), method != REAL and len(rivals) > 1 and x["mean"] == best[metric])
+            for metric, x in cells.items()
+        ]
+        rows.append([Cell(order), Cell(method), *shown, Cell(str(cells["dist1"]["n"]))])
+        data += [{"order": order, "method": method, "metric": metric} | cell for metric, cell in cells.items()]
+    about = (
+        "Distinct n-grams per token in the inputs that were generated for the last task, averaged over the old tasks "
+        "that every method has samples of. Each task's samples are cut to the same number for all rows."
+    )
+    about += " No task has usable samples from every method." * (not data)
+    text = caption(results.study, view.caption, about, spread_sentence(False), shows_scores=False)
+    return Table(name, text, ["Order", "Method", *(f"Dist-{n}" for n in DISTINCT.values()), "n"], "llrrrrr", rows, data)

@@ -1,0 +1,49 @@
+"""Clears Snakemake's lock on the working directory after a crash, but only if its owner is provably dead.
+
+Every workflow holds a file lock, which the system releases however the process ends. A lock that another host may
+hold proves nothing here, so that host's files keep Snakemake's lock in place.
+"""
+
+import atexit
+import os
+import shutil
+import socket
+import sys
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+
+def clear_dead_lock(state: Path) -> None:
+    """`state` is the .snakemake folder. This process becomes an owner too."""
+    owners = state / "cl-core-owners"
+    owners.mkdir(parents=True, exist_ok=True)
+    with FileLock(state / "cl-core-owners.lock"):
+        others = list(owners.glob("*.owner"))
+        if others and all(map(_is_dead, others)):
+            if any((state / "locks").glob("*")):
+                print("The previous run was killed. Clearing its lock and going on.", file=sys.stderr)
+                shutil.rmtree(state / "locks")
+                (state / "locks").mkdir()
+            for file in others:
+                file.unlink()
+        own = owners / f"{socket.gethostname()}@{os.getpid()}.owner"
+        own.touch()
+        lock = FileLock(own.with_suffix(".lock"))
+        lock.acquire()
+
+    @atexit.register
+    def leave() -> None:
+        own.unlink(missing_ok=True)
+        lock.release()
+        Path(lock.lock_file).unlink(missing_ok=True)
+
+
+def _is_dead(owner: Path) -> bool:
+    if owner.name.rpartition("@")[0] != socket.gethostname():
+        return False
+    try:
+        with FileLock(owner.with_suffix(".lock"), timeout=0):
+            return True
+    except Timeout:
+        return False

@@ -1,0 +1,180 @@
+"""Small studies, and two ways to run them: in this process, and through the real workflow."""
+
+import csv
+import itertools
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from PIL import Image
+
+from cl_core.config.load import load_project
+from cl_core.plan.agenda import PlannedAgenda
+from cl_core.plan.planner import make_plan
+from cl_core.report.jobs import score_study, write_tables
+from cl_core.runtime.execute import execute
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+CATALOG = load_project(ROOT).catalog
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in ../shared is absent")
+
+RECIPES = {
+    "text": {
+        "base": "gpt2_tiny",
+        "width": 32,
+        "heads": 2,
+        "max_tokens": 48,
+        "epochs": 12,
+        "batch_size": 12,
+        "lr": 0.01,
+        "replay_refills": 2,
+        "replay_ratio": 0.5,
+    },
+    "vision": {
+        "base": "resnet_tiny",
+        "width": 4,
+        "image_size": 8,
+        "stem_pool": False,
+        "crop_padding": 1,
+        "epochs": 2,
+        "batch_size": 8,
+        "adapter_epochs": 3,
+        "decoder_width": 8,
+        "decoder_steps": 4,
+        "decoder_batch_size": 8,
+        "generator_width": 4,
+        "generator_steps": 4,
+        "generator_batch_size": 8,
+    },
+}
+WORDS = {
+    "colours": (["red", "blue", "green"], ["hot", "cold", "warm"]),
+    "pets": (["dog", "cat", "fish"], ["walk", "eat", "water"]),
+    "days": (["monday", "friday", "sunday"], ["work", "party", "home"]),
+}
+CLASSES = ["ant", "bee", "cow", "dog", "eel", "fox"]
+
+
+def write_csv(path, rows, header=("input", "target")):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    return str(path)
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def text_tasks(folder):
+    """Three tasks that a very small model learns in a few steps."""
+    tasks = {}
+    for name, (subjects, answers) in WORDS.items():
+        phrases = list(itertools.product(["a", "the", "my", "one", "some"], ["big", "old"]))
+        rows = [
+            (f"{a} {b} {subject}", answer)
+            for a, b in phrases
+            for subject, answer in zip(subjects, answers, strict=True)
+        ]
+        files = {"train": rows[:24], "test": rows[24:]}
+        tasks[name] = {split: write_csv(folder / f"{name}_{split}.csv", part) for split, part in files.items()}
+    return tasks
+
+
+def image_folders(folder, classes=CLASSES, counts=(("train", 9), ("test", 3))):
+    """Each class is noise around a colour of its own."""
+    stream = np.random.RandomState(0)
+    for number, name in enumerate(classes):
+        colour = np.array([number % 2, number // 2 % 2, number // 4 / 2]) * 200
+        for split, count in counts:
+            (folder / split / name).mkdir(parents=True)
+            for index in range(count):
+                pixels = (colour + stream.randint(0, 50, (8, 8, 3))).astype(np.uint8)
+                Image.fromarray(pixels).save(folder / split / name / f"{index}.png")
+    return str(folder)
+
+
+def text_config(folder, methods=("finetune",), **study):
+    study = {"recipe": "small", "methods": list(methods), "fwt": False, "orders": {"o": ["colours", "pets"]}} | study
+    return _config(folder, "text", study) | {"tasks": text_tasks(folder)}
+
+
+def vision_config(folder, methods=("lwf",), **study):
+    if not (folder / "images").exists():
+        image_folders(folder / "images")
+    study = {"recipe": "small", "dataset": "zoo", "methods": list(methods), "orders": {"o": {"tasks": 2}}} | study
+    return _config(folder, "vision", study) | {"datasets": {"zoo": {"path": str(folder / "images")}}}
+
+
+def _config(folder, family, study):
+    recipes = {"small": dict(RECIPES[family])}
+    return {"output": str(folder / "out"), "use_gpu": False, "run": ["s"], "recipes": recipes, "studies": {"s": study}}
+
+
+def save_config(config):
+    path = Path(config["output"]).parent / "study.yaml"
+    path.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
+    return path
+
+
+def plan_of(config):
+    return make_plan(load_project(ROOT, [save_config(config)]))
+
+
+def steps_of(plan, kind):
+    return [step for step in plan.steps.values() if step.kind == kind]
+
+
+def compute(config, run_step=None):
+    """Make the pending steps here, in the plan's order. Return the agenda that they were taken from."""
+    agenda = PlannedAgenda(plan_of(config))
+    agenda.start(local=False)
+    for step in agenda.plan.steps.values():
+        if step.id in agenda.pending:
+            (run_step or execute)(step, agenda.store, lambda message: None)
+    return agenda
+
+
+def build(config):
+    """The same, and then the tables. Return the folder of study `s`."""
+    agenda = compute(config)
+    for study in agenda.plan.studies.values():
+        score_study(agenda.output, agenda.store, study)
+        write_tables(agenda.output, agenda.store, study)
+    return agenda.output / "tables" / "s"
+
+
+def checksums(store, steps=None):
+    return {step: store.record(step)["sha256"] for step in steps or store.ids()}
+
+
+def snakemake_command(config, *words):
+    return [str(ROOT / "bin" / "snakemake"), "--configfile", str(save_config(config)), *words]
+
+
+def snakemake(config, *words, cores=2, check=True, target="all_tables", env=None):
+    command = snakemake_command(config, "--cores", str(cores), *words, "--resources", "gpu=4", target)
+    folder = Path(config["output"]).parent
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | (env or {}), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    assert (done.returncode == 0) == check, done.stdout[-6000:]
+    return done.stdout
+
+
+def jobs_in(output):
+    return Counter(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE))
+
+
+def in_new_process(function, *arguments):
+    """Call a function of a test module in a fresh interpreter."""
+    script = "import runpy, sys; runpy.run_path(sys.argv[1])[sys.argv[2]](*sys.argv[3:])"
+    command = [sys.executable, "-c", script, function.__code__.co_filename, function.__name__, *map(str, arguments)]
+    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")})

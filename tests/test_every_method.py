@@ -1,0 +1,175 @@
+"""What holds for every method in config/methods.yaml. A new one inherits these tests."""
+
+import itertools
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+from support import (
+    CATALOG,
+    CLASSES,
+    checksums,
+    compute,
+    in_new_process,
+    plan_of,
+    save_config,
+    text_config,
+    vision_config,
+)
+
+from cl_core.errors import UserError
+from cl_core.report.scoring import Scorer
+from cl_core.runtime import optimise
+from cl_core.runtime.execute import execute
+from cl_core.runtime.files import read_jsonl
+from cl_core.runtime.store import Store
+from cl_core.runtime.tensors import state_of
+
+METHODS = [(family, name) for family in ("text", "vision") for name in CATALOG.methods_of(family)]
+every_method = pytest.mark.parametrize(("family", "method"), METHODS)
+
+
+def config_of(folder, family):
+    names = list(CATALOG.methods_of(family))
+    if family == "text":
+        # Dropout makes the random streams matter.
+        return text_config(folder, names, settings={"dropout": 0.05, "decision_epochs": 2})
+    # Tasks of one, three and two classes. 9 and 27 images leave a batch of one and of three.
+    return vision_config(folder, names, orders={"o": [CLASSES[:1], CLASSES[1:4], CLASSES[4:]]})
+
+
+def lineage(agenda, method):
+    study = agenda.plan.studies["s"]
+    return Scorer(agenda.store, study).lineage(next(run for run in study.runs if run.method == method))
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    """Every method's run, and by step what each trained object held just before it was saved."""
+    from cl_core.text import train as text_train
+    from cl_core.vision import train as vision_train
+
+    live = {}
+    save = text_train.save_weights
+
+    def remember(folder, module):
+        live[folder.name] = module
+        save(folder, module)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_train, "save_weights", remember)
+        patch.setattr(vision_train, "save_weights", remember)
+        agendas = {family: compute(config_of(tmp_path_factory.mktemp(family), family)) for family in ("text", "vision")}
+    return agendas, live
+
+
+def run_interrupted_without_old_data(*files):
+    """Stop every stage with SIGTERM now and then, and hide old tasks' training data from steps that claim not to read it."""
+    seed_torch, calls = optimise.seed_torch, itertools.count()
+
+    def seed_and_interrupt(*parts):
+        if parts[-1] != "end" and next(calls) % 11 == 2:
+            os.kill(os.getpid(), signal.SIGTERM)
+        seed_torch(*parts)
+
+    optimise.seed_torch = seed_and_interrupt
+    for file in files:
+        config = yaml.safe_load(Path(file).read_text())
+        plan = plan_of(config)
+
+        def run_step(step, store, say, plan=plan):
+            hidden = list(other_training_data(step, store, plan))
+            for path in hidden:
+                path.rename(f"{path}.hidden")
+            for _ in range(100):
+                try:
+                    execute(step, store, say)
+                    break
+                except UserError as error:
+                    assert "The same command goes on from there" in str(error)
+                    with Path(config["output"], "stops").open("a") as stops:
+                        stops.write(f"{step.id}\n")
+            for path in hidden:
+                Path(f"{path}.hidden").rename(path)
+
+        compute(config, run_step)
+
+
+def other_training_data(step, store, plan):
+    if step.kind.startswith("prepare"):
+        return
+    for data in plan.steps.values():
+        if data.kind == "prepare_text" and store.is_finished(data.id) and data.id not in step.parents.values():
+            yield store.folder(data.id) / "examples.jsonl"
+        if data.kind == "prepare_images" and data.key.startswith("train"):
+            own = step.settings.get("task")
+            for name, entry in store.record(data.id)["facts"]["classes"].items():
+                if not isinstance(own, list) or name not in own:
+                    yield store.folder(data.id) / entry["file"]
+
+
+@pytest.fixture(scope="module")
+def elsewhere(tmp_path_factory):
+    configs = {family: config_of(tmp_path_factory.mktemp(family), family) for family in ("text", "vision")}
+    in_new_process(run_interrupted_without_old_data, *map(save_config, configs.values()))
+    return {family: Path(config["output"]) for family, config in configs.items()}
+
+
+@every_method
+def test_a_new_process_that_is_interrupted_and_sees_no_old_data_gives_the_same_files(
+    unbroken, elsewhere, family, method
+):
+    agenda = unbroken[0][family]
+    steps = list(lineage(agenda, method))
+    assert checksums(Store(elsewhere[family] / "store"), steps) == checksums(agenda.store, steps)
+    assert set(steps) & set((elsewhere[family] / "stops").read_text().split())
+
+
+@every_method
+def test_it_reads_old_data_only_if_it_says_so(unbroken, family, method):
+    agenda = unbroken[0][family]
+    working = [x for x in lineage(agenda, method).values() if not x["kind"].startswith(("prepare", "evaluate"))]
+    if family == "text":
+        read = [sum(parent.startswith("prepare_text") for parent in x["parents"].values()) for x in working]
+    else:
+        tasks = [set(classes) for classes in agenda.plan.studies["s"].runs[0].tasks.values()]
+        read = [
+            sum(bool(task & set(x["settings"]["task"])) for task in tasks) for x in working if "images" in x["parents"]
+        ]
+    assert (max(read) > 1) == agenda.plan.studies["s"].methods[method].reads_old_data
+
+
+@every_method
+def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
+    from cl_core.runtime.job import Job
+    from cl_core.text.method import load_method
+    from cl_core.vision.objective import load_frozen
+
+    agendas, live = unbroken
+    agenda = agendas[family]
+    run = next(run for run in agenda.plan.studies["s"].runs if run.method == method)
+    evaluation = agenda.plan.steps[run.evaluations[-1][1]]
+    role, load = ("model", load_method) if family == "text" else ("encoder", load_frozen)
+    trained = live[evaluation.parents[role].partition("/")[2]].eval().requires_grad_(False)
+    loaded = load(Job(evaluation, agenda.store, agenda.output, print), role)
+    torch.testing.assert_close(state_of(loaded), state_of(trained), rtol=0, atol=0)
+    rows = read_jsonl(agenda.store.folder(evaluation.id) / "predictions.jsonl")
+    if family == "text":
+        for task, shape in trained.tasks.items():
+            own = [row for row in rows if row["task"] == task]
+            questions = trained.lm.template.questions(task, [row["input"] for row in own], shape.answer_room)
+            assert trained.answer(task, questions) == [row["prediction"] for row in own]
+    else:
+        images = torch.randn(4, 3, 8, 8)
+        assert torch.equal(loaded.class_logits(loaded.encoder(images)), trained.class_logits(trained.encoder(images)))
+        assert len(rows) == 18
+        assert {row["label"] for row in rows} == set(CLASSES) >= {row["prediction"] for row in rows}
+
+
+@pytest.mark.parametrize("method", ["lamol_g", "lamol_t", "pcll", "dcl", "pcgr", "pcgr_no_prototype", "pcgr_printed"])
+def test_these_runs_do_replay(unbroken, method):
+    [replay] = [x for x in lineage(unbroken[0]["text"], method).values() if x["kind"] == "generate_replay"]
+    assert replay["facts"]["replay"]["colours"]["kept"] > 0

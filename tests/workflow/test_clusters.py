@@ -1,0 +1,140 @@
+"""The shipped profiles, on a real one-node Slurm that the test starts, and on a shell script for other schedulers."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from support import ROOT, checksums, compute, save_config, snakemake, snakemake_command, text_config
+
+from cl_core.runtime.store import Store
+
+pytestmark = pytest.mark.slow
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.2)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def slurm():
+    """The environment of a cluster without GPUs."""
+    search = f"{os.environ['PATH']}:/usr/sbin"
+    if os.geteuid() != 0 or not shutil.which("slurmctld", path=search):
+        pytest.skip("it needs root, slurm-wlm and munge")
+    with tempfile.TemporaryDirectory(prefix="slurm") as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        for part in ("state", "spool", "bin"):
+            (folder / part).mkdir()
+        settings = {
+            "ClusterName": "ci",
+            "SlurmctldHost": "localhost(127.0.0.1)",
+            "SlurmctldPort": free_port(),
+            "SlurmdPort": free_port(),
+            "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny",
+            "AuthInfo": f"socket={folder}/munge.sock",
+            "StateSaveLocation": folder / "state",
+            "SlurmdSpoolDir": folder / "spool",
+            "SlurmctldPidFile": folder / "ctld.pid",
+            "SlurmdPidFile": folder / "d.pid",
+            "ProctrackType": "proctrack/linuxproc",
+            "SelectType": "select/cons_tres",
+            "SelectTypeParameters": "CR_Core_Memory",
+            "SlurmdParameters": "config_overrides",
+            "SchedulerParameters": "batch_sched_delay=0",
+            "KillWait": 10,
+            "NodeName": "localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000",
+            "PartitionName": "ci Nodes=ALL Default=YES",
+        }
+        (folder / "slurm.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        # The plugin drops SLURM_CONF before its inner srun.
+        (folder / "bin/srun").write_text(
+            f'#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {shutil.which("srun")} "$@"\n'
+        )
+        (folder / "bin/srun").chmod(0o755)
+        env = os.environ | {"SLURM_CONF": f"{folder}/slurm.conf", "PATH": f"{folder}/bin:{search}"}
+        commands = [
+            "mungekey -c -k key",
+            f"munged -S {folder}/munge.sock --key-file key --pid-file munge.pid --log-file munge.log --seed-file seed",
+            f"slurmctld -L {folder}/ctld.log",
+            f"slurmd -N localhost -L {folder}/d.log",
+        ]
+        try:
+            for command in commands:
+                subprocess.run(command.split(), cwd=folder, env=env, check=True)
+            wait_for(lambda: output_of(env, "sinfo", "-ho", "%t") == "idle", 60)
+            yield env
+        finally:
+            subprocess.run(["scancel", "--partition", "ci"], env=env, check=False, timeout=30)
+            for file in folder.glob("*.pid"):
+                os.kill(int(file.read_text()), signal.SIGTERM)
+            time.sleep(2)
+
+
+def output_of(env, *command):
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=False).stdout.strip()
+
+
+def test_a_cancelled_slurm_job_resumes_although_the_yaml_was_edited(tmp_path, slurm):
+    config = text_config(tmp_path, orders={"o": ["pets"]}, settings={"epochs": 500, "mem_mb": 2000, "dropout": 0.1})
+    unbroken = compute(config | {"output": str(tmp_path / "unbroken")}).store
+    # A test cannot wait for the pace of a real cluster, and this one has no accounting database.
+    pace = [
+        "--slurm-status-command",
+        "squeue",
+        "--slurm-init-seconds-before-status-checks",
+        "2",
+        "--seconds-between-status-checks",
+        "2",
+    ]
+    command = snakemake_command(
+        config | {"tensorboard": True}, "--profile", str(ROOT / "profiles/slurm"), *pace, "all_tables"
+    )
+    with (
+        (tmp_path / "log").open("w") as log,
+        subprocess.Popen(command, cwd=tmp_path, env=slurm, stdout=log, stderr=log) as run,
+    ):
+        try:
+            wait_for(lambda: run.poll() is not None or list(tmp_path.glob("out/tensorboard/train_task/*/*")))
+            save_config(config | {"run": ["nothing"], "studies": {"s": {"typo": 1}}})
+            subprocess.run(["scancel", *output_of(slurm, "squeue", "-ho", "%i").split()], env=slurm, check=False)
+            status = run.wait(400)
+        finally:
+            run.terminate()
+    assert status == 0, (tmp_path / "log").read_text()[-6000:]
+    [job_log] = tmp_path.glob("out/logs/train_task/*.log")
+    assert re.search(r"resuming train after step \d+ of 1000", job_log.read_text())
+    assert checksums(Store(tmp_path / "out/store")) == checksums(unbroken)
+    # Two attempts at training, the second with more memory, and the evaluation. The short steps never queued.
+    jobs = output_of(slurm, "squeue", "-t", "all", "-S", "i", "-ho", "%m %l").splitlines()
+    assert jobs == ["2000M 1:00:00", "3000M 1:30:00", "2000M 15:00"]
+
+
+def test_another_scheduler_gets_each_steps_requests(tmp_path):
+    (tmp_path / "qsub").write_text(
+        f'#!/bin/bash\necho "$@" >> {tmp_path}/requests\nbash "${{@: -1}}" >> {tmp_path}/jobs.log 2>&1 &\necho $!\n'
+    )
+    (tmp_path / "qsub").chmod(0o755)
+    config = text_config(tmp_path, orders={"o": ["pets"]}) | {"use_gpu": True}
+    profile = ["--profile", str(ROOT / "profiles/cluster-generic"), "--seconds-between-status-checks", "1"]
+    snakemake(config, *profile, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert [line.rpartition(" ")[0] for line in (tmp_path / "requests").read_text().splitlines()] == [
+        "-V -N train_task -l select=1:ncpus=1:mem=4000mb:ngpus=1 -l walltime=60:00",
+        "-V -N evaluate_text -l select=1:ncpus=1:mem=4000mb:ngpus=1 -l walltime=15:00",
+    ]

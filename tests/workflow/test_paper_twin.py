@@ -1,0 +1,72 @@
+"""config/papers.yaml with small recipes, small data and short orders, and otherwise as it ships."""
+
+import pytest
+from support import CATALOG, CLASSES, RECIPES, ROOT, compute, image_folders, read_csv, snakemake, text_tasks
+
+from cl_core.config.yaml_file import read_document
+
+
+def twin(folder):
+    config = read_document(ROOT / "config" / "papers.yaml").values
+    tasks = text_tasks(folder)
+    tasks["banking"] = tasks.pop("colours")
+    images = image_folders(folder / "images", CLASSES)
+    for study in config["studies"].values():
+        is_text = study["recipe"] == "gpt2"
+        study |= {
+            "recipe": "text" if is_text else "vision",
+            "needs_gpu": False,
+            "seeds": [0] if is_text else study["seeds"][:2],
+        }
+        for name in study["orders"]:
+            text_order = ["banking", "pets" if name[-1] in "02" else "days"]
+            study["orders"][name] = (
+                text_order
+                if is_text
+                else {"first": 4, "then": 2}
+                if "warm" in name
+                else {"tasks": 3 if name == "cold10" else 2}
+            )
+        if "backbone" in study.get("sweep", {}):
+            study["sweep"] = {"layers": [1, 2]}
+        study |= {} if is_text else {"dataset": "zoo"}
+    recipes = {"text": RECIPES["text"], "vision": RECIPES["vision"]}
+    return config | {
+        "output": str(folder / "out"),
+        "use_gpu": False,
+        "tasks": tasks,
+        "datasets": {"zoo": {"path": images}},
+        "recipes": recipes,
+    }
+
+
+@pytest.mark.slow
+def test_a_twin_of_the_paper_studies_builds_every_table_and_figure(tmp_path):
+    config = twin(tmp_path)
+    # Some 600 jobs would mostly test process start-up, so the steps are made here and the workflow does the rest.
+    compute(config)
+    snakemake(config)
+    page = (tmp_path / "out/report.html").read_text()
+    for name, study in config["studies"].items():
+        assert f"<h2>{name}</h2>" in page
+        for table, view in study.get("tables", {}).items():
+            rows = read_csv(tmp_path / "out/tables" / name / f"{table}.csv")
+            assert rows, table
+            assert all(
+                (tmp_path / "out/tables" / name / f"{table}.{suffix}").stat().st_size for suffix in ("md", "tex")
+            )
+            if view["kind"] == "paper":
+                assert {row["our_mean"] for row in rows} == {""}
+        for figure in study.get("figures", {}):
+            assert read_csv(tmp_path / "out/figures" / name / f"{figure}.csv")
+            assert (tmp_path / "out/figures" / name / f"{figure}.pdf").read_bytes().startswith(b"%PDF")
+            assert (tmp_path / "out/figures" / name / f"{figure}.png").read_bytes().startswith(b"\x89PNG")
+    snakemake(config, "--report", str(tmp_path / "snakemake.html"), "--quiet")
+    assert "summary.md" in (tmp_path / "snakemake.html").read_text()
+    assert {row["source"] for row in read_csv(ROOT / "config/printed.csv")} == {
+        view["source"]
+        for study in config["studies"].values()
+        for view in study.get("tables", {}).values()
+        if "source" in view
+    }
+    assert CATALOG.orders.keys() == {order for study in config["studies"].values() for order in study["orders"]}

@@ -1,0 +1,103 @@
+"""The real workflow, through bin/snakemake."""
+
+import shutil
+
+import pytest
+from support import checksums, compute, jobs_in, plan_of, read_csv, snakemake, steps_of, text_config, vision_config
+
+from cl_core.runtime.store import Store
+
+REPORTING = {"score_study": 1, "tables": 1, "html_report": 1, "all_tables": 1}
+
+
+def test_a_text_study_costs_only_what_is_new(tmp_path):
+    folder = tmp_path / "it's a folder"
+    folder.mkdir()
+    config = text_config(folder, ["pcgr"], settings={"epochs": 3})
+    tables, study = folder / "out/tables/s", config["studies"]["s"]
+
+    output = snakemake(config, cores=4)
+    assert (
+        jobs_in(output)
+        == {"prepare_text": 4, "train_task": 2, "generate_replay": 1, "update_prototypes": 2, "evaluate_text": 2}
+        | REPORTING
+    )
+    assert "running on the CPU" in output and f"Tables: {tables}" in output and "Forgetting" in output
+    columns = {name: list(read_csv(tables / f"{name}.csv")[0]) for name in ("scores", "runs", "summary")}
+    assert columns["scores"] == ["order", "method", "seed", "step", "task", "split", "metric", "n_items", "score"]
+    assert columns["runs"][:7] == ["order", "method", "seed", "ap", "fwt", "bwt", "forgetting"]
+    assert columns["summary"] == ["group", "method", "metric", "mean", "std", "n"]
+    view = folder / "out/runs/s/o/pcgr/seed0"
+    assert {"settings.yaml", "run.json", "predictions/step2.jsonl", "samples/step2.jsonl"} < {
+        str(x.relative_to(view)) for x in view.rglob("*")
+    }
+
+    one_at_a_time = compute(config | {"output": str(folder / "serial")}).store
+    assert checksums(Store(folder / "out/store")) == checksums(one_at_a_time)
+
+    study["settings"]["mem_mb"] = 3000
+    output = snakemake(config)
+    assert "Nothing to be done" in output and f"Tables: {tables}" in output
+
+    study["orders"]["new"] = ["colours", "days"]
+    assert (
+        jobs_in(snakemake(config))
+        == {"prepare_text": 2, "generate_replay": 1, "train_task": 1, "update_prototypes": 1, "evaluate_text": 1}
+        | REPORTING
+    )
+
+    study |= {
+        "orders": {"renamed": study["orders"]["new"]},
+        "caption": "Later.",
+        "tables": {"mine": {"kind": "scores"}},
+    }
+    config["tasks"]["days"]["metric"] = "bleu"
+    assert jobs_in(snakemake(config, target="mine")) == {"score_study": 1, "tables": 1, "mine": 1}
+    assert {(row["order"], row["metric"]) for row in read_csv(tables / "scores.csv")} == {
+        ("renamed", "exact_match"),
+        ("renamed", "bleu"),
+    }
+    assert [path.name for path in (folder / "out/runs/s").iterdir()] == ["renamed"]
+
+
+def test_a_vision_study_shares_its_encoders_and_trains_the_decoder_beside_them(tmp_path):
+    config = vision_config(tmp_path, ["ldc", "pdr"], settings={"epochs": 150, "first_epochs": 2, "decoder_steps": 100})
+    jobs = jobs_in(snakemake(config))
+    assert (jobs["train_encoder"], jobs["train_decoder"], jobs["reencode_prototypes"]) == (2, 1, 3)
+    plan, store = plan_of(config), Store(tmp_path / "out/store")
+    records = [store.record(steps_of(plan, kind)[-1].id) for kind in ("train_encoder", "train_decoder")]
+    assert max(x["finished"] - x["seconds"] for x in records) < min(x["finished"] for x in records)
+    assert list(read_csv(tmp_path / "out/tables/s/runs.csv")[0])[:6] == [
+        "order",
+        "method",
+        "seed",
+        "a_last",
+        "a_inc",
+        "forgetting",
+    ]
+
+    config["output"] = str(shutil.copytree(tmp_path / "out", tmp_path / "copy", copy_function=shutil.copyfile))
+    assert jobs_in(snakemake(config, "-n")).keys() <= REPORTING.keys()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"methods": ["pcrg"]}, "studies.s.methods[0]: unknown method 'pcrg'. Did you mean 'pcgr'?"),
+        ({"needs_gpu": True}, "allow_cpu=true"),
+    ],
+)
+def test_a_fault_stops_it_before_any_job_and_without_a_traceback(tmp_path, change, message):
+    config = text_config(tmp_path) | {"use_gpu": True}
+    config["studies"]["s"] |= change
+    output = snakemake(config, check=False, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert message in output and "Traceback" not in output and not jobs_in(output)
+
+
+def test_one_failed_run_does_not_stop_the_others(tmp_path):
+    config = vision_config(tmp_path, ["broken", "finetune"], orders={"o": {"tasks": 1}}, needs_gpu=True)
+    config["methods"] = {"broken": {"base": "finetune", "first_lr": 1e30}}
+    output = snakemake(config, "--config", "allow_cpu=true", check=False, cores=1)
+    assert "error: the loss is nan on task" in output and "Traceback" not in output
+    assert sum(step.startswith("evaluate") for step in Store(tmp_path / "out/store").ids()) == 1
+    assert not (tmp_path / "out/tables/s/summary.csv").exists()

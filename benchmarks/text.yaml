@@ -29,7 +29,7 @@ studies:
     prototype_error: true
     orders:
       <<: *two_orders
-      third: [rnnlg_restaurant, clinc15, dstc8, banking12]
+      third: [dstc8, clinc15, banking12, rnnlg_restaurant]
     methods: [pcgr, pcgr_no_pse, pcgr_no_prototype]
     tables:
       ablation_by_order: {kind: scores, columns: [order], metrics: [ap]}

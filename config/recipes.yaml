@@ -20,9 +20,10 @@ recipes:
       top_k: 20
       # With the release's balance the latent collapses, and at a scale of 1 its noise drowns these small embeddings.
       latent_size: 16
-      latent_scale: 0.02
+      latent_scale: 0.04
       kl_per_token: true
       kl_free_nats: 8
+      bag_of_words_weight: 0.3
       jobs_per_gpu: 4
 
   resnet18:

@@ -39,7 +39,7 @@ RECIPES = {
     },
     "vision": {
         "base": "resnet_tiny",
-        "width": 4,
+        "width": 8,
         "image_size": 8,
         "stem_pool": False,
         "crop_padding": 1,

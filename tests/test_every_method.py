@@ -67,7 +67,7 @@ def unbroken(tmp_path_factory):
 
 
 def run_interrupted_without_old_data(*files):
-    """Stop every stage with SIGTERM now and then, and hide old tasks' training data from steps that claim not to read it."""
+    """Send SIGTERM every few steps, and hide from each step the training data that it does not declare."""
     seed_torch, calls = optimise.seed_torch, itertools.count()
 
     def seed_and_interrupt(*parts):
@@ -90,7 +90,7 @@ def run_interrupted_without_old_data(*files):
                     break
                 except UserError as error:
                     assert "The same command goes on from there" in str(error)
-                    with Path(config["output"], "stops").open("a") as stops:
+                    with (plan.config.output / "stops").open("a") as stops:
                         stops.write(f"{step.id}\n")
             for path in hidden:
                 Path(f"{path}.hidden").rename(path)

@@ -67,9 +67,8 @@ def prune(arguments: argparse.Namespace) -> None:
         print(step)
         if not arguments.dry_run:
             retention.prune(store, step, patient)
-    print(
-        f"{'Would free' if arguments.dry_run else 'Freed'} {sum(found.values()) / 1e6:,.1f} MB in {len(found)} checkpoints."
-    )
+    verb = "Would free" if arguments.dry_run else "Freed"
+    print(f"{verb} {sum(found.values()) / 1e6:,.1f} MB in {len(found)} checkpoints.")
 
 
 def redo(arguments: argparse.Namespace) -> None:

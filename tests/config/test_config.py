@@ -179,6 +179,7 @@ def test_what_is_harmless_but_surprising_gets_a_note(tmp_path):
         ({"base": "pdr", "encoder": "torchvision:convnext_tiny", "image_size": 32}, "has no BatchNorm layer"),
         ({"base": "lwf", "encoder": "torchvision:resnet17"}, "unknown torchvision model 'resnet17'"),
         ({"base": "lwf", "pretrained": True}, "has no pretrained weights"),
+        ({"base": "lwf", "width": 4}, "greater than or equal to 8"),
     ],
 )
 def test_parts_that_make_no_sense_together_are_refused(tmp_path, variant, message):

@@ -28,7 +28,7 @@ def ancestors(plan, step):
 
 
 def test_keys_are_pinned(tmp_path):
-    """If this fails, stored work would be thrown away. Mark a new setting `AddedLater`, or raise a version on purpose."""
+    """A change here throws stored work away. Mark a new setting `AddedLater`, or raise a version on purpose."""
     studies = make_plan(load_project(ROOT, [], {"output": str(tmp_path)})).studies
     last = {run.method: run.evaluations[-1][1] for study in studies.values() for run in study.runs}
     assert last["pcgr"] == "PIN_TEXT"

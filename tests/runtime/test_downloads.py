@@ -1,5 +1,4 @@
 import hashlib
-import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -62,7 +61,7 @@ def test_a_failure_gives_the_url_and_the_place_and_leaves_no_file(server, tmp_pa
         download(server.url, tmp_path)
     assert server.url in str(caught.value)
     assert f"put it at {tmp_path / 'data' / 'file.bin'}" in str(caught.value)
-    assert (server.replies, os.listdir(tmp_path / "data")) == ([], [])
+    assert (server.replies, list((tmp_path / "data").iterdir())) == ([], [])
 
 
 def test_no_connection_gives_the_url_and_the_place(server, tmp_path):

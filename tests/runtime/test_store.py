@@ -162,7 +162,8 @@ def test_prune_spares_last_models_and_what_unfinished_work_waits_for(tmp_path, c
 
 def test_changed_code_is_warned_of_and_redo_deletes_what_rests_on_it(tmp_path, capsys):
     config = text_config(tmp_path, settings=QUICK)
-    agenda = compute(config)
+    compute(config)
+    agenda = PlannedAgenda(plan_of(config))
     assert agenda.warnings() == []
     file = agenda.store.folder(steps_of(agenda.plan, "train_task")[-1].id) / "step.json"
     write_json(file, read_json(file) | {"code": "older"})

@@ -103,7 +103,7 @@ def test_a_new_lora_changes_no_logit_and_only_query_and_value(lesson_of):
     fused, x = method.lm.model.transformer.h[0].attn.c_attn, torch.randn(1, 3, 32)
     query, key, value = (fused(x) - x @ fused.weight - fused.bias).split(32, dim=-1)
     pair = method.loras.pairs(0)[0]
-    torch.testing.assert_close(query, 32 / pair.a.shape[0] * x @ pair.a.T @ pair.b.T)
+    torch.testing.assert_close(query, 128 / 32 * x @ pair.a.T @ pair.b.T)
     assert key.abs().max() < 1e-6 < value.abs().max()
 
 

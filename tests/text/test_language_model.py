@@ -86,7 +86,7 @@ def test_activation_checkpointing_changes_no_gradient(lesson_of, method):
     gradients = []
     for is_on in (False, True):
         lesson = lesson_of(method, activation_checkpointing=is_on, dropout=0.1)
-        assert lesson.method.train().lm.model.is_gradient_checkpointing == is_on
+        assert lesson.method.train().lm.model.is_activation_checkpointing == is_on
         lesson.accumulate(lesson.method.loss, lesson.examples)
         gradients.append(gradient(lesson.method))
     torch.testing.assert_close(*gradients)
@@ -144,7 +144,7 @@ def test_warm_up_then_linear_decay():
 
 
 def test_two_seeds_start_from_different_weights_and_predictions_lie_beside_references(tmp_path):
-    folder = build(text_config(tmp_path, seeds=[0, 1], orders={"o": ["pets"]}))
+    folder = build(text_config(tmp_path, seeds=[0, 1], settings={"epochs": 50}, orders={"o": ["pets"]}))
     assert [row["ap"] for row in read_csv(folder / "runs.csv")] == ["100.0", "100.0"]
     first, second = (read_json(file)["sha256"] for file in (tmp_path / "out/store").glob("train_task/*/step.json"))
     assert first != second

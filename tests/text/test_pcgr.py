@@ -60,7 +60,7 @@ def test_the_prototype_reaches_the_input_of_every_generated_token(lesson_of):
 
 
 def test_the_loss_is_the_releases_weighted_sum(lesson_of):
-    lesson = lesson_of("pcgr", kl_per_token=False, kl_free_nats=0)
+    lesson = lesson_of("pcgr", kl_per_token=False, kl_free_nats=0, bag_of_words_weight=0)
     lesson.progress = 0.1125  # Half-way up the first of four cycles.
     terms = lesson.method.loss(lesson, Batch(lesson.examples, "cpu"))
     expected = terms["reconstruction"] + 0.5 * 0.5 * terms["kl"] + 0.5 * (terms["answer"] + 0.5 * terms["lm"])
@@ -80,7 +80,7 @@ def test_distillation_vanishes_when_the_student_is_the_teacher_and_spares_real_b
 
 
 def test_the_printed_variant_adds_distillation_to_real_examples(lesson_of):
-    lesson = lesson_of("pcgr_printed", ["a", "b"], kl_free_nats=0)
+    lesson = lesson_of("pcgr_printed", ["a", "b"], kl_free_nats=0, bag_of_words_weight=0)
     lesson.teacher = copy.deepcopy(lesson.method).requires_grad_(False)
     batch = Batch(lesson.examples, "cpu")
 
@@ -143,9 +143,16 @@ def test_samples_are_counted_and_rejected_ones_are_kept_with_the_reason(lesson_o
 
 
 def test_pcgr_remembers_what_finetune_forgets_and_a_collapsed_latent_is_flagged(tmp_path):
-    config = text_config(tmp_path, ["finetune", "pcgr", "collapsed"], settings={"epochs": 40, "kl_free_nats": 4})
+    config = text_config(tmp_path, ["finetune", "pcgr", "collapsed"], settings={"epochs": 50, "bag_of_words_weight": 1})
     config["methods"] = {
-        "collapsed": {"base": "pcgr", "kl_free_nats": 0, "kl_per_token": False, "kl_cycles": 0, "epochs": 12}
+        "collapsed": {
+            "base": "pcgr",
+            "kl_free_nats": 0,
+            "bag_of_words_weight": 0,
+            "kl_per_token": False,
+            "kl_cycles": 0,
+            "epochs": 12,
+        }
     }
     folder = build(config)
     ap = {row["method"]: float(row["ap"]) for row in read_csv(folder / "runs.csv")}

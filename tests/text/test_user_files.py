@@ -83,7 +83,7 @@ def test_xlsx_cells_are_the_text_that_the_sheet_shows(tmp_path):
     assert read(tmp_path / "a.xlsx") == ROWS
     book.copy_worksheet(sheet)["B4"].number_format = "d-mmm"
     book.save(tmp_path / "a.xlsx")
-    with pytest.raises(UserError, match="all have the columns. Set `sheet`"):
+    with pytest.raises(UserError, match=r"all have the columns\. Set `sheet`"):
         read(tmp_path / "a.xlsx")
     with pytest.raises(UserError, match=r"sheet Data Copy, row 4: a cell holds .* its text is unclear"):
         read(tmp_path / "a.xlsx", sheet="Data Copy")

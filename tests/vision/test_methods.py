@@ -46,13 +46,13 @@ def seeded():
 
 def second_task(kind, head="linear", **options):
     """An objective with three old classes and two new ones, a lesson whose teacher it equals, and a batch."""
-    objective = kind(Network(width=2, image_size=8, head=head), None, **options).eval()
+    objective = kind(Network(width=8, image_size=8, head=head), None, **options).eval()
     objective.add_task(3)
     teacher = copy.deepcopy(objective).requires_grad_(False)
     objective.add_task(2)
     dreams = torch.randn(6, 3, 8, 8)
     lesson = SimpleNamespace(
-        teacher=teacher, is_first=False, prototypes=torch.rand(3, 16), settings=SimpleNamespace(batch_size=6)
+        teacher=teacher, is_first=False, prototypes=torch.rand(3, 64), settings=SimpleNamespace(batch_size=6)
     )
     lesson.dream = lambda count: (dreams, torch.tensor([0, 1, 2, 0, 1, 2]), teacher.encoder(dreams))
     return objective, lesson, torch.randn(6, 3, 8, 8)
@@ -99,17 +99,17 @@ def test_ewc_caps_its_fisher_and_anchors_no_new_row():
 
 def test_pass_has_four_rows_per_class_noise_of_its_radius_and_one_unsquared_norm():
     method, lesson, images = second_task(Pass, logit_temperature=0.1, prototype_weight=10, feature_weight=10)
-    assert (method.head.weight.shape[0], method.class_logits(torch.zeros(1, 16)).shape[1]) == (20, 5)
+    assert (method.head.weight.shape[0], method.class_logits(torch.zeros(1, 64)).shape[1]) == (20, 5)
     method.radius = class_radius(torch.tensor([[0.0, 0], [2, 0], [0, 0], [0, 6]]), [2, 2])
     assert method.radius.item() == pytest.approx(math.sqrt((2 / 2 + 18 / 2) / 2))
     noisy, labels = method.noisy_prototypes(lesson.prototypes, 9000)
     assert (noisy - lesson.prototypes[labels]).var().item() == pytest.approx(5, rel=0.02)
-    lesson.teacher.encoder = lambda x: method.encoder(x) + 0.5
-    assert method.loss(lesson, images, LABELS)["drift"].item() == pytest.approx(0.5 * math.sqrt(24 * 16))
+    lesson.teacher = SimpleNamespace(encoder=lambda x: method.encoder(x) + 0.5)
+    assert method.loss(lesson, images, LABELS)["drift"].item() == pytest.approx(0.5 * math.sqrt(24 * 64))
 
 
 def test_ssre_folds_its_branches_without_changing_the_output():
-    encoder, images = build_encoder(Network(width=2)).eval(), torch.randn(2, 3, 16, 16)
+    encoder, images = build_encoder(Network(width=8)).eval(), torch.randn(2, 3, 16, 16)
     before = encoder(images)
     with side_branches(encoder) as branches:
         assert len(branches) == 16
@@ -168,7 +168,7 @@ def test_r_dfcil_keeps_angles_and_weighs_by_class_counts():
     )
     method, lesson, images = second_task(RDfcil, local_weight=0.5, hard_weight=0.15, relational_weight=0.5)
     method.encoder[0].weight.data *= 2
-    aids = TrainingAids(16, 5)
+    aids = TrainingAids(64, 5)
     terms = method.representation_loss(aids, lesson, images, LABELS)
     # Two new classes give a = 1, and three old ones b = sqrt(1.5).
     expected = terms["local"] / 1.5**0.5 + 1.5**0.5 * (0.15 * terms["hard"] + 0.5 * terms["relational"])
@@ -282,7 +282,7 @@ def test_pdr_decodes_its_classes_and_the_oracle_has_no_error(tmp_path):
         "decoder_steps": 60,
         "decoder_batch_size": 16,
         "decoder_width": 16,
-        "alpha": 10,
+        "alpha": 100,
     }
     config = vision_config(tmp_path, ["ncm", "ldc", "pdr", "oracle"], settings=settings, prototype_error=True)
     rows = read_csv(build(config) / "diagnostics.csv")
@@ -319,11 +319,18 @@ def test_autoaugments_operations_equal_torchvisions():
 
 
 @pytest.mark.parametrize(
-    "encoder", ["torchvision:shufflenet_v2_x0_5", pytest.param("timm:resnet18.a1_in1k", marks=pytest.mark.slow)]
+    "encoder", ["torchvision:resnet18", pytest.param("timm:resnet18.a1_in1k", marks=pytest.mark.slow)]
 )
 def test_pdr_runs_on_a_librarys_encoder(tmp_path, encoder):
     pretrained = encoder.startswith("timm")
-    settings = {"encoder": encoder, "pretrained": pretrained, "image_size": 32, "epochs": 1, "first_lr": 1e-9}
+    settings = {
+        "encoder": encoder,
+        "pretrained": pretrained,
+        "image_size": 32,
+        "epochs": 1,
+        "first_lr": 1e-9,
+        "lr": 1e-4,
+    }
     agenda = compute(vision_config(tmp_path, ["pdr"], settings=settings))
     assert agenda.store.record(steps_of(agenda.plan, "train_decoder")[0].id)["facts"]["classes"] == 3
     if pretrained:

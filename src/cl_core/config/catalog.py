@@ -19,7 +19,7 @@ class Declared(Model):
     min: float = 0
     max: float | None = None
     read_from: Literal["first_task", "second_task", "evaluation"] = "first_task"
-    """Earlier steps leave it out of their keys, so a sweep over it shares them. The constructor then needs a default."""
+    """Earlier steps leave it out of their keys, so a sweep over it shares them. The constructor needs a default."""
 
     def annotation(self) -> Any:
         if isinstance(self.type, list):

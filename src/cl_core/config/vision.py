@@ -27,7 +27,8 @@ class Network(Settings):
     """`resnet18` is the papers' network. `torchvision:NAME` and `timm:NAME` take a model of those libraries."""
     pretrained: bool = False
     """Start a torchvision or timm encoder from its published weights."""
-    width: PositiveInt = 64
+    # With fewer than 8 channels, the CPU's channels-last gradient of a strided 1x1 convolution corrupts the heap.
+    width: Annotated[int, Field(ge=8)] = 64
     """Channels of `resnet18`'s first stage. Features have eight times as many."""
     stem_pool: bool = False
     """Follow the 3x3 stem with a max-pool, for large images."""

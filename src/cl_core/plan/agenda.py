@@ -176,7 +176,7 @@ class PlannedAgenda(Agenda):
         existing = next(folder for folder in (self.store.root, *self.store.root.parents) if folder.exists())
         needed, free = bytes_needed(self.plan, self.pending.values()) / 1e9, shutil.disk_usage(existing).free / 1e9
         advice = " See `keep_checkpoints` and `store` in docs/clusters.md." if needed > free else ""
-        return f"{len(self.pending):,} steps to run. They need about {needed:,.1f} GB, and {free:,.0f} GB are free.{advice}"
+        return f"{len(self.pending):,} steps to run. They need about {needed:,.1f} of {free:,.0f} GB free.{advice}"
 
     def start(self, local: bool) -> None:
         """Called just before the first job, and never in a dry run."""

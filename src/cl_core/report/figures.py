@@ -83,7 +83,10 @@ def time_figure(results: Results, view: View) -> Drawing:
         axes.set(xlabel="Training time (s)", xlim=(0, 1.08 * max(row["train_seconds"] for row in data) or None))
     grid[0].set_ylabel(heading)
     add_legend(figure)
-    about = "Filled: total time, in which a shared step counts in full for each method. Hollow: the critical path, where steps can run side by side."
+    about = (
+        "Filled: total time, in which a shared step counts in full for each method. Hollow: the critical path, where "
+        "steps can run side by side."
+    )
     return Drawing(figure, caption(study, view.caption, about, timing_doubts(results)), data)
 
 

@@ -85,4 +85,4 @@ def _time_to_go(agenda: PlannedAgenda, seconds: dict[object, list[float]], runni
     unknown = f" That leaves out {len(guesses) - len(known)} steps unlike any that has finished." * (
         len(known) < len(guesses)
     )
-    return f"About {span} to go at {max(1, running)} job(s) at a time, judged by the like steps that have finished.{unknown}"
+    return f"About {span} to go at {max(1, running)} job(s) at a time, judged by like steps.{unknown}"

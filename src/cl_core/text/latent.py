@@ -29,6 +29,7 @@ class Passes:
     conditioned: Tensor
     """States of the reconstruction, with z."""
     kl: Tensor
+    z: Tensor
 
 
 class LatentReplay(TextMethod):
@@ -37,6 +38,8 @@ class LatentReplay(TextMethod):
         self.latent = Latent(**settings["latent"])
         self.attention = nn.Parameter(0.02 * torch.randn(lm.width))
         self.projection = nn.Linear(self.latent.latent_size, lm.width, bias=False)
+        if self.latent.bag_of_words_weight:
+            self.bag_of_words = nn.Linear(self.latent.latent_size, lm.model.get_output_embeddings().out_features)
 
     def distributions(self, batch: Batch, plain: Tensor) -> tuple[Distribution, Distribution]:
         """The posterior and the prior of each example."""
@@ -64,7 +67,7 @@ class LatentReplay(TextMethod):
         with torch.random.fork_rng(devices=[plain.device] if plain.is_cuda else []):
             seed_torch(noise_seed)
             z = posterior.rsample()
-        return Passes(plain, self.lm.states(target, shift=self.shift(z)), kl_divergence(posterior, prior))
+        return Passes(plain, self.lm.states(target, shift=self.shift(z)), kl_divergence(posterior, prior), z)
 
     def loss(self, lesson: Lesson, batch: Batch) -> Terms:
         settings, target, noise_seed = self.latent, self.reconstructed(batch), int(torch.randint(2**31, ()))
@@ -97,6 +100,10 @@ class LatentReplay(TextMethod):
             kl_weight *= len(batch.whole) / target.count("content")
         loss = terms["reconstruction"] + kl_weight * terms["kl"].clamp(min=settings.kl_free_nats * batch.share)
         loss = loss + settings.answer_weight * terms["answer"] + settings.lm_weight * terms["lm"]
+        if settings.bag_of_words_weight:
+            guesses = self.bag_of_words(own.z).log_softmax(dim=1)
+            terms["bag_of_words"] = target.mean(-guesses[target.example, target.tokens.roll(-1)], "content")
+            loss = loss + settings.bag_of_words_weight * terms["bag_of_words"]
         if adds_term:
             loss = loss + batch.mean(distilled(own.plain, lesson.teacher.lm.states(batch), batch, "all"), "all")
         return terms | {"loss": loss}
@@ -109,7 +116,7 @@ class LatentReplay(TextMethod):
             lesson.job.warn(
                 f"the latent has collapsed on {lesson.task}: its KL is {use['kl']:.3f} nats, and shuffling "
                 f"z costs {gain:.3f} nats per example. So z, and any prototype, hardly affects the pseudo-samples. "
-                "Raise `kl_free_nats`, or lower `kl_weight`."
+                "Raise `kl_free_nats` and `bag_of_words_weight`, or train longer."
             )
 
     @torch.no_grad()

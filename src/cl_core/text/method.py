@@ -92,7 +92,7 @@ def new_method(job: Job, settings: StepSettings) -> TextMethod:
     folder = job.step.context.get("backbone")
     lm = LanguageModel(Backbone(**settings["backbone"]), Path(folder) if folder else None)
     if job.resources.activation_checkpointing:
-        lm.model.gradient_checkpointing_enable({"use_reentrant": False})
+        lm.model.activation_checkpointing_enable()
     return build_part(settings["learner"], lm, settings)
 
 

@@ -16,7 +16,7 @@ State = Mapping[str, Tensor]
 
 class Classifier:
     def fit(self, features: Tensor, counts: list[int], prototypes: Tensor) -> State:
-        """For a classifier that declares `fitted`. `features` are the current task's, `counts` of each class in turn."""
+        """For a classifier that declares `fitted`. `features` are the current task's, class by class."""
         raise NotImplementedError
 
     def scores(self, objective: Objective, state: State, features: Tensor) -> Tensor:

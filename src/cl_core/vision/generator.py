@@ -1,6 +1,7 @@
 """The unconditional generator of ABD, R-DFCIL and CCIL, and the step that trains it against the old model."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -31,7 +32,7 @@ class ImageGenerator(nn.Module):
         channels = [width] * doublings + [width // 2]
         layers: list[nn.Module] = [nn.Linear(NOISE_SIZE, width * side**2), nn.Unflatten(1, (width, side, side))]
         layers.append(nn.BatchNorm2d(width, track_running_stats=False))
-        for inputs, outputs in zip(channels, channels[1:], strict=False):
+        for inputs, outputs in pairwise(channels):
             layers += [nn.Upsample(scale_factor=2), nn.Conv2d(inputs, outputs, 3, padding=1)]
             layers += [nn.BatchNorm2d(outputs, track_running_stats=False), nn.LeakyReLU(0.2)]
         layers += [nn.Conv2d(channels[-1], 3, 3, padding=1), nn.Tanh()]

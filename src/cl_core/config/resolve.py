@@ -121,8 +121,8 @@ class Resolver:
                 self.check_layer(recipe.family, Layer({key: value}, path))
         keys = [key for key in sweep if key in method.flat()]
         points = []
-        for values in product(*(sweep[key] for key in keys)):
-            point = dict(zip(keys, values, strict=True))
+        for combination in product(*(sweep[key] for key in keys)):
+            point = dict(zip(keys, combination, strict=True))
             swept = {key: _shown(value) for key, value in point.items()}
             name = f"{method.name} ({', '.join(map('='.join, swept.items()))})" if keys else method.name
             built = self._from_layers(recipe, name, [*method.layers, Layer(point, path)])

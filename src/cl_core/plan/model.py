@@ -1,6 +1,6 @@
 """A plan: the steps to compute, and the runs and studies that read them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +79,7 @@ class StudyPlan:
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "StudyPlan":
         methods = {name: MethodSummary(**summary) for name, summary in value["methods"].items()}
-        return cls(**value | {"methods": methods, "runs": [Run(**run) for run in value["runs"]]})
+        return replace(cls(**value), methods=methods, runs=[Run(**run) for run in value["runs"]])
 
 
 @dataclass

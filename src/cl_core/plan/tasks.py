@@ -67,8 +67,13 @@ class TextTasks:
     def _user_step(self, name: str, split: Split, scored: Split, limit: int | None) -> Step:
         task = self._tasks[name]
         content = content_digest(user_split(task, self._pools[name, scored], split, limit))
-        context = {"task": task.model_dump(mode="json", exclude_unset=True), "split": split, "scored": scored}
-        context |= {"limit": limit, "data": str(self.plan.config.data_folder)}
+        context = {
+            "task": task.model_dump(mode="json", exclude_unset=True),
+            "split": split,
+            "scored": scored,
+            "limit": limit,
+            "data": str(self.plan.config.data_folder),
+        }
         return make_step("prepare_text", name, context=context, task=name, content=content)
 
     def _shipped_step(self, name: str, split: Split, scored: Split, limit: int | None) -> Step:

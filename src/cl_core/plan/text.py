@@ -43,7 +43,8 @@ class TextChain(Chain):
             # Sorted, so that all orders of these tasks share the step.
             self._score(run, self._first(sorted(tasks)), tasks)
             return run
-        model = prototypes = None
+        model: Step | None = None
+        prototypes: Step | None = None
         for number, task in enumerate(tasks, start=1):
             old, seen = model, tasks[:number]
             model = self._next(seen, old, prototypes) if old else self._first(seen)

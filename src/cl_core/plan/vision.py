@@ -38,7 +38,8 @@ class VisionChain(Chain):
         if self.objective.part.old_data == "joint":
             lessons = [(len(tasks), sorted(name for task in tasks for name in task))]
         keeps_prototypes = self.objective.part.reads_prototypes or self.classifier.part.reads_prototypes
-        encoder = prototypes = None
+        encoder: Step | None = None
+        prototypes: Step | None = None
         seen: list[str] = []
         for number, task in lessons:
             old, old_classes, seen = encoder, seen, [*seen, *task]

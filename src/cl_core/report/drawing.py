@@ -51,7 +51,7 @@ def styled() -> Iterator[None]:
         yield
 
 
-def look(index: int) -> dict[str, Any]:
+def look(index: int, **changes: Any) -> dict[str, Any]:
     """Colour, marker and dash all change, so no series rests on colour alone."""
     dash = ("-", "--", ":")[index // len(COLOURS) % 3]
     return {
@@ -59,7 +59,7 @@ def look(index: int) -> dict[str, Any]:
         "marker": MARKERS[index % len(MARKERS)],
         "linestyle": dash,
         "markersize": 4,
-    }
+    } | changes
 
 
 def panels(

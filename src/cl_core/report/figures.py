@@ -67,7 +67,7 @@ def _lines(axes: Axes, results: Results, group: str, series: Series) -> list[Row
 def time_figure(results: Results, view: View) -> Drawing:
     study, (metric, heading) = results.study, next(iter(results.metrics.items()))
     figure, grid = panels(list(study.groups), sharey=True)
-    data = []
+    data: list[Row] = []
     for axes, (group, orders) in zip(grid, study.groups.items(), strict=True):
         for index, method in enumerate(study.methods):
             values = [results.values_of(run) for run in results.runs(method, orders)]
@@ -75,10 +75,10 @@ def time_figure(results: Results, view: View) -> Drawing:
                 key: fmean(row[key] for row in values) for key in (metric, "train_seconds", "critical_path_seconds")
             }
             score, total, critical = means.values()
-            axes.plot([total], [score], label=method, gid="named", **look(index) | {"linestyle": "", "markersize": 7})
+            axes.plot([total], [score], label=method, gid="named", **look(index, linestyle="", markersize=7))
             if critical < 0.98 * total:
-                hollow = {"linestyle": ":", "markersize": 7, "fillstyle": "none", "markevery": [0]}
-                axes.plot([critical, total], [score, score], **look(index) | hollow)
+                hollow = look(index, linestyle=":", markersize=7, fillstyle="none", markevery=[0])
+                axes.plot([critical, total], [score, score], **hollow)
             data.append({"group": group, "method": method} | means)
         axes.set(xlabel="Training time (s)", xlim=(0, 1.08 * max(row["train_seconds"] for row in data) or None))
     grid[0].set_ylabel(heading)
@@ -117,40 +117,32 @@ def features_figure(results: Results, view: View) -> Drawing:
     data = []
     for axes, (title, file, own) in zip(grid, sets, strict=True):
         colours = [COLOURS[label % len(COLOURS)] for label in file["labels"]]
-        axes.scatter(*placed[file["real"].tobytes()].T, c=colours, marker="x", s=10, linewidths=0.6, alpha=0.5)
-        axes.scatter(*placed[file[own].tobytes()].T, c=colours, s=12, edgecolors="white", linewidths=0.3)
-        for label, point in enumerate(placed[file["prototypes"].tobytes()]):
-            axes.annotate(
-                str(label + 1),
-                point,
-                weight="bold",
-                ha="center",
-                va="center",
-                bbox={"boxstyle": "circle,pad=0.15", "fc": "white"},
-            )
-            real, made = (file[part][file["labels"] == label] for part in ("real", own))
-            error, ratio = (
-                np.linalg.norm(made.mean(0) - file["prototypes"][label]),
-                made.var(0).sum() / max(real.var(0).sum(), 1e-12),
-            )
-            data.append(
-                {
-                    "source": title,
-                    "class": runs[0].tasks["task1"][label],
-                    "mean_error": float(error),
-                    "spread_ratio": float(ratio),
-                }
-            )
-        error, ratio = (
-            fmean(row[key] for row in data if row["source"] == title) for key in ("mean_error", "spread_ratio")
-        )
+        real, made, centres = (placed[file[part].tobytes()] for part in ("real", own, "prototypes"))
+        axes.scatter(real[:, 0], real[:, 1], c=colours, marker="x", s=10, linewidths=0.6, alpha=0.5)
+        axes.scatter(made[:, 0], made[:, 1], c=colours, s=12, edgecolors="white", linewidths=0.3)
+        for number, centre in enumerate(centres, start=1):
+            ring = {"boxstyle": "circle,pad=0.15", "fc": "white"}
+            axes.annotate(str(number), centre, weight="bold", ha="center", va="center", bbox=ring)
+        names = runs[0].tasks["task1"][: len(centres)]
+        rows = [{"source": title, "class": name} | _likeness(file, own, label) for label, name in enumerate(names)]
+        error, ratio = (fmean(row[key] for row in rows) for key in ("mean_error", "spread_ratio"))
         axes.set(xticks=[], yticks=[], xlabel=f"mean error {error:.2f}, spread ratio {ratio:.2f}")
+        data += rows
     about = (
         "One t-SNE of the first task's features. Crosses are real, dots are made, and numbers mark the prototypes. "
         "t-SNE distorts spread, so the error of the class means and the ratio of covariance traces, made to real, are "
         "given too."
     )
     return Drawing(figure, caption(results.study, view.caption, about, shows_scores=False), data)
+
+
+def _likeness(file: dict[str, np.ndarray], own: str, label: int) -> Row:
+    real, made = (file[part][file["labels"] == label] for part in ("real", own))
+    error = np.linalg.norm(made.mean(axis=0) - file["prototypes"][label])
+    return {
+        "mean_error": float(error),
+        "spread_ratio": float(made.var(axis=0).sum() / max(real.var(axis=0).sum(), 1e-12)),
+    }
 
 
 DRAW: dict[str, Callable[[Results, View], Drawing]] = {

@@ -33,7 +33,7 @@ def loss_figure(runs: list[Run], records: list[dict[str, Row]]) -> Drawing:
         for index, record in enumerate(trained):
             for curve in record["facts"]["curves"].values():
                 epochs = range(done + 1, done + len(curve) + 1)
-                axes.plot(epochs, [point["loss"] for point in curve], **look(index) | {"markersize": 2})
+                axes.plot(epochs, [point["loss"] for point in curve], **look(index, markersize=2))
                 done += len(curve)
         count_on_x(axes, "Epoch")
     grid[0].set_ylabel("Training loss")

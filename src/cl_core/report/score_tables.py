@@ -35,7 +35,7 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
 def scores_table(results: Results, name: str, view: ScoresTable) -> Table:
     metrics = view.metrics or list(results.metrics)[:2]
     across = list(view.columns)
-    across += [x for x in ("method", "metric") if x not in (*view.rows, *across)]  # type: ignore[misc]
+    across += [x for x in ("method", "metric") if x not in (*view.rows, *across)]
     cells = _cells(results, [*view.rows, *across], metrics)
     lefts = list(dict.fromkeys(key[: len(view.rows)] for key in cells))
     tops = list(dict.fromkeys(key[len(view.rows) :] for key in cells))
@@ -62,7 +62,8 @@ def paired_table(results: Results, name: str, view: PairedTable, whole: Results)
     """`whole` is the study before `view` narrowed it, since the baseline need not be among the methods shown."""
     from scipy.stats import t
 
-    study, data = results.study, []
+    study = results.study
+    data: list[Row] = []
     is_baseline = {
         x for x, method in whole.study.methods.items() if view.baseline == (method.base if study.pick else x)
     }

@@ -71,7 +71,7 @@ class Store:
 
     def publish(self, step_id: str, draft: Path, record: dict[str, Any]) -> None:
         files = sorted(draft.iterdir())
-        contents = {
+        contents: dict[str, dict[str, Any]] = {
             "bytes": {x.name: x.stat().st_size for x in files},
             "sha256": {x.name: file_digest(x) for x in files},
         }

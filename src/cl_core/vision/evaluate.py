@@ -1,5 +1,7 @@
 """The steps that fit a classifier and store its predictions. Scores are worked out from those, later."""
 
+from torch import Tensor
+
 from cl_core.runtime.files import write_jsonl
 from cl_core.runtime.job import Job
 from cl_core.runtime.steps import build_part
@@ -23,7 +25,7 @@ def evaluate_vision(job: Job) -> None:
     classes = job["classes"]
     objective = load_frozen(job, "encoder")
     images = Images(job.parent("images"), classes, 0, job.device)
-    state = {}
+    state: dict[str, Tensor] = {}
     for role, file in (("prototypes", PROTOTYPES), ("classifier", WEIGHTS)):
         if job.has_parent(role):
             state |= load_tensors(job.parent(role) / file, job.device)

@@ -57,7 +57,7 @@ class Adapter(TextMethod):
         own = self.index_of(task)
         routes = self.route(questions) if self.routing == "perplexity" else [own] * len(questions)
         self.measured.setdefault("routed_to_own_share", {})[task] = routes.count(own) / len(routes)
-        answers = {}
+        answers: dict[int, str] = {}
         for index in sorted(set(routes)):
             self.active = index
             chosen = [at for at, route in enumerate(routes) if route == index]

@@ -43,8 +43,8 @@ class Sapt(TextMethod):
             writer_lr,
         )
         self.loras = Loras(lm, lora_rank, lora_alpha, lora_dropout)
-        self.loras.mixture = lambda: self._attention[self.lm.owners]
         self._attention = torch.empty(0)
+        self.loras.mixture = lambda: self._attention[self.lm.owners]
         self.writer = Loras(lm, lora_rank, lora_alpha, lora_dropout)
         self.keys = nn.ParameterList()
         down, up = nn.Linear(lm.width, QUERY_HIDDEN, bias=False), nn.Linear(QUERY_HIDDEN, lm.width, bias=False)

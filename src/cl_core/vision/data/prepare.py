@@ -52,7 +52,7 @@ def prepare_images(job: Job) -> None:
         raise UserError(f"{source.path} has changed since this run was planned. Run the command again.")
 
     files = {label: f"{number}.npy" for number, label in enumerate(selection)}
-    offsets = {}
+    offsets: dict[int, int] = {}
     for label, positions in selection.items():
         shape = (len(positions), size, size, 3)
         start = np.lib.format.open_memmap(job.out / files[label], "w+", np.uint8, shape).offset

@@ -60,8 +60,8 @@ class Ssre(Objective):
 
 def branched_convolutions(encoder: nn.Module) -> list[nn.Conv2d]:
     """Every padded 3x3 convolution after the stem."""
-    _, *inner = [module for module in encoder.modules() if isinstance(module, nn.Conv2d)] or [None]
-    return [x for x in inner if x and x.kernel_size == (3, 3) and x.padding == x.dilation]
+    inner = [module for module in encoder.modules() if isinstance(module, nn.Conv2d)][1:]
+    return [x for x in inner if x.kernel_size == (3, 3) and x.padding == x.dilation]
 
 
 @contextmanager

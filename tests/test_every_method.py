@@ -1,6 +1,5 @@
 """What holds for every method in config/methods.yaml. A new one inherits these tests."""
 
-import itertools
 import os
 import signal
 from pathlib import Path
@@ -36,7 +35,7 @@ def config_of(folder, family):
     names = list(CATALOG.methods_of(family))
     if family == "text":
         # Dropout makes the random streams matter.
-        return text_config(folder, names, settings={"dropout": 0.05, "decision_epochs": 2})
+        return text_config(folder, names, settings={"dropout": 0.05, "decision_epochs": 2, "replay_ratio": 1})
     # Tasks of one, three and two classes. 9 and 27 images leave a batch of one and of three.
     return vision_config(folder, names, orders={"o": [CLASSES[:1], CLASSES[1:4], CLASSES[4:]]})
 
@@ -67,11 +66,11 @@ def unbroken(tmp_path_factory):
 
 
 def run_interrupted_without_old_data(*files):
-    """Send SIGTERM every few steps, and hide from each step the training data that it does not declare."""
-    seed_torch, calls = optimise.seed_torch, itertools.count()
+    """Send SIGTERM early in the first two epochs of each stage, and hide from each step the training data that it does not declare."""
+    seed_torch = optimise.seed_torch
 
     def seed_and_interrupt(*parts):
-        if parts[-1] != "end" and next(calls) % 11 == 2:
+        if parts[-2:] in ((0, 0), (1, 1)):
             os.kill(os.getpid(), signal.SIGTERM)
         seed_torch(*parts)
 

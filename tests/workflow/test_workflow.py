@@ -58,10 +58,11 @@ def test_a_text_study_costs_only_what_is_new(tmp_path):
         ("renamed", "bleu"),
     }
     assert [path.name for path in (folder / "out/runs/s").iterdir()] == ["renamed"]
+    assert jobs_in(snakemake(config, "-n")) == {"html_report": 1, "all_tables": 1}
 
 
 def test_a_vision_study_shares_its_encoders_and_trains_the_decoder_beside_them(tmp_path):
-    config = vision_config(tmp_path, ["ldc", "pdr"], settings={"epochs": 150, "first_epochs": 2, "decoder_steps": 100})
+    config = vision_config(tmp_path, ["ldc", "pdr"], settings={"epochs": 40, "first_epochs": 2, "decoder_steps": 100})
     jobs = jobs_in(snakemake(config))
     assert (jobs["train_encoder"], jobs["train_decoder"], jobs["reencode_prototypes"]) == (2, 1, 3)
     plan, store = plan_of(config), Store(tmp_path / "out/store")

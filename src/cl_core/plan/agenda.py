@@ -9,6 +9,7 @@ import math
 import os
 import shutil
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
@@ -24,7 +25,7 @@ from cl_core.plan.planner import make_plan
 from cl_core.report.freshness import is_current, mark_stale
 from cl_core.runtime import warm
 from cl_core.runtime.execute import NO_GPU, gpu_is_visible
-from cl_core.runtime.files import read_json, write_json, write_text
+from cl_core.runtime.files import read_json, write_json
 from cl_core.runtime.fingerprint import code_fingerprint
 from cl_core.runtime.owners import clear_dead_lock
 from cl_core.runtime.retention import FINAL, claim, claim_parents
@@ -143,12 +144,13 @@ class PlannedAgenda(Agenda):
         return pending
 
     def update_receipts(self) -> None:
-        listed = Path(self.receipt("studies", "listed"))
-        if not listed.exists() or read_json(listed) != self.studies:
-            write_json(listed, self.studies)
+        # Snakemake leaves an existing output alone if an input is only missing. One input must be newer, and differ.
+        now = {"studies": self.studies, "planned": time.time_ns()}
         for name in self.stale:
-            # Snakemake leaves existing tables alone if an input is only missing. One must be newer than they are.
-            write_text(Path(self.receipt("out_of_date", name)), "")
+            write_json(Path(self.receipt("out_of_date", name)), now)
+        listed = Path(self.receipt("studies", "listed"))
+        if self.stale or not listed.exists() or read_json(listed)["studies"] != self.studies:
+            write_json(listed, now)
         for job in (*self.pending, *(f"score_study/{name}" for name in self.stale)):
             Path(self.receipt(*job.split("/"))).unlink(missing_ok=True)
 

@@ -20,6 +20,7 @@ def section_file(output: Path, study: str) -> Path:
 
 def write_page(page: str, listed_studies: str) -> None:
     output = Path(page).parent
+    studies = read_json(Path(listed_studies))["studies"]
     # The sections were escaped when they were rendered.
-    sections = {x: Markup(section_file(output, x).read_text(encoding="utf-8")) for x in read_json(Path(listed_studies))}
+    sections = {x: Markup(section_file(output, x).read_text(encoding="utf-8")) for x in studies}
     write_text(Path(page), template("page.html").render(sections=sections))

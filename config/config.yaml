@@ -19,4 +19,4 @@ studies:
     methods: [finetune, lwf, ncm, ldc, pdr, joint]
     seeds: [0]
     orders:
-      cold: {tasks: 5}
+      warm: {first: 4, then: 3}

@@ -188,6 +188,7 @@ methods:
           lwf_temperature: {default: 2, min: 0.01, doc: Divides the old logits.}
       recipes:
         resnet18_imagenet: {lwf_weight: 5}
+        resnet_digits: {lwf_weight: 3}
 
     ncm:
       doc: LwF's encoder, and the nearest of prototypes that are left stale.

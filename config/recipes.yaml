@@ -107,5 +107,7 @@ recipes:
       crop_padding: 1
       flip: false
       batch_size: 32
+      epochs: 6
+      lr: 0.02
       decoder_width: 32
       decoder_steps: 60

@@ -35,7 +35,9 @@ def config_of(folder, family):
     names = list(CATALOG.methods_of(family))
     if family == "text":
         # Dropout makes the random streams matter.
-        return text_config(folder, names, settings={"dropout": 0.05, "decision_epochs": 2, "replay_ratio": 1})
+        config = text_config(folder, names, settings={"dropout": 0.05, "decision_epochs": 2, "replay_ratio": 1})
+        # It must learn to write the prompt too.
+        return config | {"methods": {"lamol_g": {"epochs": 40, "top_k": 2}}}
     # Tasks of one, three and two classes. 9 and 27 images leave a batch of one and of three.
     return vision_config(folder, names, orders={"o": [CLASSES[:1], CLASSES[1:4], CLASSES[4:]]})
 
@@ -66,7 +68,7 @@ def unbroken(tmp_path_factory):
 
 
 def run_interrupted_without_old_data(*files):
-    """Send SIGTERM early in the first two epochs of each stage, and hide from each step the training data that it does not declare."""
+    """Send SIGTERM twice in each stage, and hide from each step the training data that it does not declare."""
     seed_torch = optimise.seed_torch
 
     def seed_and_interrupt(*parts):

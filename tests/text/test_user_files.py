@@ -36,6 +36,7 @@ SAVED = {
     "header.csv": CLEAN.replace("text,label", " Text , LABEL ").encode(),
     "title.csv": ('Export of "tickets, 2026\n\n' + CLEAN).encode(),
     "empty_rows.csv": CLEAN.replace("plain", "\n,\n  \nplain").encode() + b",\n\n",
+    "nbsp.csv": CLEAN.replace(" now", "\xa0now").encode(),
     "twice.csv": CLEAN.replace("plain", "text,label\nplain").encode(),
     "list.json": json.dumps(OBJECTS, indent=2).encode("utf-8-sig"),
     "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}).encode("utf-16"),

@@ -1,4 +1,4 @@
-"""Kills at random moments. For a longer run: CL_CORE_KILLS=50 bin/pytest -m slow -s -n 0 -k kills"""
+"""Kills at random moments. For a longer run: CL_CORE_KILLS_PER_KIND=5 bin/pytest -m slow -s -n 0 -k kills"""
 
 import os
 import random
@@ -11,6 +11,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from support import checksums, compute, read_csv, snakemake, snakemake_command, text_config, vision_config
 
@@ -18,66 +19,58 @@ from cl_core.report.jobs import score_study, write_tables
 from cl_core.runtime.store import Store
 
 pytestmark = pytest.mark.slow
-KILLS = int(os.environ.get("CL_CORE_KILLS", "4"))
+KILLS_PER_KIND = int(os.environ.get("CL_CORE_KILLS_PER_KIND", "1"))
 
 
-def both_families(folder, seeds):
-    text = text_config(folder, ["pcgr"], seeds=seeds, settings={"save_every_seconds": 0.1, "dropout": 0.05})
-    vision = vision_config(
-        folder, ["pdr", "r_dfcil", "fetril"], seeds=seeds, settings={"save_every_seconds": 0.1, "epochs": 6}
-    )
+def both_families(folder):
+    text = text_config(folder, ["pcgr"], settings={"save_every_seconds": 0.1, "dropout": 0.05})
+    vision = vision_config(folder, ["pdr", "r_dfcil", "fetril"], settings={"save_every_seconds": 0.1, "epochs": 6})
     recipes = {"small": text["recipes"]["small"], "images": vision["recipes"]["small"]}
     studies = {"s": text["studies"]["s"], "v": vision["studies"]["s"] | {"recipe": "images"}}
     return text | vision | {"run": ["s", "v"], "recipes": recipes, "studies": studies, "keep_checkpoints": "final"}
 
 
-def kill_during_a_job(config, stream, hit):
-    """Start the workflow, and kill all of it during a job of a kind that has been hit least. False if it finished."""
-    output = Path(config["output"])
-    command = snakemake_command(config, "--cores", "2", "all_tables")
-    with (output.parent / "killed.log").open("w") as log:
-        process = subprocess.Popen(command, cwd=output.parent, stdout=log, stderr=log, start_new_session=True)
-    started = time.time()
-    while process.poll() is None:
-        begun = {
-            file.parent.name
-            for file in output.glob("logs/*/*.log")
-            if file.stat().st_mtime > started and is_open(file, output)
-        }
-        if kinds := sorted(kind for kind in begun if hit[kind] < max(1, KILLS / 12)):
-            time.sleep(stream.uniform(0, 0.3 if "train" in kinds[0] else 0.01))
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            hit[kinds[0]] += 1
-            return True
-        time.sleep(0.005)
-    assert process.returncode == 0, (output.parent / "killed.log").read_text()[-4000:]
+def running_jobs(workflow):
+    """The processes below `workflow` that have a job's log open, each with its kind of step."""
+    with suppress(psutil.Error):
+        for process in psutil.Process(workflow.pid).children(recursive=True):
+            for file in (Path(file.path) for file in process.open_files()):
+                if file.parent.parent.name == "logs":
+                    yield process, file.parent.name
+
+
+def run_under_fire(config, stream, kills):
+    """Kill jobs, which are retried, and now and then the whole workflow. Return False once it has finished."""
+    folder = Path(config["output"]).parent
+    command = snakemake_command(config, "--cores", "2", "--retries", "99", "all_tables")
+    with (folder / "log").open("w") as log:
+        workflow = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, start_new_session=True)
+    while workflow.poll() is None:
+        for process, kind in running_jobs(workflow):
+            if kills[kind] < KILLS_PER_KIND:
+                time.sleep(stream.uniform(0, 0.5 if kind.startswith("train") else 0.03))
+                with suppress(psutil.Error):
+                    if any(file.path.endswith(".log") for file in process.open_files()):
+                        kills[kind] += 1
+                        if kills.total() % 12 == 4:
+                            os.killpg(workflow.pid, signal.SIGKILL)
+                            workflow.wait()
+                            return True
+                        process.kill()
+                break
+        time.sleep(0.02)
+    assert workflow.returncode == 0, (folder / "log").read_text()[-4000:]
     return False
 
 
-def is_open(log, output):
-    if log.parent.name == "tables":
-        return not (output / "tables" / log.stem / "summary.md").exists()
-    return (
-        not (output / "store" / log.parent.name / log.stem).exists()
-        and not (output / ".workflow/receipts" / log.parent.name / log.stem).exists()
-    )
-
-
 def test_kills_at_random_moments_end_with_the_unbroken_scores(tmp_path):
-    config = both_families(tmp_path, [0])
+    config = both_families(tmp_path)
     unbroken = compute(config | {"output": str(tmp_path / "unbroken")})
-    stream, hit = random.Random(0), Counter()
-    if KILLS < 12:
-        hit.update(["prepare_text", "prepare_images", "evaluate_text", "evaluate_vision"])
-    spared = hit.copy()
-    while (hit - spared).total() < KILLS or KILLS >= 12:
-        if not kill_during_a_job(config, stream, hit):
-            break
-    snakemake(config)
-    print(f"{(hit - spared).total()} kills: {dict(hit - spared)}")
-    assert (hit - spared).total() >= KILLS
+    stream, kills, restarts = random.Random(0), Counter(), 0
+    while run_under_fire(config, stream, kills):
+        restarts += 1
+    print(f"{kills.total()} kills, {restarts} of them of the whole workflow: {dict(kills)}")
+    assert restarts and kills.keys() >= {"train_task", "train_encoder", "train_decoder"}
     assert checksums(Store(tmp_path / "out/store")) == checksums(unbroken.store)
     for name, study in unbroken.plan.studies.items():
         score_study(unbroken.output, unbroken.store, study)

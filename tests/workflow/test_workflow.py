@@ -1,9 +1,21 @@
 """The real workflow, through bin/snakemake."""
 
 import shutil
+import subprocess
 
 import pytest
-from support import checksums, compute, jobs_in, plan_of, read_csv, snakemake, steps_of, text_config, vision_config
+from support import (
+    ROOT,
+    checksums,
+    compute,
+    jobs_in,
+    plan_of,
+    read_csv,
+    snakemake,
+    steps_of,
+    text_config,
+    vision_config,
+)
 
 from cl_core.runtime.store import Store
 
@@ -102,3 +114,15 @@ def test_one_failed_run_does_not_stop_the_others(tmp_path):
     assert "error: the loss is nan on task" in output and "Traceback" not in output
     assert sum(step.startswith("evaluate") for step in Store(tmp_path / "out/store").ids()) == 1
     assert not (tmp_path / "out/tables/s/summary.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(None, "my.yaml: cannot read"), ("run: [s\nx: 1\n", "my.yaml:2: this is not valid")]
+)
+def test_a_config_file_that_snakemake_cannot_open_is_named(tmp_path, content, message):
+    if content:
+        (tmp_path / "my.yaml").write_text(content)
+    done = subprocess.run(
+        [ROOT / "bin/snakemake", "--configfile", "my.yaml"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 1 and done.stderr.startswith(f"Error: {message}")

@@ -4,6 +4,7 @@ YAML 1.1 would turn the labels `007` and `no` into 7 and False, and leave `5e-5`
 convert text where they expect a number.
 """
 
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -72,7 +73,9 @@ def parse_document(source: bytes | str, name: str) -> Document:
     try:
         root = yaml.compose(source, Loader=yaml.SafeLoader)
     except yaml.YAMLError as error:
-        raise UserError(f"{name}: this is not valid YAML. {error}") from None
+        mark = getattr(error, "problem_mark", None)
+        place = f"{name}:{mark.line + 1}" if mark else name
+        raise UserError(f"{place}: this is not valid YAML ({getattr(error, 'problem', error)}). Correct it.") from None
     if root is not None and not isinstance(root, yaml.MappingNode):
         raise UserError(f"{name}: the top level must be a mapping of keys such as `run:` and `studies:`.")
     document.values = convert(root, ()) if root else {}
@@ -86,3 +89,11 @@ def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
         both_mappings = isinstance(value, dict) and isinstance(under.get(key), dict)
         merged[key] = _merged(under[key], value) if both_mappings else value
     return merged
+
+
+if __name__ == "__main__":
+    try:
+        for argument in sys.argv[1:]:
+            read_document(Path(argument))
+    except UserError as fault:
+        sys.exit(f"Error: {fault}")

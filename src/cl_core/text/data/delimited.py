@@ -36,7 +36,7 @@ def read_text(path: Path, encoding: str | None, note: Callable[[str], None]) -> 
     text = text.rstrip("\0\x1a")
     if "\0" in text:
         raise UserError(
-            f"{path} holds zero bytes. If it is UTF-16 without a byte-order mark, set `encoding: utf-16-le`."
+            f"{path} holds zero bytes. Remove them or, if it is UTF-16 without a BOM, set `encoding: utf-16-le`."
         )
     return re.sub(r"\r+\n|\r", "\n", text.replace("\ufeff", ""))
 

@@ -64,4 +64,4 @@ def _text(value: Any, place: str, may_be_slots: bool = False) -> str:
         text.encode()
     except UnicodeEncodeError:
         raise UserError(f"{place}: {text!a:.60} holds half of a surrogate pair. Remove it.") from None
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").strip())
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\xa0", " ").strip())

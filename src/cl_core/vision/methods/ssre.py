@@ -14,25 +14,12 @@ from cl_core.errors import UserError
 from cl_core.runtime.optimise import Terms
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.networks import cosines
-from cl_core.vision.objective import Objective
+from cl_core.vision.rehearsal import PrototypeRehearsal
 
 
-class Ssre(Objective):
-    def __init__(
-        self,
-        network: Network,
-        pretrained: Path | None,
-        *,
-        logit_temperature: float,
-        prototype_weight: float = 0,
-        feature_weight: float = 0,
-    ) -> None:
-        super().__init__(network, pretrained)
-        self.temperature, self.prototype_weight, self.feature_weight = (
-            logit_temperature,
-            prototype_weight,
-            feature_weight,
-        )
+class Ssre(PrototypeRehearsal):
+    def __init__(self, network: Network, pretrained: Path | None, **weights: float) -> None:
+        super().__init__(network, pretrained, **weights)
         if not branched_convolutions(self.encoder):
             raise UserError(f"SSRE adds branches to 3x3 convolutions, and {network.encoder} has none. Choose a ResNet.")
 
@@ -46,14 +33,14 @@ class Ssre(Objective):
 
     def loss(self, lesson: Lesson, images: Tensor, labels: Tensor) -> Terms:
         features = self.encoder(images)
-        errors = F.cross_entropy(self.head(features) / self.temperature, labels, reduction="none")
+        errors = self.errors(features, labels, reduction="none")
         if lesson.is_first:
             return {"loss": errors.mean()}
         # An image that resembles an old class serves distillation more, and the new classes less.
         likeness = cosines(features, lesson.prototypes).amax(dim=1).detach()
         drift = (likeness * (features - lesson.teacher.encoder(images)).norm(dim=1)).sum()
         old_labels = torch.randint(self.old_classes, (lesson.settings.batch_size,), device=labels.device)
-        rehearsal = F.cross_entropy(self.head(lesson.prototypes[old_labels]) / self.temperature, old_labels)
+        rehearsal = self.errors(lesson.prototypes[old_labels], old_labels)
         loss = ((1 - likeness) * errors).mean() + self.feature_weight * drift + self.prototype_weight * rehearsal
         return {"loss": loss, "rehearsal": rehearsal, "drift": drift}
 

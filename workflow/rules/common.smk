@@ -12,6 +12,12 @@ agenda = open_agenda(
     workflow.is_main_process,
 )
 
+# With a rate limit, Snakemake 9.27 starts one more endless timer for each job that ends, and after some hundred jobs
+# they take a quarter of a core. Its command line cannot turn the default limit off. A limit of your own is kept.
+limit = workflow.scheduling_settings and workflow.scheduling_settings.max_jobs_per_timespan
+if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+    workflow.scheduling_settings.max_jobs_per_timespan = None
+
 
 envvars:
     OUTPUT_VARIABLE,

@@ -7,6 +7,7 @@ rule download_file:
         touch(agenda.receipt("download_file")),
     log:
         agenda.log("download_file"),
+    priority: agenda.priority("download_file")
     localrule: True
     params:
         spec=agenda.spec("download_file"),
@@ -22,6 +23,7 @@ rule download_backbone:
         touch(agenda.receipt("download_backbone")),
     log:
         agenda.log("download_backbone"),
+    priority: agenda.priority("download_backbone")
     localrule: True
     params:
         spec=agenda.spec("download_backbone"),
@@ -37,6 +39,7 @@ rule prepare_text:
         touch(agenda.receipt("prepare_text")),
     log:
         agenda.log("prepare_text"),
+    priority: agenda.priority("prepare_text")
     localrule: True
     params:
         spec=agenda.spec("prepare_text"),
@@ -52,6 +55,7 @@ rule prepare_images:
         touch(agenda.receipt("prepare_images")),
     log:
         agenda.log("prepare_images"),
+    priority: agenda.priority("prepare_images")
     resources:
         mem_mb=agenda.resource("prepare_images", "mem_mb"),
         runtime=agenda.resource("prepare_images", "runtime"),

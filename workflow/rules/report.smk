@@ -6,6 +6,7 @@ rule score_study:
         touch(agenda.receipt("score_study")),
     log:
         agenda.log("score_study"),
+    priority: 10_000
     localrule: True
     params:
         spec=agenda.spec("score_study"),
@@ -22,6 +23,7 @@ rule tables:
         report(agenda.table("summary.md"), category="{key}"),
     log:
         agenda.log("tables"),
+    priority: 10_000
     localrule: True
     params:
         spec=agenda.spec("score_study"),

@@ -31,8 +31,8 @@ def test_keys_are_pinned(tmp_path):
     """A change here throws stored work away. Mark a new setting `AddedLater`, or raise a version on purpose."""
     studies = make_plan(load_project(ROOT, [], {"output": str(tmp_path)})).studies
     last = {run.method: run.evaluations[-1][1] for study in studies.values() for run in study.runs}
-    assert last["pcgr"] == "PIN_TEXT"
-    assert last["pdr"] == "PIN_VISION"
+    assert last["pcgr"] == "evaluate_text/pcgr-t3-demo_reports-seed0-a5468009fa6ddd65"
+    assert last["pdr"] == "evaluate_vision/nearestmean-10-classes-seed0-ace779d910862265"
 
 
 def test_a_setting_added_later_leaves_old_keys_alone():

@@ -157,6 +157,11 @@ def test_pcgr_remembers_what_finetune_forgets_and_a_collapsed_latent_is_flagged(
     folder = build(config)
     ap = {row["method"]: float(row["ap"]) for row in read_csv(folder / "runs.csv")}
     assert ap["pcgr"] >= ap["finetune"] + 25
-    assert {row["method"] for row in read_csv(folder / "warnings.csv") if "has collapsed" in row["warning"]} == {
-        "collapsed"
+    flagged = {row["method"] for row in read_csv(folder / "warnings.csv") if "has collapsed on pets" in row["warning"]}
+    assert flagged == {"collapsed"}
+    found = {
+        row["name"]: float(row["value"])
+        for row in read_csv(folder / "diagnostics.csv")
+        if (row["method"], row["step"]) == ("pcgr", "2")
     }
+    assert found["kl_nats"] > 1 and found["reconstruction_shuffled_nats"] > found["reconstruction_nats"] + 0.5

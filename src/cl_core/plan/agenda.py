@@ -5,6 +5,7 @@ those parents that are still to be made. So time stamps, copies and deleted chec
 job cannot delete a result.
 """
 
+import inspect
 import math
 import os
 import shutil
@@ -39,6 +40,12 @@ WARM_MODULES = {
 }
 
 
+def _signed(function: Any) -> Any:
+    """Snakemake inspects a rule's functions anew for every job, which a stored signature makes cheap."""
+    function.__signature__ = inspect.signature(function)
+    return function
+
+
 class Agenda:
     """This base serves a cluster job, which parses the Snakefile again: it reads its spec, and plans nothing."""
 
@@ -62,7 +69,7 @@ class Agenda:
         return str(self.output / "tables" / study / file)
 
     def inputs(self, kind: str) -> Callable[[Any], list[str]]:
-        return lambda wildcards: [self.receipt(*job.split("/")) for job in self.waits_for(kind, wildcards.key)]
+        return _signed(lambda wildcards: [self.receipt(*x.split("/")) for x in self.waits_for(kind, wildcards.key)])
 
     def resource(self, kind: str, name: str) -> Callable[..., int]:
         """`threads`, `gpu`, `mem_mb` or `runtime`. The last two grow with each retry."""
@@ -78,11 +85,12 @@ class Agenda:
             requests = {"threads": resources.threads, "gpu": context.get("use_gpu", False)}
             return math.ceil((requests | {"mem_mb": resources.mem_mb * growth, "runtime": minutes * growth})[name])
 
-        return request
+        return _signed(request)
 
     def priority(self, kind: str) -> Callable[[Any], int]:
         """Finishing chains before starting others keeps few checkpoints on the disk."""
-        return lambda wildcards: self.depths.get(f"{kind}/{wildcards.key}", 0) + (0 if KINDS[kind].trains else 10_000)
+        head_start = 0 if KINDS[kind].trains else 10_000
+        return _signed(lambda wildcards: head_start + self.depths.get(f"{kind}/{wildcards.key}", 0))
 
     def step(self, kind: str, key: str) -> Step:
         return Step(**read_json(Path(self.spec(kind, key)))["step"])

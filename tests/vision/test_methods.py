@@ -282,7 +282,8 @@ def test_pdr_decodes_its_classes_and_the_oracle_has_no_error(tmp_path):
         "decoder_steps": 60,
         "decoder_batch_size": 16,
         "decoder_width": 16,
-        "alpha": 100,
+        "alpha": 1000,
+        "decoder_lr": 0.02,
     }
     config = vision_config(tmp_path, ["ncm", "ldc", "pdr", "oracle"], settings=settings, prototype_error=True)
     rows = read_csv(build(config) / "diagnostics.csv")

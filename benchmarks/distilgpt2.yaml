@@ -1,4 +1,4 @@
-# Three methods on a pretrained model, at a size that two cores finish. docs/results.md has the figures.
+# Three methods on a pretrained model, sized for two cores. It has not been run yet.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/distilgpt2.yaml
 run: [distilgpt2]
 keep_checkpoints: final

@@ -19,17 +19,18 @@ studies:
       orders: {cold5: cold5}
     seeds: [0]
     methods:
-      [finetune, ewc, lwf, ncm, sdc, adc, ldc, pdr, abd, r_dfcil, ccil, ssre, pass, pass_pdr, fetril, oracle, joint]
+      [finetune, ewc, lwf, ncm, sdc, adc, ldc, ldc_long, pdr, abd, r_dfcil, ccil, ssre, pass, pass_pdr, fetril, oracle,
+       joint]
     figures:
       vision_time: {kind: time}
 
   vision_drift:
     <<: *small
     seeds: [0, 1, 2]
-    methods: [ncm, ldc, ldc_long, pdr, oracle]
+    methods: [ncm, ldc, pdr]
     prototype_error: true
     tables:
       from_ncm: {kind: paired, baseline: ncm, metrics: [a_last, a_inc]}
     figures:
-      vision_prototypes: {kind: prototype_error, methods: [ncm, ldc, ldc_long, pdr]}
+      vision_prototypes: {kind: prototype_error}
       vision_features: {kind: features}

@@ -36,8 +36,8 @@ def config_of(folder, family):
     if family == "text":
         # Dropout makes the random streams matter.
         config = text_config(folder, names, settings={"dropout": 0.05, "decision_epochs": 2, "replay_ratio": 1})
-        # It must learn to write the prompt too.
-        return config | {"methods": {"lamol_g": {"epochs": 40, "top_k": 2}}}
+        # LAMOL does not replace malformed samples, so it must learn their form well.
+        return config | {"methods": {name: {"epochs": 40, "top_k": 2} for name in ("lamol_g", "lamol_t")}}
     # Tasks of one, three and two classes. 9 and 27 images leave a batch of one and of three.
     return vision_config(folder, names, orders={"o": [CLASSES[:1], CLASSES[1:4], CLASSES[4:]]})
 

@@ -3,16 +3,17 @@ methods:
   text:
     finetune:
       doc: Trains all weights on each task in turn.
-      part: {class: cl_core.text.methods.finetune.Finetune}
+      part: {class: cl_core.text.methods.finetune.Finetune, uses: [peft]}
 
     multi:
       doc: Trains once on all tasks together. The upper bound.
-      part: {class: cl_core.text.methods.finetune.Finetune, old_data: joint}
+      part: {class: cl_core.text.methods.finetune.Finetune, uses: [peft], old_data: joint}
 
     ewc:
       doc: Pulls weights that mattered to earlier tasks back to their old values.
       part:
         class: cl_core.text.methods.ewc.Ewc
+        uses: [peft]
         copies: 2
         declares:
           ewc_weight: {default: 1e6, read_from: second_task, doc: "Lambda. It does not carry over between backbones: tune it."}
@@ -99,7 +100,7 @@ methods:
       doc: Replays real examples, more from tasks whose instructions differ more.
       part:
         class: cl_core.text.methods.inscl.Inscl
-        uses: [rehearsal]
+        uses: [peft, rehearsal]
         first_task: finetune
         old_data: replayed
         declares:
@@ -109,12 +110,12 @@ methods:
 
     lamol_t:
       doc: The model writes its own old examples, after a generation token per task.
-      part: {class: cl_core.text.methods.lamol.LamolT, uses: [replay, rehearsal], declares: *lamol_weights}
+      part: {class: cl_core.text.methods.lamol.LamolT, uses: [peft, replay, rehearsal], declares: *lamol_weights}
       settings: &lamol {<<: *lamol_sampling, replay_schedule: mixed}
 
     lamol_g:
       doc: LAMOL with one generation token for all tasks.
-      part: {class: cl_core.text.methods.lamol.LamolG, uses: [replay, rehearsal], declares: *lamol_weights}
+      part: {class: cl_core.text.methods.lamol.LamolG, uses: [peft, replay, rehearsal], declares: *lamol_weights}
       settings: *lamol
 
     pcll:
@@ -122,7 +123,7 @@ methods:
       part:
         class: cl_core.text.methods.pcll.Pcll
         copies: 2
-        uses: [latent, replay, rehearsal, distillation]
+        uses: [peft, latent, replay, rehearsal, distillation]
         needs_task_id: true
       settings: {kl_weight: 0.01, distill_weight: 0.5, distill_temperature: 1, min_input_words: 3}
       recipes:
@@ -134,7 +135,7 @@ methods:
       part:
         class: cl_core.text.methods.dcl.Dcl
         copies: 2
-        uses: [latent, replay, rehearsal, distillation]
+        uses: [peft, latent, replay, rehearsal, distillation]
         needs_task_id: true
       settings: {kl_weight: 1, answer_weight: 1, lm_weight: 1, distill_divergence: js, min_input_words: 3}
       recipes:
@@ -145,7 +146,7 @@ methods:
       doc: Replay through a VAE whose prior comes from task prototypes, as in the authors' release.
       part:
         class: cl_core.text.methods.pcgr.Pcgr
-        uses: [latent, replay, rehearsal, distillation, shift]
+        uses: [peft, latent, replay, rehearsal, distillation, shift]
         needs_task_id: true
         declares: &pcgr_networks
           latent_hidden: {default: 128, type: int, min: 1, doc: Hidden size of the prior and recognition networks.}
@@ -159,7 +160,7 @@ methods:
       doc: PCGR with a standard normal prior.
       part:
         class: cl_core.text.methods.pcgr.PcgrNoPrototype
-        uses: [latent, replay, rehearsal, distillation]
+        uses: [peft, latent, replay, rehearsal, distillation]
         needs_task_id: true
         declares: *pcgr_networks
 
@@ -167,6 +168,11 @@ methods:
       doc: PCGR as its equations print it.
       base: pcgr
       settings: {answer_weight: 1, lm_weight: 1, kl_cycles: 0, kl_per_token: true, replay_schedule: mixed, distill_on: all}
+
+    pcgr_plus:
+      doc: Ours. PCGR with pseudo-samples that are chosen and varied, and prototypes that move as those do.
+      base: pcgr
+      settings: {shift_from: pseudo_samples, replay_candidates: 8, replay_noise: 0.15}
 
   # A vision method is an objective (its `part`, or its base's), a drift estimator and a classifier.
   vision:
@@ -183,10 +189,10 @@ methods:
       part:
         class: cl_core.vision.methods.lwf.Lwf
         first_task: finetune
-        declares:
+        declares: &lwf
           lwf_weight: {default: 10, doc: Weight of the distillation term.}
           lwf_temperature: {default: 2, min: 0.01, doc: Divides the old logits.}
-      recipes:
+      recipes: &lwf_recipes
         resnet18_imagenet: {lwf_weight: 5}
         resnet_digits: {lwf_weight: 3}
 
@@ -320,7 +326,81 @@ methods:
       settings: {head: bias_free, generator_blur_weight: 0, generator_match_weight: 0.05}
       recipes: *r_dfcil_recipes
 
+    fecam:
+      doc: A frozen encoder, and a Mahalanobis distance per class.
+      base: frozen
+      settings: {classifier: fecam}
+      recipes:
+        resnet18: {lr_decay: cosine}
+
+    dpcr:
+      doc: LwF's encoder, second moments moved by least squares, and a ridge classifier solved from them.
+      base: lwf
+      settings: {drift: dpcr, classifier: ridge}
+      recipes:
+        resnet18_tinyimagenet: {ridge_weight: 2000}
+        resnet18_imagenet: {ridge_weight: 2000}
+
+    apr:
+      doc: LwF that also distils on new images disguised as old classes, with covariances that follow the drift.
+      part:
+        class: cl_core.vision.methods.apr.Apr
+        first_task: finetune
+        reads_prototypes: true
+        covariances: 1
+        declares:
+          <<: *lwf
+          apr_pool: {default: 200, type: int, min: 1, doc: "New images nearest each old prototype, to draw from."}
+          apr_images: {default: 64, type: int, min: 1, doc: Disguised images per step.}
+          apr_steps: {default: 4, type: int, doc: Gradient steps on them.}
+          apr_step_size: {default: 64, doc: The length of a step over the whole batch.}
+      settings: {drift: apr, classifier: correlation}
+      recipes:
+        <<: *lwf_recipes
+        resnet18: {batch_size: 32, lr: 0.01, lr_decay: cosine}
+        resnet18_tinyimagenet: {batch_size: 64, apr_steps: 6, correlation_shrink: 40}
+        resnet18_imagenet: {lwf_weight: 5, epochs: 60, first_epochs: 200, apr_steps: 2, correlation_shrink: 40}
+        # The source's shares of a task's images.
+        resnet_tiny: {apr_pool: 40, transfer_images: 200}
+
+    pdr_plus:
+      doc: Ours. PDR with a closed-form adapter that carries covariances too, and a Mahalanobis distance.
+      base: lwf
+      settings: {drift: closed_form_decoded, classifier: mahalanobis}
+
   drifts:
+    closed_form:
+      <<: &closed_form {class: cl_core.vision.drift.closed_form.ClosedForm, covariances: 1}
+      uses: [augmentation]
+      declares: &closed_form_settings
+        fit_views: {default: 2, type: int, doc: "Augmented views of the new images, beside the plain one."}
+        fit_ridge: {default: 1e-3, min: 1e-12, doc: Shrinks the linear map toward the identity.}
+        residual_weight: {default: 1, doc: The share of the residuals' covariance that each old class gains.}
+        random_features: {default: 1024, type: int, doc: "ReLU features that correct the means, or 0 for none."}
+        random_features_ridge: {default: 0.1, min: 1e-12, doc: Shrinks that correction toward zero.}
+    closed_form_decoded:
+      <<: *closed_form
+      uses: [augmentation, decoder]
+      declares:
+        <<: *closed_form_settings
+        decoded_weight: {default: 0.3, doc: "Weight of all decoded images, where all real ones weigh 1."}
+    dpcr:
+      class: cl_core.vision.drift.dpcr.Dpcr
+      uses: [augmentation]
+      covariances: 1
+      declares:
+        dpcr_rank_tolerance:
+          default: 0
+          max: 1
+          doc: A class's subspace leaves out eigenvalues below this share of its largest. At 0, as in the code, it is whole.
+    apr:
+      class: cl_core.vision.drift.apr.AprDrift
+      covariances: 1
+      declares:
+        transfer_images: {default: 1000, type: int, min: 1, doc: New images disguised per old class.}
+        transfer_steps: {default: 9, type: int, doc: Gradient steps on them.}
+        transfer_epochs: {default: 64, type: int, doc: "Passes of the fit of a class's map, with Adam."}
+        transfer_lr: {default: 1e-4, min: 1e-12, doc: Its learning rate.}
     sdc:
       class: cl_core.vision.drift.sdc.Sdc
       declares:
@@ -340,6 +420,30 @@ methods:
   classifiers:
     head: {class: cl_core.vision.classifiers.Head}
     nearest_mean: {class: cl_core.vision.classifiers.NearestMean, reads_prototypes: true}
+    mahalanobis:
+      class: cl_core.vision.classifiers.Mahalanobis
+      reads_prototypes: true
+      covariances: 1
+      declares:
+        mahalanobis_shrink: {default: 0.02, min: 1e-9, doc: The share of the mean variance that is added to the diagonal.}
+    correlation:
+      class: cl_core.vision.classifiers.PerClassCorrelation
+      reads_prototypes: true
+      covariances: 1
+      declares:
+        correlation_shrink: {default: 24, min: 1e-6, doc: "How many times its mean is added to the diagonal, and to the rest."}
+    fecam:
+      class: cl_core.vision.classifiers.Fecam
+      reads_prototypes: true
+      covariances: 0.5
+      declares:
+        fecam_shrink: {default: 1, min: 1e-6, doc: "As `correlation_shrink`, applied twice."}
+    ridge:
+      class: cl_core.vision.classifiers.Ridge
+      reads_prototypes: true
+      covariances: 1
+      declares:
+        ridge_weight: {default: 200, min: 1e-9, doc: Gamma.}
     translated_svm:
       class: cl_core.vision.classifiers.TranslatedSvm
       reads_prototypes: true

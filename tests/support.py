@@ -178,3 +178,23 @@ def in_new_process(function, *arguments):
     script = "import runpy, sys; runpy.run_path(sys.argv[1])[sys.argv[2]](*sys.argv[3:])"
     command = [sys.executable, "-c", script, function.__code__.co_filename, function.__name__, *map(str, arguments)]
     subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")})
+
+
+def small_backbone(folder, architecture, seed=0):
+    """A folder like a pretrained model's. Its output rows are long, so that adapters alone can make it confident."""
+    import torch
+    import transformers
+
+    from cl_core.text.tokenizer import BuiltInTokenizer
+
+    torch.manual_seed(seed)
+    shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 64}
+    shape |= {"vocab_size": 2048, "bos_token_id": 2047, "eos_token_id": 2047, "initializer_range": 0.1}
+    shape |= (
+        {"intermediate_size": 64} if architecture == "llama" else {"resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0}
+    )
+    model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(architecture, **shape))
+    model.get_output_embeddings().weight.data.normal_(std=0.4)
+    model.save_pretrained(folder)
+    BuiltInTokenizer().save(folder)
+    return folder

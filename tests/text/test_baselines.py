@@ -1,12 +1,11 @@
 """What makes each baseline that method."""
 
-import re
 from dataclasses import replace
 
 import pytest
 import torch
 from safetensors.torch import load_file
-from support import ROOT, build, compute, plan_of, read_csv, steps_of, text_config
+from support import build, compute, read_csv, steps_of, text_config
 from torch.nn import functional as F
 
 from cl_core.config.text import Replay
@@ -202,7 +201,10 @@ def test_dcls_latent_lies_on_the_simplex_and_has_the_printed_kl(lesson_of):
         + (a - b) @ (a.digamma() - a.sum().digamma())
     )
     torch.testing.assert_close(
-        method.passes(batch, method.reconstructed(batch), 0).kl[0], printed, atol=1e-4, rtol=1e-3
+        method.passes(batch, method.lm.states(batch), method.reconstructed(batch), 0).kl[0],
+        printed,
+        atol=1e-4,
+        rtol=1e-3,
     )
 
 
@@ -216,23 +218,3 @@ def test_multi_visits_each_example_once_per_epoch_in_a_shuffled_union(tmp_path, 
     compute(text_config(tmp_path, ["multi"], settings={"epochs": 1}))
     assert len(seen) == len({tuple(item.tokens) for item in seen}) == 48
     assert {item.task for item in seen[:12]} == {"colours", "pets"}
-
-
-def test_the_example_in_the_docs_adds_a_method(tmp_path, monkeypatch):
-    import shutil
-
-    import support
-
-    section = (ROOT / "docs" / "methods.md").read_text().partition("## Add a method")[2]
-    code, entry = (re.search(rf"```{language}\n(.*?)```", section, re.DOTALL)[1] for language in ("python", "yaml"))
-    (tmp_path / "shrink.py").write_text(code)
-    monkeypatch.syspath_prepend(tmp_path)
-    catalog = shutil.copytree(ROOT / "config", tmp_path / "config") / "methods.yaml"
-    entry = entry.replace("cl_core.text.methods.shrink", "shrink")
-    catalog.write_text(catalog.read_text().replace("  text:\n", "  text:\n" + re.sub(r"(?m)^(?=.)", "    ", entry), 1))
-    monkeypatch.setattr(support, "ROOT", tmp_path)
-    config = text_config(tmp_path, ["shrink"], settings={"epochs": 4}, sweep={"shrink_weight": [0, 100]})
-    assert len(plan_of(config).studies["s"].runs) == 2
-    first, loose, tight = weights(compute(config))
-    distances = [sum((state[name] - first[name]).square().sum() for name in first) for state in (loose, tight)]
-    assert distances[1] < distances[0] / 2

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -24,7 +25,7 @@ from cl_core.vision.drift.adc import Adc
 from cl_core.vision.drift.ldc import Ldc
 from cl_core.vision.drift.sdc import Sdc
 from cl_core.vision.generator import ImageGenerator, RunningStatistics, generator_terms
-from cl_core.vision.inversion import batch_norm_divergence, probing
+from cl_core.vision.inversion import batch_norm_divergence, probed
 from cl_core.vision.lesson import learning_rate, split_batches
 from cl_core.vision.methods.abd import Abd
 from cl_core.vision.methods.ccil import Ccil
@@ -200,9 +201,9 @@ def test_the_batch_norm_loss_is_a_kl_and_inversion_leaves_the_teacher_alone():
     torch.testing.assert_close(batch_norm_divergence(layer, 2 * inputs + 3), expected)
     old, generator = second_task(Abd, abd_weight=0)[1].teacher, ImageGenerator(4, 8)
     before = copy.deepcopy(old.state_dict())
-    with probing(old.encoder) as probe:
-        assert len(probe(generator(4))[1]) == 20
-        assert reached(generator_terms(old, generator(4), probe, Generator(), None)["loss"], generator)
+    probe = partial(probed, old.encoder)
+    assert len(probe(generator(4))[1]) == 20
+    assert reached(generator_terms(old, generator(4), probe, Generator(), None)["loss"], generator)
     torch.testing.assert_close(old.state_dict(), before, atol=0, rtol=0)
 
 
@@ -242,7 +243,8 @@ def change_by(tmp_path, function, **adapter):
     change = object.__new__(EncoderChange)
     change.job = Job(step, Store(tmp_path), tmp_path, print)
     change.old, change.new = (
-        SimpleNamespace(encoder=x, network=network) for x in (old, lambda images: function(old(images)))
+        SimpleNamespace(encoder=x, network=network, head=SimpleNamespace(feature_size=4))
+        for x in (old, lambda images: function(old(images)))
     )
     change.images = type(
         "Held", (), {"__getitem__": lambda _, rows: pixels[rows], "in_order": lambda _, size: pixels.split(size)}

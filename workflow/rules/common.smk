@@ -1,6 +1,8 @@
 import sys
 from pathlib import Path
 
+from snakemake.settings.types import DeploymentMethod
+
 from cl_core.plan.agenda import OUTPUT_VARIABLE, open_agenda
 from cl_core.report.printing import print_tables
 
@@ -11,6 +13,10 @@ agenda = open_agenda(
     workflow.config_settings.config,
     workflow.is_main_process,
 )
+
+# Steps start through the shell, since `script:` would import Snakemake again in each job.
+PYTHON = "python" if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method else sys.executable
+RUN_STEP = [PYTHON, "-P", str(Path(workflow.snakefile).parent.parent / "scripts" / "run_step.py")]
 
 # With a rate limit, Snakemake 9.27 starts one more endless timer for each job that ends, and after some hundred jobs
 # they take a quarter of a core. Its command line cannot turn the default limit off. A limit of your own is kept.

@@ -10,9 +10,11 @@ rule download_file:
     priority: agenda.priority("download_file")
     localrule: True
     params:
-        spec=agenda.spec("download_file"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("download_file")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule download_backbone:
@@ -26,9 +28,11 @@ rule download_backbone:
     priority: agenda.priority("download_backbone")
     localrule: True
     params:
-        spec=agenda.spec("download_backbone"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("download_backbone")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule prepare_text:
@@ -42,9 +46,11 @@ rule prepare_text:
     priority: agenda.priority("prepare_text")
     localrule: True
     params:
-        spec=agenda.spec("prepare_text"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("prepare_text")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule prepare_images:
@@ -60,6 +66,8 @@ rule prepare_images:
         mem_mb=agenda.resource("prepare_images", "mem_mb"),
         runtime=agenda.resource("prepare_images", "runtime"),
     params:
-        spec=agenda.spec("prepare_images"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("prepare_images")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"

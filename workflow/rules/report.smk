@@ -10,6 +10,8 @@ rule score_study:
     localrule: True
     params:
         spec=agenda.spec("score_study"),
+    conda:
+        "../envs/cl-core.yaml"
     script:
         "../scripts/score_study.py"
 
@@ -27,6 +29,8 @@ rule tables:
     localrule: True
     params:
         spec=agenda.spec("score_study"),
+    conda:
+        "../envs/cl-core.yaml"
     script:
         "../scripts/tables.py"
 
@@ -41,6 +45,8 @@ rule html_report:
     log:
         agenda.log("html_report", "report"),
     localrule: True
+    conda:
+        "../envs/cl-core.yaml"
     script:
         "../scripts/html_report.py"
 

@@ -13,9 +13,11 @@ rule generate_replay:
         mem_mb=agenda.resource("generate_replay", "mem_mb"),
         runtime=agenda.resource("generate_replay", "runtime"),
     params:
-        spec=agenda.spec("generate_replay"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("generate_replay")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule train_task:
@@ -33,9 +35,11 @@ rule train_task:
         mem_mb=agenda.resource("train_task", "mem_mb"),
         runtime=agenda.resource("train_task", "runtime"),
     params:
-        spec=agenda.spec("train_task"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("train_task")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule update_prototypes:
@@ -53,9 +57,11 @@ rule update_prototypes:
         mem_mb=agenda.resource("update_prototypes", "mem_mb"),
         runtime=agenda.resource("update_prototypes", "runtime"),
     params:
-        spec=agenda.spec("update_prototypes"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("update_prototypes")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule evaluate_text:
@@ -73,6 +79,8 @@ rule evaluate_text:
         mem_mb=agenda.resource("evaluate_text", "mem_mb"),
         runtime=agenda.resource("evaluate_text", "runtime"),
     params:
-        spec=agenda.spec("evaluate_text"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("evaluate_text")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"

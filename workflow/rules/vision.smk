@@ -13,9 +13,11 @@ rule train_encoder:
         mem_mb=agenda.resource("train_encoder", "mem_mb"),
         runtime=agenda.resource("train_encoder", "runtime"),
     params:
-        spec=agenda.spec("train_encoder"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("train_encoder")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule train_decoder:
@@ -33,9 +35,11 @@ rule train_decoder:
         mem_mb=agenda.resource("train_decoder", "mem_mb"),
         runtime=agenda.resource("train_decoder", "runtime"),
     params:
-        spec=agenda.spec("train_decoder"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("train_decoder")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule train_generator:
@@ -53,9 +57,11 @@ rule train_generator:
         mem_mb=agenda.resource("train_generator", "mem_mb"),
         runtime=agenda.resource("train_generator", "runtime"),
     params:
-        spec=agenda.spec("train_generator"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("train_generator")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule reencode_prototypes:
@@ -73,9 +79,11 @@ rule reencode_prototypes:
         mem_mb=agenda.resource("reencode_prototypes", "mem_mb"),
         runtime=agenda.resource("reencode_prototypes", "runtime"),
     params:
-        spec=agenda.spec("reencode_prototypes"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("reencode_prototypes")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule fit_classifier:
@@ -93,9 +101,11 @@ rule fit_classifier:
         mem_mb=agenda.resource("fit_classifier", "mem_mb"),
         runtime=agenda.resource("fit_classifier", "runtime"),
     params:
-        spec=agenda.spec("fit_classifier"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("fit_classifier")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule evaluate_vision:
@@ -113,9 +123,11 @@ rule evaluate_vision:
         mem_mb=agenda.resource("evaluate_vision", "mem_mb"),
         runtime=agenda.resource("evaluate_vision", "runtime"),
     params:
-        spec=agenda.spec("evaluate_vision"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("evaluate_vision")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
 
 
 rule sample_features:
@@ -133,6 +145,8 @@ rule sample_features:
         mem_mb=agenda.resource("sample_features", "mem_mb"),
         runtime=agenda.resource("sample_features", "runtime"),
     params:
-        spec=agenda.spec("sample_features"),
-    script:
-        "../scripts/run_step.py"
+        command=[*RUN_STEP, agenda.spec("sample_features")],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"

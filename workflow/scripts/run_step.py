@@ -1,3 +1,6 @@
-from cl_core.runtime.execute import run_spec
+import sys
 
-run_spec(snakemake.params.spec, snakemake.log[0], snakemake.threads)
+from cl_core.runtime.launch import run_spec
+
+spec, log, threads = sys.argv[1:]
+sys.exit(run_spec(spec, log, int(threads)))

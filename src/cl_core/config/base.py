@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
@@ -71,6 +71,7 @@ def _check_distinct(items: list[T]) -> list[T]:
 Name = Annotated[str, AfterValidator(_check_name)]
 Distinct = Annotated[list[T], AfterValidator(_check_distinct)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Precision = Annotated[Literal["fp32", "bf16"], AddedLater("fp32")]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 _adapter = cache(TypeAdapter)

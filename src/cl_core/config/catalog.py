@@ -44,6 +44,8 @@ class Part(Model):
     """`replayed` is handed the old tasks' data too. `joint` learns all tasks in one step."""
     reads_prototypes: bool = False
     """An objective or a classifier that needs the stored prototypes."""
+    covariances: float | None = None
+    """A vision part that needs each class's covariance too: the power that features are first raised to."""
     samples_itself: bool = False
     """A text method that generates its pseudo-samples in the middle of training, not in a step before it."""
     fitted: bool = False
@@ -54,6 +56,9 @@ class Part(Model):
     grows: bool = False
     copies: int = 1
     """How many times the backbone's size its checkpoint is, for the estimate of disk space."""
+
+    code: str = ""
+    """For a part of a plug-in, the fingerprint of its code. It is worked out, and enters the keys."""
 
     @cached_property
     def options(self) -> type[Settings]:

@@ -1,17 +1,19 @@
 """Reads the shipped catalog, and lays the user's files over config/config.yaml."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from cl_core.bundle import COMMAND, shipped_config
 from cl_core.config.base import validate
 from cl_core.config.catalog import Catalog
+from cl_core.config.plugins import find_package, with_plugin
 from cl_core.config.schema import Config
-from cl_core.config.yaml_file import Document, parse_document, read_document
-from cl_core.errors import ConfigError, UserError
+from cl_core.config.yaml_file import Document, located, parse_document, read_document
+from cl_core.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,18 @@ class Project:
     catalog: Catalog
     document: Document
     root: Path
+    plugins: list[Path]
 
 
 def load_project(root: Path, overlays: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None) -> Project:
     """`root` holds the Snakefile. `overlays` are the --configfile files, and `overrides` the --config values."""
+    if not (root / "config" / "config.yaml").is_file():
+        raise UserError(
+            f"{root.absolute()} has no config/config.yaml. Go to a study folder, or make one with `{COMMAND} init`."
+        )
     shipped = Document()
     for name in Catalog.model_fields:
-        shipped.lay_over(read_document(root / "config" / f"{name}.yaml"))
+        shipped.lay_over(read_document(shipped_config(root) / f"{name}.yaml"))
     with located(shipped):
         catalog = validate(Catalog, shipped.values, ())
 
@@ -36,14 +43,6 @@ def load_project(root: Path, overlays: Sequence[Path] = (), overrides: Mapping[s
     if overrides:
         document.lay_over(parse_document(json.dumps(dict(overrides), ensure_ascii=False), "--config"))
     with located(document):
-        return Project(validate(Config, document.values, ()), catalog, document, root)
-
-
-@contextmanager
-def located(document: Document) -> Iterator[None]:
-    """Put the file and line in front of any ConfigError."""
-    try:
-        yield
-    except ConfigError as error:
-        place = document.place_of(error.path)
-        raise UserError(f"{place}: {error}" if place else str(error)) from None
+        config: Config = validate(Config, document.values, ())
+        plugins = [find_package(name, ("plugins", index)) for index, name in enumerate(config.plugins)]
+    return Project(config, reduce(with_plugin, plugins, catalog), document, root, plugins)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import product
 from typing import Any, Literal, TypeVar
 
@@ -41,7 +42,8 @@ class ChosenPart:
     def as_setting(self, first_task: bool = False) -> dict[str, Any]:
         """How the part enters a step, which builds it again with `build_part`."""
         options = self.read_from("first_task") | ({} if first_task else self.read_from("second_task"))
-        return {"class": self.part.class_path, "version": self.part.version, "options": options}
+        code = {"code": self.part.code} if self.part.code else {}
+        return {"class": self.part.class_path, "version": self.part.version, "options": options} | code
 
     def read_from(self, stage: str) -> dict[str, Any]:
         declared = self.part.declares.items()
@@ -79,6 +81,7 @@ class Resolver:
     def __init__(self, config: Config, catalog: Catalog) -> None:
         self.config = config
         self.catalog = catalog
+        self._kinds = cache(self._kinds_of_settings)
 
     def recipe(self, name: str, path: KeyPath) -> Recipe:
         user_layers, base = self._user_chain("recipes", name, self.catalog.recipes, path)
@@ -151,6 +154,13 @@ class Resolver:
 
     def check_layer(self, family: Family, layer: Layer) -> None:
         """Check each key and value where the user wrote it, even if a later layer hides it."""
+        kinds = self._kinds(family)
+        for key, value in layer.values.items():
+            if key not in kinds:
+                raise ConfigError((*layer.path, key), unknown(f"{family} setting", key, kinds))
+            validate(kinds[key], value, (*layer.path, key))
+
+    def _kinds_of_settings(self, family: Family) -> dict[str, Any]:
         always, optional = GROUPS[family]
         roles = self.catalog.parts_of(family)
         declared = [part.options for choices in roles.values() for part in choices.values()]
@@ -161,10 +171,7 @@ class Resolver:
         }
         if family == "vision":
             kinds |= {role: Literal[tuple(choices)] for role, choices in roles.items()}
-        for key, value in layer.values.items():
-            if key not in kinds:
-                raise ConfigError((*layer.path, key), unknown(f"{family} setting", key, kinds))
-            validate(kinds[key], value, (*layer.path, key))
+        return kinds
 
     def _shipped_layers(self, recipe: Recipe, name: str) -> list[Layer]:
         entry = self.catalog.methods_of(recipe.family)[name]
@@ -173,7 +180,10 @@ class Resolver:
         for ancestor in recipe.lineage:
             values |= entry.recipes.get(ancestor, {})
         below = self._shipped_layers(recipe, entry.base) if entry.base else []
-        return [*below, Layer(values, ("shipped methods", name), True)]
+        layer = Layer(values, ("shipped methods", name), True)
+        # A plug-in's entry may hold a typo.
+        self.check_layer(recipe.family, Layer({key: value for key, value in values.items() if key != role}, layer.path))
+        return [*below, layer]
 
     def _user_chain(self, section: str, name: str, shipped: Iterable[str], path: KeyPath) -> tuple[list[Layer], str]:
         """Follow `base` from `name` down to a shipped entry. An entry with a shipped name is laid over that one."""

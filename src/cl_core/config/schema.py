@@ -224,6 +224,8 @@ class Config(Model):
     """`final` deletes a language model's checkpoint once nothing waits for it, unless it is the last of a run."""
     tensorboard: bool = False
     """Write training curves to `<output>/tensorboard` as they come."""
+    plugins: Annotated[Distinct[str], BeforeValidator(_listed)] = []
+    """Your packages of methods, each a folder or the name of an installed package. See [methods.md](methods.md)."""
     tasks: Annotated[dict[Name, Task], Definitions] = {}
     """Your text tasks."""
     datasets: Annotated[dict[Name, Dataset], Definitions] = {}

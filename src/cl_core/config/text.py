@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from cl_core.config.base import Resources, Settings, Share
+from cl_core.config.base import AddedLater, Precision, Resources, Settings, Share
 
 SCRATCH = "scratch"
 
@@ -74,6 +74,21 @@ class TextTraining(Settings):
     """Decay of weight matrices."""
     max_grad_norm: PositiveFloat | None = 5.0
     """Gradients are clipped to this norm. Null turns clipping off."""
+    precision: Precision = "fp32"
+    """`bf16` runs the backbone's training passes under autocast, where the device has that arithmetic."""
+
+
+class Peft(Settings):
+    """LoRA in place of full fine-tuning, on a pretrained backbone. One set of adapters learns all tasks."""
+
+    group = "peft"
+
+    peft_rank: PositiveInt | None = None
+    """The rank of the adapter on each linear layer of the blocks. Null trains all weights."""
+    peft_scale: PositiveFloat = 2.0
+    """Multiplies an adapter's output. It is peft's `lora_alpha` over the rank."""
+    peft_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Dropout on an adapter's input."""
 
 
 class Replay(Settings):
@@ -95,6 +110,8 @@ class Replay(Settings):
     """Reject a sample whose input was already generated."""
     min_input_words: PositiveInt = 1
     """Reject a sample with a shorter input."""
+    replay_candidates: Annotated[PositiveInt, AddedLater(1)] = 1
+    """Generate this many candidates per pseudo-sample, and keep those that best cover the task's answers."""
 
 
 class Rehearsal(Settings):
@@ -104,6 +121,8 @@ class Rehearsal(Settings):
 
     replay_schedule: Literal["alternate", "mixed"] = "alternate"
     """`alternate` follows each real batch with a step on a replayed one. `mixed` shuffles the two sets together."""
+    replay_noise: Annotated[Share, AddedLater(0.0)] = 0.0
+    """Each time an example is replayed, swap this share of its input tokens for others of its task."""
 
 
 class Distillation(Settings):
@@ -154,6 +173,8 @@ class Shift(Settings):
 
     group = "shift"
 
+    shift_from: Annotated[Literal["new_task", "pseudo_samples"], AddedLater("new_task")] = "new_task"
+    """`pseudo_samples` moves a prototype as its own task's pseudo-samples moved, and needs no kernel."""
     shift_mean: bool = True
     """Estimate the drift of old means (equation 4)."""
     shift_scale: bool = True
@@ -176,4 +197,4 @@ class Frozen(Settings):
 
 
 ALWAYS_READ: tuple[type[Settings], ...] = (TextSample, Backbone, TextTraining, Resources)
-OPTIONAL: tuple[type[Settings], ...] = (Replay, Rehearsal, Distillation, Latent, Shift, Frozen)
+OPTIONAL: tuple[type[Settings], ...] = (Replay, Rehearsal, Distillation, Latent, Shift, Frozen, Peft)

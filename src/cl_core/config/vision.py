@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from cl_core.config.base import Resources, Settings, Share
+from cl_core.config.base import Precision, Resources, Settings, Share
 
 
 class ImageSample(Settings):
@@ -82,6 +82,8 @@ class Optimiser(Settings):
     """Images per step."""
     lr_decay: Literal["steps", "cosine"] = "steps"
     """`steps` drops the learning rate tenfold at each milestone."""
+    precision: Precision = "fp32"
+    """`bf16` runs the encoders' training passes under autocast, where the device has that arithmetic."""
 
 
 class FirstSchedule(Settings):

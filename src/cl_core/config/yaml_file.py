@@ -5,13 +5,15 @@ convert text where they expect a number.
 """
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from cl_core.errors import KeyPath, UserError
+from cl_core.errors import ConfigError, KeyPath, UserError
 
 MAX_NODES = 1_000_000
 
@@ -89,6 +91,16 @@ def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
         both_mappings = isinstance(value, dict) and isinstance(under.get(key), dict)
         merged[key] = _merged(under[key], value) if both_mappings else value
     return merged
+
+
+@contextmanager
+def located(document: Document) -> Iterator[None]:
+    """Put the file and line in front of any ConfigError."""
+    try:
+        yield
+    except ConfigError as error:
+        place = document.place_of(error.path)
+        raise UserError(f"{place}: {error}" if place else str(error)) from None
 
 
 if __name__ == "__main__":

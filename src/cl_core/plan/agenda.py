@@ -17,6 +17,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from cl_core.bundle import COMMAND
 from cl_core.config.base import Resources
 from cl_core.config.load import load_project
 from cl_core.errors import UserError
@@ -34,10 +35,7 @@ from cl_core.runtime.steps import KINDS, Step
 from cl_core.runtime.store import Store
 
 OUTPUT_VARIABLE = "CL_CORE_OUTPUT"
-WARM_MODULES = {
-    "text": ["torch._dynamo", "transformers.models.gpt2.modeling_gpt2", "transformers.models.auto.tokenization_auto"],
-    "vision": ["torch._dynamo", "torchvision"],
-}
+DEFAULT_RESOURCES = Resources().model_dump()
 
 
 def _signed(function: Any) -> Any:
@@ -57,7 +55,7 @@ class Agenda:
         self.depths: dict[str, int] = {}
 
     def receipt(self, kind: str, key: str = "{key}") -> str:
-        return str(self.work / "receipts" / kind / key)
+        return f"{self.work}/receipts/{kind}/{key}"
 
     def spec(self, kind: str, key: str = "{key}") -> str:
         return str(self.work / "specs" / kind / f"{key}.json")
@@ -76,14 +74,12 @@ class Agenda:
 
         def request(wildcards: Any, attempt: int = 1) -> int:
             context = self.step(kind, wildcards.key).context
-            resources, growth = Resources(**context.get("resources", {})), 1.5 ** (attempt - 1)
-            minutes = (
-                resources.runtime if KINDS[kind].trains else max(min(resources.runtime, 15), resources.runtime / 4)
-            )
-            if kind == "prepare_images":
-                minutes = 15 + context["images"] / 1000
-            requests = {"threads": resources.threads, "gpu": context.get("use_gpu", False)}
-            return math.ceil((requests | {"mem_mb": resources.mem_mb * growth, "runtime": minutes * growth})[name])
+            if name == "gpu":
+                return int(context["use_gpu"])
+            amount = context.get("resources", DEFAULT_RESOURCES)[name]
+            if name == "runtime" and not KINDS[kind].trains:
+                amount = 15 + context["images"] / 1000 if kind == "prepare_images" else max(min(amount, 15), amount / 4)
+            return amount if name == "threads" else math.ceil(amount * 1.5 ** (attempt - 1))
 
         return _signed(request)
 
@@ -175,7 +171,7 @@ class PlannedAgenda(Agenda):
         if kinds := Counter(step.kind for step in self.outdated()):
             warnings.append(
                 f"The code has changed since these steps were made: {', '.join(f'{n} {x}' for x, n in kinds.items())}. "
-                "They are kept. To make them again, run `bin/cl-core redo --outdated` with the same --configfile."
+                f"They are kept. To make them again, run `{COMMAND} redo --outdated` with the same --configfile."
             )
         for step in filter(self.store.is_finished, self.pending):
             lost = ", ".join(self.store.lost_files(step))
@@ -200,14 +196,16 @@ class PlannedAgenda(Agenda):
             claim(self.store, model, FINAL)
         for step in self.pending.values():
             claim_parents(self.store, step)
-            write_json(Path(self.spec(step.kind, step.key)), {"store": store, "step": asdict(step)})
+            spec: dict[str, Any] = {"store": store, "uses_torch": KINDS[step.kind].uses_torch, "step": asdict(step)}
+            write_json(Path(self.spec(step.kind, step.key)), spec)
         for name in self.stale:
             mark_stale(self.output, name)
             spec = {"store": store, "output": str(self.output), "study": asdict(self.plan.studies[name])}
             write_json(Path(self.spec("score_study", name)), spec)
-        if local and sum(KINDS[step.kind].uses_torch for step in self.pending.values()) > 1:
-            families = {self.plan.studies[name].family for name in self.stale}
-            self._warm = warm.start(module for family in families for module in WARM_MODULES[family])
+        with_torch = [step for step in self.pending.values() if KINDS[step.kind].uses_torch]
+        if local and len(with_torch) > 1:
+            alike = {(step.kind, code_fingerprint(step)): self.spec(step.kind, step.key) for step in with_torch}
+            self._warm = warm.start("cl_core.runtime.execute:preload", *alike.values())
 
 
 def open_agenda(root: Path, overlays: Sequence[Path], overrides: Mapping[str, Any], main_process: bool) -> Agenda:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from cl_core.config.base import Resources, Settings
-from cl_core.config.resolve import Method
-from cl_core.config.schema import Split, Study
+from cl_core.config.resolve import ChosenPart, Method
+from cl_core.config.schema import Family, Split, Study
 from cl_core.plan.model import Plan, Run
 from cl_core.runtime.steps import Step, make_step
 
@@ -19,6 +19,7 @@ class Chain:
             "resources": method[Resources].model_dump(),
             "needs_gpu": study.needs_gpu and not plan.config.allow_cpu,
             "use_gpu": plan.config.use_gpu,
+            "import_paths": plan.import_paths,
             "keep": plan.config.keep_checkpoints,
             "tensorboard": plan.config.tensorboard and str((plan.config.output / "tensorboard").absolute()),
         }
@@ -33,6 +34,15 @@ class Chain:
         run.evaluations.append((tasks_learned, evaluation(self.study.split).id))
         if self.study.pick:
             run.selection.append((tasks_learned, evaluation("validation").id))
+
+    def for_first_task(self, family: Family, role: str) -> ChosenPart:
+        """The method's part, or the one that it says learns the first task alike, with the settings that they share."""
+        own = self.method.parts[role]
+        if not own.part.first_task:
+            return own
+        part = self.plan.catalog.parts_of(family)[role][own.part.first_task]
+        shared = {name: value for name, value in own.options if name in part.declares}
+        return ChosenPart(own.part.first_task, part, part.options(**shared))
 
     def groups(self, *kinds: type[Settings]) -> list[Settings]:
         """Those of `kinds` that the method reads."""

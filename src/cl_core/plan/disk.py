@@ -34,6 +34,11 @@ def bytes_needed(plan: Plan, pending: Iterable[Step]) -> float:
 
 def _bytes_of(step: Step, copies: dict[str, int]) -> float:
     settings = step.settings
+    if "peft" in settings:
+        # For GPT-2, each unit of rank adds 0.12% of its weights.
+        return 0.0012 * settings["peft"]["peft_rank"] * _backbone_bytes(settings["backbone"], step.context["backbone"])
+    if step.kind == "reencode_prototypes" and "covariances" in settings:
+        return step.context["covariance_bytes"]
     if step.kind == "train_task":
         return (
             _backbone_bytes(settings["backbone"], step.context.get("backbone")) * copies[settings["learner"]["class"]]

@@ -86,6 +86,8 @@ class StudyPlan:
 class Plan:
     config: Config
     catalog: Catalog
+    import_paths: list[str]
+    """The folders that hold the plug-ins."""
     steps: dict[str, Step] = field(default_factory=dict)
     """By id. Parents come before their children."""
     studies: dict[str, StudyPlan] = field(default_factory=dict)

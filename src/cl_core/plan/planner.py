@@ -8,9 +8,10 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from cl_core.config.base import Distinct, Resources, validate
-from cl_core.config.load import Project, located
+from cl_core.config.load import Project
 from cl_core.config.resolve import Layer, Method, Recipe, Resolver
 from cl_core.config.schema import Family, Study
+from cl_core.config.yaml_file import located
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.plan.class_orders import class_order, read_order
 from cl_core.plan.images import ImageSet
@@ -31,7 +32,7 @@ def make_plan(project: Project) -> Plan:
 class _Planner:
     def __init__(self, project: Project) -> None:
         self.config, self.root = project.config, project.root
-        self.plan = Plan(project.config, project.catalog)
+        self.plan = Plan(project.config, project.catalog, [str(package.parent) for package in project.plugins])
         self.resolver = Resolver(project.config, project.catalog)
         self.tasks = TextTasks(self.plan)
         self.image_sets: dict[str, ImageSet] = {}

@@ -11,16 +11,19 @@ from cl_core.config.text import (
     Distillation,
     Frozen,
     Latent,
+    Peft,
     Rehearsal,
     Replay,
     Shift,
     TextSample,
     TextTraining,
 )
+from cl_core.errors import UserError
 from cl_core.plan.chain import Chain, label_of
 from cl_core.plan.model import Plan, Run
 from cl_core.plan.tasks import TextTasks
-from cl_core.plan.weights import folder_digest, hub_model
+from cl_core.plan.weights import hub_model
+from cl_core.runtime.models import folder_digest
 from cl_core.runtime.steps import Step
 
 
@@ -36,6 +39,9 @@ class TextChain(Chain):
         elif name != SCRATCH:
             self.download = hub_model(plan, name, self.backbone.backbone_revision)
             self.context["backbone"] = self.download.context["target"]
+        self.peft = self.groups(Peft) if Peft in method and method[Peft].peft_rank else []
+        if self.peft and name == SCRATCH:
+            raise UserError("`peft_rank` freezes the backbone, and `scratch` knows nothing. Name a pretrained one.")
 
     def run(self, order: str, tasks: list[str]) -> Run:
         run = Run(order, self.method.name, self.seed, {task: self.tasks.metric(task) for task in tasks})
@@ -68,11 +74,7 @@ class TextChain(Chain):
 
     def _first(self, tasks: list[str]) -> Step:
         """It reads no setting of replay or distillation, so a sweep over those shares it."""
-        learner = self.learner
-        if name := learner.part.first_task:
-            part = self.plan.catalog.parts_of("text")["learner"][name]
-            learner = ChosenPart(name, part, part.options())
-        return self._train(learner, 1, tasks, {})
+        return self._train(self.for_first_task("text", "learner"), 1, tasks, {})
 
     def _next(self, tasks: list[str], old: Step, prototypes: Step | None) -> Step:
         *earlier, task = tasks
@@ -92,7 +94,7 @@ class TextChain(Chain):
     ) -> Step:
         part = learner.as_setting(first_task=number == 1)
         parents = parents | {f"data {task}": self._data(task) for task in tasks} | {"backbone": self.download}
-        groups = [self.backbone, *self.groups(TextTraining, Latent, Frozen, *more)]
+        groups = [self.backbone, *self.peft, *self.groups(TextTraining, Latent, Frozen, *more)]
         label = f"{label_of(part)}-t{number}-{tasks[0] if len(tasks) == 1 else 'joint'}"
         return self.step("train_task", label, *groups, parents=parents, learner=part, task=tasks)
 
@@ -101,6 +103,8 @@ class TextChain(Chain):
             return None
         parents = {"model": model, "old_model": old, "prototypes": stored}
         parents |= {"data": self._data(task), "backbone": self.download}
+        if old and self.method[Shift].shift_from == "pseudo_samples":
+            parents["replay"] = self.plan.steps[model.parents["replay"]]
         return self.step("update_prototypes", task, *(self.groups(Shift) if old else []), parents=parents, task=task)
 
     def _evaluation(self, model: Step, tasks: list[str], split: Split) -> Step:

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cl_core.bundle import shipped_config
 from cl_core.config import views
 from cl_core.config.schema import Study
 from cl_core.errors import ConfigError, KeyPath, unknown
@@ -28,7 +29,7 @@ def plan_views(study: Study, plan: StudyPlan, root: Path, path: KeyPath) -> None
             _check_view(view, study, plan, here)
             planned[name] = view.model_dump(mode="json")
             if isinstance(view, views.PaperTable):
-                printed = printed_values(root / "config" / "printed.csv")
+                printed = printed_values(shipped_config(root) / "printed.csv")
                 _check_names([view.source], printed, "printed table", (*here, "source"))
                 plan.printed[view.source] = printed[view.source]
 

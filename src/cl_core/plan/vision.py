@@ -30,6 +30,9 @@ class VisionChain(Chain):
         self.objective, self.drift, self.classifier = (method.parts[x] for x in ("objective", "drift", "classifier"))
         network, sample = method[Network], method[ImageSample]
         self.images = partial(images.step, scored=study.held_out, size=network.stored_size or network.image_size)
+        # Only where a part reads them, so that other methods keep their keys and their small files.
+        powers = _covariance_powers(method)
+        self.covariances = {"covariances": powers.pop()} if powers else {}
         self.train_images = self.images("train", limit=sample.train_per_class)
 
     def run(self, order: str, tasks: list[list[str]]) -> Run:
@@ -37,6 +40,10 @@ class VisionChain(Chain):
         lessons = list(enumerate(tasks, start=1))
         if self.objective.part.old_data == "joint":
             lessons = [(len(tasks), sorted(name for task in tasks for name in task))]
+        if self.covariances:
+            # Each step holds all classes so far, so half of them on average.
+            size = 2 * sum(map(len, tasks)) * (8 * self.method[Network].width) ** 2
+            self.context = self.context | {"covariance_bytes": size}
         keeps_prototypes = self.objective.part.reads_prototypes or self.classifier.part.reads_prototypes
         encoder: Step | None = None
         prototypes: Step | None = None
@@ -47,7 +54,7 @@ class VisionChain(Chain):
             if keeps_prototypes:
                 prototypes = self._prototypes(number, task, old_classes, old, encoder, prototypes)
                 if self.study.prototype_error:
-                    run.prototype_checks.append((number, [prototypes.id, self._class_means(seen, encoder).id]))
+                    run.prototype_checks.append((number, [prototypes.id, self._class_means(seen, encoder, {}).id]))
                 if number == 2 and "decoder" in prototypes.parents and self._shows_features(order):
                     parents = {"images": self.train_images, "encoder": old}
                     parents["decoder"] = self.plan.steps[prototypes.parents["decoder"]]
@@ -60,17 +67,13 @@ class VisionChain(Chain):
         return self.seed == self.study.seeds[0] and any(order in (x.get("orders") or [order]) for x in figures)
 
     def _first_encoder(self, task: list[str]) -> Step:
-        objective = self.objective
-        if name := objective.part.first_task:
-            part = self.plan.catalog.parts_of("vision")["objective"][name]
-            objective = ChosenPart(name, part, part.options())
         first = self.method[FirstSchedule]
         epochs = first.first_epochs or max(1, round(self.method[Schedule].epochs * first.first_epochs_factor))
         schedule = first.model_copy(update={"first_epochs": epochs, "first_epochs_factor": 1.0})
         weights = self._pretrained_weights()
         if weights:
             self.context = self.context | {"pretrained": weights.context["target"]}
-        return self._train(1, task, objective, schedule, {"weights": weights})
+        return self._train(1, task, self.for_first_task("vision", "objective"), schedule, {"weights": weights})
 
     def _encoder(self, number: int, task: list[str], old: Step, prototypes: Step | None) -> Step:
         if self.objective.part.frozen:
@@ -96,7 +99,7 @@ class VisionChain(Chain):
         self, number: int, task: list[str], old_classes: list[str], old: Step | None, new: Step, stored: Step | None
     ) -> Step:
         if stored is None or self.drift.part.old_data == "replayed":
-            return self._class_means([*old_classes, *task], new)
+            return self._class_means([*old_classes, *task], new, self.covariances)
         parents = {"images": self.train_images, "encoder": new, "old_encoder": old, "prototypes": stored}
         if Decoder in self.method:
             # It reads only what the previous task left, so it trains beside this task's encoder.
@@ -105,13 +108,17 @@ class VisionChain(Chain):
                 "train_decoder", f"t{number}", self.method[Decoder], parents=before, task=number
             )
         part = self.drift.as_setting()
-        groups = self.groups(Adapter, Augmentation) if Adapter in self.method else []
+        groups = self.groups(Adapter, Augmentation) if {"adapter", "augmentation"} & set(self.drift.part.uses) else []
         label = f"{label_of(part)}-t{number}"
-        return self.step("reencode_prototypes", label, *groups, parents=parents, drift=part, task=task)
+        return self.step(
+            "reencode_prototypes", label, *groups, parents=parents, drift=part, task=task, **self.covariances
+        )
 
-    def _class_means(self, classes: list[str], encoder: Step) -> Step:
+    def _class_means(self, classes: list[str], encoder: Step, covariances: dict[str, float]) -> Step:
         parents: dict[str, Step | None] = {"images": self.train_images, "encoder": encoder}
-        return self.step("reencode_prototypes", f"means-of-{len(classes)}", parents=parents, task=classes)
+        return self.step(
+            "reencode_prototypes", f"means-of-{len(classes)}", parents=parents, task=classes, **covariances
+        )
 
     def _evaluation(
         self, task: list[str], seen: list[str], encoder: Step, prototypes: Step | None, split: Split
@@ -137,6 +144,10 @@ class VisionChain(Chain):
         return self.plan.add(make_step("download_file", name, context=context, url=url, checksum=None))
 
 
+def _covariance_powers(method: Method) -> set[float]:
+    return {chosen.part.covariances for chosen in method.parts.values() if chosen.part.covariances}
+
+
 def check_combination(method: Method) -> None:
     """Refuse parts that make no sense together."""
     objective, drift, classifier = (method.parts[role] for role in ("objective", "drift", "classifier"))
@@ -148,6 +159,12 @@ def check_combination(method: Method) -> None:
                 f"neither the objective {objective.name} nor the classifier {classifier.name} reads prototypes, so "
                 f"the drift estimator {drift.name} would change nothing. Add `classifier: nearest_mean`."
             )
+    moves = drift.name != "none" and drift.part.old_data == "none"
+    if len(_covariance_powers(method) | ({1} if moves else set())) > 1:
+        raise UserError(
+            f"the classifier {classifier.name} stores covariances of the features' roots, which no other part can read "
+            "or move. Use it with `drift: none` on an objective that reads none, or set `classifier: correlation`."
+        )
     if objective.part.frozen and not classifier.part.reads_prototypes:
         raise UserError("a frozen network's head knows only the first task's classes. Add `classifier: nearest_mean`.")
     if (

@@ -1,8 +1,5 @@
 """The two jobs that end a study: scoring its runs, and writing its tables and figures."""
 
-import csv
-import io
-import re
 import shutil
 import sys
 from collections.abc import Callable, Sequence
@@ -52,17 +49,21 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
     results = Results(without_unpicked(study, rows["picks"]), store, rows)
     summary = summary_table(results, [*study.notes, *condensed(rows["warnings"])])
     tables = {"summary": summary} | {name: _table(results, name, view) for name, view in study.tables.items()}
-    files = {folder / f"{name}.csv": _csv(content) for name, content in rows.items() if content}
+    files = {folder / f"{name}.csv": render.csv_text(content).encode() for name, content in rows.items() if content}
     files[folder / "summary.txt"] = render.plain(summary).encode()
     for name, table in tables.items():
-        files[folder / f"{name}.csv"] = _csv(table.data)
+        files[folder / f"{name}.csv"] = render.csv_text(table.data).encode()
         files |= {folder / f"{name}.{suffix}": renderer(table).encode() for suffix, renderer in RENDERERS.items()}
     with styled():
         images = {}
         for name, value in study.figures.items():
             view = views.read_view(views.FIGURES, value)
             drawing = DRAW[view.kind](results.narrowed(view), view)
-            contents = {"png": drawing.encoded("png"), "pdf": drawing.encoded("pdf"), "csv": _csv(drawing.data)}
+            contents = {
+                "png": drawing.encoded("png"),
+                "pdf": drawing.encoded("pdf"),
+                "csv": render.csv_text(drawing.data).encode(),
+            }
             contents["txt"] = f"{drawing.caption}\n".encode()
             files |= {output / "figures" / study.name / f"{name}.{suffix}": data for suffix, data in contents.items()}
             images[name] = Image(name, drawing.caption, contents["png"])
@@ -101,18 +102,6 @@ def condensed(warnings: Sequence[Row]) -> list[str]:
         more = f" ({len(rest)} more like it in warnings.csv, for {methods}.)" if rest else ""
         lines.append(f"{first['method']}, {first['order']}, seed {first['seed']}: {first['warning']}{more}")
     return lines
-
-
-def _csv(rows: Sequence[Row]) -> bytes:
-    def inert(value: object) -> object:
-        # A spreadsheet would run such text as a formula.
-        is_formula = isinstance(value, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", value)
-        return f"'{value}" if is_formula else value
-
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerows([list(rows[0]), *(map(inert, row.values()) for row in rows)] if rows else [])
-    return buffer.getvalue().encode()
 
 
 def _results_file(output: Path, study: StudyPlan) -> Path:

@@ -1,7 +1,10 @@
 """A table as Markdown, LaTeX and plain text. Whatever a user wrote stays text in each."""
 
+import csv
+import io
 import re
 import textwrap
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -108,3 +111,15 @@ def _latex(text: str) -> str:
         for x in " ".join(text.split())
     )
     return "".join(LATEX.get(character, character) for character in "".join(shown))
+
+
+def csv_text(rows: Sequence[Mapping[str, object]]) -> str:
+    def inert(value: object) -> object:
+        # A spreadsheet would run such text as a formula.
+        is_formula = isinstance(value, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", value)
+        return f"'{value}" if is_formula else value
+
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerows([list(rows[0]), *(map(inert, row.values()) for row in rows)] if rows else [])
+    return buffer.getvalue()

@@ -29,9 +29,8 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
     write_text(folder / "settings.yaml", yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
     shown = ("seconds", "device", "threads", "code", "versions", "facts")
     steps = {step: {name: record[name] for name in shown} for step, record in scored.records.items()}
-    write_json(
-        folder / "run.json", {"format": FORMAT, "metrics": scored.metrics, "warnings": scored.warnings, "steps": steps}
-    )
+    view = {"format": FORMAT, "metrics": scored.metrics, "warnings": scored.warnings, "steps": steps}
+    write_json(folder / "run.json", view | {"store": str(scorer.store.root)})
 
     numbers = {step: number for number, step in run.evaluations}
     for step, record in scored.records.items():

@@ -1,6 +1,8 @@
-"""Leases a card to a job. Snakemake's `gpu` resource only counts jobs, and assigns no device."""
+"""Leases a card to a job, or tunes the CPU for it. Snakemake's `gpu` resource counts jobs, and assigns no device."""
 
+import ctypes
 import os
+import platform
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -44,3 +46,15 @@ def lease_card(
             say("waiting for a free GPU")
             waiting = True
         time.sleep(0.2)
+
+
+def tune_cpu() -> None:
+    import torch
+
+    # Subnormal numbers, which decayed weights and sharp softmaxes produce, slow a CPU many times over.
+    torch.set_flush_denormal(True)
+    # glibc hands each step's tensors back to the system, and faulting them in again takes a tenth of the time.
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)

@@ -7,10 +7,10 @@ from pathlib import Path
 from cl_core.errors import UserError
 from cl_core.runtime.files import file_digest, write_json
 from cl_core.runtime.job import Job
+from cl_core.runtime.models import REVISION_FILE
 
 RETRIES = 2
 TIMEOUT_SECONDS = 60
-REVISION_FILE = "cl-core-revision.json"
 
 
 def download_file(job: Job) -> None:

@@ -1,6 +1,5 @@
 """Runs one step: takes its lock and a device, calls its function, and publishes the result."""
 
-import ctypes
 import errno
 import os
 import platform
@@ -9,33 +8,52 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import asdict
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
+from cl_core.bundle import COMMAND
 from cl_core.errors import UserError
-from cl_core.runtime import warm
-from cl_core.runtime.devices import lease_card, visible_cards
+from cl_core.runtime.devices import lease_card, tune_cpu, visible_cards
 from cl_core.runtime.files import read_json
-from cl_core.runtime.fingerprint import code_fingerprint
+from cl_core.runtime.fingerprint import code_fingerprint, package_fingerprint, parts_of
 from cl_core.runtime.job import Job
 from cl_core.runtime.retention import release_parents
-from cl_core.runtime.steps import KINDS, Step, import_object
+from cl_core.runtime.steps import KINDS, Step, import_object, make_importable
 from cl_core.runtime.store import Store
 
 LIBRARIES = ("cl-core", "torch", "torchvision", "transformers", "tokenizers", "numpy", "pillow")
 NO_GPU = "no GPU is visible, and on a CPU this could take months. To run it anyway, add `--config allow_cpu=true`."
+SLOW_IMPORTS = {
+    "train_task": [
+        "torch._dynamo",
+        "transformers.models.gpt2.modeling_gpt2",
+        "transformers.models.auto.tokenization_auto",
+    ],
+    "train_encoder": ["torch._dynamo"],
+}
+"""What torch and transformers import only on first use."""
 
 Say = Callable[[str], None]
 
 
-def run_spec(spec: str, log: str, threads: int) -> None:
-    """The entry point of a Snakemake job. `spec` is the file that the planner wrote for it."""
-    uses_torch = KINDS[read_json(Path(spec))["step"]["kind"]].uses_torch
-    status = warm.call(f"{__name__}.run_here", spec, log, threads) if uses_torch else None
-    sys.exit(run_here(spec, log, threads) if status is None else status)
+def preload(*specs: str) -> None:
+    """Do once, in the warm process, what every job like those of `specs` would do first."""
+    for spec in specs:
+        step = Step(**read_json(Path(spec))["step"])
+        make_importable(*step.context["import_paths"])
+        code_fingerprint(step)
+        # A fault in a plug-in is for its own job to report.
+        with suppress(Exception):
+            for name in (KINDS[step.kind].function, *(part["class"] for part in parts_of(step.settings))):
+                import_object(name)
+            _check_plugins(step)
+        for module in SLOW_IMPORTS.get(step.kind, ()):
+            import_module(module)
+    _versions()
 
 
 def run_here(spec: str, log: str, threads: int) -> int:
@@ -79,6 +97,8 @@ def execute(step: Step, store: Store, say: Say, threads: int = 1) -> None:
 
 def _make(step: Step, store: Store, say: Say, threads: int) -> None:
     kind = KINDS[step.kind]
+    make_importable(*step.context.get("import_paths", ()))
+    _check_plugins(step)
     with store.draft(step.id) as draft, ExitStack() as stack:
         job = Job(step, store, draft, say, code_fingerprint(step))
         hardware = stack.enter_context(_on_device(job, threads)) if kind.uses_torch else "CPU"
@@ -94,6 +114,8 @@ def _make(step: Step, store: Store, say: Say, threads: int) -> None:
             "version": kind.version,
             "code": job.code,
             "keep": step.context.get("keep"),
+            "backbone_folder": step.context.get("backbone"),
+            "import_paths": step.context.get("import_paths", []),
             "finished": time.time(),
             "seconds": job.seconds(),
             "device": hardware,
@@ -104,6 +126,14 @@ def _make(step: Step, store: Store, say: Say, threads: int) -> None:
             "warnings": job.warnings,
         }
         store.publish(step.id, draft, record)
+
+
+def _check_plugins(step: Step) -> None:
+    for part in parts_of(step.settings):
+        if "code" in part and part["code"] != package_fingerprint(part["class"].rpartition(".")[0]):
+            raise UserError(
+                f"the code of {part['class']} has changed since this step was planned. Run the same command."
+            )
 
 
 @cache
@@ -120,17 +150,9 @@ def _explaining_a_full_disk(store: Store) -> Iterator[None]:
         if not any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT)):
             raise
         raise UserError(
-            f"the disk of {store.root} is full. Free some space, for example with `bin/cl-core prune`, and run the "
+            f"the disk of {store.root} is full. Free some space, for example with `{COMMAND} prune`, and run the "
             "same command. No finished step is lost."
         ) from None
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands each step's tensors back to the system, and faulting them in again takes a tenth of the time."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 def gpu_is_visible() -> bool:
@@ -149,9 +171,7 @@ def _on_device(job: Job, threads: int) -> Iterator[str]:
     if not cards:
         if job.step.context.get("needs_gpu"):
             raise UserError(NO_GPU)
-        # Subnormal numbers, which decayed weights and sharp softmaxes produce, slow a CPU many times over.
-        torch.set_flush_denormal(True)
-        _keep_freed_memory()
+        tune_cpu()
         cause = "no GPU is visible" if job.step.context["use_gpu"] else "use_gpu is off"
         job.say(f"{cause}: running on the CPU")
         yield "CPU"

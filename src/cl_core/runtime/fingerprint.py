@@ -2,8 +2,10 @@
 
 import ast
 import importlib.util
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from cl_core.runtime.files import digest
 from cl_core.runtime.steps import KINDS, Step
@@ -12,45 +14,59 @@ from cl_core.runtime.steps import KINDS, Step
 FOLLOWED = ("cl_core.text.", "cl_core.vision.", "cl_core.runtime.optimise", "cl_core.runtime.seeding")
 
 
+def parts_of(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    return (value for value in settings.values() if isinstance(value, dict) and "class" in value)
+
+
 def code_fingerprint(step: Step) -> str:
-    classes = [value["class"] for value in step.settings.values() if isinstance(value, dict) and "class" in value]
-    return _fingerprint(frozenset(name.rpartition(".")[0] for name in (KINDS[step.kind].function, *classes)))
+    names = (KINDS[step.kind].function, *(part["class"] for part in parts_of(step.settings)))
+    roots = frozenset(name.rpartition(".")[0] for name in names)
+    foreign = tuple(f"{root.split('.')[0]}." for root in sorted(roots) if not root.startswith("cl_core."))
+    return _fingerprint(roots, FOLLOWED + foreign)
+
+
+def package_fingerprint(module: str) -> str:
+    """Of `module` and what it imports from its own package. It enters keys, so our upgrades must not change it."""
+    package = module.split(".")[0]
+    return "" if package == "cl_core" else _fingerprint(frozenset([module]), (f"{package}.",))
 
 
 @cache
-def _fingerprint(roots: frozenset[str]) -> str:
-    followed = FOLLOWED + tuple(f"{root.split('.')[0]}." for root in roots if not root.startswith("cl_core."))
+def _fingerprint(roots: Iterable[str], followed: tuple[str, ...]) -> str:
     found: dict[str, str] = {}
     queue = list(roots)
     while queue:
         module = queue.pop()
-        if module not in found:
-            found[module], imports = _read_module(module)
-            queue += [name for name in imports if name.startswith(followed)]
+        if module not in found and (source := source_of(module)):
+            found[module], imports = _read_module(module, source)
+            queue += [name for name in imports if f"{name}.".startswith(followed)]
     return digest(found)[:16]
 
 
+def source_of(module: str) -> Path | None:
+    """Found without running any package's __init__.py, which may import torch."""
+    top, *inner = module.split(".")
+    spec = importlib.util.find_spec(top) if top.isidentifier() else None
+    if spec is None:
+        return None
+    files = [Path(spec.origin)] if spec.origin and not inner else []
+    for folder in spec.submodule_search_locations or [] if inner else []:
+        files += [Path(folder, *inner, "__init__.py"), Path(folder, *inner).with_suffix(".py")]
+    return next((file for file in files if file.suffix == ".py" and file.is_file()), None)
+
+
 @cache
-def _read_module(module: str) -> tuple[str, list[str]]:
-    spec = importlib.util.find_spec(module)
-    if spec is None or spec.origin is None:
-        return "", []
-    tree = ast.parse(Path(spec.origin).read_bytes())
+def _read_module(module: str, source: Path) -> tuple[str, list[str]]:
+    tree = ast.parse(source.read_bytes(), source)
+    package = module if source.name == "__init__.py" else module.rpartition(".")[0]
     imports = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             imports += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            source = importlib.util.resolve_name("." * node.level + (node.module or ""), spec.parent)
-            imports.append(source)
-            if source.split(".")[0] == module.split(".")[0] and _is_package(source):
-                imports += [f"{source}.{alias.name}" for alias in node.names]
+            origin = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            imports += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
     return code_digest(tree), imports
-
-
-def _is_package(module: str) -> bool:
-    spec = importlib.util.find_spec(module)
-    return spec is not None and spec.submodule_search_locations is not None
 
 
 def code_digest(tree: ast.AST) -> str:

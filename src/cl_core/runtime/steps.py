@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -70,6 +71,11 @@ def make_step(
     slug = re.sub(r"[^a-z0-9_]+", "-", label.lower()).strip("-")[:60] or "step"
     key = f"{slug}-{digest([kind, KINDS[kind].version, keyed, parent_ids])[:16]}"
     return Step(kind, key, whole, parent_ids, context or {})
+
+
+def make_importable(*folders: str) -> None:
+    sys.path += [folder for folder in folders if folder not in sys.path]
+    importlib.invalidate_caches()
 
 
 def import_object(dotted: str) -> Any:

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from cl_core.errors import UserError
 from cl_core.runtime.store import FORMAT, WEIGHTS
 
+UNSTORED = "cl_core_unstored"
+
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], note: str = "") -> None:
     # One entry only, unless there is a note: several are written in no fixed order, which would change the checksum.
@@ -28,11 +30,12 @@ def load_tensors(path: Path, device: str = "cpu") -> dict[str, Tensor]:
 
 
 def state_of(module: nn.Module) -> dict[str, Tensor]:
-    aliases = _aliases(module)
-    return {name: tensor for name, tensor in module.state_dict().items() if name not in aliases}
+    left_out = _aliases(module).keys() | _unstored(module).keys()
+    return {name: tensor for name, tensor in module.state_dict().items() if name not in left_out}
 
 
 def restore_state(module: nn.Module, tensors: dict[str, Tensor]) -> None:
+    tensors = tensors | _unstored(module)
     module.load_state_dict(tensors | {alias: tensors[name] for alias, name in _aliases(module).items()})
 
 
@@ -42,6 +45,16 @@ def save_weights(folder: Path, module: nn.Module) -> None:
 
 def load_weights(folder: Path, module: nn.Module) -> None:
     restore_state(module, load_tensors(folder / WEIGHTS))
+
+
+def leave_unstored(module: nn.Module) -> None:
+    """Keep a module's own parameters out of checkpoints. They must never train, and come back when it is built."""
+    module.__dict__[UNSTORED] = True
+
+
+def _unstored(module: nn.Module) -> dict[str, Tensor]:
+    marked = ((path, part) for path, part in module.named_modules() if UNSTORED in part.__dict__)
+    return {name: value for path, part in marked for name, value in part.named_parameters(path, recurse=False)}
 
 
 def _aliases(module: nn.Module) -> dict[str, str]:

@@ -4,7 +4,7 @@ One process imports the libraries, and forks a copy of itself for each job. The 
 folder and environment, and dies with the job. Where there is no such process, a job simply runs by itself.
 """
 
-import importlib
+import gc
 import json
 import os
 import select
@@ -16,18 +16,19 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NoReturn
-
-from cl_core.runtime.steps import import_object
 
 ADDRESS = "CL_CORE_WARM"
 SECONDS_TO_SAVE = 60
 
 
-def start(modules: Iterable[str]) -> subprocess.Popen[bytes] | None:
-    """Serve the jobs of this process, until it ends or closes the returned process's standard input."""
+def start(preparation: str, *arguments: str) -> subprocess.Popen[bytes] | None:
+    """Serve the jobs of this process, until it ends or closes the returned process's standard input.
+
+    The server first calls `preparation`, which is given as module:function.
+    """
     # CUDA does not survive a fork, and neither do macOS's system libraries.
     if sys.platform != "linux" or any(Path("/dev", name).exists() for name in ("nvidiactl", "dxg", "kfd")):
         return None
@@ -39,7 +40,7 @@ def start(modules: Iterable[str]) -> subprocess.Popen[bytes] | None:
             address.parent.rmdir()
             return None
         listener.listen(1024)
-        command = [sys.executable, "-m", __name__, str(listener.fileno()), *modules]
+        command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), preparation, *arguments]
         quiet = subprocess.DEVNULL
         server = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, pass_fds=[listener.fileno()]
@@ -66,11 +67,14 @@ def call(function: str, *arguments: Any) -> int | None:
     return status[0] if status else 1
 
 
-def _serve(listener: socket.socket, modules: list[str]) -> None:
+def _serve(listener: socket.socket, preparation: str, *arguments: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        for module in modules:
-            importlib.import_module(module)
+        gc.disable()
+        resolve_name(preparation)(*arguments)
+        # A collection would touch, and so copy, every page of the libraries in each fork.
+        gc.freeze()
+        gc.enable()
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
             connection, _ = listener.accept()
@@ -100,7 +104,7 @@ def _work(connection: socket.socket) -> NoReturn:
         request = json.loads(connection.makefile("rb").readline())
         os.chdir(request["folder"])
         os.environ.update(request["environment"])
-        function = import_object(request["function"])
+        function = resolve_name(request["function"])
         connection.sendall(b".")
         threading.Thread(target=die_with_job, daemon=True).start()
         connection.sendall(bytes([function(*request["arguments"])]))
@@ -109,5 +113,5 @@ def _work(connection: socket.socket) -> NoReturn:
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
+    _serve(socket.socket(fileno=int(sys.argv[1])), *sys.argv[2:])
     os._exit(0)

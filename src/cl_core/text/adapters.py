@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.hooks import RemovableHandle
 
 from cl_core.config.text import Frozen
 from cl_core.errors import UserError
@@ -85,6 +86,7 @@ class Loras(nn.Module):
         """Returns the weight of each set for each slot of the forward pass. Without it, every set counts once."""
         self.is_on = True
         self._shapes: list[tuple[int, int]] = []
+        self._places: list[tuple[Any, int, int, RemovableHandle]] = []
         for attention in map(attention_of, blocks(lm)):
             if hasattr(attention, "c_attn"):
                 # GPT-2 fuses query, key and value, so the first and last thirds of the output get a pair each.
@@ -102,9 +104,19 @@ class Loras(nn.Module):
     def projections(self) -> range:
         return range(len(self._shapes))
 
+    @torch.no_grad()
+    def merge(self) -> None:
+        """Add every set to the backbone's weights, and detach from it."""
+        for projection, (module, start, end, hook) in enumerate(self._places):
+            # GPT-2 stores its matrices transposed.
+            weight = module.weight if isinstance(module, nn.Linear) else module.weight.T
+            weight[start:end] += self.scale * sum(pair.b @ pair.a for pair in self.pairs(projection))
+            hook.remove()
+
     def _attach(self, module: nn.Module, inputs: int, outputs: int, *spans: tuple[int, int]) -> None:
         for start, end in spans:
-            module.register_forward_hook(partial(self._add, len(self._shapes), (start, outputs - end)))
+            hook = module.register_forward_hook(partial(self._add, len(self._shapes), (start, outputs - end)))
+            self._places.append((module, start, end, hook))
             self._shapes.append((inputs, end - start))
 
     def _add(self, projection: int, padding: tuple[int, int], module: nn.Module, inputs: Any, output: Tensor) -> Tensor:

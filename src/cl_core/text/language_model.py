@@ -10,6 +10,8 @@ from torch.nn import functional as F
 
 from cl_core.config.text import SCRATCH, Backbone
 from cl_core.errors import UserError
+from cl_core.runtime.models import downloaded_revision
+from cl_core.runtime.precision import autocast
 from cl_core.text.batch import Batch, Span
 from cl_core.text.sequences import Template
 from cl_core.text.tokenizer import VOCABULARY_SIZE, BuiltInTokenizer, PretrainedTokenizer, Tokenizer
@@ -24,10 +26,13 @@ class LanguageModel(nn.Module):
         self.is_pretrained = settings.backbone != SCRATCH
         self.model: Any
         self.model, tokenizer = _pretrained(folder) if folder else _from_scratch(settings)
+        self.revision = downloaded_revision(folder) if folder else None
         limit = getattr(self.model.config, "max_position_embeddings", settings.max_tokens)
         self.template = Template(tokenizer, settings, min(settings.max_tokens, limit))
         self.width: int = self.model.get_input_embeddings().embedding_dim
         self.packs = self.model.config.model_type in PACKABLE
+        self.bf16 = False
+        """Set while training in mixed precision."""
         self.owners = torch.zeros(1, 1, dtype=torch.long)
         """During a forward pass, the example behind each slot. Adapters that differ by example read it."""
 
@@ -39,7 +44,8 @@ class LanguageModel(nn.Module):
         return self.model.get_input_embeddings()(tokens)
 
     def logits(self, states: Tensor) -> Tensor:
-        return self.model.get_output_embeddings()(states)
+        with autocast(states, self.bf16):
+            return self.model.get_output_embeddings()(states).float()
 
     def states(
         self, batch: Batch, shift: Tensor | None = None, start: Tensor | None = None, body: Any = None
@@ -66,8 +72,9 @@ class LanguageModel(nn.Module):
             sees = (self.owners[:, :, None] == self.owners[:, None, :]).tril()
             mask = embedded.new_zeros(sees.shape).masked_fill(~sees, torch.finfo(embedded.dtype).min)
             layout = {"position_ids": grid(batch.position), "attention_mask": mask[:, None]}
-        output = (body or self.model.base_model)(inputs_embeds=grid(embedded), use_cache=False, **layout)
-        return output.last_hidden_state.flatten(0, 1).index_select(0, slots)
+        with autocast(embedded, self.bf16):
+            output = (body or self.model.base_model)(inputs_embeds=grid(embedded), use_cache=False, **layout)
+        return output.last_hidden_state.flatten(0, 1).index_select(0, slots).float()
 
     def cross_entropy(self, states: Tensor, batch: Batch, span: Span) -> Tensor:
         """Per position. Logits are made only inside `span`, and the rest is zero."""

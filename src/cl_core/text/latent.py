@@ -60,8 +60,7 @@ class LatentReplay(TextMethod):
     def shift(self, z: Tensor) -> Tensor:
         return self.latent.latent_scale * self.projection(z)
 
-    def passes(self, batch: Batch, target: Batch, noise_seed: int) -> Passes:
-        plain = self.lm.states(batch)
+    def passes(self, batch: Batch, plain: Tensor, target: Batch, noise_seed: int) -> Passes:
         posterior, prior = self.distributions(batch, plain)
         # Student and teacher share their noise, so that distillation compares the models and not two draws.
         with torch.random.fork_rng(devices=[plain.device] if plain.is_cuda else []):
@@ -71,7 +70,7 @@ class LatentReplay(TextMethod):
 
     def loss(self, lesson: Lesson, batch: Batch) -> Terms:
         settings, target, noise_seed = self.latent, self.reconstructed(batch), int(torch.randint(2**31, ()))
-        own = self.passes(batch, target, noise_seed)
+        own = self.passes(batch, self.lm.states(batch), target, noise_seed)
         distillation = lesson.job.read(Distillation) if lesson.job.has(Distillation) else None
         adds_term = distillation is not None and distillation.distill_on == "all"
         replaces_terms = distillation is not None and not adds_term and any(item.replayed for item in batch.items)
@@ -82,7 +81,7 @@ class LatentReplay(TextMethod):
 
         if replaces_terms:
             assert isinstance(lesson.teacher, LatentReplay)
-            taught = lesson.teacher.passes(batch, target, noise_seed)
+            taught = lesson.teacher.passes(batch, lesson.teacher_states(batch), target, noise_seed)
             plain = distilled(own.plain, taught.plain, batch, "all")
             conditioned = distilled(own.conditioned, taught.conditioned, target, "content")
         else:
@@ -105,7 +104,7 @@ class LatentReplay(TextMethod):
             terms["bag_of_words"] = target.mean(-guesses[target.example, target.tokens.roll(-1)], "content")
             loss = loss + settings.bag_of_words_weight * terms["bag_of_words"]
         if adds_term:
-            loss = loss + batch.mean(distilled(own.plain, lesson.teacher.lm.states(batch), batch, "all"), "all")
+            loss = loss + batch.mean(distilled(own.plain, lesson.teacher_states(batch), batch, "all"), "all")
         return terms | {"loss": loss}
 
     def learn(self, lesson: Lesson) -> None:

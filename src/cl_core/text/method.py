@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor, nn
 
-from cl_core.config.text import Backbone, Replay
+from cl_core.config.text import Backbone, Peft, Replay
+from cl_core.errors import UserError
 from cl_core.runtime.files import read_json
 from cl_core.runtime.job import Job
 from cl_core.runtime.optimise import Terms
 from cl_core.runtime.steps import build_part
+from cl_core.runtime.store import read_record
 from cl_core.runtime.tensors import load_weights
 from cl_core.text.batch import Batch
 from cl_core.text.generation import generate
 from cl_core.text.language_model import LanguageModel
+from cl_core.text.low_rank import add_lora
 from cl_core.text.sequences import Encoded, Pair
 
 if TYPE_CHECKING:
@@ -84,16 +87,42 @@ class TextMethod(nn.Module):
         """Pseudo-samples of an old task, for a method that uses `replay`."""
         raise NotImplementedError
 
+    def fold_into_backbone(self) -> None:
+        """Before an export, move the effect of any attached modules into the backbone's weights, if possible."""
+
     def index_of(self, task: str) -> int:
         return list(self.tasks).index(task)
 
 
+def build_method(settings: StepSettings, backbone: Path | None) -> TextMethod:
+    lm = LanguageModel(Backbone(**settings["backbone"]), backbone)
+    if Peft.group in settings:
+        add_lora(lm.model, Peft(**settings[Peft.group]))
+    return build_part(settings["learner"], lm, settings)
+
+
 def new_method(job: Job, settings: StepSettings) -> TextMethod:
     folder = job.step.context.get("backbone")
-    lm = LanguageModel(Backbone(**settings["backbone"]), Path(folder) if folder else None)
+    method = build_method(settings, Path(folder) if folder else None)
     if job.resources.activation_checkpointing:
-        lm.model.activation_checkpointing_enable()
-    return build_part(settings["learner"], lm, settings)
+        method.lm.model.activation_checkpointing_enable()
+    return method
+
+
+def restore(method: TextMethod, folder: Path) -> TextMethod:
+    """Give a new method the state of the step in `folder`."""
+    record = read_record(folder)
+    if Peft.group in record["settings"] and record["facts"].get("backbone") != method.lm.revision:
+        raise UserError(
+            f"the adapters in {folder} were trained on {record['facts'].get('backbone')}, and the backbone is now "
+            f"{method.lm.revision}. Put that commit's files in its folder, or redo the step."
+        )
+    method.memory = read_json(folder / MEMORY)
+    for task, shape in record["facts"]["tasks"].items():
+        method.tasks[task] = TaskShape(**shape)
+        method.add_task(task)
+    load_weights(folder, method)
+    return method
 
 
 def load_method(
@@ -103,13 +132,7 @@ def load_method(
 
     `answering` holds the method's settings that only evaluation reads.
     """
-    record = job.parent_record(role)
-    record["settings"]["learner"]["options"] |= answering or {}
-    method = new_method(job, settings or record["settings"])
-    method.memory = read_json(job.parent(role) / MEMORY)
-    for task, shape in record["facts"]["tasks"].items():
-        method.tasks[task] = TaskShape(**shape)
-        method.add_task(task)
-    load_weights(job.parent(role), method)
-    method.to(job.device)
+    trained = job.parent_record(role)["settings"]
+    trained["learner"]["options"] |= answering or {}
+    method = restore(new_method(job, settings or trained), job.parent(role)).to(job.device)
     return method if settings else method.eval().requires_grad_(False)

@@ -1,4 +1,6 @@
-"""Task prototypes, and PCGR's estimate of how old ones shift (section 3.5)."""
+"""Task prototypes, and how old ones shift: by PCGR's estimate (section 3.5), or as their pseudo-samples do."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -11,23 +13,53 @@ from cl_core.text.batch import Batch
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.latent import LatentReplay
 from cl_core.text.method import load_method
+from cl_core.text.replay import kept_samples
+from cl_core.text.sequences import Encoded
 
 FLOOR = 1e-8
 BATCH_SIZE = 32
 
 
 def update_prototypes(job: Job) -> None:
-    new = _representations(job, "model")
-    means, stds = new.mean(dim=0, keepdim=True), new.std(dim=0, keepdim=True, correction=min(1, len(new) - 1))
+    method = _load(job, "model")
+    examples = method.lm.template.encode(job["task"], training_pairs(job.parent("data")))
+    new = representations(method, examples)
+    means, stds = new.mean(dim=0, keepdim=True), _spread(new)[None]
     if job.has_parent("prototypes"):
         stored = load_tensors(job.parent("prototypes") / PROTOTYPES, job.device)
         old_means, old_stds = stored["means"], stored["stds"]
         settings = job.read(Shift)
-        if settings.shift_mean or settings.shift_scale:
-            old_means, old_stds = shifted(old_means, old_stds, _representations(job, "old_model"), new, settings)
+        if settings.shift_from == "pseudo_samples":
+            old_means, old_stds = _follow_samples(job, method, old_means.clone(), old_stds.clone(), settings)
+        elif settings.shift_mean or settings.shift_scale:
+            old = representations(_load(job, "old_model"), examples)
+            old_means, old_stds = shifted(old_means, old_stds, old, new, settings)
         job.facts["shift"] = (old_means - stored["means"]).norm(dim=1).tolist()
         means, stds = torch.cat([old_means, means]), torch.cat([old_stds, stds])
     save_tensors(job.out / PROTOTYPES, {"means": means, "stds": stds})
+
+
+def _follow_samples(
+    job: Job, method: LatentReplay, means: Tensor, stds: Tensor, settings: Shift
+) -> tuple[Tensor, Tensor]:
+    """A task without pseudo-samples stays where it was."""
+    old_method, samples = _load(job, "old_model"), kept_samples(job.parent("replay"), method)
+    for index, task in enumerate(old_method.tasks):
+        if own := [item for item in samples if item.task == task]:
+            old, new = representations(old_method, own), representations(method, own)
+            means[index], stds[index] = reencoded(means[index], stds[index], old, new, settings)
+    return means, stds
+
+
+def reencoded(mean: Tensor, std: Tensor, old: Tensor, new: Tensor, settings: Shift) -> tuple[Tensor, Tensor]:
+    """`old` and `new` are the representations of the prototype's own pseudo-samples."""
+    if settings.shift_mean:
+        mean = mean + (new - old).mean(dim=0)
+    if settings.shift_scale:
+        # The stored spread counts as one more sample, which keeps the ratio sane when there are few.
+        before, after = ((len(x) - 1) * _spread(x).square() + std.square() + FLOOR for x in (old, new))
+        std = std * (after / before).sqrt()
+    return mean, std
 
 
 def shifted(means: Tensor, stds: Tensor, old: Tensor, new: Tensor, settings: Shift) -> tuple[Tensor, Tensor]:
@@ -47,9 +79,16 @@ def _kernel(centres: Tensor, points: Tensor, width: float) -> Tensor:
     return (-torch.cdist(centres, points, p=1) / (2 * width**2)).softmax(dim=1)
 
 
-def _representations(job: Job, role: str) -> Tensor:
+def _spread(points: Tensor) -> Tensor:
+    return points.std(dim=0, correction=min(1, len(points) - 1))
+
+
+def _load(job: Job, role: str) -> LatentReplay:
     method = load_method(job, role)
     assert isinstance(method, LatentReplay)
-    items = method.lm.template.encode(job["task"], training_pairs(job.parent("data")))
-    batches = (Batch(items[first : first + BATCH_SIZE], job.device) for first in range(0, len(items), BATCH_SIZE))
+    return method
+
+
+def representations(method: LatentReplay, items: Sequence[Encoded]) -> Tensor:
+    batches = (Batch(items[at : at + BATCH_SIZE], method.lm.device) for at in range(0, len(items), BATCH_SIZE))
     return torch.cat([method.pool(method.lm.states(batch), batch.members()) for batch in batches])

@@ -15,6 +15,7 @@ from cl_core.runtime.tensors import load_tensors
 from cl_core.text.data.examples import SAMPLES, training_pairs
 from cl_core.text.method import Draft, TextMethod, load_method
 from cl_core.text.sequences import Encoded
+from cl_core.text.variety import spread_over_answers
 
 
 def generate_replay(job: Job) -> None:
@@ -28,21 +29,27 @@ def write_samples(
 ) -> None:
     settings = job.read(Replay)
     quotas = even_split(round(settings.replay_ratio * new_examples), len(tasks))
-    rows = []
+    rows: list[dict[str, str]] = []
     job.facts["replay"] = {}
     for number, (task, quota) in enumerate(zip(tasks, quotas, strict=True)):
         counts = Counter(requested=quota, kept=0, malformed=0, duplicate=0)
         seen: set[str] = set()
+        wanted, first = quota * settings.replay_candidates, len(rows)
         for attempt in range(1 + settings.replay_refills):
-            if counts["kept"] == quota:
+            if counts["kept"] == wanted:
                 break
             seed_torch(job["seed"], task, "sampling", len(method.tasks), attempt)
-            for draft in method.draw(task, quota - counts["kept"], settings, prototypes):
+            for draft in method.draw(task, wanted - counts["kept"], settings, prototypes):
                 status = _judge(draft, seen, settings)
                 counts[status] += 1
                 content = {"input": draft.pair[0], "target": draft.pair[1]} if draft.pair else {"text": draft.text}
                 rows.append({"task": draft.task, "status": status} | content)
-            job.progress("old task", number + 1, len(tasks), f"{counts['kept']} of {quota} samples")
+            job.progress("old task", number + 1, len(tasks), f"{counts['kept']} of {wanted} samples")
+        usable = [row for row in rows[first:] if row["status"] == "kept"]
+        chosen = set(spread_over_answers([row["target"] for row in usable], quota))
+        for row in (row for index, row in enumerate(usable) if index not in chosen):
+            row["status"] = "spare"
+            counts["spare"] += 1
         job.facts["replay"][task] = dict(counts)
     # Under one generation token for all tasks, a sample need not be of the task whose quota it fills.
     kept = Counter(row["task"] for row in rows if row["status"] == "kept")

@@ -63,15 +63,17 @@ class Template:
 
     def questions(self, task: str, inputs: Sequence[str], answer_room: int) -> list[Encoded]:
         """Sequences that end where the answer begins. They do not depend on any reference."""
-        prompt = self.prompt(task)
-        room = self.max_tokens - len(prompt) - len(self.question)
-        room = max(room - answer_room, room // 4)
+        prompt, room = self.prompt(task), self.input_room(task, answer_room)
         encoded = []
         for tokens, cut in self._words(inputs, self.settings.max_input_words):
             head = prompt + tokens[:room]
             whole = head + self.question
             encoded.append(Encoded(task, whole, len(prompt), len(head), len(whole), cut=cut or len(tokens) > room))
         return encoded
+
+    def input_room(self, task: str, answer_room: int) -> int:
+        room = self.max_tokens - len(self.prompt(task)) - len(self.question)
+        return max(room - answer_room, room // 4)
 
     def parse(self, text: str) -> Pair | None:
         """The input and answer in generated text, if it has exactly one of each."""

@@ -24,6 +24,8 @@ class Tokenizer(Protocol):
 
     def decode(self, tokens: Sequence[int]) -> str: ...
 
+    def save(self, folder: Path) -> None: ...
+
 
 class BuiltInTokenizer:
     """Cuts text into as few pieces as it can. Every byte is a piece, so any text comes back unchanged."""
@@ -40,6 +42,13 @@ class BuiltInTokenizer:
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens)))
+
+    def save(self, folder: Path) -> None:
+        from transformers import PreTrainedTokenizerFast
+
+        # The end token takes the one id that the pieces leave free.
+        own = tokenizers.Tokenizer.from_str(self._tokenizer.to_str())
+        PreTrainedTokenizerFast(tokenizer_object=own, bos_token="<|end|>", eos_token="<|end|>").save_pretrained(folder)
 
 
 @cache
@@ -84,3 +93,6 @@ class PretrainedTokenizer:
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
+
+    def save(self, folder: Path) -> None:
+        self._tokenizer.save_pretrained(folder)

@@ -1,10 +1,8 @@
 """The step that trains a text method on one task, or Multi on all of them."""
 
 from dataclasses import asdict
-from pathlib import Path
 
-from cl_core.runtime.downloads import REVISION_FILE
-from cl_core.runtime.files import read_json, write_json
+from cl_core.runtime.files import write_json
 from cl_core.runtime.job import Job
 from cl_core.runtime.seeding import seed_torch
 from cl_core.runtime.tensors import save_weights
@@ -36,5 +34,5 @@ def train_task(job: Job) -> None:
     save_weights(job.out, method)
     write_json(job.out / MEMORY, method.memory)
     job.facts["tasks"] = {task: asdict(shape) for task, shape in method.tasks.items()}
-    if (folder := job.step.context.get("backbone")) and Path(folder, REVISION_FILE).exists():
-        job.facts["backbone"] = read_json(Path(folder, REVISION_FILE))
+    if method.lm.revision:
+        job.facts["backbone"] = method.lm.revision

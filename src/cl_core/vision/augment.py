@@ -25,6 +25,12 @@ def normalise(pixels: Tensor, network: Network) -> Tensor:
     return ((pixels / 255 - mean) / std).contiguous(memory_format=torch.channels_last)
 
 
+def pixel_range(network: Network, like: Tensor) -> tuple[Tensor, Tensor]:
+    """Black and white, normalised."""
+    black, white = (normalise(like.new_full((1, 3, 1, 1), value), network) for value in (0, 255))
+    return black, white
+
+
 def denormalise(images: Tensor, network: Network) -> Tensor:
     """Back to a scale of 0 to 1."""
     mean, std = _moments(network.mean, network.std, images.device)

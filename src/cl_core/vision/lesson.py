@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from cl_core.config.vision import Augmentation, FirstSchedule, Optimiser, Schedule
 from cl_core.runtime.job import Job
 from cl_core.runtime.optimise import Terms, optimise, set_learning_rate
+from cl_core.runtime.precision import run_in_bf16, uses_bf16
 from cl_core.runtime.seeding import numpy_stream, seed_torch
 from cl_core.runtime.store import PROTOTYPES
 from cl_core.runtime.tensors import load_tensors
@@ -17,7 +18,7 @@ from cl_core.vision.augment import plain_view, random_view
 from cl_core.vision.generator import ImageGenerator, load_generator
 from cl_core.vision.images import Images
 from cl_core.vision.networks import encode
-from cl_core.vision.objective import Objective, load_frozen
+from cl_core.vision.objective import Objective, load_folded
 
 Loss = Callable[["Lesson", Tensor, Tensor], Terms]
 
@@ -29,6 +30,9 @@ class Lesson:
         self.is_first = not job.has_parent("encoder")
         self.images = Images(job.parent("images"), job["task"], objective.old_classes, job.device)
         self.settings = job.read(Optimiser)
+        self.bf16 = uses_bf16(job, self.settings.precision)
+        if self.bf16:
+            run_in_bf16(objective.encoder)
         self.augmentation = job.read(Augmentation)
         self.schedule = _first_schedule(job.read(FirstSchedule)) if self.is_first else job.read(Schedule)
 
@@ -37,12 +41,19 @@ class Lesson:
         """The network as the previous task left it."""
         # Building a network draws random weights, which must not disturb the step that happens to ask first.
         with torch.random.fork_rng(devices=[]):
-            return load_frozen(self.job, "encoder")
+            teacher = load_folded(self.job, "encoder")
+        if self.bf16:
+            run_in_bf16(teacher.encoder)
+        return teacher
 
     @cached_property
+    def statistics(self) -> dict[str, Tensor]:
+        """Of the old classes, for an objective that declares `reads_prototypes`."""
+        return load_tensors(self.job.parent("prototypes") / PROTOTYPES, self.job.device)
+
+    @property
     def prototypes(self) -> Tensor:
-        """The old classes' means, for an objective that declares `reads_prototypes`."""
-        return load_tensors(self.job.parent("prototypes") / PROTOTYPES, self.job.device)["means"]
+        return self.statistics["means"]
 
     @cached_property
     def generator(self) -> ImageGenerator:

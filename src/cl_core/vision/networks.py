@@ -40,6 +40,13 @@ def published_weights(encoder: str) -> str:
     return str(source.hf_hub_id)
 
 
+class GlobalMean(nn.Module):
+    """Unlike AdaptiveAvgPool2d's, its gradient is channels-last, and every shortcut below inherits that layout."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return F.avg_pool2d(maps, maps.shape[2:]).flatten(1)
+
+
 def _resnet18(width: int, stem_pool: bool) -> nn.Module:
     """ResNet-18 with the 3x3 stem that the field uses for small images."""
     layers: list[nn.Module] = [nn.Conv2d(3, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
@@ -49,7 +56,7 @@ def _resnet18(width: int, stem_pool: bool) -> nn.Module:
     for channels in (2 * width, 4 * width, 8 * width):
         shortcut = nn.Sequential(nn.Conv2d(channels // 2, channels, 1, 2, bias=False), nn.BatchNorm2d(channels))
         layers += [BasicBlock(channels // 2, channels, 2, shortcut), BasicBlock(channels, channels)]
-    encoder = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    encoder = nn.Sequential(*layers, GlobalMean())
     for module in encoder.modules():
         if isinstance(module, nn.Conv2d):
             nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")

@@ -12,6 +12,7 @@ from cl_core.runtime.optimise import Terms
 from cl_core.runtime.steps import build_part
 from cl_core.runtime.store import read_record
 from cl_core.runtime.tensors import load_weights
+from cl_core.vision.folding import fold_batch_norms
 from cl_core.vision.networks import Head, build_encoder, feature_size, place
 
 if TYPE_CHECKING:
@@ -71,3 +72,10 @@ def load_frozen(job: Job, role: str) -> Objective:
     """A parent's network, in eval mode and without gradients."""
     objective = restore(job.parent_record(role)["settings"], job.parent(role))
     return place(objective, job.device).eval().requires_grad_(False)
+
+
+def load_folded(job: Job, role: str) -> Objective:
+    """The same and faster, for work that does not look at BatchNorm layers."""
+    objective = load_frozen(job, role)
+    fold_batch_norms(objective.encoder)
+    return place(objective, job.device)

@@ -18,9 +18,9 @@ Record = tuple[str, list[Any]]
 Note = Callable[[str], None]
 
 
-def read_records(path: Path, task: Task, note: Note) -> Iterable[Record]:
-    """The columns are the task's `input`, then its `target`."""
-    suffix, columns = path.suffix.lower(), [*task.input, *task.target]
+def read_records(path: Path, columns: list[str], task: Task, note: Note) -> Iterable[Record]:
+    """`task` may name the encoding, the delimiter or the sheet."""
+    suffix = path.suffix.lower()
     if not path.is_file():
         raise UserError(f"{path} is not a file. Relative paths start at the working directory.")
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -149,7 +149,9 @@ def _locate(place: str, header: Sequence[object], columns: list[str]) -> list[in
         matches = matches or [index for index, name in enumerate(header) if _plain(name) == _plain(column)]
         if not matches:
             problem = unknown("column", column, (f"{name!s:.40}" for name in header))
-            raise UserError(f"{place}: {problem} Name the columns with the task's `input` and `target`.")
+            raise UserError(
+                f"{place}: {problem} Name the columns with the task's `input` and `target`, or with --column."
+            )
         if len(matches) > 1:
             raise UserError(f"{place}: {len(matches)} columns are called {column!r}. Rename all but one.")
         indices.append(matches[0])

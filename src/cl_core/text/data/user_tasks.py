@@ -8,7 +8,7 @@ from cl_core.config.schema import Split, Task
 from cl_core.errors import UserError
 from cl_core.runtime.hub import hub_files
 from cl_core.runtime.splits import hold_out, missing_splits
-from cl_core.text.data.delimited import MAX_LINE_CHARACTERS
+from cl_core.text.data.delimited import MAX_LINE_CHARACTERS, read_text
 from cl_core.text.data.examples import NO_SLOTS, Example, slot_text
 from cl_core.text.data.selection import Pools, Selection
 from cl_core.text.data.tables import Note, read_records
@@ -31,12 +31,12 @@ def user_pools(task: Task, scored: Split, data_folder: Path, note: Note) -> Pool
 
 def read_file(path: Path, task: Task, note: Note) -> list[Example]:
     examples = []
-    for place, values in read_records(path, task, note):
+    for place, values in read_records(path, [*task.input, *task.target], task, note):
         inputs, answers = values[: len(task.input)], values[len(task.input) :]
-        text = " ".join(filter(None, (_text(value, place) for value in inputs)))
+        text = " ".join(filter(None, (cell_text(value, place) for value in inputs)))
         listed = [item for value in answers for item in (value if isinstance(value, list) else [value])]
         is_slots = task.metric == "joint_goal_accuracy"
-        targets = tuple(filter(None, (_text(value, place, is_slots) for value in listed)))
+        targets = tuple(filter(None, (cell_text(value, place, is_slots) for value in listed)))
         if not text and not targets:
             continue
         if not text or not (targets or is_slots):
@@ -48,11 +48,23 @@ def read_file(path: Path, task: Task, note: Note) -> list[Example]:
     return examples
 
 
-def _text(value: Any, place: str, may_be_slots: bool = False) -> str:
+def read_inputs(path: Path, columns: list[str] | None, note: Note) -> list[str]:
+    """Inputs without answers: the lines of a .txt file, or the `columns` of a table."""
+    if path.suffix.lower() == ".txt" and not columns and path.is_file():
+        return list(filter(None, map(str.strip, read_text(path, None, note).split("\n"))))
+    texts, columns = [], columns or ["input"]
+    for place, values in read_records(path, columns, Task(train=path), note):
+        texts.append(" ".join(filter(None, (cell_text(value, place) for value in values))))
+        if not texts[-1]:
+            raise UserError(f"{place}: the column {columns[0]!r} is empty. Fill it in, or remove the row.")
+    return texts
+
+
+def cell_text(value: Any, place: str, may_be_slots: bool = False) -> str:
     if isinstance(value, Unreadable):
         raise UserError(f"{place}: a cell {value.reason}.")
     if isinstance(value, dict) and may_be_slots:
-        return slot_text({slot: text for slot, item in value.items() if (text := _text(item, place))})
+        return slot_text({slot: text for slot, item in value.items() if (text := cell_text(item, place))})
     if isinstance(value, dict | list | bytes):
         raise UserError(f"{place}: text is needed here, not {value!r:.60}. Write it as a string.")
     if value is None or value != value:

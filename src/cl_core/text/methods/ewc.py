@@ -1,6 +1,7 @@
 """Online Elastic Weight Consolidation (Kirkpatrick et al., 2017): pull weights that mattered back to old values."""
 
 import torch
+from torch import nn
 
 from cl_core.runtime.anchors import Anchor
 from cl_core.runtime.optimise import Terms
@@ -16,10 +17,13 @@ class Ewc(TextMethod):
     ) -> None:
         super().__init__(lm, settings)
         self.weight, self.fisher_examples = ewc_weight, fisher_examples
-        self.anchor = Anchor(list(lm.parameters()))
+        self.anchor = Anchor(self.trained())
+
+    def trained(self) -> list[nn.Parameter]:
+        return [parameter for parameter in self.lm.parameters() if parameter.requires_grad]
 
     def learn(self, lesson: Lesson) -> None:
-        parameters = list(self.lm.parameters())
+        parameters = self.trained()
         self.anchor.hold(parameters)
         lesson.fit(self.loss)
         # One example at a time and without dropout: the square of a batch's gradient is another quantity.
@@ -35,5 +39,5 @@ class Ewc(TextMethod):
         loss = self.lm.mean_loss(batch, "answer")
         if lesson.is_first:
             return {"loss": loss}
-        penalty = self.anchor.penalty(list(self.lm.parameters())) * batch.share
+        penalty = self.anchor.penalty(self.trained()) * batch.share
         return {"loss": loss + self.weight * penalty, "penalty": penalty}

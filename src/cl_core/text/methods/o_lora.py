@@ -34,6 +34,9 @@ class OLora(TextMethod):
         train_only(self, lesson, self.loras.sets[-1])
         lesson.fit(self.loss)
 
+    def fold_into_backbone(self) -> None:
+        self.loras.merge()
+
     def overlap(self) -> Tensor:
         """The sum of absolute entries, as in the authors' code."""
         total = torch.zeros((), device=self.lm.device)

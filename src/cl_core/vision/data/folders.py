@@ -41,7 +41,6 @@ def split_folders(root: Path) -> dict[Split, Path]:
 
 
 def folder_pictures(root: Path, only: Collection[str] | None, note: Callable[[str], None]) -> Iterator[Picture]:
-    suffixes = set(Image.registered_extensions()) - NOT_PICTURES
     skipped: Counter[str] = Counter()
     for entry in _entries(root):
         # macOS stores accents decomposed, and people type them composed.
@@ -49,17 +48,34 @@ def folder_pictures(root: Path, only: Collection[str] | None, note: Callable[[st
         if not entry.is_dir():
             skipped["outside any class folder"] += 1
         elif only is None or label in only:
-            files = list(_files_below(entry, frozenset()))
-            pictures = [file for file in files if file.suffix.lower() in suffixes]
-            skipped.update(f"of type {x.suffix or '(none)'}" for x in files if x.suffix.lower() not in suffixes)
-            if not pictures:
-                raise UserError(f"{entry} holds no image of a known type. Add some, or remove the folder.")
-            yield from (_picture(label, file) for file in pictures)
+            yield from (picture_of(label, file) for file in _pictures_below(entry, skipped))
+    _note_skipped(root, skipped, note)
+
+
+def picture_files(path: Path, note: Callable[[str], None]) -> list[Path]:
+    """A file itself, or all images below a folder."""
+    skipped: Counter[str] = Counter()
+    files = _pictures_below(path, skipped) if path.is_dir() else [path]
+    _note_skipped(path, skipped, note)
+    return files
+
+
+def _pictures_below(folder: Path, skipped: Counter[str]) -> list[Path]:
+    suffixes = set(Image.registered_extensions()) - NOT_PICTURES
+    files = list(_files_below(folder, frozenset()))
+    pictures = [file for file in files if file.suffix.lower() in suffixes]
+    skipped.update(f"of type {x.suffix or '(none)'}" for x in files if x.suffix.lower() not in suffixes)
+    if not pictures:
+        raise UserError(f"{folder} holds no image of a known type. Add some, or remove the folder.")
+    return pictures
+
+
+def _note_skipped(root: Path, skipped: Counter[str], note: Callable[[str], None]) -> None:
     if skipped:
         note(f"{root}: files that were not read: {', '.join(f'{n} {why}' for why, n in sorted(skipped.items()))}.")
 
 
-def _picture(label: str, file: Path) -> Picture:
+def picture_of(label: str, file: Path) -> Picture:
     try:
         status = file.stat()
     except OSError as error:

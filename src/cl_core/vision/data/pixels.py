@@ -25,10 +25,11 @@ class Picture:
     """Changes whenever the content may have. With it, a scan need not read the image twice."""
 
 
-def decode(content: bytes | np.ndarray, name: str, size: int) -> np.ndarray:
+def decode(content: bytes | np.ndarray | Image.Image, name: str, size: int) -> np.ndarray:
     """Scale the shorter side to `size` and cut out the centre. Transparent parts become white."""
     try:
-        image = Image.fromarray(content) if isinstance(content, np.ndarray) else _open(content, name, size)
+        content = _open(content, name, size) if isinstance(content, bytes) else content
+        image = Image.fromarray(content) if isinstance(content, np.ndarray) else content
         if image.mode.startswith("I") or image.mode == "F":
             # Pillow's own conversion clips at 255, which turns a 16-bit image white.
             pixels = np.asarray(image)

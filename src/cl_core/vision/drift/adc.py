@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from cl_core.vision.augment import normalise, plain_view
+from cl_core.vision.attack import push_toward
+from cl_core.vision.augment import pixel_range, plain_view
 from cl_core.vision.prototypes import DriftEstimator, EncoderChange
 
 
@@ -27,12 +27,5 @@ class Adc(DriftEstimator):
         return torch.stack(moved)
 
     def disguise(self, change: EncoderChange, images: Tensor, prototype: Tensor) -> Tensor:
-        black, white = (normalise(images.new_full((1, 3, 1, 1), value), change.old.network) for value in (0, 255))
-        for _ in range(self.steps):
-            features = change.old.encoder(images.requires_grad_())
-            [gradient] = torch.autograd.grad(F.mse_loss(features, prototype.expand_as(features)), images)
-            # The norm spans the whole batch, as in the authors' code.
-            images = (images.detach() - self.step_size * gradient / gradient.norm().clamp(min=1e-30)).clamp(
-                black, white
-            )
-        return images
+        limits = pixel_range(change.old.network, images)
+        return push_toward(change.old.encoder, images, prototype, self.steps, self.step_size, limits)

@@ -7,30 +7,35 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cl_core.config.vision import Adapter, Augmentation
+from cl_core.config.vision import Adapter
 from cl_core.runtime.optimise import Terms, optimise
 from cl_core.runtime.seeding import numpy_stream
-from cl_core.vision.augment import random_view
-from cl_core.vision.prototypes import BATCH_SIZE, DriftEstimator, EncoderChange
+from cl_core.vision.prototypes import DriftEstimator, EncoderChange, Statistics
 
 
 class Ldc(DriftEstimator):
-    def pairs(self, change: EncoderChange) -> tuple[Tensor, Tensor]:
+    def pairs(self, change: EncoderChange, view: int) -> tuple[Tensor, Tensor]:
         """One epoch's old and new features."""
-        augmentation = change.job.read(Augmentation)
-        batches = change.images.in_order(BATCH_SIZE)
-        return change.feature_pairs(random_view(pixels, change.new.network, augmentation) for pixels in batches)
+        return change.augmented_pairs("adapter view", view)
 
     def move(self, change: EncoderChange, prototypes: Tensor) -> Tensor:
-        job, settings = change.job, change.job.read(Adapter)
+        return prototypes @ self.adapter(change).T
+
+    def carry(self, change: EncoderChange, stored: Statistics) -> Statistics:
+        if "covariances" not in stored:
+            return super().carry(change, stored)
+        matrix = self.adapter(change)
+        return stored | {"means": stored["means"] @ matrix.T, "covariances": matrix @ stored["covariances"] @ matrix.T}
+
+    def adapter(self, change: EncoderChange) -> Tensor:
+        job, settings, size = change.job, change.job.read(Adapter), change.new.head.feature_size
         change.seed("adapter weights")
-        adapter = nn.Linear(prototypes.shape[1], prototypes.shape[1], bias=False).to(job.device)
-        optimiser = torch.optim.Adam(adapter.parameters(), settings.adapter_lr)
+        adapter = nn.Linear(size, size, bias=False).to(job.device)
+        optimiser = torch.optim.Adam(adapter.parameters(), settings.adapter_lr, fused=True)
 
         @lru_cache(maxsize=settings.adapter_views or 1)
         def view(number: int) -> tuple[Tensor, Tensor]:
-            change.seed("adapter view", number)
-            return self.pairs(change)
+            return self.pairs(change, number)
 
         count = len(view(0)[0])
 
@@ -57,4 +62,4 @@ class Ldc(DriftEstimator):
             math.ceil(count / settings.adapter_batch_size),
             take_step,
         )
-        return adapter(prototypes).detach()
+        return adapter.weight.detach()

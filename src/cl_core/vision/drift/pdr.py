@@ -12,12 +12,15 @@ class Pdr(Ldc):
     def __init__(self) -> None:
         self._decoded: tuple[Tensor, Tensor] | None = None
 
-    def pairs(self, change: EncoderChange) -> tuple[Tensor, Tensor]:
-        real = super().pairs(change)
-        if self._decoded is None:
-            # The paper's set is fixed: as many images as the old classes had, with uniform labels.
-            decoder = load_decoder(change.job, change.new.network)
-            change.seed("decoded images")
-            labels = decoder.draw_labels(change.job.parent_record("decoder")["facts"]["old_images"])
-            self._decoded = change.feature_pairs(decoder.batches(labels, BATCH_SIZE))
+    def pairs(self, change: EncoderChange, view: int) -> tuple[Tensor, Tensor]:
+        real = super().pairs(change, view)
+        self._decoded = self._decoded or decoded_pairs(change)
         return torch.cat([real[0], self._decoded[0]]), torch.cat([real[1], self._decoded[1]])
+
+
+def decoded_pairs(change: EncoderChange) -> tuple[Tensor, Tensor]:
+    """The paper's set is fixed: as many images as the old classes had, with uniform labels."""
+    decoder = load_decoder(change.job, change.new.network)
+    change.seed("decoded images")
+    labels = decoder.draw_labels(change.job.parent_record("decoder")["facts"]["old_images"])
+    return change.feature_pairs(decoder.batches(labels, BATCH_SIZE))

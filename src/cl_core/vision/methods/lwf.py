@@ -18,10 +18,11 @@ class Lwf(Objective):
         self.temperature = lwf_temperature
 
     def loss(self, lesson: Lesson, images: Tensor, labels: Tensor) -> Terms:
+        """Images beyond those that have a label are only distilled."""
         logits = self.head(self.encoder(images))
         old_logits = lesson.teacher.head(lesson.teacher.encoder(images))
         # LDC's term has no factor of the temperature squared.
         targets = (old_logits / self.temperature).softmax(dim=1)
         distillation = F.cross_entropy(logits[:, : self.old_classes] / self.temperature, targets)
-        loss = self.local_cross_entropy(logits, labels) + self.weight * distillation
+        loss = self.local_cross_entropy(logits[: len(labels)], labels) + self.weight * distillation
         return {"loss": loss, "distillation": distillation}

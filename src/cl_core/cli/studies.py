@@ -1,10 +1,7 @@
-"""The cl-core command: what Snakemake cannot say or do, since it sees only the work that is left."""
+"""The commands that see a whole study and its store. Snakemake sees only the work that is left."""
 
 import argparse
 import json
-import sys
-from collections.abc import Sequence
-from pathlib import Path
 
 from cl_core.config.load import load_project
 from cl_core.errors import UserError
@@ -13,34 +10,6 @@ from cl_core.plan.planner import make_plan
 from cl_core.report.status import provisional_tables, status_text
 from cl_core.runtime import retention
 from cl_core.runtime.store import Store
-
-
-def main(words: Sequence[str] | None = None) -> None:
-    arguments = _parser().parse_args(words)
-    try:
-        arguments.command(arguments)
-    except (UserError, OSError) as error:
-        sys.exit(f"Error: {error}")
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="cl-core", description="Look after the studies that Snakemake builds.")
-    parser.add_argument("--workflow", type=Path, default=Path(), help="the folder with the Snakefile (default: here)")
-    choices = parser.add_subparsers(required=True, metavar="COMMAND")
-    commands = {}
-    for command in (status, prune, redo, graph):
-        own = commands[command] = choices.add_parser(
-            command.__name__, help=command.__doc__, description=command.__doc__
-        )
-        own.add_argument("--configfile", type=Path, action="extend", nargs="+", default=[], help="as for Snakemake")
-        own.set_defaults(command=command)
-    commands[status].add_argument("--table", action="store_true", help="also print tables of the finished runs")
-    for command in (prune, redo):
-        commands[command].add_argument("-n", "--dry-run", action="store_true", help="only say what would be deleted")
-    commands[prune].add_argument("--abandon", action="store_true", help="also those that unfinished steps wait for")
-    commands[redo].add_argument("steps", nargs="*", metavar="STEP", help="a key or kind/key, as in logs and run.json")
-    commands[redo].add_argument("--outdated", action="store_true", help="the steps whose code has changed since")
-    return parser
 
 
 def _agenda(arguments: argparse.Namespace) -> PlannedAgenda:
@@ -113,7 +82,3 @@ def graph(arguments: argparse.Namespace) -> None:
         print(f'  "{step.id}" [label={json.dumps(label)}, style={style}]')
         print("".join(f'  "{parent}" -> "{step.id}"\n' for parent in dict.fromkeys(step.parents.values())), end="")
     print("}")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,90 @@
+"""The text cases: GPT-2 (124M) under the paper's recipe."""
+
+from dataclasses import replace
+from unittest.mock import patch
+
+import torch
+
+from cl_core.config.text import Replay
+from cl_core.runtime.job import Job
+from cl_core.text import lesson as lessons
+from cl_core.text.data.examples import training_pairs
+from cl_core.text.generation import generate
+from cl_core.text.method import TextMethod, new_method
+from cl_core.text.sequences import Encoded
+from speed import plain_text
+from speed.bench import Bench, training_step
+from speed.timing import Case
+
+RANDOM_GPT2 = {"backbone": "scratch", "layers": 12, "width": 768, "heads": 12}
+
+
+def _setting(bench: Bench) -> tuple[Job, TextMethod, list[Encoded], list[Encoded]]:
+    """The job of a second task, its method, its examples, and those of the first task as pseudo-samples."""
+    tasks = ["demo_intents", "demo_reports"] if bench.offline else ["banking", "rnnlg_restaurant"]
+    study = {"recipe": "gpt2", "methods": ["pcgr"], "fwt": False, "settings": RANDOM_GPT2 if bench.offline else {}}
+    jobs = [
+        bench.last_job(bench.plan(study | {"orders": {"o": order}}), "train_task", ("backbone", f"data {order[-1]}"))
+        for order in (tasks[:1], tasks)
+    ]
+    method = _model(bench, jobs[1])
+    old, new = (
+        method.lm.template.encode(task, training_pairs(job.parent(f"data {task}")))
+        for task, job in zip(tasks, jobs, strict=True)
+    )
+    return jobs[1], method, new, [replace(item, replayed=True) for item in old]
+
+
+def _model(bench: Bench, job: Job) -> TextMethod:
+    torch.manual_seed(0)
+    method = new_method(job, job.step.settings)
+    if bench.offline:
+        method.lm.model.resize_token_embeddings(50257, mean_resizing=False)
+    return method.to(bench.device)
+
+
+def pcgr_step(bench: Bench) -> Case:
+    job, method, examples, replayed = _setting(bench)
+    lesson = lessons.Lesson(job, method, examples, replayed[:24])
+    lesson.teacher = _model(bench, job).eval().requires_grad_(False)
+    lesson.teacher.lm.bf16 = lesson.bf16
+    take_step = training_step(lessons, lambda: method.learn(lesson))
+    optimiser = torch.optim.AdamW(method.parameters(), 5e-5, betas=(0.9, 0.98))
+
+    def batches(number: int) -> list[list[Encoded]]:
+        with patch.object(lesson, "accumulate", return_value={"loss": torch.zeros(())}) as accumulate:
+            take_step(0, number)
+        return [call.args[1] for call in accumulate.call_args_list]
+
+    def plain(number: int) -> None:
+        for items, teacher in zip(drawn[number], (None, lesson.teacher), strict=True):
+            plain_text.update(method, teacher, items, optimiser)
+
+    rounds = bench.sized(3, 20)
+    drawn = [batches(number) for number in range(rounds)]
+    tokens = sum(len(item.tokens) for pair in drawn for items in pair for item in items) / rounds
+    work = f"a real and a pseudo batch of 8, {tokens:.0f} tokens in all"
+    return Case(work, plain, lambda number: take_step(0, number), rounds, is_training_step=True)
+
+
+def generation(bench: Bench) -> Case:
+    _, method, _, replayed = _setting(bench)
+    lm, count = method.eval().lm, bench.sized(16, 256)
+    # The mean lengths of the task's examples, since a model that has not learned it seldom ends by itself.
+    written = round(sum(len(item.tokens) - item.prompt_end for item in replayed) / len(replayed))
+    answered = round(sum(len(item.tokens) - item.answer_start for item in replayed) / len(replayed))
+    prompts = [lm.template.prompt(replayed[0].task)] * count
+    questions = [item.tokens[: item.answer_start] for item in replayed[:count]]
+
+    def plain(number: int) -> None:
+        for first in range(0, count, 64):
+            plain_text.generate(lm, prompts[first : first + 64], written, Replay())
+            plain_text.generate(lm, questions[first : first + 64], answered, None)
+
+    def ours(number: int) -> None:
+        generate(lm, prompts, written, Replay())
+        generate(lm, questions, answered)
+
+    return Case(
+        f"{count} samples of {written} tokens, and {count} answers of {answered}", plain, ours, bench.sized(2, 5)
+    )

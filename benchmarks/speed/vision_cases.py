@@ -1,0 +1,137 @@
+"""The vision cases. Their images are made up, since the time does not depend on what an image shows."""
+
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from cl_core.bundle import SNAKEFILE
+from cl_core.plan.model import Plan
+from cl_core.runtime.job import Job
+from cl_core.runtime.store import PROTOTYPES
+from cl_core.runtime.tensors import load_tensors
+from cl_core.vision import inversion, lesson
+from cl_core.vision.decoder import ConditionalDecoder, train_decoder
+from cl_core.vision.objective import Objective, restore
+from cl_core.vision.prototypes import reencode_prototypes
+from cl_core.vision.train import train_encoder
+from speed import plain_vision as plain
+from speed.bench import Bench, make, training_step
+from speed.timing import Case
+
+VIEWS = 3
+METHODS = ["lwf", "ncm", "sdc", "adc", "ldc", "pdr"]
+ONE_EPOCH = {"first_epochs": 1, "epochs": 1, "first_lr": 0.01}
+
+
+def _images(bench: Bench, counts: list[int]) -> dict[str, Any]:
+    """The config of a data set with so many training images in each class, and a fifth as many to test."""
+    stream, files = np.random.RandomState(0), {}
+    colours = stream.randint(0, 150, (len(counts), 1, 1, 3))
+    for split, share in (("train", 1), ("test", 0.2)):
+        labels = np.repeat(np.arange(len(counts)), [max(1, round(share * count)) for count in counts])
+        images = (colours[labels] + stream.randint(0, 100, (len(labels), 32, 32, 3))).astype(np.uint8)
+        files[split] = str(bench.folder / f"{split}.npz")
+        np.savez(files[split], images=images, labels=labels)
+    return {"datasets": {"made_up": files}}
+
+
+def _study(recipe: str, methods: list[str], tasks: list[range], settings: dict[str, Any]) -> dict[str, Any]:
+    order = [list(task) for task in tasks]
+    return {"recipe": recipe, "dataset": "made_up", "methods": methods, "orders": {"o": order}, "settings": settings}
+
+
+def _second_task(bench: Bench, method: str, per_class: int, **settings: Any) -> Plan:
+    """Four classes after four others, under the CIFAR recipe. The first task is only there to have been learned."""
+    study = _study("resnet18_cifar", [method], [range(4), range(4, 8)], ONE_EPOCH | settings)
+    return bench.plan(study, **_images(bench, [4] * 4 + [per_class] * 4))
+
+
+def _plain_model(job: Job, role: str) -> Objective:
+    return restore(job.parent_record(role)["settings"], job.parent(role)).to(job.device).eval().requires_grad_(False)
+
+
+def encoder_step(bench: Bench) -> Case:
+    steps = bench.sized(2, 40)
+    job = bench.last_job(_second_task(bench, "lwf", 32 * steps), "train_encoder")
+    take_step = training_step(lesson, lambda: train_encoder(job))
+    teacher, model = _plain_model(job, "encoder"), _plain_model(job, "encoder").requires_grad_()
+    model.add_task(4)
+    optimiser = torch.optim.SGD(model.to(bench.device).parameters(), 0.05, momentum=0.9, weight_decay=2e-4)
+    batches = plain.loader(bench.folder / "train.npz", range(4, 8), 128, True)
+    return Case(
+        f"{steps} steps of 128 images",
+        lambda number: plain.epoch(model, teacher, batches, optimiser),
+        lambda number: [take_step(number, index) for index in range(steps)],
+        rounds=3,
+        is_training_step=True,
+    )
+
+
+def decoder_step(bench: Bench) -> Case:
+    size = bench.sized(32, 400)
+    job = bench.last_job(_second_task(bench, "pdr", 4, decoder_batch_size=size), "train_decoder")
+    take_step = training_step(inversion, lambda: train_decoder(job))
+    old, prototypes = _plain_model(job, "encoder"), load_tensors(job.parent("prototypes") / PROTOTYPES, bench.device)
+    decoder = ConditionalDecoder(4, 512, old.network).to(bench.device)
+    optimiser = torch.optim.Adam(decoder.parameters(), 2e-3)
+    return Case(
+        f"one step of {size} images",
+        lambda number: plain.decoder_step(old, decoder, prototypes["means"], optimiser, job["decoder"]),
+        lambda number: take_step(0, number),
+        rounds=bench.sized(3, 20),
+        is_training_step=True,
+    )
+
+
+def prototype_update(bench: Bench) -> Case:
+    per_class = bench.sized(16, 1250)
+    job = bench.last_job(_second_task(bench, "ldc", per_class, adapter_views=VIEWS), "reencode_prototypes")
+    file = bench.folder / "train.npz"
+
+    def plainly(number: int) -> None:
+        old, new = _plain_model(job, "old_encoder"), _plain_model(job, "encoder")
+        prototypes = load_tensors(job.parent("prototypes") / PROTOTYPES, bench.device)["means"]
+        plain.adapt(old, new, prototypes, [plain.loader(file, range(4, 8), 128, True)], 1e-3)
+        plain.class_means(new, plain.loader(file, range(4, 8), 128, False))
+
+    work = f"20 epochs on {4 * per_class} images, from {VIEWS} cached views"
+    return Case(work, plainly, lambda number: reencode_prototypes(job), rounds=2)
+
+
+def vision_study(bench: Bench) -> Case:
+    tasks, per_class = [range(first, first + 5) for first in (0, 5, 10)], bench.sized(100, 500)
+    settings = {"autoaugment": True, "brightness": 63 / 255, "adapter_views": VIEWS}
+    settings |= {"epochs": bench.sized(6, 20), "decoder_steps": bench.sized(50, 200)}
+    settings |= {} if bench.device == "cpu" else {"jobs_per_gpu": 4}
+    study = _study("resnet_tiny" if bench.device == "cpu" else "resnet18_cifar", METHODS, tasks, settings)
+    data = _images(bench, [per_class] * 15)
+    resolved = bench.plan(study, **data).studies["timed"].methods["pdr"].settings
+    has_snakemake = importlib.util.find_spec("snakemake") is not None
+
+    def plainly(number: int) -> None:
+        for method in METHODS:
+            plain.run(method, bench.folder / "train.npz", bench.folder / "test.npz", tasks, resolved, bench.device)
+
+    def ours(number: int) -> None:
+        if has_snakemake:
+            _snakemake(bench.config(study, f"round{number}", **data))
+        else:
+            plan = bench.plan(study, f"round{number}", **data)
+            for step in plan.steps.values():
+                make(plan, step)
+
+    work = f"{study['recipe']}, 3 tasks of {5 * per_class} images, {settings['epochs']} epochs"
+    return Case(work + ("" if has_snakemake else ", in one process without Snakemake"), plainly, ours, rounds=2)
+
+
+def _snakemake(config: Path) -> None:
+    command = [sys.executable, "-m", "snakemake", "all_tables", "--snakefile", SNAKEFILE, "--configfile", config]
+    command += ["--cores", str(torch.get_num_threads()), "--resources", "gpu=4"]
+    done = subprocess.run(command, cwd=config.parent, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(done.stderr[-4000:])

@@ -1,0 +1,62 @@
+"""The cl-core command: what Snakemake cannot say or do, and the use of what it has trained."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from cl_core.cli.init import init
+from cl_core.cli.models import export, predict
+from cl_core.cli.studies import graph, prune, redo, status
+from cl_core.errors import UserError
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(words)
+    # argparse takes no positional argument after an option, as in `predict RUN --task T TEXT`.
+    if rest and (arguments.command is not predict or any(word.startswith("--") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        arguments.inputs += rest
+    try:
+        arguments.command(arguments)
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="cl-core", description="Look after studies, and use what they trained.")
+    parser.add_argument("--workflow", type=Path, default=Path(), help="the folder with the Snakefile (default: here)")
+    choices = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands: dict[Callable[[argparse.Namespace], None], argparse.ArgumentParser] = {}
+    for command in (init, status, predict, export, prune, redo, graph):
+        commands[command] = choices.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
+        commands[command].set_defaults(command=command)
+
+    commands[init].add_argument("folder", type=Path, metavar="DIR")
+
+    for command in (status, prune, redo, graph):
+        commands[command].add_argument(
+            "--configfile", type=Path, action="extend", nargs="+", default=[], help="as for Snakemake"
+        )
+    commands[status].add_argument("--table", action="store_true", help="also print tables of the finished runs")
+    for command in (prune, redo):
+        commands[command].add_argument("-n", "--dry-run", action="store_true", help="only say what would be deleted")
+    commands[prune].add_argument("--abandon", action="store_true", help="also those that unfinished steps wait for")
+    commands[redo].add_argument("steps", nargs="*", metavar="STEP", help="a key or kind/key, as in logs and run.json")
+    commands[redo].add_argument("--outdated", action="store_true", help="the steps whose code has changed since")
+
+    for own in (commands[predict], commands[export]):
+        own.add_argument("run", type=Path, metavar="RUN", help="such as results/runs/STUDY/ORDER/METHOD/seed0")
+        own.add_argument("--store", type=Path, help="the store, if it has moved")
+        own.add_argument("--backbone", type=Path, help="the pretrained language model's folder, if it has moved")
+    commands[export].add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
+    own = commands[predict]
+    own.add_argument("inputs", nargs="*", metavar="INPUT", help="texts, or image files and folders")
+    own.add_argument("--task", help="text: the task to answer, if the run learned several")
+    own.add_argument("--file", type=Path, help="text: a table of inputs, or a .txt file with one per line")
+    own.add_argument("--column", action="append", help="the table's column (default: input); repeat it to join several")
+    own.add_argument("--format", choices=["csv", "jsonl"], default="csv", help="of the output (default: csv)")
+    own.add_argument("--device", default="cpu", help="such as cuda:0 (default: cpu)")
+    return parser

@@ -1,0 +1,3 @@
+from cl_core.cli import main
+
+main()

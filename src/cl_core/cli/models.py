@@ -1,0 +1,62 @@
+"""The commands that use a finished run's model."""
+
+import argparse
+import json
+import sys
+import warnings
+from pathlib import Path
+
+from cl_core.api import load_predictor
+from cl_core.errors import UserError
+from cl_core.report.render import csv_text
+from cl_core.runtime.finished import FinishedRun
+
+TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
+
+
+def predict(arguments: argparse.Namespace) -> None:
+    """Label new images, or answer new texts, with a finished run."""
+    run = FinishedRun(arguments.run, arguments.store)
+    inputs = _texts(arguments) if run.is_text else _images(arguments)
+    if not inputs:
+        raise UserError(
+            f"there is nothing to predict. Give {'texts or --file' if run.is_text else 'images'} after RUN."
+        )
+    predictor = load_predictor(arguments.run, arguments.device, store=arguments.store, backbone=arguments.backbone)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: _note(str(message))
+        answers = predictor.predict(inputs, task=arguments.task)
+    rows = [{"input": item, "prediction": answer} for item, answer in zip(inputs, answers, strict=True)]
+    # A file's name may hold bytes that are no UTF-8.
+    text = (
+        csv_text(rows) if arguments.format == "csv" else "".join(json.dumps(x, ensure_ascii=False) + "\n" for x in rows)
+    )
+    sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+
+
+def export(arguments: argparse.Namespace) -> None:
+    """Write a finished run's model as files that need no cl-core."""
+    load_predictor(arguments.run, store=arguments.store, backbone=arguments.backbone).export(arguments.folder)
+    print(f"Wrote {arguments.folder}. Its README.md shows how to load it.")
+
+
+def _note(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
+
+
+def _texts(arguments: argparse.Namespace) -> list[str]:
+    from cl_core.text.data.user_tasks import read_inputs
+
+    if arguments.column and not arguments.file:
+        raise UserError("--column names a column of --file. Add that, or remove --column.")
+    for text in (text for text in arguments.inputs if text.endswith(TABLES) and Path(text).is_file()):
+        raise UserError(f"{text} is a file, and its name would be taken for a text. Write --file before it.")
+    return [*arguments.inputs, *(read_inputs(arguments.file, arguments.column, _note) if arguments.file else [])]
+
+
+def _images(arguments: argparse.Namespace) -> list[str]:
+    from cl_core.vision.data.folders import picture_files
+
+    if arguments.file or arguments.column:
+        raise UserError("--file and --column are for text runs. List image files or folders after RUN.")
+    return [str(file) for name in arguments.inputs for file in picture_files(Path(name), _note)]

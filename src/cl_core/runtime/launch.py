@@ -1,0 +1,17 @@
+"""The entry point of a Snakemake job. It imports next to nothing, since a warm process usually does the work."""
+
+from pathlib import Path
+
+from cl_core.runtime import warm
+from cl_core.runtime.files import read_json
+
+
+def run_spec(spec: str, log: str, threads: int) -> int:
+    """`spec` is the file that the planner wrote for the job. Returns an exit status."""
+    if read_json(Path(spec)).get("uses_torch"):
+        status = warm.call("cl_core.runtime.execute:run_here", spec, log, threads)
+        if status is not None:
+            return status
+    from cl_core.runtime.execute import run_here
+
+    return run_here(spec, log, threads)

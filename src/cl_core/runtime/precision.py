@@ -1,0 +1,36 @@
+"""Mixed precision. Only a network's forward pass runs in bf16: weights, losses and stored values stay fp32."""
+
+import torch
+from torch import Tensor, nn
+
+from cl_core.runtime.job import Job
+
+
+def has_fast_bf16(device: str) -> bool:
+    if device != "cpu":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # With AVX2 alone it is emulated, and many times slower than fp32.
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+
+
+def uses_bf16(job: Job, precision: str) -> bool:
+    if precision == "bf16" and not has_fast_bf16(job.device):
+        job.warn("this device has no bf16 arithmetic, so `precision: bf16` trained in fp32.")
+        return False
+    return precision == "bf16"
+
+
+def autocast(like: Tensor, enabled: bool) -> torch.autocast:
+    return torch.autocast(like.device.type, torch.bfloat16, enabled=enabled)
+
+
+def run_in_bf16(network: nn.Module) -> None:
+    """For a network from one tensor to another."""
+    forward = network.forward
+
+    def lowered(inputs: Tensor) -> Tensor:
+        with autocast(inputs, True):
+            return forward(inputs).float()
+
+    network.forward = lowered

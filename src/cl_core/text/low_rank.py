@@ -1,0 +1,43 @@
+"""Trains one set of LoRA adapters (peft) in place of a pretrained backbone's weights."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import save_file
+
+from cl_core.config.text import Peft
+from cl_core.runtime.tensors import leave_unstored
+
+
+def add_lora(model: Any, settings: Peft) -> None:
+    """Freeze `model`, and put an adapter on each linear layer of its blocks. Checkpoints then hold only those."""
+    import peft
+
+    assert settings.peft_rank
+    config = peft.LoraConfig(
+        task_type="CAUSAL_LM",
+        r=settings.peft_rank,
+        lora_alpha=settings.peft_scale * settings.peft_rank,
+        lora_dropout=settings.peft_dropout,
+        target_modules="all-linear",
+    )
+    # GPT-2 stores its matrices transposed, which peft detects and then warns of.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="fan_in_fan_out")
+        peft.inject_adapter_in_model(config, model)
+    for module in model.modules():
+        if any(not parameter.requires_grad for parameter in module.parameters(recurse=False)):
+            leave_unstored(module)
+
+
+def save_lora(model: Any, backbone: dict[str, str], folder: Path) -> None:
+    """In peft's own layout. `backbone` has the id or folder of the model below, and any commit."""
+    import peft
+
+    config = model.peft_config["default"]
+    config.base_model_name_or_path, config.revision = backbone["id"], backbone.get("commit")
+    config.inference_mode = True
+    config.save_pretrained(folder)
+    tensors = peft.get_peft_model_state_dict(model, save_embedding_layers=False)
+    save_file({f"base_model.model.{name}": x for name, x in tensors.items()}, folder / "adapter_model.safetensors")

@@ -1,0 +1,50 @@
+"""Adversarial Pseudo Replay (Honda, 2026): LwF whose distillation also sees new images disguised as old classes."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from cl_core.config.vision import Network
+from cl_core.runtime.optimise import Terms
+from cl_core.runtime.seeding import seed_torch
+from cl_core.vision.attack import push_toward
+from cl_core.vision.augment import augment, normalise
+from cl_core.vision.lesson import Lesson
+from cl_core.vision.methods.lwf import Lwf
+from cl_core.vision.networks import encode
+
+
+class Apr(Lwf):
+    def __init__(
+        self,
+        network: Network,
+        pretrained: Path | None,
+        *,
+        apr_pool: int,
+        apr_images: int,
+        apr_steps: int,
+        apr_step_size: float,
+        **lwf: float,
+    ) -> None:
+        super().__init__(network, pretrained, **lwf)
+        self.pool_size, self.images, self.steps, self.step_size = apr_pool, apr_images, apr_steps, apr_step_size
+
+    def learn(self, lesson: Lesson) -> None:
+        # One augmented view is chosen from and then replayed, since another view may not resemble the class.
+        seed_torch(lesson.job["seed"], lesson.job["task"], "pool view")
+        batches = lesson.images.in_order(lesson.settings.batch_size)
+        views = torch.cat([augment(pixels, self.network.image_size, lesson.augmentation) for pixels in batches])
+        parts = views.split(lesson.settings.batch_size)
+        features = encode(lesson.teacher.encoder, (normalise(part, self.network) for part in parts))
+        nearest = torch.cdist(lesson.prototypes, features).argsort(dim=1, stable=True)[:, : self.pool_size]
+        radius = lesson.statistics["covariances"].diagonal(dim1=1, dim2=2).mean().sqrt()
+
+        def loss(lesson: Lesson, images: Tensor, labels: Tensor) -> Terms:
+            classes, ranks = (torch.randint(size, (self.images,), device=labels.device) for size in nearest.shape)
+            targets = lesson.prototypes[classes] + radius * torch.randn_like(lesson.prototypes[classes])
+            sources = normalise(views[nearest[classes, ranks]], self.network)
+            disguised = push_toward(lesson.teacher.encoder, sources, targets, self.steps, self.step_size)
+            return self.loss(lesson, torch.cat([images, disguised]), labels)
+
+        lesson.fit(loss)

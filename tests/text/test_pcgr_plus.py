@@ -1,0 +1,91 @@
+"""The three parts of pcgr_plus, and LoRA in place of full fine-tuning."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from support import CATALOG, build, compute, plan_of, read_csv, small_backbone, steps_of, text_config
+
+from cl_core.config.text import Shift
+from cl_core.errors import UserError
+from cl_core.runtime.files import read_jsonl, write_json
+from cl_core.runtime.models import REVISION_FILE
+from cl_core.runtime.tensors import load_tensors
+from cl_core.text.prototypes import reencoded
+from cl_core.text.sequences import Encoded
+from cl_core.text.variety import TokenSwaps, spread_over_answers
+
+
+def test_candidates_are_chosen_by_the_root_of_their_answers_frequency():
+    answers = ["typo", *["common"] * 64, *["usual"] * 16, *["rare"] * 4]
+    # The claims are 8, 2.7, 1.6, 1.1; 4, 1.3; and 2. The typo's is 1.
+    assert Counter(answers[at] for at in spread_over_answers(answers, 7)) == {"common": 4, "usual": 2, "rare": 1}
+    assert spread_over_answers(list("abcd"), 2) == [0, 1]
+    assert spread_over_answers(list("ab"), 5) == [0, 1]
+
+
+def test_noise_touches_only_replayed_inputs_and_stays_within_their_task():
+    items = [
+        Encoded(task, [1, 2, *[token] * 500, 3, 4], 2, 502, 503, replayed=True)
+        for task, token in (("a", 10), ("a", 11), ("b", 12))
+    ]
+    vary, stream = TokenSwaps(items, 0.4), np.random.RandomState(0)
+    tokens = vary(items[0], stream).tokens
+    assert tokens[:2] + tokens[-2:] == [1, 2, 3, 4] and set(tokens[2:-2]) == {10, 11}
+    assert tokens.count(11) == pytest.approx(500 * 0.4 / 2, abs=25) and 11 not in items[0].tokens
+    real = Encoded("a", items[0].tokens, 2, 502, 503)
+    assert vary(real, stream) is real
+
+
+def test_a_prototype_moves_and_spreads_as_its_samples_do():
+    torch.manual_seed(0)
+    old, mean, std = torch.randn(400, 3), torch.zeros(3), torch.ones(3)
+    old = old - old.mean(dim=0)
+    moved = reencoded(mean, std, old, 3 * old + 5, Shift())
+    torch.testing.assert_close(moved, (mean + 5, 3 * std), rtol=0.01, atol=0)
+    torch.testing.assert_close(reencoded(mean, std, old[:1], old[:1] + 5, Shift()), (mean + 5, std))
+
+
+def test_it_shares_pcgrs_first_task_replays_as_many_samples_and_tracks_prototypes_better(tmp_path):
+    config = text_config(
+        tmp_path, ["pcgr", "pcgr_plus"], settings={"epochs": 30, "replay_ratio": 0.25}, prototype_error=True
+    )
+    assert len(steps_of(plan_of(config), "train_task")) == 3
+    found = {
+        (x["method"], x["name"]): float(x["value"])
+        for x in read_csv(build(config) / "diagnostics.csv")
+        if x["step"] == "2"
+    }
+    assert found["pcgr_plus", "samples_kept"] == found["pcgr", "samples_kept"] == 6
+    assert found["pcgr_plus", "prototype_error_old"] < found["pcgr", "prototype_error_old"] / 3
+    statuses = Counter(
+        row["status"] for row in read_jsonl(tmp_path / "out/runs/s/o/pcgr_plus/seed0/samples/step2.jsonl")
+    )
+    assert (statuses["kept"], statuses["spare"]) == (6, found["pcgr_plus", "samples_spare"])
+
+
+def test_every_method_that_trains_all_weights_can_train_lora_instead(tmp_path):
+    names = [
+        name for name, method in CATALOG.methods_of("text").items() if method.part and "frozen" not in method.part.uses
+    ]
+    backbone = small_backbone(tmp_path / "backbone", "llama")
+    config = text_config(tmp_path, names, settings={"backbone": str(backbone), "peft_rank": 2, "epochs": 1})
+    agenda = compute(config)
+    for step in steps_of(agenda.plan, "train_task"):
+        tensors = load_tensors(agenda.store.folder(step.id) / "weights.safetensors")
+        in_backbone = {name: x for name, x in tensors.items() if name.startswith(("lm.", "encoder."))}
+        assert all("lora_" in name for name in in_backbone)
+        assert any(x.any() for name, x in in_backbone.items() if "lora_B" in name)
+
+
+def test_lora_needs_the_pretrained_backbone_that_it_was_trained_on(tmp_path):
+    with pytest.raises(UserError, match="`scratch` knows nothing"):
+        plan_of(text_config(tmp_path, settings={"peft_rank": 2}))
+    folder = small_backbone(tmp_path / "out/data/models/lab--small", "gpt2")
+    write_json(folder / REVISION_FILE, {"id": "lab/small", "commit": "a"})
+    settings = {"backbone": "lab/small", "peft_rank": 2, "epochs": 1}
+    compute(text_config(tmp_path, settings=settings, stop_after=1))
+    write_json(folder / REVISION_FILE, {"id": "lab/small", "commit": "b"})
+    with pytest.raises(UserError, match="the backbone is now"):
+        compute(text_config(tmp_path, settings=settings))

@@ -1,0 +1,97 @@
+"""The package as users install it, away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+from importlib.metadata import requires, version
+from pathlib import Path
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from support import ROOT, jobs_in, read_csv, save_config, text_config
+
+import cl_core.cli
+
+
+def run(*command, **options):
+    done = subprocess.run(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
+    assert done.returncode == 0, done.stdout[-5000:]
+    return done.stdout
+
+
+def installed(folder, source):
+    """The environment of a new venv that holds cl-core. It borrows the dependencies, but not the checkout."""
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    python = folder / "bin/python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", source)
+    [packages] = folder.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (folder / "bin/snakemake").write_text(f'#!/bin/sh\nexec "{python}" -m snakemake "$@"\n')
+    (folder / "bin/snakemake").chmod(0o755)
+    assert run(python, "-c", "import cl_core; print(cl_core.__file__)", cwd="/").startswith(str(packages))
+    return os.environ | {"PATH": f"{folder}/bin:/usr/bin:/bin"}
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """A git repository of the working tree's files."""
+    folder = tmp_path / "repository"
+    for name in ("src", "config", "workflow", "profiles"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("Snakefile", "pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    for words in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "."],
+    ):
+        run("git", *words, cwd=folder)
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_makes_a_study_folder_that_runs_the_quickstart(tmp_path, repository, source):
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
+    env = installed(
+        tmp_path / "venv", next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+file://{repository}"
+    )
+    shutil.rmtree(repository)
+    study = tmp_path / "my study"
+    run("cl-core", "init", study, env=env, cwd=tmp_path)
+    output = run("snakemake", "all_tables", "--cores", "all", "--resources", "gpu=4", env=env, cwd=study)
+    assert "results/tables/quickstart_text" in output and (study / "results/report.html").exists()
+    for name, metric, cure in (("text", "ap", "pcgr"), ("vision", "a_last", "pdr")):
+        scores = {x["method"]: float(x[metric]) for x in read_csv(study / f"results/tables/quickstart_{name}/runs.csv")}
+        assert scores[cure] > scores["finetune"] + 25
+    assert "Nothing to be done" in run("snakemake", "--cores", "1", env=env, cwd=study)
+    assert "quickstart_vision" in run("cl-core", "status", env=env, cwd=study)
+    papers = ["--configfile", "config/papers.yaml"]
+    assert "pcgr_similar" in run("cl-core", "status", *papers, env=env, cwd=study)
+
+
+def test_a_study_folder_takes_the_default_target_and_profile_and_is_never_overwritten(tmp_path):
+    cl_core.cli.main(["init", str(tmp_path)])
+    config = save_config(text_config(tmp_path))
+    output = run(sys.executable, "-m", "snakemake", "--dry-run", "--configfile", config, cwd=tmp_path)
+    assert jobs_in(output)["train_task"] == 2 and "profiles/default" in output
+    with pytest.raises(SystemExit, match="nothing is overwritten"):
+        cl_core.cli.main(["init", str(tmp_path)])
+
+
+def test_snakemake_finds_no_lint(tmp_path):
+    assert "Congratulations" in run(ROOT / "bin/snakemake", "--lint", cwd=tmp_path)
+
+
+def test_the_tests_run_inside_the_declared_ranges_and_the_citation_is_current():
+    for requirement in map(Requirement, requires("cl-core")):
+        assert requirement.marker or version(requirement.name) in requirement.specifier
+    project = tomllib.loads(Path(ROOT, "pyproject.toml").read_text())["project"]
+    citation = yaml.safe_load((ROOT / "CITATION.cff").read_text())
+    assert (citation["version"], citation["license"]) == (project["version"], project["license"])

@@ -6,7 +6,8 @@ datasets:
   cifar100_25: {path: results/data/cifar100-25}
 
 methods:
-  pass_pdr: {base: pass, drift: pdr}
+  pass_pdr:
+    {base: pass, drift: pdr, alpha: 1, decoder_steps: 100, decoder_batch_size: 64, decoder_lr: 0.002}
   # About as many adapter steps as PDR takes.
   ldc_long: {base: ldc, adapter_epochs: 70}
 

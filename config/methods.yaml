@@ -210,6 +210,10 @@ methods:
       doc: LDC whose adapter also learns from images decoded from the prototypes.
       base: ncm
       settings: {drift: pdr}
+      recipes:
+        # Its adapter takes up to five times LDC's steps. Each has the rate that was best for it on validation data.
+        resnet_tiny: {adapter_lr: 0.003}
+        resnet_digits: {adapter_lr: 0.01}
 
     oracle:
       doc: NCM with the true class means, from old data. The upper bound of any drift estimator.

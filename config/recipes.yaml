@@ -85,10 +85,11 @@ recipes:
       adapter_views: 2
       adapter_lr: 0.01
       decoder_width: 64
-      decoder_steps: 100
-      alpha: 1
+      decoder_steps: 200
+      decoder_batch_size: 32
+      decoder_lr: 0.01
+      alpha: 0.1
       decoder_temperature: 0.1
-      decoder_batch_size: 64
       generator_steps: 100
       generator_width: 16
       generator_batch_size: 64
@@ -111,3 +112,6 @@ recipes:
       lr: 0.02
       decoder_width: 32
       decoder_steps: 60
+      decoder_batch_size: 64
+      decoder_lr: 0.002
+      alpha: 1

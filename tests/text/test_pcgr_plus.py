@@ -21,7 +21,7 @@ def test_candidates_are_chosen_by_the_root_of_their_answers_frequency():
     answers = ["typo", *["common"] * 64, *["usual"] * 16, *["rare"] * 4]
     # The claims are 8, 2.7, 1.6, 1.1; 4, 1.3; and 2. The typo's is 1.
     assert Counter(answers[at] for at in spread_over_answers(answers, 7)) == {"common": 4, "usual": 2, "rare": 1}
-    assert spread_over_answers(list("abcd"), 2) == [0, 1]
+    assert spread_over_answers(list("abcdd"), 2) == [0, 1], "free text is taken as it comes"
     assert spread_over_answers(list("ab"), 5) == [0, 1]
 
 

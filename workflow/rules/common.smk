@@ -18,12 +18,6 @@ agenda = open_agenda(
 PYTHON = "python" if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method else sys.executable
 RUN_STEP = [PYTHON, "-P", str(Path(workflow.snakefile).parent.parent / "scripts" / "run_step.py")]
 
-# With a rate limit, Snakemake 9.27 starts one more endless timer for each job that ends, and after some hundred jobs
-# they take a quarter of a core. Its command line cannot turn the default limit off. A limit of your own is kept.
-limit = workflow.scheduling_settings and workflow.scheduling_settings.max_jobs_per_timespan
-if limit and (limit.max_jobs, limit.timespan) == (100, 1):
-    workflow.scheduling_settings.max_jobs_per_timespan = None
-
 
 envvars:
     OUTPUT_VARIABLE,
@@ -34,6 +28,11 @@ wildcard_constraints:
 
 
 onstart:
+    # Under a rate limit, Snakemake 9.27 starts one more endless timer for each job that ends, and after a hundred jobs
+    # they take a quarter of a core. Its command line cannot turn the default limit off. A limit of your own is kept.
+    limit = workflow.scheduler.job_rate_limiter
+    if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+        workflow.scheduler.job_rate_limiter = None
     agenda.start(local=not workflow.non_local_exec)
 
 

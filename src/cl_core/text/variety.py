@@ -15,6 +15,9 @@ def spread_over_answers(answers: Sequence[str], count: int) -> list[int]:
     The root lifts labels that the generator has begun to neglect, and still leaves out one-off misspellings.
     """
     frequency, taken = Counter(answers), Counter[str]()
+    if len(frequency) > len(answers) / 2:
+        # These are sentences, not labels. The ones that repeat are the shortest, and must not be favoured.
+        return list(range(min(count, len(answers))))
     claims = []
     for answer in answers:
         claims.append(frequency[answer] ** 0.5 / (2 * taken[answer] + 1))

@@ -7,9 +7,10 @@ datasets:
 
 methods:
   pass_pdr:
-    {base: pass, drift: pdr, alpha: 1, decoder_steps: 100, decoder_batch_size: 64, decoder_lr: 0.002}
+    {base: pass, drift: pdr, alpha: 1, decoder_steps: 100, decoder_batch_size: 64, decoder_lr: 0.002,
+     adapter_epochs: 20, adapter_lr: 0.01}
   # About as many adapter steps as PDR takes.
-  ldc_long: {base: ldc, adapter_epochs: 70}
+  ldc_long: {base: ldc, adapter_epochs: 280}
 
 studies:
   vision_methods:

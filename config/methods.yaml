@@ -210,10 +210,6 @@ methods:
       doc: LDC whose adapter also learns from images decoded from the prototypes.
       base: ncm
       settings: {drift: pdr}
-      recipes:
-        # Its adapter takes up to five times LDC's steps. Each has the rate that was best for it on validation data.
-        resnet_tiny: {adapter_lr: 0.003}
-        resnet_digits: {adapter_lr: 0.01}
 
     oracle:
       doc: NCM with the true class means, from old data. The upper bound of any drift estimator.
@@ -430,6 +426,10 @@ methods:
       covariances: 1
       declares:
         mahalanobis_shrink: {default: 0.02, min: 1e-9, doc: The share of the mean variance that is added to the diagonal.}
+        mahalanobis_unit:
+          default: true
+          type: bool
+          doc: First scale points and means to one distance from the centre of all means.
     correlation:
       class: cl_core.vision.classifiers.PerClassCorrelation
       reads_prototypes: true

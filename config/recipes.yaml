@@ -83,7 +83,9 @@ recipes:
       milestones: [0.6, 0.85]
       head_scale: 4
       adapter_views: 2
-      adapter_lr: 0.01
+      # Both adapters need this long to converge on so few images.
+      adapter_epochs: 80
+      adapter_lr: 0.003
       decoder_width: 64
       decoder_steps: 200
       decoder_batch_size: 32
@@ -110,6 +112,8 @@ recipes:
       batch_size: 32
       epochs: 6
       lr: 0.02
+      adapter_epochs: 20
+      adapter_lr: 0.01
       decoder_width: 32
       decoder_steps: 60
       decoder_batch_size: 64

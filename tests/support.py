@@ -17,7 +17,6 @@ from PIL import Image
 from cl_core.config.load import load_project
 from cl_core.plan.agenda import PlannedAgenda
 from cl_core.plan.planner import make_plan
-from cl_core.report.jobs import score_study, write_tables
 from cl_core.runtime.execute import execute
 
 ROOT = Path(__file__).parent.parent
@@ -144,6 +143,9 @@ def compute(config, run_step=None):
 
 def build(config):
     """The same, and then the tables. Return the folder of study `s`."""
+    # Not at the top, since the GPU tests run where the report's libraries are missing.
+    from cl_core.report.jobs import score_study, write_tables
+
     agenda = compute(config)
     for study in agenda.plan.studies.values():
         score_study(agenda.output, agenda.store, study)

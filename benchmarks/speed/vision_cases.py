@@ -105,7 +105,7 @@ def prototype_update(bench: Bench) -> Case:
 
 def vision_study(bench: Bench) -> Case:
     tasks, per_class = [range(first, first + 5) for first in (0, 5, 10)], bench.sized(100, 500)
-    settings = {"autoaugment": True, "brightness": 63 / 255, "adapter_views": VIEWS}
+    settings = {"autoaugment": True, "brightness": 63 / 255, "adapter_views": VIEWS, "adapter_epochs": 20}
     settings |= {"epochs": bench.sized(6, 20), "decoder_steps": bench.sized(50, 200)}
     settings |= {} if bench.device == "cpu" else {"jobs_per_gpu": 4}
     study = _study("resnet_tiny" if bench.device == "cpu" else "resnet18_cifar", METHODS, tasks, settings)

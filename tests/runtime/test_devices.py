@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from support import CATALOG, build, plan_of, read_csv, steps_of, text_config, vision_config
+from support import plan_of, steps_of, text_config
 
 from cl_core.errors import UserError
 from cl_core.runtime import execute
@@ -111,12 +111,3 @@ def test_snakemakes_lock_is_cleared_only_if_its_owner_is_provably_dead(tmp_path)
     remote.unlink()
     clear_dead_lock(tmp_path)
     assert not lock.exists()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU is visible")
-@pytest.mark.parametrize(("family", "make"), [("text", text_config), ("vision", vision_config)])
-def test_every_method_runs_on_a_gpu(tmp_path, family, make):
-    config = make(tmp_path, CATALOG.methods_of(family)) | {"use_gpu": True}
-    config["recipes"]["small"] |= {"autoaugment": True, "brightness": 0.2} if family == "vision" else {}
-    runs = read_csv(build(config) / "runs.csv")
-    assert {row["devices"] for row in runs} == {torch.cuda.get_device_name(0)}

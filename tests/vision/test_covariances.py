@@ -46,9 +46,19 @@ def closed_form(**changes):
 
 def test_mahalanobis_is_linear_discriminant_analysis(features):
     reference = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.2).fit(features.double(), LABELS)
-    ours = scores(Mahalanobis(mahalanobis_shrink=0.25), statistics(features), features)
-    # Theirs scales the covariance by 0.8 and by 39 / 40, and adds the log of the prior.
-    np.testing.assert_allclose(ours, (reference.decision_function(features) - np.log(1 / 3)) * 0.8 * 39 / 40, atol=1e-3)
+    ours = scores(Mahalanobis(mahalanobis_shrink=0.25, mahalanobis_unit=False), statistics(features), features)
+    # Theirs scales the covariance by 0.8 and by 39 / 40. A term that all classes share does not matter.
+    theirs = reference.decision_function(features) * 0.8 * 39 / 40
+    np.testing.assert_allclose(ours - ours[:, :1], theirs - theirs[:, :1], atol=1e-3)
+
+
+def test_at_unit_length_it_is_the_cosine_after_centring_and_whitening(features):
+    state = statistics(features)
+    values, vectors = torch.linalg.eigh(state["covariances"].mean(dim=0))
+    whitening = vectors / (values + 0.25 * values.mean()).sqrt()
+    points, means = ((x - features.mean(dim=0)) @ whitening for x in (features, state["means"]))
+    ours = scores(Mahalanobis(mahalanobis_shrink=0.25, mahalanobis_unit=True), state, features)
+    torch.testing.assert_close(ours, points @ F.normalize(means).T, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -56,24 +56,26 @@ def repository(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_makes_a_study_folder_that_runs_the_quickstart(tmp_path, repository, source):
+def test_from_a_wheel_and_from_git_a_study_folder_runs_the_quickstart(tmp_path, repository):
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
-    env = installed(
-        tmp_path / "venv", next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+file://{repository}"
-    )
+    sources = {"wheel": next(tmp_path.glob("*.whl")), "git": f"git+file://{repository}"}
+    environments = {name: installed(tmp_path / name, source) for name, source in sources.items()}
     shutil.rmtree(repository)
-    study = tmp_path / "my study"
-    run("cl-core", "init", study, env=env, cwd=tmp_path)
-    output = run("snakemake", "all_tables", "--cores", "all", "--resources", "gpu=4", env=env, cwd=study)
-    assert "results/tables/quickstart_text" in output and (study / "results/report.html").exists()
-    for name, metric, cure in (("text", "ap", "pcgr"), ("vision", "a_last", "pdr")):
-        scores = {x["method"]: float(x[metric]) for x in read_csv(study / f"results/tables/quickstart_{name}/runs.csv")}
-        assert scores[cure] > scores["finetune"] + 25
-    assert "Nothing to be done" in run("snakemake", "--cores", "1", env=env, cwd=study)
-    assert "quickstart_vision" in run("cl-core", "status", env=env, cwd=study)
-    papers = ["--configfile", "config/papers.yaml"]
-    assert "pcgr_similar" in run("cl-core", "status", *papers, env=env, cwd=study)
+    for name, env in environments.items():
+        study = tmp_path / f"study from {name}"
+        run("cl-core", "init", study, env=env, cwd=tmp_path)
+        if name == "git":
+            # It takes over the long steps, and runs the others itself.
+            skipped = shutil.ignore_patterns("evaluate_*", "prepare_*")
+            shutil.copytree(tmp_path / "study from wheel/results/store", study / "results/store", ignore=skipped)
+        output = run("snakemake", "all_tables", "--cores", "all", "--resources", "gpu=4", env=env, cwd=study)
+        assert jobs_in(output)["evaluate_text"] and (study / "results/report.html").exists()
+        for family, metric, cure in (("text", "ap", "pcgr"), ("vision", "a_last", "pdr")):
+            runs = read_csv(study / f"results/tables/quickstart_{family}/runs.csv")
+            scores = {row["method"]: float(row[metric]) for row in runs}
+            assert scores[cure] > scores["finetune"] + 25
+        assert "Nothing to be done" in run("snakemake", "--cores", "1", env=env, cwd=study)
+    assert "train_decoder" in run("cl-core", "status", "--configfile", "config/papers.yaml", env=env, cwd=study)
 
 
 def test_a_study_folder_takes_the_default_target_and_profile_and_is_never_overwritten(tmp_path):

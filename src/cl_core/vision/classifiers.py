@@ -43,14 +43,19 @@ class NearestMean(Classifier):
 class Mahalanobis(Classifier):
     """The nearest mean under the classes' mean covariance, shrunk toward a sphere. That is a linear classifier."""
 
-    def __init__(self, *, mahalanobis_shrink: float) -> None:
-        self.shrink = mahalanobis_shrink
+    def __init__(self, *, mahalanobis_shrink: float, mahalanobis_unit: bool) -> None:
+        self.shrink, self.unit = mahalanobis_shrink, mahalanobis_unit
 
     def prepare(self, state: State) -> State:
-        means, covariance = state["means"].double(), state["covariances"].double().mean(dim=0)
+        centre, covariance = state["means"].double().mean(dim=0), state["covariances"].double().mean(dim=0)
         covariance.diagonal().add_(self.shrink * covariance.diagonal().mean().clamp(min=FLOOR))
+        means = state["means"] - centre
         weight = torch.linalg.solve(covariance, means.T).T
-        return {"weight": weight.float(), "bias": -(weight * means).sum(dim=1).float() / 2}
+        squared_lengths = (weight * means).sum(dim=1)
+        if self.unit:
+            weight = weight / squared_lengths.clamp(min=FLOOR).sqrt()[:, None]
+        bias = -weight @ centre - (0 if self.unit else squared_lengths / 2)
+        return {"weight": weight.float(), "bias": bias.float()}
 
     def scores(self, objective: Objective, state: State, features: Tensor) -> Tensor:
         return F.linear(features, state["weight"], state["bias"])

@@ -9,6 +9,7 @@ tasks:
 
 methods:
   o_lora: {lr: 2e-3}
+  o_lora_long: {base: o_lora, epochs: 16}
 
 studies:
   distilgpt2:
@@ -24,7 +25,7 @@ studies:
       # Sixteen steps are too few to adapt to z at its full scale.
       latent_scale: 0.05
     fwt: false
-    methods: [finetune, o_lora, lamol_t, pcgr]
+    methods: [finetune, o_lora, o_lora_long, lamol_t, pcgr]
     orders:
       three: [clinc4, banking4, dstc8]
 

@@ -8,12 +8,13 @@ import json
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from speed import text_cases, vision_cases
 from speed.bench import Bench
-from speed.timing import matmul_peak, measure
+from speed.timing import measure
 
 from cl_core.errors import UserError
 from cl_core.runtime.devices import tune_cpu
@@ -35,17 +36,21 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("results/data"), help="the folder of downloads")
     parser.add_argument("--offline", action="store_true", help="GPT-2's shape with random weights, on made-up text")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32", help="ours; the plain one is fp32")
+    parser.add_argument("--rounds", type=int, help="per case (default: as many as fit in 15 minutes on two cores)")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     arguments = parser.parse_args()
 
+    arguments.json.parent.mkdir(parents=True, exist_ok=True)
     device = "cuda:0" if torch.cuda.is_available() else "cpu"
     torch.set_num_threads(arguments.threads)
     tune_cpu()
-    peak, rows = matmul_peak(device), []
+    rows = []
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as folder:
             bench = Bench(Path(folder), arguments.data, device, arguments.precision, arguments.offline)
-            rows.append({"name": name} | measure(CASES[name](bench), device, peak) | {"precision": bench.precision})
+            case = CASES[name](bench)
+            figures = measure(replace(case, rounds=arguments.rounds or case.rounds), device)
+        rows.append({"name": name} | figures | {"precision": arguments.precision})
         print("{name}: {plain_s:.3g} s plain, {ours_s:.3g} s ours, {speedup:.2f}x".format(**rows[-1]), flush=True)
         arguments.json.write_text(json.dumps(rows, indent=1) + "\n")
 

@@ -30,13 +30,18 @@ def seconds(work: Callable[[int], object], number: int, device: str) -> float:
 
 
 def matmul_peak(device: str) -> float:
-    """The best rate of a large fp32 matrix product, in operations per second."""
+    """The best rate of a large fp32 matrix product, in operations per second.
+
+    The product is also written as a 1x1 convolution, which goes to another library, and on some CPUs a faster one.
+    """
     size = 2048 if device == "cpu" else 8192
     matrix = torch.randn(size, size, device=device)
-    return 2 * size**3 / min(seconds(lambda _: matrix @ matrix, number, device) for number in range(8))
+    maps, kernels = matrix.view(-1, 8, 8, size).permute(0, 3, 1, 2), matrix[:, :, None, None]
+    ways = [lambda _: matrix @ matrix, lambda _: torch.conv2d(maps, kernels)]
+    return 2 * size**3 / min(seconds(way, number, device) for number in range(8) for way in ways)
 
 
-def measure(case: Case, device: str, peak: float) -> dict[str, Any]:
+def measure(case: Case, device: str) -> dict[str, Any]:
     if case.is_training_step:
         seconds(case.plain, 0, device)
         seconds(case.ours, 0, device)
@@ -58,6 +63,6 @@ def measure(case: Case, device: str, peak: float) -> dict[str, Any]:
     if case.is_training_step:
         with FlopCounterMode(display=False) as counter:
             case.ours(0)
-        operations = counter.get_total_flops()
+        operations, peak = counter.get_total_flops(), matmul_peak(device)
         row |= {"gflop": operations / 1e9, "peak_gflops": peak / 1e9, "share_of_peak": operations / ours[0] / peak}
     return row

@@ -126,7 +126,9 @@ def vision_study(bench: Bench) -> Case:
                 make(plan, step)
 
     work = f"{study['recipe']}, 3 tasks of {5 * per_class} images, {settings['epochs']} epochs"
-    return Case(work + ("" if has_snakemake else ", in one process without Snakemake"), plainly, ours, rounds=2)
+    return Case(
+        work + ("" if has_snakemake else ", in one process without Snakemake"), plainly, ours, bench.sized(1, 2)
+    )
 
 
 def _snakemake(config: Path) -> None:

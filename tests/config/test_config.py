@@ -1,6 +1,7 @@
 import copy
 import subprocess
 import sys
+from functools import cache
 
 import pytest
 from support import CATALOG, ROOT, plan_of, text_config, vision_config
@@ -13,9 +14,14 @@ from cl_core.errors import UserError
 from cl_core.plan.planner import make_plan
 
 
-def shipped_settings(recipe, method):
+@cache
+def shipped_resolver():
     project = load_project(ROOT)
-    resolver = Resolver(project.config, project.catalog)
+    return Resolver(project.config, project.catalog)
+
+
+def shipped_settings(recipe, method):
+    resolver = shipped_resolver()
     return resolver.method(resolver.recipe(recipe, ()), method, Layer({}, ()), ()).flat()
 
 

@@ -44,9 +44,11 @@ class Lesson:
 
     def teacher_states(self, batch: Batch) -> Tensor:
         """The teacher's plain states. Those of pseudo-samples are computed once, since every epoch repeats them."""
-        if not all(item.replayed for item in batch.items) or self.job.read(Rehearsal).replay_noise:
-            return self.teacher.lm.states(batch)
-        return torch.cat([self._replayed_states[tuple(item.tokens)] for item in batch.items])
+        if all(item.replayed for item in batch.items) and not self.job.read(Rehearsal).replay_noise:
+            keys = [tuple(item.tokens) for item in batch.items]
+            if all(key in self._replayed_states for key in keys):
+                return torch.cat([self._replayed_states[key] for key in keys])
+        return self.teacher.lm.states(batch)
 
     @cached_property
     def _replayed_states(self) -> dict[tuple[int, ...], Tensor]:

@@ -66,7 +66,7 @@ def test_from_a_wheel_and_from_git_a_study_folder_runs_the_quickstart(tmp_path, 
         run("cl-core", "init", study, env=env, cwd=tmp_path)
         if name == "git":
             # It takes over the long steps, and runs the others itself.
-            skipped = shutil.ignore_patterns("evaluate_*", "prepare_*")
+            skipped = shutil.ignore_patterns("evaluate_*")
             shutil.copytree(tmp_path / "study from wheel/results/store", study / "results/store", ignore=skipped)
         output = run("snakemake", "all_tables", "--cores", "all", "--resources", "gpu=4", env=env, cwd=study)
         assert jobs_in(output)["evaluate_text"] and (study / "results/report.html").exists()

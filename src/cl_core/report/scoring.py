@@ -9,6 +9,7 @@ from statistics import fmean
 import numpy as np
 from safetensors.numpy import load_file
 
+from cl_core.errors import UserError
 from cl_core.plan.model import Run, StudyPlan
 from cl_core.report import metrics
 from cl_core.report.results import Row
@@ -130,6 +131,10 @@ class Scorer:
         )
         if "train_task" in last and self.study.methods[run.method].reads_old_data:
             data = [parent for role, parent in last["train_task"]["parents"].items() if role.startswith("data ")]
+            for step in (step for step in data if step not in records):
+                raise UserError(
+                    f"{self.store.folder(step)} was deleted, and its size counts here. Redo what rests on it."
+                )
             stored += sum(sum(records[step]["bytes"].values()) for step in data)
         work = {step: record for step, record in records.items() if record["kind"] not in ANALYSIS_KINDS}
         ends: dict[str, float] = {}

@@ -9,7 +9,7 @@ from cl_core.errors import UserError
 from cl_core.runtime.files import read_json
 from cl_core.runtime.fingerprint import parts_of, source_of
 from cl_core.runtime.steps import make_importable
-from cl_core.runtime.store import FORMAT, Store
+from cl_core.runtime.store import Store, check_format
 
 
 class FinishedRun:
@@ -59,6 +59,5 @@ def _read_view(folder: Path) -> dict[str, Any]:
         view: dict[str, Any] = read_json(file)
     except ValueError:
         raise UserError(f"{file} is damaged. Delete the study's tables, and run it again.") from None
-    if view["format"] > FORMAT:
-        raise UserError(f"{file} has format {view['format']}, and this cl-core reads up to {FORMAT}. Upgrade it.")
+    check_format(file, view["format"])
     return view

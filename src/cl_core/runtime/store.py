@@ -110,6 +110,10 @@ def read_record(folder: Path) -> dict[str, Any]:
         record: dict[str, Any] = read_json(folder / RECORD)
     except ValueError:
         raise UserError(f"{folder / RECORD} is damaged. Delete its folder, and the step is made again.") from None
-    if record["format"] > FORMAT:
-        raise UserError(f"{folder} has format {record['format']}, and this cl-core reads up to {FORMAT}. Upgrade it.")
+    check_format(folder, record["format"])
     return record
+
+
+def check_format(path: Path, found: int) -> None:
+    if found > FORMAT:
+        raise UserError(f"{path} has format {found}, and this cl-core reads up to {FORMAT}. Upgrade it.")

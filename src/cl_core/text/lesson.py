@@ -42,9 +42,13 @@ class Lesson:
         teacher.lm.bf16 = self.bf16
         return teacher
 
+    @cached_property
+    def rehearsal(self) -> Rehearsal:
+        return self.job.read(Rehearsal)
+
     def teacher_states(self, batch: Batch) -> Tensor:
         """The teacher's plain states. Those of pseudo-samples are computed once, since every epoch repeats them."""
-        if all(item.replayed for item in batch.items) and not self.job.read(Rehearsal).replay_noise:
+        if all(item.replayed for item in batch.items) and not self.rehearsal.replay_noise:
             keys = [tuple(item.tokens) for item in batch.items]
             if all(key in self._replayed_states for key in keys):
                 return torch.cat([self._replayed_states[key] for key in keys])
@@ -80,7 +84,7 @@ class Lesson:
         """Train every parameter that requires a gradient, on `examples` and `replayed`."""
         settings, job = self.settings, self.job
         epochs, size = epochs or settings.epochs, settings.batch_size
-        rehearsal = job.read(Rehearsal) if self.replayed else Rehearsal()
+        rehearsal = self.rehearsal if self.replayed else Rehearsal()
         alternates = bool(self.replayed) and rehearsal.replay_schedule == "alternate"
         vary = TokenSwaps(self.replayed, rehearsal.replay_noise)
         examples = self.examples if alternates else self.examples + self.replayed

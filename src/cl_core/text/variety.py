@@ -35,7 +35,7 @@ class TokenSwaps:
             self.pools[item.task] += item.tokens[item.prompt_end : item.input_end]
 
     def __call__(self, item: Encoded, stream: np.random.RandomState) -> Encoded:
-        if not item.replayed or not self.share:
+        if not item.replayed:
             return item
         tokens, pool = list(item.tokens), self.pools[item.task]
         for position in np.flatnonzero(stream.rand(item.input_end - item.prompt_end) < self.share):

@@ -44,6 +44,10 @@ class EncoderChange:
     def old_features(self) -> Tensor:
         return plain_features(self.old, self.images)
 
+    def nearest(self, prototype: Tensor, count: int) -> Tensor:
+        """The indices of the task's images that the old encoder maps nearest to `prototype`."""
+        return (self.old_features - prototype).norm(dim=1).argsort(stable=True)[:count]
+
     def feature_pairs(self, batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
         """Old and new features of the very same images."""
         pairs = [(self.old.encoder(images), self.new.encoder(images)) for images in batches]

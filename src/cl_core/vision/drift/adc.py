@@ -15,7 +15,7 @@ class Adc(DriftEstimator):
     def move(self, change: EncoderChange, prototypes: Tensor) -> Tensor:
         moved = []
         for label, prototype in enumerate(prototypes):
-            nearest = (change.old_features - prototype).norm(dim=1).argsort(stable=True)[: self.images]
+            nearest = change.nearest(prototype, self.images)
             images = plain_view(change.images[nearest], change.old.network)
             old, new = change.feature_pairs([self.disguise(change, images, prototype)])
             convincing = torch.cdist(old, prototypes).argmin(dim=1) == label

@@ -32,7 +32,7 @@ class AprDrift(DriftEstimator):
 
     def disguised_pairs(self, change: EncoderChange, prototype: Tensor) -> tuple[Tensor, Tensor]:
         network = change.old.network
-        nearest = (change.old_features - prototype).norm(dim=1).argsort(stable=True)[: self.images]
+        nearest = change.nearest(prototype, self.images)
         batches = (plain_view(change.images[rows], network) for rows in nearest.split(BATCH_SIZE))
         limits = pixel_range(network, prototype)
         return change.feature_pairs(

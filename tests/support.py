@@ -17,6 +17,8 @@ from PIL import Image
 from cl_core.config.load import load_project
 from cl_core.plan.agenda import PlannedAgenda
 from cl_core.plan.planner import make_plan
+from cl_core.report.jobs import score_study, write_tables
+from cl_core.report.scoring import Scorer
 from cl_core.runtime.execute import execute
 
 ROOT = Path(__file__).parent.parent
@@ -143,14 +145,17 @@ def compute(config, run_step=None):
 
 def build(config):
     """The same, and then the tables. Return the folder of study `s`."""
-    # Not at the top, since the GPU tests run where the report's libraries are missing.
-    from cl_core.report.jobs import score_study, write_tables
-
     agenda = compute(config)
     for study in agenda.plan.studies.values():
         score_study(agenda.output, agenda.store, study)
         write_tables(agenda.output, agenda.store, study)
     return agenda.output / "tables" / "s"
+
+
+def lineage(agenda, method):
+    """The records of the steps behind the method's first run."""
+    study = agenda.plan.studies["s"]
+    return Scorer(agenda.store, study).lineage(next(run for run in study.runs if run.method == method))
 
 
 def checksums(store, steps=None):

@@ -13,6 +13,7 @@ from support import (
     checksums,
     compute,
     in_new_process,
+    lineage,
     plan_of,
     save_config,
     text_config,
@@ -20,7 +21,6 @@ from support import (
 )
 
 from cl_core.errors import UserError
-from cl_core.report.scoring import Scorer
 from cl_core.runtime import optimise
 from cl_core.runtime.execute import execute
 from cl_core.runtime.files import read_jsonl
@@ -40,11 +40,6 @@ def config_of(folder, family):
         return config | {"methods": {name: {"epochs": 40, "top_k": 2} for name in ("lamol_g", "lamol_t")}}
     # Tasks of one, three and two classes. 9 and 27 images leave a batch of one and of three.
     return vision_config(folder, names, orders={"o": [CLASSES[:1], CLASSES[1:4], CLASSES[4:]]})
-
-
-def lineage(agenda, method):
-    study = agenda.plan.studies["s"]
-    return Scorer(agenda.store, study).lineage(next(run for run in study.runs if run.method == method))
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,98 @@
+"""Holds every shipped method's keys and first losses at the values of release 0.2.0 (b6ab98f).
+
+A key that moves throws away users' finished steps. After adding a method, add its lines with
+`PYTHONPATH=tests .venv/bin/python tests/pinned/test_pins.py`, which changes no existing line.
+"""
+
+import hashlib
+import json
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from support import CATALOG, compute, lineage, plan_of, text_config, vision_config
+
+HERE = Path(__file__).parent
+DATASETS = {"resnet_digits": "digits", "resnet18_tinyimagenet": "tinyimagenet", "resnet18_imagenet": "imagenet100"}
+METHODS = [(family, name) for family in ("text", "vision") for name in CATALOG.methods_of(family)]
+
+
+@cache
+def pinned(name):
+    return json.loads((HERE / f"{name}.json").read_text())
+
+
+def keys_under(recipe, folder):
+    """For each method, the number of steps of three tasks, and a hash of their keys."""
+    family = CATALOG.recipes[recipe].family
+    # The paper recipes of that release trained in fp32, and this is the documented way back to their keys.
+    study = {"recipe": recipe, "settings": {"precision": "fp32"}, "prototype_error": True, "stop_after": 3}
+    if family == "text":
+        study["orders"] = {"o": ["demo_intents", "banking", "demo_reports"]}
+    else:
+        study |= {"dataset": DATASETS.get(recipe, "cifar100"), "orders": {"o": {"tasks": 5}}}
+    study["methods"] = list(CATALOG.methods_of(family))
+    plan, found = plan_of({"output": str(folder / "out"), "run": ["s"], "studies": {"s": study}}), {}
+
+    @cache
+    def behind(step):
+        return {step}.union(*map(behind, plan.steps[step].parents.values()))
+
+    for run in plan.studies["s"].runs:
+        steps = sorted(set().union(*map(behind, run.leaves())))
+        found[f"{recipe} {run.method}"] = f"{len(steps)} {hashlib.sha256(' '.join(steps).encode()).hexdigest()[:16]}"
+    return found
+
+
+def run_all(family, folder, **settings):
+    names = list(CATALOG.methods_of(family))
+    if family == "vision":
+        # Low rates, or another CPU's rounding would grow past the tolerance within these few steps.
+        settings |= {"first_lr": 1e-3, "lr": 1e-3, "first_epochs": 2, "decoder_lr": 1e-4, "generator_lr": 1e-4}
+        return compute(vision_config(folder, names, settings=settings | {"autoaugment": True, "brightness": 0.2}))
+    settings |= {"epochs": 20, "decision_epochs": 2, "decision": "learned", "top_k": 2, "replay_ratio": 1}
+    return compute(text_config(folder, names, settings=settings))
+
+
+def first_losses(agenda, method):
+    """The first three points of each stage's curve, and the size of the statistics that a run ends with."""
+    found = []
+    for step, record in lineage(agenda, method).items():
+        found += [point["loss"] for curve in record["facts"].get("curves", {}).values() for point in curve[:3]]
+        if record["kind"] == "reencode_prototypes":
+            stored = load_file(agenda.store.folder(step) / "prototypes.safetensors")
+            found += [stored[name].float().norm().item() for name in sorted(stored)]
+    return [float(f"{value:.6g}") for value in found]
+
+
+@pytest.mark.parametrize("recipe", CATALOG.recipes)
+def test_every_methods_keys_are_the_released_ones(recipe, tmp_path):
+    found = keys_under(recipe, tmp_path)
+    assert found == {name: pinned("keys").get(name) for name in found}
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    return cache(lambda family: run_all(family, tmp_path_factory.mktemp(family)))
+
+
+@pytest.mark.parametrize(("family", "method"), METHODS)
+def test_every_methods_first_losses_are_the_released_ones(runs, family, method):
+    assert first_losses(runs(family), method) == pytest.approx(pinned("losses")[f"{family} {method}"], rel=2e-3)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as temporary:
+        agendas = {family: run_all(family, Path(temporary)) for family in ("text", "vision")}
+        new = {
+            "keys": {k: v for recipe in CATALOG.recipes for k, v in keys_under(recipe, Path(temporary)).items()},
+            "losses": {f"{family} {name}": first_losses(agendas[family], name) for family, name in METHODS},
+        }
+    for name, values in new.items():
+        file = HERE / f"{name}.json"
+        values |= pinned(name) if file.exists() else {}
+        file.write_text("{\n" + ",\n".join(f" {json.dumps(k)}: {json.dumps(v)}" for k, v in values.items()) + "\n}\n")

@@ -4,7 +4,7 @@ recipes:
     doc: The PCGR paper's, on pretrained GPT-2 (124M).
     family: text
     paper: true
-    settings: {mem_mb: 8000, runtime: 240}
+    settings: {precision: bf16, mem_mb: 8000, runtime: 240}
 
   gpt2_tiny:
     doc: A two-layer GPT-2 from scratch. Minutes on a CPU.
@@ -29,7 +29,7 @@ recipes:
   resnet18:
     doc: What the three full-scale vision recipes share. Each method has its source's schedule under it.
     family: vision
-    settings: {mem_mb: 8000, runtime: 240}
+    settings: {precision: bf16, decoder_precision: encoder, generator_precision: encoder, mem_mb: 8000, runtime: 240}
 
   resnet18_cifar:
     doc: PDR's and LDC's, for CIFAR-100.
@@ -66,6 +66,8 @@ recipes:
       crop: resized
       brightness: 0
       autoaugment: false
+      # The paper's 400 would take 75 GB in fp32.
+      decoder_batch_size: 128
       mem_mb: 16000
       runtime: 2880
 

@@ -20,6 +20,9 @@ from cl_core.plan.planner import make_plan
 from cl_core.report.jobs import score_study, write_tables
 from cl_core.report.scoring import Scorer
 from cl_core.runtime.execute import execute
+from cl_core.runtime.job import Job
+from cl_core.runtime.steps import make_step
+from cl_core.runtime.store import Store
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -185,6 +188,25 @@ def in_new_process(function, *arguments):
     script = "import runpy, sys; runpy.run_path(sys.argv[1])[sys.argv[2]](*sys.argv[3:])"
     command = [sys.executable, "-c", script, function.__code__.co_filename, function.__name__, *map(str, arguments)]
     subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")})
+
+
+def accumulate(lesson, items, recorded=False):
+    """Leave the gradient of one update in the method, and return its terms."""
+    from cl_core.text.feed import micro_batches, update_of
+    from cl_core.train.stage import backward
+
+    lesson.is_recorded = recorded
+    update = update_of(lesson, items)
+    terms = backward(lesson.method.loss(lesson, batch) for batch in micro_batches(lesson, update))
+    for parameter in update.idle:
+        parameter.grad = None
+    return terms
+
+
+def bare_job(folder, *groups, **resources):
+    """A job that belongs to no study."""
+    step = make_step("reencode_prototypes", "x", *groups, context={"resources": resources}, seed=0, task=["a"])
+    return Job(step, Store(folder), folder, lambda message: None)
 
 
 def small_backbone(folder, architecture, seed=0):

@@ -3,7 +3,7 @@ import random
 import pytest
 import torch
 import transformers
-from support import build, compute, read_csv, steps_of, text_config
+from support import accumulate, build, compute, read_csv, steps_of, text_config
 from torch.nn import functional as F
 
 from cl_core.config.text import Backbone, Replay
@@ -75,7 +75,7 @@ def test_batch_8_and_batch_2_four_times_give_the_same_gradient(lesson_of, method
     gradients = []
     for size in (8, 2):
         lesson = lesson_of(method, micro_batch_size=size)
-        lesson.accumulate(lesson.method.loss, lesson.examples)
+        accumulate(lesson, lesson.examples)
         gradients.append(gradient(lesson.method))
     assert len({len(item.tokens) for item in lesson.examples}) > 3
     torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-4)
@@ -87,7 +87,7 @@ def test_activation_checkpointing_changes_no_gradient(lesson_of, method):
     for is_on in (False, True):
         lesson = lesson_of(method, activation_checkpointing=is_on, dropout=0.1)
         assert lesson.method.train().lm.model.is_activation_checkpointing == is_on
-        lesson.accumulate(lesson.method.loss, lesson.examples)
+        accumulate(lesson, lesson.examples)
         gradients.append(gradient(lesson.method))
     torch.testing.assert_close(*gradients)
 

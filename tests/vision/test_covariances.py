@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.distance import mahalanobis
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge as RidgeRegression
-from support import plan_of, steps_of, vision_config
+from support import bare_job, plan_of, steps_of, vision_config
 from torch.nn import functional as F
 
 from cl_core.config.vision import Augmentation, Network
@@ -117,10 +117,10 @@ def test_the_closed_form_adds_unexplained_variance_follows_a_bend_and_listens_to
     )
 
 
-def test_aprs_map_starts_at_the_identity_and_learns_a_linear_change(features):
+def test_aprs_map_starts_at_the_identity_and_learns_a_linear_change(features, tmp_path):
     def fitted(epochs):
         return AprDrift(transfer_images=9, transfer_steps=1, transfer_epochs=epochs, transfer_lr=2e-3).fit(
-            old, old @ matrix.T
+            bare_job(tmp_path), "transfer", old, old @ matrix.T
         )
 
     old, matrix = torch.randn(64, 5), torch.eye(5) + 0.1 * torch.randn(5, 5)

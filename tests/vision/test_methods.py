@@ -9,15 +9,12 @@ import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file
-from support import build, compute, read_csv, steps_of, vision_config
+from support import bare_job, build, compute, read_csv, steps_of, vision_config
 from torch import nn
 from torch.nn import functional as F
 from torchvision.transforms import autoaugment as reference
 
 from cl_core.config.vision import Adapter, Augmentation, Generator, Network, Schedule
-from cl_core.runtime.job import Job
-from cl_core.runtime.steps import make_step
-from cl_core.runtime.store import Store
 from cl_core.vision import augment
 from cl_core.vision.classifiers import NearestMean, TranslatedSvm, translated_features
 from cl_core.vision.decoder import ConditionalDecoder
@@ -230,18 +227,9 @@ def test_nearest_mean_ignores_a_prototypes_length():
 def change_by(tmp_path, function, **adapter):
     """An encoder change in which the new features are `function` of the old."""
     network, old = Network(image_size=8), nn.Sequential(nn.Flatten(), nn.Linear(192, 4)).requires_grad_(False)
-    step = make_step(
-        "reencode_prototypes",
-        "x",
-        Adapter(**adapter),
-        Augmentation(autoaugment=False),
-        context={"resources": {}},
-        seed=0,
-        task=["a"],
-    )
     pixels = torch.randint(256, (40, 3, 8, 8), dtype=torch.uint8)
     change = object.__new__(EncoderChange)
-    change.job = Job(step, Store(tmp_path), tmp_path, print)
+    change.job = bare_job(tmp_path, Adapter(**adapter), Augmentation(autoaugment=False))
     change.old, change.new = (
         SimpleNamespace(encoder=x, network=network, head=SimpleNamespace(feature_size=4))
         for x in (old, lambda images: function(old(images)))

@@ -72,6 +72,7 @@ Name = Annotated[str, AfterValidator(_check_name)]
 Distinct = Annotated[list[T], AfterValidator(_check_distinct)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Precision = Annotated[Literal["fp32", "bf16"], AddedLater("fp32")]
+InversionPrecision = Annotated[Literal["fp32", "bf16", "encoder"], AddedLater("fp32")]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 _adapter = cache(TypeAdapter)
@@ -119,4 +120,11 @@ class Resources(Settings):
     save_every_seconds: Annotated[float, Field(ge=0)] = 600
     """How often training saves its progress. It also saves on SIGTERM."""
     activation_checkpointing: bool = False
-    """Text: compute each block's activations twice rather than keep them. It saves memory and changes no number."""
+    """Text: compute each block's activations twice rather than keep them. It saves memory and changes no number.
+    Such a job runs eagerly."""
+    step_mode: Literal["auto", "eager", "recorded"] = "auto"
+    """`eager` runs each training step's Python. `recorded` replays a record of it: a CUDA graph on a GPU, and an
+    emulation on a CPU. `auto` is `recorded` on a GPU and `eager` on a CPU."""
+    compilation: Literal["auto", "always", "never"] = "auto"
+    """Whether steps that are recorded on a GPU go through `torch.compile`. `auto` compiles a shipped method's stage
+    if it is long enough to repay that."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from cl_core.config.base import Precision, Resources, Settings, Share
+from cl_core.config.base import InversionPrecision, Precision, Resources, Settings, Share
 
 
 class ImageSample(Settings):
@@ -154,6 +154,8 @@ class Decoder(Settings):
     """Images per step."""
     decoder_lr: PositiveFloat = 2e-3
     """Adam's learning rate."""
+    decoder_precision: InversionPrecision = "fp32"
+    """The precision of its training passes. `encoder` takes the value of `precision`."""
 
 
 class Generator(Settings):
@@ -177,6 +179,8 @@ class Generator(Settings):
     """Weight of the distance between an image and its blur."""
     generator_match_weight: NonNegativeFloat = 0.0
     """CCIL: weight of the distance from the stored class means and pooled covariance."""
+    generator_precision: InversionPrecision = "fp32"
+    """The precision of its training passes. `encoder` takes the value of `precision`."""
 
 
 ALWAYS_READ: tuple[type[Settings], ...] = (

@@ -80,7 +80,7 @@ class VisionChain(Chain):
             return old
         parents = {"encoder": old, "prototypes": prototypes if self.objective.part.reads_prototypes else None}
         if Generator in self.method:
-            settings = self.method[Generator]
+            settings = self._inverting(Generator)
             parents["generator"] = self.step(
                 "train_generator", f"t{number}", settings, parents={"encoder": old}, task=number
             )
@@ -105,7 +105,7 @@ class VisionChain(Chain):
             # It reads only what the previous task left, so it trains beside this task's encoder.
             before = {"encoder": old, "prototypes": stored}
             parents["decoder"] = self.step(
-                "train_decoder", f"t{number}", self.method[Decoder], parents=before, task=number
+                "train_decoder", f"t{number}", self._inverting(Decoder), parents=before, task=number
             )
         part = self.drift.as_setting()
         groups = self.groups(Adapter, Augmentation) if {"adapter", "augmentation"} & set(self.drift.part.uses) else []
@@ -113,6 +113,12 @@ class VisionChain(Chain):
         return self.step(
             "reencode_prototypes", label, *groups, parents=parents, drift=part, task=task, **self.covariances
         )
+
+    def _inverting(self, group: type[Decoder | Generator]) -> Settings:
+        """The precision enters the key as its value, so that `precision: fp32` alone gives the keys of an fp32 run."""
+        settings, name = self.method[group], f"{group.group}_precision"
+        follows = getattr(settings, name) == "encoder"
+        return settings.model_copy(update={name: self.method[Optimiser].precision}) if follows else settings
 
     def _class_means(self, classes: list[str], encoder: Step, covariances: dict[str, float]) -> Step:
         parents: dict[str, Step | None] = {"images": self.train_images, "encoder": encoder}

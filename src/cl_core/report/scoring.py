@@ -137,6 +137,7 @@ class Scorer:
                 )
             stored += sum(sum(records[step]["bytes"].values()) for step in data)
         work = {step: record for step, record in records.items() if record["kind"] not in ANALYSIS_KINDS}
+        modes = {x["facts"].get("step_mode", "eager") for x in work.values() if "curves" in x["facts"]}
         ends: dict[str, float] = {}
         for step, record in work.items():
             ends[step] = record["seconds"] + max((ends.get(x, 0.0) for x in record["parents"].values()), default=0.0)
@@ -146,6 +147,7 @@ class Scorer:
             "critical_path_seconds": round(max(ends.values()), 2),
             "devices": "; ".join(sorted({record["device"] for record in work.values()})),
             "shared_card": any(record["shared_card"] for record in work.values()),
+            "step_mode": "recorded" if modes == {"recorded"} else "eager",
         }
 
     def lineage(self, run: Run) -> dict[str, Row]:

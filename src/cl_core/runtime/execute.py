@@ -186,5 +186,6 @@ def _on_device(job: Job, threads: int) -> Iterator[str]:
         except torch.OutOfMemoryError:
             raise UserError(
                 f"{name} ran out of memory. Lower `jobs_per_gpu`. For text, set `activation_checkpointing: true` or "
-                "lower `micro_batch_size`. For images, lower `batch_size` and `decoder_batch_size`."
+                "lower `micro_batch_size`. For images, lower `batch_size` and `decoder_batch_size`. "
+                "`step_mode: eager` also needs less."
             ) from None

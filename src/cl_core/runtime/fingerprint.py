@@ -11,7 +11,7 @@ from cl_core.runtime.files import digest
 from cl_core.runtime.steps import KINDS, Step
 
 # Imports are followed only into code that can change a number.
-FOLLOWED = ("cl_core.text.", "cl_core.vision.", "cl_core.runtime.optimise", "cl_core.runtime.seeding")
+FOLLOWED = ("cl_core.text.", "cl_core.vision.", "cl_core.train.", "cl_core.runtime.optimise", "cl_core.runtime.seeding")
 
 
 def parts_of(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from cl_core.config.base import Resources, Settings
 from cl_core.runtime.steps import Step
@@ -17,6 +17,8 @@ SECONDS_BETWEEN_REPORTS = 20
 
 @dataclass
 class Job:
+    unwatched: ClassVar = ("step", "store", "say")
+
     step: Step
     store: Store
     out: Path
@@ -34,6 +36,11 @@ class Job:
     @cached_property
     def resources(self) -> Resources:
         return Resources(**self.step.context["resources"])
+
+    @property
+    def records(self) -> bool:
+        mode = self.resources.step_mode
+        return mode == "recorded" or (mode == "auto" and self.device != "cpu")
 
     def seconds(self) -> float:
         return self._earlier_seconds + time.monotonic() - self.started
@@ -61,8 +68,9 @@ class Job:
 
     def warn(self, message: str) -> None:
         """Warn now, and again beside every table that rests on this step."""
-        self.warnings.append(message)
-        self.say(f"warning: {message}")
+        if message not in self.warnings:
+            self.warnings.append(message)
+            self.say(f"warning: {message}")
 
     def progress(self, what: str, done: int, total: int, detail: str = "") -> None:
         if time.monotonic() - self._last_report >= SECONDS_BETWEEN_REPORTS:

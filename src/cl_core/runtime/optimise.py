@@ -1,4 +1,4 @@
-"""The loop under all training: seeds each step, watches the loss, saves progress and records the curve."""
+"""Takes a stage from step to step: seeds each step, watches the loss, saves progress and records the curve."""
 
 import math
 import time
@@ -30,6 +30,7 @@ def optimise(
     epochs: int,
     steps_per_epoch: int,
     take_step: Callable[[int, int], Terms],
+    is_recording: Callable[[], bool] = lambda: False,
 ) -> None:
     """Call `take_step(epoch, index)` for every step. All that it changes must lie in `module` and `optimiser`."""
     progress, total = Progress(job, stage, module, optimiser), epochs * steps_per_epoch
@@ -44,6 +45,7 @@ def optimise(
             epoch, index = divmod(step, steps_per_epoch)
             seed_torch(job["seed"], job["task"], stage, epoch, index)
             unread.append({name: value.detach() for name, value in take_step(epoch, index).items()})
+            position.is_recorded &= is_recording()
             stops = terminated.is_set()
             saves = stops or time.monotonic() - last_save >= job.resources.save_every_seconds
             # Reading a loss makes the host wait for a GPU, so they are read in bundles.
@@ -64,6 +66,8 @@ def optimise(
     if first < total and (first or time.monotonic() - started > SECONDS_WORTH_SAVING):
         progress.save(position, finished=True)
     job.facts.setdefault("curves", {})[stage] = position.curve
+    is_recorded = position.is_recorded and job.facts.get("step_mode") != "eager" and (total or is_recording())
+    job.facts["step_mode"] = "recorded" if is_recorded else "eager"
     # What follows must not depend on whether the last step ran in this process.
     seed_torch(job["seed"], job["task"], stage, "end")
 

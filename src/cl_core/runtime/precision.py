@@ -1,9 +1,13 @@
 """Mixed precision. Only a network's forward pass runs in bf16: weights, losses and stored values stay fp32."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 from cl_core.runtime.job import Job
+from cl_core.train.compiling import compilable
 
 
 def has_fast_bf16(device: str) -> bool:
@@ -25,12 +29,15 @@ def autocast(like: Tensor, enabled: bool) -> torch.autocast:
     return torch.autocast(like.device.type, torch.bfloat16, enabled=enabled)
 
 
-def run_in_bf16(network: nn.Module) -> None:
-    """For a network from one tensor to another."""
-    forward = network.forward
+def speed_up(network: nn.Module, device: str, bf16: bool) -> None:
+    """Let a network from one tensor to another run in bf16, and be compiled on a GPU."""
+    if bf16 or device != "cpu":
+        network.forward = partial(_forward, network.forward, bf16)
 
-    def lowered(inputs: Tensor) -> Tensor:
-        with autocast(inputs, True):
-            return forward(inputs).float()
 
-    network.forward = lowered
+@compilable(dynamic=False)
+def _forward(forward: Callable[[Tensor], Tensor], bf16: bool, inputs: Tensor) -> Tensor:
+    if not bf16:
+        return forward(inputs)
+    with autocast(inputs, True):
+        return forward(inputs).float()

@@ -28,6 +28,8 @@ class Position:
     curve: list[dict[str, float]] = field(default_factory=list)
     """The mean of each loss term, for each finished epoch."""
     epoch_terms: dict[str, list[float]] = field(default_factory=dict)
+    is_recorded: bool = True
+    """So far, in every attempt."""
 
 
 class Progress:

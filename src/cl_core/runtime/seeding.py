@@ -1,6 +1,7 @@
 """Random streams. Each comes from the run's seed, a task and a purpose, never from other settings or scheduling."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -26,6 +27,16 @@ def seed_torch(*parts: object) -> None:
     torch.default_generator.manual_seed(seed)
     if torch.cuda.is_initialized():
         torch.cuda.manual_seed(seed)
+
+
+@contextmanager
+def own_stream(device: str, *parts: object) -> Iterator[None]:
+    """Seed torch inside the block, and leave the stream around it as it was."""
+    import torch
+
+    with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
+        seed_torch(*parts)
+        yield
 
 
 def fixed_shuffle(items: Iterable[T], purpose: str, identity: Callable[[T], object] = lambda item: item) -> list[T]:

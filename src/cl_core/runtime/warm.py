@@ -1,9 +1,11 @@
-"""Spares each local CPU job the 5 to 9 seconds that importing torch and transformers takes.
+"""Spares each local job the 5 to 9 seconds that importing torch and transformers takes.
 
 One process imports the libraries, and forks a copy of itself for each job. The copy takes over the job's terminal,
 folder and environment, and dies with the job. Where there is no such process, a job simply runs by itself.
+A fork can use a GPU as long as the process that it came from has not touched CUDA.
 """
 
+import ctypes
 import gc
 import json
 import os
@@ -22,6 +24,8 @@ from typing import Any, NoReturn
 
 ADDRESS = "CL_CORE_WARM"
 SECONDS_TO_SAVE = 60
+GENTLE_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
+CUDA_NOT_INITIALISED = 3
 
 
 def start(preparation: str, *arguments: str) -> subprocess.Popen[bytes] | None:
@@ -29,8 +33,8 @@ def start(preparation: str, *arguments: str) -> subprocess.Popen[bytes] | None:
 
     The server first calls `preparation`, which is given as module:function.
     """
-    # CUDA does not survive a fork, and neither do macOS's system libraries.
-    if sys.platform != "linux" or any(Path("/dev", name).exists() for name in ("nvidiactl", "dxg", "kfd")):
+    # macOS's system libraries do not survive a fork, and of AMD's driver we cannot tell whether it has started.
+    if sys.platform != "linux" or Path("/dev/kfd").exists():
         return None
     address = Path(tempfile.mkdtemp(prefix="cl-core-")) / "socket"
     with socket.socket(socket.AF_UNIX) as listener:
@@ -67,11 +71,25 @@ def call(function: str, *arguments: Any) -> int | None:
     return status[0] if status else 1
 
 
+def cuda_has_started() -> bool:
+    """Asks the driver, since any library may have started it. Asking does not."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) != CUDA_NOT_INITIALISED)
+
+
 def _serve(listener: socket.socket, preparation: str, *arguments: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         gc.disable()
+        # Libraries ask for a GPU as they are imported. With this, torch answers without starting CUDA.
+        os.environ[GENTLE_CHECK] = "1"
         resolve_name(preparation)(*arguments)
+        del os.environ[GENTLE_CHECK]
+        if cuda_has_started():
+            return
         # A collection would touch, and so copy, every page of the libraries in each fork.
         gc.freeze()
         gc.enable()

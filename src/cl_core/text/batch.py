@@ -1,37 +1,95 @@
 """A batch as one flat run of tokens, so that no work is spent on padding."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cl_core.text.sequences import Encoded
+from cl_core.train.watch import note_host_read
 
 Span = Literal["all", "content", "answer"]
 """Predicted tokens: all but the first, all after the prompt, or the answer and the end token."""
 
+FIELDS = ("length", "prompt_end", "input_end", "answer_start", "task", "replayed")
 PACKED_WIDTH = 96
 
 
 class Batch:
-    """`whole` is all that the optimiser step covers. Means divide by its size, so micro-batches add up exactly."""
+    """`whole` is all that the optimiser step covers. Means divide by its size, so micro-batches add up exactly.
 
-    def __init__(self, items: Sequence[Encoded], device: str, whole: Sequence[Encoded] | None = None) -> None:
-        self.items, self.device, self.whole = items, device, whole or items
-        self.lengths = np.array([len(item.tokens) for item in items])
-        self._example = np.repeat(np.arange(len(items)), self.lengths)
-        self._position = np.concatenate([np.arange(length) for length in self.lengths])
-        self.tokens = self.put(np.concatenate([item.tokens for item in items]))
-        self.example = self.put(self._example)
-        self.position = self.put(self._position)
-        self.share = len(items) / len(self.whole)
+    All but its size differs from step to step, and so cannot be read in a recorded one. `fixed` can.
+    """
+
+    step_inputs: Mapping[str, Any] | None = None
+
+    def __init__(
+        self, items: Sequence[Encoded], device: str, whole: Sequence[Encoded] | None = None, twin: "Batch | None" = None
+    ) -> None:
+        self._items, self.device, self._whole, self._twin = items, device, whole or items, twin
+        self.whole_size = len(self._whole)
+        self.share = len(items) / self.whole_size
 
     def __len__(self) -> int:
-        return len(self.items)
+        return len(self._items)
+
+    def fixed(self) -> "Batch":
+        """In a recorded step, the same examples padded to a fixed shape. Otherwise, this batch.
+
+        Only `mean`, `sums`, `spread` and `members` leave its padding out.
+        """
+        return self if self._twin is None else self._twin
+
+    @property
+    def items(self) -> Sequence[Encoded]:
+        note_host_read("the batch's examples or positions, whose number changes")
+        return self._items
+
+    @property
+    def whole(self) -> Sequence[Encoded]:
+        note_host_read("`batch.whole`")
+        return self._whole
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.array([len(item.tokens) for item in self.items])
+
+    @cached_property
+    def tokens(self) -> Tensor:
+        return self.put(np.concatenate([item.tokens for item in self.items]))
+
+    @cached_property
+    def example(self) -> Tensor:
+        return self.put(self._example)
+
+    @cached_property
+    def position(self) -> Tensor:
+        return self.put(self._position)
+
+    @cached_property
+    def _example(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def _position(self) -> np.ndarray:
+        return np.concatenate([np.arange(length) for length in self.lengths])
+
+    @cached_property
+    def _fields(self) -> Tensor:
+        return self.put(fields_of(self.items))
+
+    def field(self, name: str) -> Tensor:
+        """One of FIELDS, for each example. Examples of the same task have the same number for `task`."""
+        return self._fields[:, FIELDS.index(name)]
+
+    @property
+    def replayed(self) -> frozenset[bool]:
+        """Which of real (False) and replayed (True) examples it may hold."""
+        return frozenset(item.replayed for item in self.items)
 
     def put(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
@@ -46,7 +104,11 @@ class Batch:
             np.flatnonzero((self._position + 1 >= first) & (self._position + 1 < self.lengths[self._example]))
         )
 
-    def count(self, span: Span) -> int:
+    def spread(self, losses: Tensor, positions: Tensor, span: Span) -> Tensor:
+        """From one loss for each of `predicting(span)` to one for every position, which is zero outside the span."""
+        return losses.new_zeros(len(self.tokens)).index_copy(0, positions, losses)
+
+    def count(self, span: Span) -> int | Tensor:
         return sum(len(item.tokens) - _first_token(item, span) for item in self.whole)
 
     def mean(self, losses: Tensor, span: Span) -> Tensor:
@@ -58,10 +120,12 @@ class Batch:
         positions = self.predicting(span)
         return losses.new_zeros(len(self)).index_add(0, self.example[positions], losses[positions])
 
-    def members(self, ends: Sequence[int] | None = None) -> Tensor:
+    def members(self, ends: Sequence[int] | Tensor | None = None) -> Tensor:
         """Examples x positions: which positions are an example's own, up to its entry in `ends`."""
-        own = self._example == np.arange(len(self))[:, None]
-        return self.put(own if ends is None else own & (self._position < np.array(ends)[:, None]))
+        if not isinstance(ends, Tensor):
+            ends = self.field("length") if ends is None else self.put(np.array(ends))
+        own = self.example == torch.arange(len(self), device=self.device)[:, None]
+        return own & (self.position < ends[:, None])
 
     @cached_property
     def packed(self) -> tuple[Tensor, int, int]:
@@ -81,6 +145,13 @@ class Batch:
         """The same with one example per row."""
         width = int(self.lengths.max())
         return self.put(self._example * width + self._position), len(self), width
+
+
+def fields_of(items: Sequence[Encoded]) -> np.ndarray:
+    tasks = [item.task for item in items]
+    return np.array(
+        [(len(x.tokens), x.prompt_end, x.input_end, x.answer_start, tasks.index(x.task), x.replayed) for x in items]
+    )
 
 
 def _first_token(item: Encoded, span: Span) -> int:

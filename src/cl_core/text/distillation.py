@@ -2,21 +2,24 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from cl_core.config.text import Distillation
 from cl_core.text.batch import Batch, Span
-from cl_core.text.language_model import LanguageModel
+from cl_core.text.language_model import LanguageModel, token_losses
+from cl_core.train.compiling import compilable
 
 
 def divergence(student: Tensor, teacher: Tensor, settings: Distillation) -> Tensor:
     """Between two sets of logits, row by row, times the temperature squared."""
-    tau = settings.distill_temperature
-    log_student, log_teacher = (student / tau).log_softmax(dim=1), (teacher.detach() / tau).log_softmax(dim=1)
-    if settings.distill_divergence == "kl":
+    return _divergence(student, teacher.detach(), settings.distill_temperature, settings.distill_divergence)
+
+
+@compilable(dynamic=True)
+def _divergence(student: Tensor, teacher: Tensor, tau: float, kind: str) -> Tensor:
+    log_student, log_teacher = (student.float() / tau).log_softmax(dim=1), (teacher.float() / tau).log_softmax(dim=1)
+    if kind == "kl":
         return tau**2 * _kl(log_teacher, log_student)
     log_middle = torch.logaddexp(log_student, log_teacher) - math.log(2)
     return tau**2 * (_kl(log_student, log_middle) + _kl(log_teacher, log_middle)) / 2
@@ -35,10 +38,12 @@ def distilled_losses(
 ) -> Tensor:
     """Per position, from each model's states: equation 11 for the examples that are distilled, else cross-entropy."""
     positions = batch.predicting(span)
-    logits, teacher_logits = (lm.logits(states.index_select(0, positions)) for lm, states in (student, teacher))
+    logits, teacher_logits = (
+        lm.relative_logits(states.index_select(0, positions)) for lm, states in (student, teacher)
+    )
     losses = divergence(logits, teacher_logits, settings)
-    gammas = [settings.distill_weight * (item.replayed or settings.distill_on == "all") for item in batch.items]
-    if min(gammas) < 1:
-        gamma = batch.put(np.array(gammas, dtype=np.float32))[batch.example[positions]]
-        losses = gamma * losses + (1 - gamma) * F.cross_entropy(logits, batch.tokens[positions + 1], reduction="none")
-    return losses.new_zeros(len(batch.tokens)).index_copy(0, positions, losses)
+    distils_all = settings.distill_on == "all" or batch.replayed == {True}
+    if settings.distill_weight < 1 or not distils_all:
+        gamma = settings.distill_weight * batch.field("replayed").clamp(min=int(distils_all))[batch.example[positions]]
+        losses = gamma * losses + (1 - gamma) * token_losses(logits, batch.tokens.roll(-1)[positions])
+    return batch.spread(losses, positions, span)

@@ -1,15 +1,19 @@
-"""Batched decoding with a key-value cache. Finished sequences leave the batch."""
+"""Batched decoding with a key-value cache. On a CPU, finished sequences leave the batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from cl_core.config.text import Replay
 from cl_core.text.language_model import LanguageModel
+from cl_core.text.static_decoding import StaticDecoding
 
 BATCH_SIZE = 64
+LARGEST_GPU_BATCH = 512
+GPU_CACHE_BYTES = 6e9
 
 
 @dataclass(frozen=True)
@@ -27,65 +31,93 @@ def generate(
     sampling: Replay | None = None,
     shift: Tensor | None = None,
     start: Tensor | None = None,
-    batch_size: int = BATCH_SIZE,
+    batch_size: int | None = None,
 ) -> list[Continuation]:
     """Greedy unless `sampling` is given. `shift` and `start` have a row per prompt, as in `LanguageModel.states`."""
     results: dict[int, Continuation] = {}
     by_length = sorted(range(len(prompts)), key=lambda index: len(prompts[index]))
-    for first in range(0, len(prompts), batch_size):
-        results |= _decode(lm, prompts, by_length[first : first + batch_size], max_new_tokens, sampling, shift, start)
+    choose = partial(sample_tokens, settings=sampling) if sampling else partial(torch.argmax, dim=1)
+    size = batch_size or _batch_size(lm, max(map(len, prompts), default=0) + max_new_tokens)
+    for first in range(0, len(prompts), size):
+        chosen = by_length[first : first + size]
+        written = _decode(lm, prompts, chosen, max_new_tokens, choose, shift, start)
+        for index, new in zip(chosen, written, strict=True):
+            text = lm.template.tokenizer.decode([token for token in new if token != lm.template.end])
+            results[index] = Continuation(text, new[-1] == lm.template.end)
     return [results[index] for index in range(len(prompts))]
+
+
+def decodes_statically(lm: LanguageModel) -> bool:
+    return lm.device != "cpu" and lm.takes_masks
+
+
+def _batch_size(lm: LanguageModel, tokens: int) -> int:
+    """It follows from the model and not from the free memory, so that a seed always draws the same samples."""
+    if lm.device == "cpu":
+        return BATCH_SIZE
+    cache_bytes = 2 * 4 * lm.model.config.get_text_config().num_hidden_layers * lm.width * tokens
+    return max(8, min(LARGEST_GPU_BATCH, int(GPU_CACHE_BYTES / cache_bytes)))
 
 
 def _decode(
     lm: LanguageModel,
     prompts: Sequence[Sequence[int]],
-    active: list[int],
+    chosen: list[int],
     max_new_tokens: int,
-    sampling: Replay | None,
+    choose: Callable[[Tensor], Tensor],
     shift: Tensor | None,
     start: Tensor | None,
-) -> dict[int, Continuation]:
-    end, width = lm.template.end, max(len(prompts[index]) for index in active)
-    tokens = torch.tensor([[end] * (width - len(prompts[i])) + list(prompts[i]) for i in active], device=lm.device)
-    padding = torch.tensor([width - len(prompts[index]) for index in active], device=lm.device)
+) -> list[list[int]]:
+    end, width = lm.template.end, max(len(prompts[index]) for index in chosen)
+    tokens = torch.tensor([[end] * (width - len(prompts[i])) + list(prompts[i]) for i in chosen], device=lm.device)
+    padding = torch.tensor([width - len(prompts[index]) for index in chosen], device=lm.device)
     positions = torch.arange(width, device=lm.device) - padding[:, None]
-    mask = positions >= 0
-    rows = torch.tensor(active, device=lm.device)
+    rows = torch.tensor(chosen, device=lm.device)
     embedded = lm.embed(tokens)
     if start is not None:
         embedded = torch.where((positions == 0)[..., None], start[rows, None], embedded)
+    rooms = [max(1, min(max_new_tokens, lm.template.max_tokens - len(prompts[index]))) for index in chosen]
+    lm.owners, shift = rows[:, None], None if shift is None else shift[rows]
+    if decodes_statically(lm):
+        return StaticDecoding(lm, embedded, positions, shift, rooms, choose).finish()
+    return _decode_shrinking(lm, embedded, positions, shift, rooms, choose)
 
-    written: dict[int, list[int]] = {index: [] for index in active}
-    room = {index: min(max_new_tokens, lm.template.max_tokens - len(prompts[index])) for index in active}
-    cache = None
+
+def _decode_shrinking(
+    lm: LanguageModel,
+    embedded: Tensor,
+    positions: Tensor,
+    shift: Tensor | None,
+    rooms: Sequence[int],
+    choose: Callable[[Tensor], Tensor],
+) -> list[list[int]]:
+    written: list[list[int]] = [[] for _ in rooms]
+    active, mask, cache = list(range(len(rooms))), positions >= 0, None
     while True:
-        lm.owners = rows[:, None]
         output = lm.model.base_model(
-            inputs_embeds=embedded if shift is None else embedded + shift[rows, None],
+            inputs_embeds=embedded if shift is None else embedded + shift[:, None],
             attention_mask=mask,
             position_ids=positions.clamp(min=0),
             cache=cache,
             use_cache=True,
         )
-        cache, logits = output.cache, lm.logits(output.last_hidden_state[:, -1])
-        chosen = sample_tokens(logits, sampling) if sampling else logits.argmax(dim=1)
-        for index, token in zip(active, chosen.tolist(), strict=True):
-            written[index].append(token)
+        cache, chosen = output.cache, choose(lm.logits(output.last_hidden_state[:, -1]))
+        for row, token in zip(active, chosen.tolist(), strict=True):
+            written[row].append(token)
         going = [
-            at for at, index in enumerate(active) if written[index][-1] != end and len(written[index]) < room[index]
+            at
+            for at, row in enumerate(active)
+            if written[row][-1] != lm.template.end and len(written[row]) < rooms[row]
         ]
         if not going:
-            break
+            return written
         if len(going) < len(active):
             active, keep = [active[at] for at in going], torch.tensor(going, device=lm.device)
             cache.batch_select_indices(keep)
-            rows, mask, positions, chosen = rows[keep], mask[keep], positions[keep], chosen[keep]
+            lm.owners, mask, positions, chosen = lm.owners[keep], mask[keep], positions[keep], chosen[keep]
+            shift = None if shift is None else shift[keep]
         embedded, positions = lm.embed(chosen[:, None]), positions[:, -1:] + 1
         mask = torch.cat([mask, mask.new_ones(len(mask), 1)], dim=1)
-
-    decode = lm.template.tokenizer.decode
-    return {index: Continuation(decode([x for x in new if x != end]), new[-1] == end) for index, new in written.items()}
 
 
 def sample_tokens(logits: Tensor, settings: Replay) -> Tensor:
@@ -93,4 +125,6 @@ def sample_tokens(logits: Tensor, settings: Replay) -> Tensor:
     best, tokens = (logits / settings.temperature).topk(min(settings.top_k, logits.shape[1]))
     chances = best.softmax(dim=1)
     chances = chances * (chances.cumsum(dim=1) - chances < settings.top_p)
-    return tokens.gather(1, torch.multinomial(chances, 1))[:, 0]
+    # This is torch.multinomial's own draw, without the checks that make the host wait.
+    race = chances / torch.empty_like(chances).exponential_()
+    return tokens.gather(1, race.argmax(dim=1, keepdim=True))[:, 0]

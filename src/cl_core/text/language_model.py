@@ -13,14 +13,20 @@ from cl_core.errors import UserError
 from cl_core.runtime.models import downloaded_revision
 from cl_core.runtime.precision import autocast
 from cl_core.text.batch import Batch, Span
+from cl_core.text.fixed_batch import FixedBatch
 from cl_core.text.sequences import Template
 from cl_core.text.tokenizer import VOCABULARY_SIZE, BuiltInTokenizer, PretrainedTokenizer, Tokenizer
+from cl_core.train.compiling import compilable
 
 # These are known to obey position ids and a 4-D mask, which packing needs. Other models get padded rows.
 PACKABLE = ("gpt2", "llama")
+# These take a 4-D mask in place of their own, which recorded steps and the static cache need.
+MASKABLE = (*PACKABLE, "gpt_neox", "qwen2", "qwen3")
 
 
 class LanguageModel(nn.Module):
+    unwatched = ("owners",)
+
     def __init__(self, settings: Backbone, folder: Path | None) -> None:
         super().__init__()
         self.is_pretrained = settings.backbone != SCRATCH
@@ -31,6 +37,10 @@ class LanguageModel(nn.Module):
         self.template = Template(tokenizer, settings, min(settings.max_tokens, limit))
         self.width: int = self.model.get_input_embeddings().embedding_dim
         self.packs = self.model.config.model_type in PACKABLE
+        self.records = False
+        """Whether generation may record its steps."""
+        self.decodes_steadily = False
+        """Set once such a step has been watched, and found fit to record."""
         self.bf16 = False
         """Set while training in mixed precision."""
         self.owners = torch.zeros(1, 1, dtype=torch.long)
@@ -40,12 +50,29 @@ class LanguageModel(nn.Module):
     def device(self) -> str:
         return str(self.model.device)
 
+    @property
+    def takes_masks(self) -> bool:
+        return self.model.config.model_type in MASKABLE and not getattr(self.model.config, "sliding_window", None)
+
     def embed(self, tokens: Tensor) -> Tensor:
         return self.model.get_input_embeddings()(tokens)
 
     def logits(self, states: Tensor) -> Tensor:
-        with autocast(states, self.bf16):
-            return self.model.get_output_embeddings()(states).float()
+        head = self.model.get_output_embeddings()
+        if not self._centres:
+            with autocast(states, False):
+                return head(states).float()
+        return self.relative_logits(states) + (states @ head.weight.detach().mean(dim=0))[..., None]
+
+    def relative_logits(self, states: Tensor) -> Tensor:
+        """The logits less a constant for each position, which no softmax notices. They may be in bf16."""
+        head = self.model.get_output_embeddings()
+        return _centred_logits(states, head.weight, head.bias) if self._centres else self.logits(states)
+
+    @property
+    def _centres(self) -> bool:
+        head = self.model.get_output_embeddings()
+        return self.bf16 and type(head) is nn.Linear and not head._forward_hooks and not head._forward_pre_hooks
 
     def states(
         self, batch: Batch, shift: Tensor | None = None, start: Tensor | None = None, body: Any = None
@@ -60,6 +87,10 @@ class LanguageModel(nn.Module):
             embedded = torch.where((batch.position == 0)[:, None], start[batch.example], embedded)
         if shift is not None:
             embedded = embedded + shift[batch.example]
+        if isinstance(batch, FixedBatch):
+            self.owners, at = batch.example.view(batch.grid.shape), batch.position[: batch.width]
+            given = {"position_ids": at[None], "attention_mask": additive_mask((at[:, None] >= at)[None], embedded)}
+            return self._last_states(embedded.unflatten(0, batch.grid.shape), given, body).float()
         slots, rows, width = batch.packed if self.packs else batch.padded
 
         def grid(values: Tensor, fill: int = 0) -> Tensor:
@@ -70,21 +101,43 @@ class LanguageModel(nn.Module):
         layout = {}
         if self.packs:
             sees = (self.owners[:, :, None] == self.owners[:, None, :]).tril()
-            mask = embedded.new_zeros(sees.shape).masked_fill(~sees, torch.finfo(embedded.dtype).min)
-            layout = {"position_ids": grid(batch.position), "attention_mask": mask[:, None]}
+            layout = {"position_ids": grid(batch.position), "attention_mask": additive_mask(sees, embedded)}
+        return self._last_states(grid(embedded), layout, body).index_select(0, slots).float()
+
+    def _last_states(self, embedded: Tensor, layout: dict[str, Tensor], body: Any) -> Tensor:
         with autocast(embedded, self.bf16):
-            output = (body or self.model.base_model)(inputs_embeds=grid(embedded), use_cache=False, **layout)
-        return output.last_hidden_state.flatten(0, 1).index_select(0, slots).float()
+            output = (body or self.model.base_model)(inputs_embeds=embedded, use_cache=False, **layout)
+        return output.last_hidden_state.flatten(0, 1)
 
     def cross_entropy(self, states: Tensor, batch: Batch, span: Span) -> Tensor:
-        """Per position. Logits are made only inside `span`, and the rest is zero."""
+        """Per position. It is zero outside `span`, where few logits or none are made."""
         positions = batch.predicting(span)
-        logits = self.logits(states.index_select(0, positions))
-        losses = F.cross_entropy(logits, batch.tokens[positions + 1], reduction="none")
-        return losses.new_zeros(len(states)).index_copy(0, positions, losses)
+        logits = self.relative_logits(states.index_select(0, positions))
+        return batch.spread(token_losses(logits, batch.tokens.roll(-1)[positions]), positions, span)
 
     def mean_loss(self, batch: Batch, span: Span) -> Tensor:
+        batch = batch.fixed()
         return batch.mean(self.cross_entropy(self.states(batch), batch, span), span)
+
+
+def additive_mask(sees: Tensor, like: Tensor) -> Tensor:
+    """From rows x queries x keys, as transformers takes it."""
+    return like.new_zeros(sees.shape).masked_fill(~sees, torch.finfo(like.dtype).min)[:, None]
+
+
+@compilable(dynamic=True)
+def token_losses(logits: Tensor, targets: Tensor) -> Tensor:
+    return F.cross_entropy(logits.float(), targets, reduction="none")
+
+
+@compilable(dynamic=True)
+def _centred_logits(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """GPT-2's logits lie near -91, where bf16 has steps of 0.5. Without the mean row they lie near zero."""
+    # Tensor cores need a multiple of 64 rows to run at full speed.
+    size, padding = len(weight), -len(weight) % 64
+    centred = F.pad((weight - weight.detach().mean(dim=0)).bfloat16(), (0, 0, 0, padding))
+    logits = F.linear(states.bfloat16(), centred)[..., :size]
+    return logits if bias is None else logits + bias
 
 
 def _from_scratch(settings: Backbone) -> tuple[Any, Tokenizer]:
@@ -116,7 +169,13 @@ def _pretrained(folder: Path) -> tuple[Any, Tokenizer]:
             # The same function, in one kernel.
             config.activation_function = "gelu_pytorch_tanh"
         model = transformers.AutoModelForCausalLM.from_pretrained(
-            folder, config=config, dtype=torch.float32, local_files_only=True, use_safetensors=True
+            folder,
+            config=config,
+            dtype=torch.float32,
+            local_files_only=True,
+            use_safetensors=True,
+            # On a GPU, transformers would otherwise fetch kernels from the Hub, and compute nodes have no network.
+            use_kernels=False,
         )
     except (OSError, ValueError) as error:
         raise UserError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +11,7 @@ from torch.nn import functional as F
 
 from cl_core.config.text import Distillation, Latent, Replay
 from cl_core.runtime.optimise import Terms
-from cl_core.runtime.seeding import seed_torch
+from cl_core.runtime.seeding import own_stream, seed_torch
 from cl_core.text.batch import Batch, Span
 from cl_core.text.distillation import distilled_losses
 from cl_core.text.generation import generate
@@ -60,20 +61,42 @@ class LatentReplay(TextMethod):
     def shift(self, z: Tensor) -> Tensor:
         return self.latent.latent_scale * self.projection(z)
 
-    def passes(self, batch: Batch, plain: Tensor, target: Batch, noise_seed: int) -> Passes:
+    def noise(self, count: int) -> Tensor:
+        return torch.randn(count, self.latent.latent_size)
+
+    def reparameterised(self, posterior: Distribution, noise: Tensor) -> Tensor:
+        return posterior.mean + noise * posterior.base_dist.scale  # type: ignore[attr-defined]
+
+    def passes(self, batch: Batch, plain: Tensor, target: Batch, noise: int | Tensor) -> Passes:
+        """Student and teacher share `noise`, so that distillation compares the models and not two draws.
+
+        It is a seed, or what `self.noise` drew from one, since a recorded step cannot seed.
+        """
         posterior, prior = self.distributions(batch, plain)
-        # Student and teacher share their noise, so that distillation compares the models and not two draws.
-        with torch.random.fork_rng(devices=[plain.device] if plain.is_cuda else []):
-            seed_torch(noise_seed)
-            z = posterior.rsample()
+        if isinstance(noise, Tensor):
+            z = self.reparameterised(posterior, noise)
+        else:
+            with own_stream(self.lm.device, noise):
+                z = posterior.rsample()
         return Passes(plain, self.lm.states(target, shift=self.shift(z)), kl_divergence(posterior, prior), z)
 
+    def step_inputs(self, lesson: Lesson, batch: Batch) -> dict[str, Any]:
+        kl_weight = self.latent.kl_weight * kl_beta(lesson.progress, self.latent.kl_cycles)
+        if self.latent.kl_per_token:
+            kl_weight *= batch.whole_size / int(self.reconstructed(batch).count("content"))
+        seed = int(torch.randint(2**31, ()))
+        if not lesson.is_recorded:
+            return {"kl_weight": kl_weight, "noise": seed}
+        with own_stream(self.lm.device, seed):
+            return {"kl_weight": kl_weight, "noise": self.noise(len(batch))}
+
     def loss(self, lesson: Lesson, batch: Batch) -> Terms:
-        settings, target, noise_seed = self.latent, self.reconstructed(batch), int(torch.randint(2**31, ()))
-        own = self.passes(batch, self.lm.states(batch), target, noise_seed)
+        batch = batch.fixed()
+        settings, target, given = self.latent, self.reconstructed(batch), lesson.step_inputs(batch)
+        own = self.passes(batch, self.lm.states(batch), target, given["noise"])
         distillation = lesson.job.read(Distillation) if lesson.job.has(Distillation) else None
         adds_term = distillation is not None and distillation.distill_on == "all"
-        replaces_terms = distillation is not None and not adds_term and any(item.replayed for item in batch.items)
+        replaces_terms = distillation is not None and not adds_term and True in batch.replayed
 
         def distilled(states: Tensor, taught: Tensor, items: Batch, span: Span) -> Tensor:
             assert distillation is not None
@@ -81,7 +104,7 @@ class LatentReplay(TextMethod):
 
         if replaces_terms:
             assert isinstance(lesson.teacher, LatentReplay)
-            taught = lesson.teacher.passes(batch, lesson.teacher_states(batch), target, noise_seed)
+            taught = lesson.teacher.passes(batch, lesson.teacher_states(batch), target, given["noise"])
             plain = distilled(own.plain, taught.plain, batch, "all")
             conditioned = distilled(own.conditioned, taught.conditioned, target, "content")
         else:
@@ -94,10 +117,7 @@ class LatentReplay(TextMethod):
             "answer": batch.mean(plain, "answer"),
             "lm": batch.mean(plain, "all"),
         }
-        kl_weight = settings.kl_weight * kl_beta(lesson.progress, settings.kl_cycles)
-        if settings.kl_per_token:
-            kl_weight *= len(batch.whole) / target.count("content")
-        loss = terms["reconstruction"] + kl_weight * terms["kl"].clamp(min=settings.kl_free_nats * batch.share)
+        loss = terms["reconstruction"] + given["kl_weight"] * terms["kl"].clamp(min=settings.kl_free_nats * batch.share)
         loss = loss + settings.answer_weight * terms["answer"] + settings.lm_weight * terms["lm"]
         if settings.bag_of_words_weight:
             guesses = self.bag_of_words(own.z).log_softmax(dim=1)

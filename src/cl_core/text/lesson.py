@@ -1,22 +1,27 @@
-"""One task as a method meets it, and the one loop that trains every text method."""
+"""One task as a method meets it, and its stages of training."""
 
-import math
-from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from cl_core.config.text import Rehearsal, TextTraining
 from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms, optimise, set_learning_rate
+from cl_core.runtime.optimise import Terms
 from cl_core.runtime.precision import uses_bf16
-from cl_core.runtime.seeding import numpy_stream
 from cl_core.text.batch import Batch
 from cl_core.text.data.examples import training_pairs
+from cl_core.text.feed import Feed, micro_batches
+from cl_core.text.fixed_batch import FixedBatch
 from cl_core.text.method import TextMethod, load_method
 from cl_core.text.sequences import Encoded
-from cl_core.text.variety import TokenSwaps
+from cl_core.train.stage import Pace, Stage, train
+from cl_core.train.watch import note_host_read
+
+SECONDS_SAVED_PER_LOGIT = 3e-11
+"""By compiling: some twenty passes over an fp32 logit, at an H100's 3 TB/s."""
 
 Loss = Callable[["Lesson", Batch], Terms]
 
@@ -30,8 +35,25 @@ class Lesson:
         self.settings = job.read(TextTraining)
         self.is_first = not job.has_parent("model")
         self.bf16 = uses_bf16(job, self.settings.precision)
-        self.progress = 0.0
+        self.is_recorded = False
+        self._progress = 0.0
+
+    @property
+    def progress(self) -> float:
         """The share of the current stage's steps that is done."""
+        note_host_read("`lesson.progress`")
+        return self._progress
+
+    @progress.setter
+    def progress(self, share: float) -> None:
+        self._progress = share
+
+    def step_inputs(self, batch: Batch) -> Mapping[str, Any]:
+        """What the method's hook of that name gives for `batch`. A recorded step has called it beforehand."""
+        if batch.step_inputs is not None:
+            return batch.step_inputs
+        given = self.method.step_inputs(self, batch)
+        return {name: x.to(batch.device) if isinstance(x, Tensor) else x for name, x in given.items()}
 
     @cached_property
     def teacher(self) -> TextMethod:
@@ -48,7 +70,7 @@ class Lesson:
 
     def teacher_states(self, batch: Batch) -> Tensor:
         """The teacher's plain states. Those of pseudo-samples are computed once, since every epoch repeats them."""
-        if all(item.replayed for item in batch.items) and not self.rehearsal.replay_noise:
+        if not isinstance(batch, FixedBatch) and batch.replayed == {True} and not self.rehearsal.replay_noise:
             keys = [tuple(item.tokens) for item in batch.items]
             if all(key in self._replayed_states for key in keys):
                 return torch.cat([self._replayed_states[key] for key in keys])
@@ -82,59 +104,53 @@ class Lesson:
         one_task_per_batch: bool = False,
     ) -> None:
         """Train every parameter that requires a gradient, on `examples` and `replayed`."""
-        settings, job = self.settings, self.job
-        epochs, size = epochs or settings.epochs, settings.batch_size
-        rehearsal = self.rehearsal if self.replayed else Rehearsal()
-        alternates = bool(self.replayed) and rehearsal.replay_schedule == "alternate"
-        vary = TokenSwaps(self.replayed, rehearsal.replay_noise)
-        examples = self.examples if alternates else self.examples + self.replayed
-        steps_per_epoch = math.ceil(len(examples) / size)
-        parameters = [parameter for parameter in self.method.train().parameters() if parameter.requires_grad]
-        optimiser = _optimiser(parameters, settings)
+        settings, method, peak = self.settings, self.method.train(), lr or self.settings.lr
+        feed = Feed(self, stage, epochs or settings.epochs, one_task_per_batch)
+        steps = feed.steps_per_epoch
 
-        @lru_cache(maxsize=1)
-        def shuffled(epoch: int) -> list[Encoded]:
-            order = numpy_stream(job["seed"], job["task"], "batches", stage, epoch).permutation(len(examples))
-            return [examples[index] for index in order]
+        def rate(epoch: int, index: int) -> float:
+            return peak * schedule(epoch * steps + index, feed.epochs * steps, settings.warmup)
 
-        def update(items: Sequence[Encoded], step: int) -> Terms:
-            if vary.share:
-                stream = numpy_stream(job["seed"], job["task"], "replay noise", stage, step)
-                items = [vary(item, stream) for item in items]
-            optimiser.zero_grad()
-            terms = self.accumulate(loss, items)
-            if settings.max_grad_norm:
-                nn.utils.clip_grad_norm_(parameters, settings.max_grad_norm, foreach=True)
-            optimiser.step()
-            return terms
+        tokens = settings.batch_size * max(len(item.tokens) for item in feed.examples)
+        method.lm.bf16 = self.bf16
+        train(
+            self.job,
+            Stage(
+                stage,
+                method,
+                feed.draw,
+                lambda update: (loss(self, batch) for batch in micro_batches(self, update)),
+                _optimiser([x for x in method.parameters() if x.requires_grad], settings),
+                Pace(feed.epochs, steps, rate),
+                settings.max_grad_norm,
+                loss_may_backward=True,
+                compiling_saves=SECONDS_SAVED_PER_LOGIT * tokens * len(method.lm.model.get_input_embeddings().weight),
+                obstacle=self._obstacle(),
+            ),
+        )
+        method.eval().lm.bf16 = self.is_recorded = False
 
-        def take_step(epoch: int, index: int) -> Terms:
-            step, total = epoch * steps_per_epoch + index, epochs * steps_per_epoch
-            self.progress = step / total
-            set_learning_rate(optimiser, (lr or settings.lr) * schedule(step, total, settings.warmup))
-            terms = dict(update(shuffled(epoch)[index * size : (index + 1) * size], step))
-            if alternates:
-                stream = numpy_stream(job["seed"], job["task"], "replayed batches", stage, step)
-                pool = [self.replayed[at] for at in stream.permutation(len(self.replayed))]
-                pool = [item for item in pool if item.task == pool[0].task] if one_task_per_batch else pool
-                terms["replay"] = update(pool[:size], step)["loss"]
-                terms["loss"] = terms["loss"] + terms["replay"]
-            return terms
+    def _obstacle(self) -> str:
+        if self.job.resources.activation_checkpointing:
+            return "`activation_checkpointing` restores the random generator in the middle of a step"
+        if not self.method.lm.takes_masks:
+            return f"a backbone of the type {self.method.lm.model.config.model_type} builds its mask on the host"
+        return _unsafe_override(type(self.method))
 
-        self.method.lm.bf16 = self.bf16
-        optimise(job, stage, self.method, optimiser, epochs, steps_per_epoch, take_step)
-        self.method.eval().lm.bf16 = False
 
-    def accumulate(self, loss: Loss, items: Sequence[Encoded]) -> Terms:
-        """Add the gradient of one batch, a micro-batch at a time."""
-        size = self.settings.micro_batch_size or len(items)
-        totals: dict[str, torch.Tensor] = {}
-        for first in range(0, len(items), size):
-            terms = loss(self, Batch(items[first : first + size], self.job.device, whole=items))
-            if terms["loss"].requires_grad:
-                terms["loss"].backward()
-            totals |= {name: totals.get(name, 0) + value.detach() for name, value in terms.items()}
-        return totals
+def _unsafe_override(method: type[TextMethod]) -> str:
+    """Inside a shipped method, a recorded step has padding and idle parameters, which a plug-in knows nothing of."""
+    kinds = [kind for kind in method.__mro__ if kind not in TextMethod.__mro__]
+    shipped = [kind for kind in kinds if kind.__module__.startswith("cl_core.")]
+    inner = {name for kind in shipped for name in vars(kind) if not hasattr(TextMethod, name)}
+    if not any("step_inputs" in vars(kind) for kind in shipped):
+        return ""
+    if any("idle_parameters" in vars(kind) for kind in shipped):
+        inner |= {"loss", "learn"}
+    for kind in (kind for kind in kinds if kind not in shipped):
+        if names := sorted(name for name in inner & vars(kind).keys() if not name.startswith("__")):
+            return f"{kind.__name__} overrides `{names[0]}` of {shipped[0].__name__}"
+    return ""
 
 
 def schedule(step: int, total: int, warmup: float) -> float:

@@ -79,6 +79,17 @@ class TextMethod(nn.Module):
         """Of a micro-batch. Scale terms that are not a `batch.mean` by `batch.share`."""
         raise NotImplementedError
 
+    def step_inputs(self, lesson: "Lesson", batch: Batch) -> dict[str, Any]:
+        """What the loss needs from the host, which it gets from `lesson.step_inputs(batch)`.
+
+        A recorded step is fed each tensor and float anew. Every other value must be hashable, and has its own record.
+        """
+        return {}
+
+    def idle_parameters(self, items: Sequence[Encoded]) -> list[Tensor]:
+        """Those that an eager step on `items` would not touch, and a recorded one gives a gradient of zero."""
+        return []
+
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
         continuations = generate(self.lm, [x.tokens for x in questions], self.tasks[task].answer_room)
         return [continuation.text.strip() for continuation in continuations]
@@ -104,6 +115,7 @@ def build_method(settings: StepSettings, backbone: Path | None) -> TextMethod:
 def new_method(job: Job, settings: StepSettings) -> TextMethod:
     folder = job.step.context.get("backbone")
     method = build_method(settings, Path(folder) if folder else None)
+    method.lm.records = job.records
     if job.resources.activation_checkpointing:
         method.lm.model.activation_checkpointing_enable()
     return method

@@ -18,6 +18,7 @@ from cl_core.text.sequences import Encoded
 
 FLOOR = 1e-8
 BATCH_SIZE = 32
+GPU_BATCH_SIZE = 128
 
 
 def update_prototypes(job: Job) -> None:
@@ -90,5 +91,6 @@ def _load(job: Job, role: str) -> LatentReplay:
 
 
 def representations(method: LatentReplay, items: Sequence[Encoded]) -> Tensor:
-    batches = (Batch(items[at : at + BATCH_SIZE], method.lm.device) for at in range(0, len(items), BATCH_SIZE))
+    size = BATCH_SIZE if method.lm.device == "cpu" else GPU_BATCH_SIZE
+    batches = (Batch(items[at : at + size], method.lm.device) for at in range(0, len(items), size))
     return torch.cat([method.pool(method.lm.states(batch), batch.members()) for batch in batches])

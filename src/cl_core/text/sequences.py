@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import ClassVar
 
 from cl_core.config.text import Backbone
 from cl_core.errors import UserError
@@ -14,6 +15,8 @@ Pair = tuple[str, str]
 
 @dataclass(frozen=True)
 class Encoded:
+    unwatched: ClassVar = True
+
     task: str
     tokens: list[int]
     prompt_end: int

@@ -10,6 +10,7 @@ from torchvision import transforms
 from torchvision.transforms.v2 import functional as T
 
 from cl_core.config.vision import Augmentation, Network
+from cl_core.vision.resized_crop import draw_boxes, resized_crops
 
 
 def plain_view(pixels: Tensor, network: Network) -> Tensor:
@@ -44,7 +45,9 @@ def _moments(mean: tuple[float, ...], std: tuple[float, ...], device: torch.devi
 
 def augment(pixels: Tensor, size: int, settings: Augmentation) -> Tensor:
     count, device = len(pixels), pixels.device
-    if settings.crop == "resized":
+    if settings.crop == "resized" and not pixels.is_cpu:
+        pixels = resized_crops(pixels, *draw_boxes(count, pixels.shape[2], device), size)
+    elif settings.crop == "resized":
         crop = transforms.RandomResizedCrop(size, antialias=True)
         pixels = torch.stack([crop(image) for image in pixels])
     else:

@@ -14,7 +14,7 @@ from cl_core.runtime.seeding import seed_torch
 from cl_core.runtime.store import PROTOTYPES
 from cl_core.runtime.tensors import load_tensors, load_weights
 from cl_core.vision.augment import normalise
-from cl_core.vision.inversion import Probe, invert, save_grid
+from cl_core.vision.inversion import Inversion, Probe, invert, save_grid
 from cl_core.vision.networks import cosines, encode, place
 from cl_core.vision.objective import load_frozen
 
@@ -90,7 +90,8 @@ def train_decoder(job: Job) -> None:
         return {"loss": batch_norm + settings.alpha * prototype, "batch_norm": batch_norm, "prototype": prototype}
 
     steps = settings.decoder_steps or settings.decoder_epochs * math.ceil(old_images / settings.decoder_batch_size)
-    invert(job, old, decoder, steps, settings.decoder_lr, loss)
+    plan = Inversion(steps, settings.decoder_batch_size, settings.decoder_lr, settings.decoder_precision)
+    invert(job, old, decoder, plan, loss)
 
     seed_torch(job["seed"], job["task"], "decoder check")
     decoder.requires_grad_(False)

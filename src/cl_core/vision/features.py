@@ -8,9 +8,9 @@ from cl_core.runtime.store import FEATURES
 from cl_core.runtime.tensors import save_tensors
 from cl_core.vision.decoder import load_decoder
 from cl_core.vision.images import Images
-from cl_core.vision.networks import encode
+from cl_core.vision.networks import BATCH_SIZE, encode
 from cl_core.vision.objective import load_frozen
-from cl_core.vision.prototypes import BATCH_SIZE, class_means, class_radius, plain_features
+from cl_core.vision.prototypes import class_means, class_radius, plain_features
 
 POINTS_PER_CLASS = 60
 MOST_CLASSES = 10

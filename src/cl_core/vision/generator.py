@@ -13,7 +13,7 @@ from cl_core.runtime.job import Job
 from cl_core.runtime.optimise import Terms
 from cl_core.runtime.seeding import seed_torch
 from cl_core.runtime.tensors import load_weights
-from cl_core.vision.inversion import Probe, invert, save_grid
+from cl_core.vision.inversion import Inversion, Probe, invert, save_grid
 from cl_core.vision.networks import place
 from cl_core.vision.objective import Objective, load_frozen
 
@@ -62,7 +62,8 @@ class RunningStatistics(nn.Module):
         means = torch.where(counts > 0, batch_means.lerp(self.means, STATISTICS_MOMENTUM), self.means)
         centred = features - means[labels]
         covariance = (centred.T @ centred / len(features)).lerp(self.covariance, STATISTICS_MOMENTUM)
-        self.means, self.covariance = means.detach(), covariance.detach()
+        self.means.copy_(means.detach())
+        self.covariance.copy_(covariance.detach())
         return (means - self.wanted_means).norm() + (covariance - self.wanted_covariance).norm()
 
 
@@ -97,7 +98,10 @@ def train_generator(job: Job) -> None:
     def loss(probe: Probe) -> Terms:
         return generator_terms(old, generator(settings.generator_batch_size), probe, settings, statistics)
 
-    invert(job, old, generator, settings.generator_steps, settings.generator_lr, loss, *filter(None, [statistics]))
+    plan = Inversion(
+        settings.generator_steps, settings.generator_batch_size, settings.generator_lr, settings.generator_precision
+    )
+    invert(job, old, generator, plan, loss, *filter(None, [statistics]))
     seed_torch(job["seed"], job["task"], "generator check")
     save_grid(job, old, generator(64), columns=8)
 

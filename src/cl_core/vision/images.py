@@ -1,6 +1,7 @@
 """Some classes of a prepared split, held on the device if they fit and streamed from disk if not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 
 import numpy as np
@@ -31,17 +32,32 @@ class Images:
 
     def __getitem__(self, indices: Tensor) -> Tensor:
         """Bytes as N x 3 x H x W, laid out channels-last."""
-        pixels = self._streamed(indices.cpu().numpy()) if self._resident is None else self._resident[indices]
-        return pixels.permute(0, 3, 1, 2)
+        if self._resident is not None:
+            return self._resident[indices].permute(0, 3, 1, 2)
+        return self._on_device(self._read(indices.cpu().numpy(), self._room_for(indices)))
+
+    def ask_for(self, indices: Tensor, reader: Executor) -> Callable[[], Tensor]:
+        """Start reading them, and return a function that waits for the pixels."""
+        if self._resident is not None:
+            return lambda: self[indices]
+        # The room is made here, since a call to CUDA from the reader's thread would spoil a capture in this one.
+        reading = reader.submit(self._read, indices.cpu().numpy(), self._room_for(indices))
+        return lambda: self._on_device(reading.result())
 
     def in_order(self, batch_size: int) -> Iterator[Tensor]:
         return (self[indices] for indices in torch.arange(len(self)).split(batch_size))
 
-    def _streamed(self, indices: np.ndarray) -> Tensor:
-        owners = np.searchsorted(self._starts, indices, side="right") - 1
-        # Each map is dropped at once, so the pages it touched do not add up in this process.
-        rows = [
-            np.array(np.load(self.files[owner], mmap_mode="r")[index - self._starts[owner]])
-            for owner, index in zip(owners, indices, strict=True)
-        ]
-        return torch.from_numpy(np.stack(rows)).to(self.device)
+    def _room_for(self, indices: Tensor) -> Tensor:
+        shape = np.load(self.files[0], mmap_mode="r").shape[1:]
+        return torch.empty(len(indices), *shape, dtype=torch.uint8, pin_memory=self.device != "cpu")
+
+    def _read(self, indices: np.ndarray, room: Tensor) -> Tensor:
+        owners, pixels = np.searchsorted(self._starts, indices, side="right") - 1, room.numpy()
+        for owner in np.unique(owners):
+            # Each map is dropped at once, so the pages it touched do not add up in this process.
+            own = owners == owner
+            pixels[own] = np.load(self.files[owner], mmap_mode="r")[indices[own] - self._starts[owner]]
+        return room
+
+    def _on_device(self, pixels: Tensor) -> Tensor:
+        return pixels.to(self.device, non_blocking=True).permute(0, 3, 1, 2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,14 +11,27 @@ from torch import Tensor, nn
 from torchvision.utils import save_image
 
 from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms, optimise
+from cl_core.runtime.optimise import Terms
+from cl_core.runtime.precision import autocast, speed_up, uses_bf16
 from cl_core.runtime.tensors import save_weights
+from cl_core.train.compiling import compilable
+from cl_core.train.stage import Pace, Stage, Update, train
 from cl_core.vision.augment import denormalise
-from cl_core.vision.networks import batch_norms
+from cl_core.vision.networks import batch_norms, relative_pixels
 from cl_core.vision.objective import Objective
 
 Probe = Callable[[Tensor], tuple[Tensor, Tensor]]
 """From images to their features, and to each BatchNorm layer's divergence."""
+SECONDS_SAVED_PER_PIXEL = 2.7e-8
+"""By compiling, for PDR's decoder on an H100: 11 ms in a step of 400 images of side 32."""
+
+
+@dataclass(frozen=True)
+class Inversion:
+    steps: int
+    batch_size: int
+    lr: float
+    precision: str
 
 
 class ChannelMoments(torch.autograd.Function):
@@ -25,7 +39,9 @@ class ChannelMoments(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        mean, variance = torch.batch_norm_update_stats(inputs, None, None, 0.0)
+        # A GPU sums bf16 in fp32 by itself.
+        precise = inputs.float() if inputs.is_cpu and inputs.dtype == torch.bfloat16 else inputs
+        mean, variance = torch.batch_norm_update_stats(precise, None, None, 0.0)
         ctx.save_for_backward(inputs, mean)
         return mean, variance
 
@@ -40,12 +56,15 @@ class ChannelMoments(torch.autograd.Function):
 def batch_norm_divergence(layer: nn.BatchNorm2d, inputs: Tensor) -> Tensor:
     """KL from the layer's running Gaussian to that of its input batch, averaged over channels."""
     assert layer.running_mean is not None and layer.running_var is not None
-    mean, variance = ChannelMoments.apply(inputs)
+    if torch.compiler.is_compiling():
+        variance, mean = torch.var_mean(inputs.float(), dim=(0, 2, 3), correction=0)
+    else:
+        mean, variance = ChannelMoments.apply(inputs)
     variance, running = variance + 1e-8, layer.running_var + 1e-8
     return ((variance / running).log() + (running + (layer.running_mean - mean).square()) / variance - 1).mean() / 2
 
 
-def probed(encoder: nn.Module, images: Tensor) -> tuple[Tensor, Tensor]:
+def probed(encoder: nn.Module, images: Tensor, bf16: bool = False) -> tuple[Tensor, Tensor]:
     divergences: list[Tensor] = []
 
     def measure(layer: nn.BatchNorm2d, inputs: tuple[Tensor]) -> None:
@@ -53,34 +72,40 @@ def probed(encoder: nn.Module, images: Tensor) -> tuple[Tensor, Tensor]:
 
     with ExitStack() as hooks:
         for layer in batch_norms(encoder):
-            hooks.enter_context(layer.register_forward_pre_hook(measure))
-        return encoder(images), torch.stack(divergences)
+            # Compiled code is tied to a hook's key, and torch would make up a new one for every call.
+            layer._forward_pre_hooks[-1] = measure
+            hooks.callback(layer._forward_pre_hooks.pop, -1)
+        return _encode(encoder, images, bf16), torch.stack(divergences)
+
+
+@compilable(dynamic=False)
+def _encode(encoder: nn.Module, images: Tensor, bf16: bool) -> Tensor:
+    with autocast(images, bf16):
+        return encoder(images).to(images.dtype)
 
 
 def invert(
-    job: Job,
-    old: Objective,
-    maker: nn.Module,
-    steps: int,
-    lr: float,
-    loss: Callable[[Probe], Terms],
-    *helpers: nn.Module,
+    job: Job, old: Objective, maker: nn.Module, plan: Inversion, loss: Callable[[Probe], Terms], *helpers: nn.Module
 ) -> None:
     """Train `maker` with Adam and store it. `old` stays in eval mode, so its weights and buffers cannot change.
 
     `helpers` hold any other state that `loss` changes.
     """
-    optimiser = torch.optim.Adam(maker.parameters(), lr, foreach=True)
-
-    def take_step(epoch: int, index: int) -> Terms:
-        terms = loss(partial(probed, old.encoder))
-        optimiser.zero_grad()
-        terms["loss"].backward()
-        optimiser.step()
-        return terms
-
-    points = next(count for count in range(20, 0, -1) if steps % count == 0)
-    optimise(job, "invert", nn.ModuleList([maker, *helpers]), optimiser, points, steps // points, take_step)
+    bf16, layers = uses_bf16(job, plan.precision), maker.get_submodule("layers")
+    speed_up(layers, job.device, bf16)
+    points = next(count for count in range(20, 0, -1) if plan.steps % count == 0)
+    stage = Stage(
+        "invert",
+        nn.ModuleList([maker, *helpers]),
+        lambda moment: [Update()],
+        lambda update: [loss(partial(probed, old.encoder, bf16=bf16))],
+        torch.optim.Adam(maker.parameters(), plan.lr, foreach=True),
+        Pace(points, plan.steps // points),
+        compiling_saves=SECONDS_SAVED_PER_PIXEL * plan.batch_size * relative_pixels(old.network),
+    )
+    train(job, stage)
+    # Later steps run it in fp32, and so does the check that follows.
+    vars(layers).pop("forward", None)
     save_weights(job.out, maker)
 
 

@@ -1,26 +1,30 @@
-"""One task as an objective meets it, and the one loop that trains every encoder."""
+"""One task as an objective meets it, and its stages of training."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor, nn
 
 from cl_core.config.vision import Augmentation, FirstSchedule, Optimiser, Schedule
 from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms, optimise, set_learning_rate
-from cl_core.runtime.precision import run_in_bf16, uses_bf16
+from cl_core.runtime.optimise import Terms
+from cl_core.runtime.precision import speed_up, uses_bf16
 from cl_core.runtime.seeding import numpy_stream, seed_torch
 from cl_core.runtime.store import PROTOTYPES
 from cl_core.runtime.tensors import load_tensors
+from cl_core.train.stage import Pace, Stage, train
 from cl_core.vision.augment import plain_view, random_view
+from cl_core.vision.feed import Feed
 from cl_core.vision.generator import ImageGenerator, load_generator
 from cl_core.vision.images import Images
-from cl_core.vision.networks import encode
+from cl_core.vision.networks import encode, pass_size, relative_pixels
 from cl_core.vision.objective import Objective, load_folded
 
 Loss = Callable[["Lesson", Tensor, Tensor], Terms]
+SECONDS_SAVED_PER_PIXEL = 8e-9
+"""By compiling, for ResNet-18 on an H100: 1.1 ms in a step of 128 images of side 32."""
 
 
 class Lesson:
@@ -31,8 +35,7 @@ class Lesson:
         self.images = Images(job.parent("images"), job["task"], objective.old_classes, job.device)
         self.settings = job.read(Optimiser)
         self.bf16 = uses_bf16(job, self.settings.precision)
-        if self.bf16:
-            run_in_bf16(objective.encoder)
+        speed_up(objective.encoder, job.device, self.bf16)
         self.augmentation = job.read(Augmentation)
         self.schedule = _first_schedule(job.read(FirstSchedule)) if self.is_first else job.read(Schedule)
 
@@ -42,8 +45,7 @@ class Lesson:
         # Building a network draws random weights, which must not disturb the step that happens to ask first.
         with torch.random.fork_rng(devices=[]):
             teacher = load_folded(self.job, "encoder")
-        if self.bf16:
-            run_in_bf16(teacher.encoder)
+        speed_up(teacher.encoder, self.job.device, self.bf16)
         return teacher
 
     @cached_property
@@ -79,7 +81,9 @@ class Lesson:
         return random_view(self.images[indices], self.objective.network, self.augmentation), self.images.labels[indices]
 
     def plain_batches(self) -> Iterable[Tensor]:
-        return (plain_view(x, self.objective.network) for x in self.images.in_order(self.settings.batch_size))
+        network, device = self.objective.network, self.job.device
+        size = self.settings.batch_size if device == "cpu" else pass_size(network, device)
+        return (plain_view(pixels, network) for pixels in self.images.in_order(size))
 
     def features(self) -> Tensor:
         """Of the task's unaugmented images, in eval mode, in the order of `images.labels`."""
@@ -97,17 +101,21 @@ class Lesson:
         schedule = schedule or self.schedule
         trained = nn.ModuleList([self.objective, *([helpers] if helpers else [])]).train(not frozen_statistics)
         optimiser = self._optimiser([x for x in trained.parameters() if x.requires_grad], schedule)
-        batches = lru_cache(maxsize=1)(partial(self._shuffled, stage))
-
-        def take_step(epoch: int, index: int) -> Terms:
-            set_learning_rate(optimiser, learning_rate(schedule, self.settings.lr_decay, epoch))
-            terms = loss(self, *self._batch(batches(epoch)[index]))
-            optimiser.zero_grad()
-            terms["loss"].backward()
-            optimiser.step()
-            return terms
-
-        optimise(self.job, stage, trained, optimiser, schedule.epochs, len(batches(0)), take_step)
+        network, stream = self.objective.network, (self.job["seed"], self.job["task"], stage)
+        feed = Feed(self.images, network, self.augmentation, partial(self._shuffled, stage), schedule.epochs, stream)
+        rates = partial(learning_rate, schedule, self.settings.lr_decay)
+        train(
+            self.job,
+            Stage(
+                stage,
+                trained,
+                feed.draw,
+                lambda update: [loss(self, update.tensors["images"], update.tensors["labels"])],
+                optimiser,
+                Pace(schedule.epochs, feed.steps_per_epoch, lambda epoch, index: rates(epoch)),
+                compiling_saves=SECONDS_SAVED_PER_PIXEL * feed.batch_size * relative_pixels(network),
+            ),
+        )
 
     def _optimiser(self, parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
         if self.settings.optimiser == "adam":

@@ -15,6 +15,8 @@ from cl_core.errors import UserError, unknown
 
 M = TypeVar("M", bound=nn.Module)
 PRETRAINED_WEIGHTS = "model.safetensors"
+BATCH_SIZE = 64
+GPU_PIXELS_PER_PASS = 1 << 20
 
 
 def build_encoder(settings: Network, pretrained: Path | None = None) -> nn.Module:
@@ -107,6 +109,17 @@ def batch_norms(encoder: nn.Module) -> list[nn.BatchNorm2d]:
 def encode(encoder: nn.Module, batches: Iterable[Tensor]) -> Tensor:
     encoder.eval()
     return torch.cat([encoder(images) for images in batches])
+
+
+def pass_size(network: Network, device: str) -> int:
+    """Images per pass, where no gradient is needed."""
+    return BATCH_SIZE if device == "cpu" else max(BATCH_SIZE, GPU_PIXELS_PER_PASS // network.image_size**2)
+
+
+def relative_pixels(network: Network) -> float:
+    """The side squared of an image that would cost the papers' CIFAR network as much, roughly."""
+    is_pooled = network.stem_pool or network.encoder != "resnet18"
+    return network.image_size**2 * network.width / 64 / (4 if is_pooled else 1)
 
 
 def cosines(features: Tensor, directions: Tensor) -> Tensor:

@@ -14,11 +14,10 @@ from cl_core.runtime.steps import build_part
 from cl_core.runtime.store import PROTOTYPES
 from cl_core.runtime.tensors import load_tensors, save_tensors
 from cl_core.vision.augment import plain_view, random_view
+from cl_core.vision.feed import batches_per_block, works_in_blocks
 from cl_core.vision.images import Images
-from cl_core.vision.networks import encode
+from cl_core.vision.networks import encode, pass_size
 from cl_core.vision.objective import Objective, load_folded
-
-BATCH_SIZE = 64
 
 Statistics = dict[str, Tensor]
 """`means` and `counts`, and `covariances` if a part asks for them. Each has one entry per class."""
@@ -56,8 +55,10 @@ class EncoderChange:
     def augmented_pairs(self, *purpose: object) -> tuple[Tensor, Tensor]:
         """Of one random view of the task's images."""
         self.seed(*purpose)
-        settings, batches = self.job.read(Augmentation), self.images.in_order(BATCH_SIZE)
-        return self.feature_pairs(random_view(pixels, self.new.network, settings) for pixels in batches)
+        settings, network, device = self.job.read(Augmentation), self.new.network, self.job.device
+        size = pass_size(network, device)
+        blocks = self.images.in_order(size * (batches_per_block(size, network) if works_in_blocks(device) else 1))
+        return self.feature_pairs(x for pixels in blocks for x in random_view(pixels, network, settings).split(size))
 
     def seed(self, *purpose: object) -> None:
         seed_torch(self.job["seed"], self.job["task"], *purpose)
@@ -74,7 +75,8 @@ class DriftEstimator:
 
 
 def plain_features(objective: Objective, images: Images) -> Tensor:
-    return encode(objective.encoder, (plain_view(x, objective.network) for x in images.in_order(BATCH_SIZE)))
+    batches = images.in_order(pass_size(objective.network, images.device))
+    return encode(objective.encoder, (plain_view(pixels, objective.network) for pixels in batches))
 
 
 def class_means(features: Tensor, counts: list[int]) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +21,8 @@ from cl_core.text.sequences import Encoded
 
 class Acm(LamolT):
     """`memory[task]` is the task's path: for each layer, the index of the task that added the module it uses."""
+
+    unwatched = ("path",)
 
     def __init__(
         self,
@@ -91,8 +94,7 @@ class Acm(LamolT):
             self.choice.append(nn.Parameter(torch.tensor(logits, device=self.lm.device)))
 
         def loss(lesson: Lesson, batch: Batch) -> Terms:
-            # The new modules train alone for the first half.
-            self.choice.requires_grad_(lesson.progress >= 0.5)
+            self.choice.requires_grad_(lesson.step_inputs(batch.fixed())["chooses"])
             entropy = torch.stack([-(x.softmax(dim=0) * x.log_softmax(dim=0)).sum() for x in self.choice]).sum()
             return {"loss": self.loss(lesson, batch)["loss"] + self.entropy_weight * entropy * batch.share}
 
@@ -102,8 +104,13 @@ class Acm(LamolT):
         self.choice = nn.ParameterList()
         return path
 
+    def step_inputs(self, lesson: Lesson, batch: Batch) -> dict[str, Any]:
+        # In the decision stage, the new modules train alone for the first half.
+        own = {"path": tuple(self.memory[batch.items[0].task]), "chooses": bool(self.choice) and lesson.progress >= 0.5}
+        return super().step_inputs(lesson, batch) | own
+
     def loss(self, lesson: Lesson, batch: Batch) -> Terms:
-        self.path = self.memory[batch.items[0].task]
+        self.path = list(lesson.step_inputs(batch.fixed())["path"])
         return super().loss(lesson, batch)
 
     def draw(self, task: str, count: int, settings: Replay, prototypes: Mapping[str, Tensor]) -> list[Draft]:

@@ -1,8 +1,8 @@
 """LAMOL (Sun et al., 2020): one model answers questions and, after a generation token, writes its own old examples."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,6 +13,7 @@ from cl_core.text.generation import generate
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import Draft, StepSettings, TextMethod
+from cl_core.text.sequences import Encoded
 
 
 class LamolT(TextMethod):
@@ -35,16 +36,27 @@ class LamolT(TextMethod):
     def starts(self, tasks: Sequence[str]) -> Tensor:
         return torch.stack([self.generation_tokens[self.token_of(task)] for task in tasks])
 
+    def step_inputs(self, lesson: Lesson, batch: Batch) -> dict[str, Any]:
+        tasks = [item.task for item in batch.items]
+        return {"tokens": torch.tensor(list(map(self.token_of, tasks)))} if lesson.is_recorded else {"tasks": tasks}
+
+    def idle_parameters(self, items: Sequence[Encoded]) -> list[Tensor]:
+        used = {self.token_of(item.task) for item in items}
+        return [token for index, token in enumerate(self.generation_tokens) if index not in used]
+
     def loss(self, lesson: Lesson, batch: Batch) -> Terms:
-        answer = self.lm.mean_loss(batch, "answer")
-        states = self.lm.states(batch, start=self.starts([item.task for item in batch.items]))
+        batch = batch.fixed()
+        answer, given = self.lm.mean_loss(batch, "answer"), lesson.step_inputs(batch)
+        if "tokens" in given:
+            starts = torch.stack(list(self.generation_tokens)).index_select(0, given["tokens"])
+        else:
+            starts = self.starts(given["tasks"])
+        states = self.lm.states(batch, start=starts)
         # LAMOL weighs up its ANS token, which ends the input. Here the question's first token does that.
-        weights = np.ones(len(batch.tokens), dtype=np.float32)
-        weights[batch.lengths.cumsum() - batch.lengths + [item.input_end - 1 for item in batch.items]] = (
-            self.question_weight
-        )
-        losses = self.lm.cross_entropy(states, batch, "all") * batch.put(weights)
-        lm = losses.sum() / (batch.count("all") + (self.question_weight - 1) * len(batch.whole))
+        ends_input = batch.position + 1 == batch.field("input_end")[batch.example]
+        losses = self.lm.cross_entropy(states, batch, "all")
+        losses = losses * torch.ones_like(losses).masked_fill(ends_input, self.question_weight)
+        lm = losses.sum() / (batch.count("all") + (self.question_weight - 1) * batch.whole_size)
         return {"loss": answer + self.lm_weight * lm, "answer": answer, "lm": lm}
 
     def draw(self, task: str, count: int, settings: Replay, prototypes: Mapping[str, Tensor]) -> list[Draft]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
@@ -52,8 +51,7 @@ class Pcgr(PcgrNoPrototype):
 
     def training_prior(self, batch: Batch, representations: Tensor) -> Distribution:
         # The prototype is still moving, so the mean over the batch's examples of the same task stands in for it.
-        tasks = np.array([item.task for item in batch.items])
-        same_task = batch.put(tasks[:, None] == tasks).float()
+        same_task = (batch.field("task")[:, None] == batch.field("task")).float()
         return self.prior_network(same_task @ representations.detach() / same_task.sum(dim=1, keepdim=True))
 
     def prior(self, task: str, count: int, prototypes: Mapping[str, Tensor]) -> Distribution:

@@ -33,7 +33,7 @@ class Pcll(LatentReplay):
         inputs = self.reconstructed(batch)
         states = self.lm.states(inputs, body=self.encoder)
         # The encoder is causal, so the same pass holds the states of the prompt alone.
-        prompts = self.pool(states, inputs.members([item.prompt_end for item in inputs.items]))
+        prompts = self.pool(states, inputs.members(inputs.field("prompt_end")))
         posterior = self.distribution(self.posterior_head(self.pool(states, inputs.members())))
         return posterior, self.distribution(self.prior_head(prompts))
 

@@ -13,7 +13,7 @@ from cl_core.runtime.seeding import seed_torch
 from cl_core.text.adapters import Loras, train_only
 from cl_core.text.batch import Batch
 from cl_core.text.data.examples import SAMPLES
-from cl_core.text.generation import generate
+from cl_core.text.generation import BATCH_SIZE, generate
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import StepSettings, TextMethod
@@ -24,6 +24,8 @@ INPUT_SAMPLING = Replay(top_k=20, top_p=1, temperature=1)
 
 
 class Sapt(TextMethod):
+    unwatched = ("_attention",)
+
     def __init__(
         self,
         lm: LanguageModel,
@@ -44,6 +46,7 @@ class Sapt(TextMethod):
         )
         self.loras = Loras(lm, lora_rank, lora_alpha, lora_dropout)
         self._attention = torch.empty(0)
+        self._remembered: dict[str, tuple[Tensor, Tensor]] = {}
         self.loras.mixture = lambda: self._attention[self.lm.owners]
         self.writer = Loras(lm, lora_rank, lora_alpha, lora_dropout)
         self.keys = nn.ParameterList()
@@ -55,10 +58,25 @@ class Sapt(TextMethod):
         self.keys.append(nn.Parameter(2 * torch.rand(self.lm.width) - 1))
 
     def pooled(self, items: Sequence[Encoded]) -> Tensor:
+        parts = (items[first : first + BATCH_SIZE] for first in range(0, len(items), BATCH_SIZE))
+        return torch.cat([self.pooled_batch(Batch(part, self.lm.device)) for part in parts])
+
+    @torch.no_grad()
+    def pooled_batch(self, batch: Batch) -> Tensor:
         """The maximum over the token embeddings of each question, which leaves out the answer."""
-        with torch.no_grad():
-            tokens = (torch.tensor(item.tokens[: item.answer_start], device=self.lm.device) for item in items)
-            return torch.stack([self.lm.embed(question).amax(dim=0) for question in tokens])
+        is_answer = batch.position >= batch.field("answer_start")[batch.example]
+        embedded = self.lm.embed(batch.tokens).masked_fill(is_answer[:, None], -torch.inf)
+        lowest = embedded.new_full((len(batch), self.lm.width), -torch.inf)
+        return lowest.scatter_reduce(0, batch.example[:, None].expand_as(embedded), embedded, "amax")
+
+    def remembered(self, task: str) -> tuple[Tensor, Tensor]:
+        """An old task's pooled pseudo inputs and its mean attention. The embeddings no longer train by then."""
+        if task not in self._remembered:
+            memory = self.memory[task]
+            target = F.pad(torch.tensor(memory["attention"]), (0, len(self.keys) - len(memory["attention"])))
+            pooled = self.pooled(self.lm.template.questions(task, memory["inputs"], 0))
+            self._remembered[task] = pooled, target.to(pooled)
+        return self._remembered[task]
 
     def log_attention(self, pooled: Tensor) -> Tensor:
         return (self.query(pooled) @ torch.stack(list(self.keys)).T / self.lm.width**0.5).log_softmax(dim=1)
@@ -66,18 +84,17 @@ class Sapt(TextMethod):
     def reflection(self, lesson: Lesson) -> Tensor:
         """KL from each old task's stored mean attention to today's attention on a batch of its pseudo inputs."""
         total = torch.zeros((), device=self.lm.device)
-        for task, memory in self.memory.items():
-            inputs = [
-                memory["inputs"][at] for at in torch.randperm(len(memory["inputs"]))[: lesson.settings.batch_size]
-            ]
-            if inputs:
-                target = F.pad(torch.tensor(memory["attention"]), (0, len(self.keys) - len(memory["attention"])))
-                now = self.log_attention(self.pooled(self.lm.template.questions(task, inputs, 0)))
-                total = total + F.kl_div(now, target.to(now).expand_as(now), reduction="batchmean")
+        for task in (task for task, memory in self.memory.items() if memory["inputs"]):
+            pooled, target = self.remembered(task)
+            # On a GPU, sorting random numbers is the permutation that is sure to record.
+            count, device = len(pooled), pooled.device
+            order = torch.randperm(count) if pooled.is_cpu else torch.rand(count, device=device).argsort()
+            now = self.log_attention(pooled[order[: lesson.settings.batch_size]])
+            total = total + F.kl_div(now, target.expand_as(now), reduction="batchmean")
         return total
 
     def loss(self, lesson: Lesson, batch: Batch) -> Terms:
-        self._attention = self.log_attention(self.pooled(batch.items)).exp()
+        self._attention = self.log_attention(self.pooled_batch(batch.fixed())).exp()
         answer, reflection = self.lm.mean_loss(batch, "answer"), self.reflection(lesson) * batch.share
         return {"loss": answer + self.reflection_weight * reflection, "answer": answer, "reflection": reflection}
 
@@ -96,7 +113,7 @@ class Sapt(TextMethod):
         self.writer.to(job.device)
         self.loras.is_on = False
         lesson.fit(
-            lambda _, x: {"loss": self.lm.mean_loss(x.inputs_only(template.end), "content")},
+            lambda _, x: {"loss": self.lm.mean_loss(x.fixed().inputs_only(template.end), "content")},
             "writer",
             lr=self.writer_lr,
         )

@@ -1,12 +1,19 @@
 """APR's calibration (Honda, 2026): ADC moves each mean, and a linear map fitted per class moves its covariance."""
 
+import math
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor, nn
 
+from cl_core.runtime.job import Job
+from cl_core.runtime.optimise import Terms
+from cl_core.train.stage import Moment, Pace, Stage, Update, train
 from cl_core.vision.attack import push_toward
 from cl_core.vision.augment import pixel_range, plain_view
-from cl_core.vision.prototypes import BATCH_SIZE, DriftEstimator, EncoderChange, Statistics
+from cl_core.vision.prototypes import DriftEstimator, EncoderChange, Statistics
 
+BATCH_SIZE = 64
 STEP_SIZE = 25 * (BATCH_SIZE / 1000) ** 0.5
 """ADC's step over 1,000 images, scaled to one batch."""
 FIT_BATCH_SIZE = 16
@@ -24,7 +31,7 @@ class AprDrift(DriftEstimator):
             if convincing.any():
                 old, new = old[convincing], new[convincing]
             change.seed("transfer", label)
-            matrix = self.fit(old, new)
+            matrix = self.fit(change.job, f"transfer {label}", old, new)
             means.append(mean + (new - old).mean(dim=0))
             covariances.append(matrix @ covariance @ matrix.T)
             change.job.progress("old class", label + 1, len(stored["means"]))
@@ -39,14 +46,20 @@ class AprDrift(DriftEstimator):
             push_toward(change.old.encoder, images, prototype, self.steps, STEP_SIZE, limits) for images in batches
         )
 
-    def fit(self, old: Tensor, new: Tensor) -> Tensor:
+    def fit(self, job: Job, stage: str, old: Tensor, new: Tensor) -> Tensor:
         layer = nn.Linear(old.shape[1], old.shape[1]).to(old.device)
         nn.init.eye_(layer.weight)
         nn.init.zeros_(layer.bias)
         optimiser = torch.optim.Adam(layer.parameters(), self.lr, fused=True)
-        for _ in range(self.epochs):
-            for rows in torch.randperm(len(old), device=old.device).split(FIT_BATCH_SIZE):
-                optimiser.zero_grad()
-                (layer(old[rows]) - new[rows]).norm(dim=1).mean().backward()
-                optimiser.step()
+        orders = [torch.randperm(len(old), device=old.device).split(FIT_BATCH_SIZE) for _ in range(self.epochs)]
+
+        def draw(moment: Moment) -> Iterator[Update]:
+            yield Update({"rows": orders[moment.epoch][moment.index]})
+
+        def loss(update: Update) -> Iterator[Terms]:
+            rows = update.tensors["rows"]
+            yield {"loss": (layer(old[rows]) - new[rows]).norm(dim=1).mean()}
+
+        pace = Pace(self.epochs, math.ceil(len(old) / FIT_BATCH_SIZE))
+        train(job, Stage(stage, layer, draw, loss, optimiser, pace, keeps_curve=False))
         return layer.weight.detach()

@@ -1,6 +1,7 @@
 """Learnable Drift Compensation (Gomez-Villa et al., 2024): learn the map from old features to new ones."""
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 
 import torch
@@ -8,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.vision import Adapter
-from cl_core.runtime.optimise import Terms, optimise
+from cl_core.runtime.optimise import Terms
 from cl_core.runtime.seeding import numpy_stream
+from cl_core.train.stage import Moment, Pace, Stage, Update, train
 from cl_core.vision.prototypes import DriftEstimator, EncoderChange, Statistics
 
 
@@ -42,24 +44,16 @@ class Ldc(DriftEstimator):
         @lru_cache(maxsize=1)
         def batches(epoch: int) -> tuple[Tensor, ...]:
             order = numpy_stream(job["seed"], job["task"], "adapter batches", epoch).permutation(count)
-            return torch.from_numpy(order).split(settings.adapter_batch_size)
+            return torch.from_numpy(order).to(job.device).split(settings.adapter_batch_size)
 
-        def take_step(epoch: int, index: int) -> Terms:
-            old, new = view(epoch % (settings.adapter_views or settings.adapter_epochs))
-            rows = batches(epoch)[index]
-            loss = F.mse_loss(adapter(old[rows]), new[rows])
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            return {"loss": loss}
+        def draw(moment: Moment) -> Iterator[Update]:
+            old, new = view(moment.epoch % (settings.adapter_views or settings.adapter_epochs))
+            rows = batches(moment.epoch)[moment.index]
+            yield Update({"old": old[rows], "new": new[rows]})
 
-        optimise(
-            job,
-            "adapter",
-            adapter,
-            optimiser,
-            settings.adapter_epochs,
-            math.ceil(count / settings.adapter_batch_size),
-            take_step,
-        )
+        def loss(update: Update) -> Iterator[Terms]:
+            yield {"loss": F.mse_loss(adapter(update.tensors["old"]), update.tensors["new"])}
+
+        pace = Pace(settings.adapter_epochs, math.ceil(count / settings.adapter_batch_size))
+        train(job, Stage("adapter", adapter, draw, loss, optimiser, pace))
         return adapter.weight.detach()

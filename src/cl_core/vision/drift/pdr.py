@@ -5,7 +5,8 @@ from torch import Tensor
 
 from cl_core.vision.decoder import load_decoder
 from cl_core.vision.drift.ldc import Ldc
-from cl_core.vision.prototypes import BATCH_SIZE, EncoderChange
+from cl_core.vision.networks import pass_size
+from cl_core.vision.prototypes import EncoderChange
 
 
 class Pdr(Ldc):
@@ -23,4 +24,4 @@ def decoded_pairs(change: EncoderChange) -> tuple[Tensor, Tensor]:
     decoder = load_decoder(change.job, change.new.network)
     change.seed("decoded images")
     labels = decoder.draw_labels(change.job.parent_record("decoder")["facts"]["old_images"])
-    return change.feature_pairs(decoder.batches(labels, BATCH_SIZE))
+    return change.feature_pairs(decoder.batches(labels, pass_size(change.new.network, change.job.device)))

@@ -1,0 +1,37 @@
+# Recorded steps against eager ones. Run it once in each mode, since the mode is in no key. docs/performance.md has the
+# figures.
+#   bin/snakemake --cores 2 all_tables --configfile benchmarks/step_modes.yaml --config output=results/eager
+#   bin/snakemake --cores 2 all_tables --configfile benchmarks/step_modes.yaml benchmarks/recorded.yaml --config output=results/recorded
+run: [quickstart_text, quickstart_vision, cifar_pdr, distilgpt2_pcgr]
+data: results/data
+keep_checkpoints: final
+
+tasks:
+  clinc4: {base: clinc, labels: 4}
+  banking4: {base: banking, labels: [card_arrival, change_pin, exchange_rate, request_refund]}
+datasets:
+  cifar100_25: {path: results/data/cifar100-25}
+
+recipes:
+  gpt2_tiny: &mode {step_mode: eager}
+  gpt2: *mode
+  resnet_tiny: *mode
+  resnet_digits: *mode
+
+studies:
+  cifar_pdr:
+    recipe: resnet_tiny
+    dataset: cifar100_25
+    settings: {train_per_class: 200, epochs: 12}
+    orders: {cold5: cold5}
+    methods: [pdr]
+
+  distilgpt2_pcgr:
+    recipe: gpt2
+    settings:
+      {backbone: distilbert/distilgpt2, precision: fp32, prompt: "{task}:", train_examples: 32, eval_examples: 48, epochs: 4,
+       lr: 3e-4, replay_ratio: 0.5, latent_scale: 0.05}
+    fwt: false
+    methods: [pcgr]
+    orders:
+      three: [clinc4, banking4, dstc8]

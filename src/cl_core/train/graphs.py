@@ -1,0 +1,71 @@
+"""Records steps as CUDA graphs. All graphs of a stage share their working memory and their outputs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from cl_core.train.trace import Tensors
+
+Work = Callable[[Tensors], Tensors]
+
+
+class Graphs:
+    def __init__(self, device: str) -> None:
+        self.device = device
+        self._stream = torch.cuda.Stream()
+        self._places: dict[object, Tensor] = {}
+        self.start_again()
+
+    def start_again(self) -> None:
+        # A pool dies with its last graph, and cannot be used after that.
+        self._pool = torch.cuda.graph_pool_handle()
+
+    @contextmanager
+    def warming_up(self) -> Iterator[None]:
+        """Autograd remembers the stream on which it met a parameter, so every run is where the capture will be."""
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            yield
+        torch.cuda.current_stream().wait_stream(self._stream)
+
+    def make_room(self, outputs: Tensors) -> None:
+        """Outside the graphs' own memory, so that one set of gradients serves every shape."""
+        for name, tensor in outputs.items():
+            if _key(name, tensor) not in self._places:
+                self._places[_key(name, tensor)] = torch.empty_like(tensor)
+
+    def capture(self, work: Work, inputs: Tensors) -> Work:
+        """This runs nothing. What the returned function gives back is overwritten by the next replay."""
+        places = {name: tensor.to(self.device, copy=True) for name, tensor in inputs.items()}
+        graph = torch.cuda.CUDAGraph()
+        try:
+            # The outer block restores the stream, which a capture that fails does not.
+            with torch.cuda.stream(self._stream), torch.cuda.graph(graph, pool=self._pool, stream=self._stream):
+                made = work(places)
+                outputs = {name: self._places[_key(name, tensor)] for name, tensor in made.items()}
+                if made:
+                    torch._foreach_copy_(list(outputs.values()), list(made.values()))
+        except Exception:
+            # It can also leave the generator waiting for the capture to end, which would fail every later draw.
+            generator = torch.cuda.default_generators[torch.cuda.current_device()]
+            generator.graphsafe_set_state(generator.clone_state())
+            raise
+
+        def replay(given: Tensors) -> Tensors:
+            for name, place in places.items():
+                place.copy_(pinned(given[name]), non_blocking=True)
+            graph.replay()
+            return outputs
+
+        return replay
+
+
+def pinned(tensor: Tensor) -> Tensor:
+    """A copy from other host memory would wait until the GPU has run out of work."""
+    return tensor.pin_memory() if tensor.is_cpu else tensor
+
+
+def _key(name: str, tensor: Tensor) -> object:
+    return name, tensor.shape, tensor.dtype

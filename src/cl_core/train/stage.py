@@ -1,0 +1,184 @@
+"""A stage of training is a value. `train` owns the backward pass, clipping, the update and the recording."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from cl_core.errors import UserError
+from cl_core.runtime.fingerprint import parts_of
+from cl_core.runtime.job import Job
+from cl_core.runtime.optimise import Terms, optimise, set_learning_rate
+from cl_core.train.compiling import SECONDS_TO_LOAD, Compiler
+from cl_core.train.recorder import CaptureError, Recorder
+from cl_core.train.trace import Tensors
+
+STEPS_WORTH_TUNING = 500
+GRADIENT = "gradient/"
+
+
+@dataclass(frozen=True)
+class Moment:
+    epoch: int
+    index: int
+    is_recorded: bool
+
+
+@dataclass(frozen=True)
+class Update:
+    """What one step of the optimiser learns from."""
+
+    tensors: Tensors = field(default_factory=dict)
+    """All that changes from step to step. The loss gets them on the job's device."""
+    variant: Hashable = None
+    """The Python values that the loss may branch on. Each gets a record of its own."""
+    on_host: Any = None
+    """What only an eager loss may read."""
+    term: str = ""
+    """For a further update of the same step: the name under which its loss is added to the first one's."""
+    idle: Sequence[Tensor] = ()
+    """Parameters whose gradient is zero only because a record cannot leave them out. The optimiser skips them."""
+    is_rare: bool = False
+    """Its shape comes too seldom to repay a compilation."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    epochs: int
+    steps_per_epoch: int
+    rate: Callable[[int, int], float] | None = None
+    """The learning rate at an epoch and an index. Without it, the optimiser keeps its own."""
+
+    @property
+    def steps(self) -> int:
+        return self.epochs * self.steps_per_epoch
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    module: nn.Module
+    """Holds all that a step changes, apart from the optimiser."""
+    draw: Callable[[Moment], Iterable[Update]]
+    """Runs on the host, before every step."""
+    loss: Callable[[Update], Iterable[Terms]]
+    """Yields the terms of each micro-batch. It runs only a few times if the stage is recorded."""
+    optimiser: torch.optim.Optimizer
+    pace: Pace
+    max_grad_norm: float | None = None
+    loss_may_backward: bool = False
+    """The loss starts without gradients, and may add its own. Otherwise it still sees those of the step before."""
+    compiling_saves: float = 0.0
+    """Seconds per step on a large GPU, roughly."""
+    obstacle: str = ""
+    """Why it cannot be recorded, if that is known beforehand."""
+    keeps_curve: bool = True
+
+
+def train(job: Job, stage: Stage) -> None:
+    if job.device != "cpu":
+        torch.backends.cudnn.benchmark = stage.pace.steps >= STEPS_WORTH_TUNING
+    trainer, pace = Trainer(job, stage), stage.pace
+    try:
+        optimise(
+            job,
+            stage.name,
+            stage.module,
+            stage.optimiser,
+            pace.epochs,
+            pace.steps_per_epoch,
+            trainer.take_step,
+            lambda: trainer.is_recording,
+        )
+    finally:
+        torch.backends.cudnn.benchmark = False
+    if not stage.keeps_curve:
+        del job.facts["curves"][stage.name]
+    if trainer.recorder:
+        job.facts["replays"] = job.facts.get("replays", 0) + trainer.recorder.replays
+
+
+def backward(losses: Iterable[Terms], before_first: Callable[[], None] | None = None) -> dict[str, Tensor]:
+    """Add up the gradients and the terms of micro-batches. Without `before_first`, a loss may come detached."""
+    totals: dict[str, Tensor] = {}
+    for terms in losses:
+        if before_first and not totals:
+            before_first()
+        if before_first or terms["loss"].requires_grad:
+            terms["loss"].backward()
+        totals |= {name: totals[name] + x.detach() if name in totals else x.detach() for name, x in terms.items()}
+    return totals
+
+
+class Trainer:
+    """Only the forward and backward passes are recorded. The update is a few large kernels, and needs no record."""
+
+    def __init__(self, job: Job, stage: Stage) -> None:
+        self.job, self.stage = job, stage
+        self.parameters = [x for x in stage.module.parameters() if x.requires_grad]
+        self.recorder: Recorder | None = None
+        self.compiler: Compiler | None = None
+        if job.records and stage.obstacle:
+            self._fall_back(stage.obstacle)
+        elif job.records:
+            plugins = frozenset(part["class"].partition(".")[0] for part in parts_of(job.step.settings)) - {"cl_core"}
+            self.recorder = Recorder(job.device, (stage.loss, stage.module), self._fall_back, plugins)
+            if job.device != "cpu" and self._repays_compiling(bool(plugins)):
+                self.compiler = Compiler(job.store.root / ".compiled", job.warn)
+
+    @property
+    def is_recording(self) -> bool:
+        return self.recorder is not None and self.recorder.is_on
+
+    def take_step(self, epoch: int, index: int) -> Terms:
+        stage, terms = self.stage, dict[str, Tensor]()
+        if stage.pace.rate:
+            set_learning_rate(stage.optimiser, stage.pace.rate(epoch, index))
+        for update in stage.draw(Moment(epoch, index, self.is_recording)):
+            own = self._recorded(update) if self.is_recording else self._eager(update)
+            for parameter in update.idle:
+                parameter.grad = None
+            if stage.max_grad_norm:
+                nn.utils.clip_grad_norm_(self.parameters, stage.max_grad_norm, foreach=True)
+            stage.optimiser.step()
+            terms |= {update.term: own["loss"], "loss": terms["loss"] + own["loss"]} if update.term else own
+        return terms
+
+    def _eager(self, update: Update) -> Terms:
+        return self._backward(update, {name: x.to(self.job.device) for name, x in update.tensors.items()})
+
+    def _backward(self, update: Update, tensors: Tensors) -> dict[str, Tensor]:
+        if self.stage.loss_may_backward:
+            self.stage.optimiser.zero_grad()
+        clear = None if self.stage.loss_may_backward else self.stage.optimiser.zero_grad
+        return backward(self.stage.loss(replace(update, tensors=tensors)), clear)
+
+    def _with_gradients(self, update: Update, tensors: Tensors) -> Tensors:
+        terms = self._backward(update, tensors)
+        return terms | {f"{GRADIENT}{at}": x.grad for at, x in enumerate(self.parameters) if x.grad is not None}
+
+    def _recorded(self, update: Update) -> Terms:
+        assert self.recorder
+        compiler = None if update.is_rare else self.compiler
+        try:
+            outputs = self.recorder.run(partial(self._with_gradients, update), update.tensors, update.variant, compiler)
+        except CaptureError as error:
+            if self.job.resources.step_mode == "recorded":
+                raise UserError(f"the GPU could not record a step ({error}). Set `step_mode: auto`.") from error
+            self.recorder.give_up(f"the GPU could not record it ({error})")
+            return self._eager(update)
+        for at, parameter in enumerate(self.parameters):
+            parameter.grad = outputs.get(f"{GRADIENT}{at}")
+        return {name: x.clone() for name, x in outputs.items() if not name.startswith(GRADIENT)}
+
+    def _repays_compiling(self, has_plugins: bool) -> bool:
+        if self.job.resources.compilation != "auto":
+            return self.job.resources.compilation == "always"
+        # Compiled code cannot be differentiated twice, which a plug-in may need.
+        return not has_plugins and self.stage.compiling_saves * self.stage.pace.steps >= SECONDS_TO_LOAD
+
+    def _fall_back(self, fault: str) -> None:
+        self.job.warn(f"the stage {self.stage.name!r} runs eagerly, which is slower on a GPU, because {fault}.")

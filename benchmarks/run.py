@@ -20,10 +20,10 @@ from cl_core.errors import UserError
 from cl_core.runtime.devices import tune_cpu
 
 CASES = {
-    "pcgr_step": text_cases.pcgr_step,
-    "generation": text_cases.generation,
     "encoder_step": vision_cases.encoder_step,
     "decoder_step": vision_cases.decoder_step,
+    "pcgr_step": text_cases.pcgr_step,
+    "generation": text_cases.generation,
     "prototype_update": vision_cases.prototype_update,
     "vision_study": vision_cases.vision_study,
 }
@@ -36,7 +36,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("results/data"), help="the folder of downloads")
     parser.add_argument("--offline", action="store_true", help="GPT-2's shape with random weights, on made-up text")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32", help="ours; the plain one is fp32")
-    parser.add_argument("--rounds", type=int, help="per case (default: as many as fit in 15 minutes on two cores)")
+    parser.add_argument("--step-mode", choices=["auto", "eager", "recorded"], default="auto", help="ours")
+    parser.add_argument("--rounds", type=int, help="per case (default: as many as fit in 20 minutes on two cores)")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     arguments = parser.parse_args()
 
@@ -47,11 +48,14 @@ def main() -> None:
     rows = []
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as folder:
-            bench = Bench(Path(folder), arguments.data, device, arguments.precision, arguments.offline)
+            bench = Bench(
+                Path(folder), arguments.data, device, arguments.precision, arguments.offline, arguments.step_mode
+            )
             case = CASES[name](bench)
             figures = measure(replace(case, rounds=arguments.rounds or case.rounds), device)
         rows.append({"name": name} | figures | {"precision": arguments.precision})
-        print("{name}: {plain_s:.3g} s plain, {ours_s:.3g} s ours, {speedup:.2f}x".format(**rows[-1]), flush=True)
+        shown = (f"{figures[x]:.3g} s {x[:-2]}" for x in ("plain_s", "eager_s", "ours_s", "goal_s") if figures.get(x))
+        print(f"{name}: {', '.join(shown)}, {figures['speedup']:.2f}x", flush=True)
         arguments.json.write_text(json.dumps(rows, indent=1) + "\n")
 
 

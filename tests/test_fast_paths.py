@@ -151,5 +151,5 @@ def test_the_benchmark_writes_its_list(tmp_path):
     rows = json.loads((tmp_path / "out.json").read_text())
     assert [row["name"] for row in rows] == names
     for row in rows:
-        assert all(0 < row["spread"][x][0] <= row[x] <= row["spread"][x][1] for x in ("plain_s", "ours_s"))
+        assert all(0 < row["spread"][x][0] <= row[x] <= row["spread"][x][1] for x in ("plain_s", "eager_s", "ours_s"))
         assert row["device"] and row["share_of_peak"] > 0

@@ -1,10 +1,11 @@
-"""The tests that need a GPU. They import nothing that bin/gpu-check cannot carry."""
+"""The tests that need a GPU. bin/gpu-check runs them on a machine without a network."""
 
-import importlib.util
+import subprocess
+import sys
 
 import pytest
 import torch
-from support import CATALOG, compute, steps_of, text_config, vision_config
+from support import CATALOG, ROOT, compute, save_config, small_backbone, steps_of, text_config, vision_config
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU is visible")
 
@@ -12,11 +13,59 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU is
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize(("family", "make"), [("text", text_config), ("vision", vision_config)])
 def test_every_method_runs_on_a_gpu(tmp_path, family, make, precision):
-    methods = [name for name in CATALOG.methods_of(family) if name != "fetril" or importlib.util.find_spec("sklearn")]
-    settings = {"precision": precision} | ({"autoaugment": True, "brightness": 0.2} if family == "vision" else {})
-    agenda = compute(make(tmp_path, methods, settings=settings) | {"use_gpu": True})
-    devices = {agenda.store.record(step)["device"] for step in agenda.pending if not step.startswith("prepare")}
-    assert devices == {torch.cuda.get_device_name(0)}
+    settings = {"precision": precision}
+    if family == "vision":
+        settings |= {"autoaugment": True, "brightness": 0.2, "epochs": 5, "decoder_steps": 6, "generator_steps": 6}
+    agenda = compute(make(tmp_path, list(CATALOG.methods_of(family)), settings=settings) | {"use_gpu": True})
+    records = [agenda.store.record(step) for step in agenda.pending if not step.startswith("prepare")]
+    assert {record["device"] for record in records} == {torch.cuda.get_device_name(0)}
+    assert [(x["key"], x["warnings"]) for x in records if x["facts"].get("step_mode") == "eager"] == []
+    assert all(x["facts"]["replays"] for x in records if x["kind"].startswith("train"))
+
+
+@pytest.mark.parametrize("compilation", ["never", "always"])
+@pytest.mark.parametrize(
+    ("make", "method", "settings"),
+    [
+        (text_config, "pcgr", {"lr": 1e-3, "replay_ratio": 0}),
+        (vision_config, "pdr", {"epochs": 5, "first_lr": 1e-3, "lr": 1e-3, "image_size": 24, "crop": "resized"}),
+    ],
+)
+def test_graphs_give_the_eager_curves(tmp_path, make, method, settings, compilation):
+    curves = []
+    for mode in ("eager", "recorded"):
+        own = {"step_mode": mode, "compilation": compilation}
+        # z's noise is drawn on the host for a record, and on the device otherwise.
+        own |= {"latent_scale": 1e-6, "bag_of_words_weight": 0} if make is text_config else {"decoder_steps": 8}
+        config = make(tmp_path, [method], settings=settings | own)
+        store = compute(config | {"use_gpu": True, "output": str(tmp_path / mode)}).store
+        records = [store.record(step) for step in store.ids() if step.startswith("train")]
+        assert not [
+            warning for x in records for warning in x["warnings"] if "eagerly" in warning or "compil" in warning
+        ]
+        curves.append([point["loss"] for x in records for curve in x["facts"]["curves"].values() for point in curve])
+    assert curves[1] == pytest.approx(curves[0], rel=0.1)
+
+
+def test_a_gpu_writes_the_cpus_tokens_through_a_graph(tmp_path):
+    from cl_core.config.text import Backbone
+    from cl_core.text.generation import generate
+    from cl_core.text.language_model import LanguageModel
+
+    lm = LanguageModel(Backbone(), small_backbone(tmp_path, "gpt2")).eval()
+    prompts = [[2047, *range(300, 300 + length)] for length in (5, 1, 9, 3)]
+    expected = generate(lm, prompts, 12)
+    lm.cuda().records = True
+    assert generate(lm, prompts, 12) == generate(lm, prompts, 12) == expected
+    assert lm.decodes_steadily
+
+
+def test_a_fork_of_the_warm_process_gets_the_gpu(tmp_path):
+    config = text_config(tmp_path, ["pcgr"]) | {"use_gpu": True}
+    command = [sys.executable, "-m", "snakemake", "all_tables", "--cores", "2", "--snakefile", ROOT / "Snakefile"]
+    done = subprocess.run([*command, "--configfile", save_config(config)], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and "running on cuda" in done.stderr, done.stderr[-3000:]
+    assert "imports torch for itself" not in done.stderr
 
 
 @pytest.mark.parametrize(

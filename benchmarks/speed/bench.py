@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,14 +12,14 @@ import torch
 
 from cl_core.bundle import BUNDLE
 from cl_core.config.load import load_project
+from cl_core.errors import UserError
 from cl_core.plan.model import Plan
 from cl_core.plan.planner import make_plan
 from cl_core.runtime.execute import execute
 from cl_core.runtime.job import Job
 from cl_core.runtime.steps import Step
 from cl_core.runtime.store import Store
-
-TakeStep = Callable[[int, int], object]
+from cl_core.train.stage import Trainer
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,17 @@ class Bench:
     device: str
     precision: str
     offline: bool
+    step_mode: str = "auto"
+
+    def as_in_0_2(self) -> "Bench":
+        """Eager and in fp32, which is the step of release 0.2.0."""
+        return replace(self, precision="fp32", step_mode="eager")
 
     def sized(self, cpu: int, gpu: int) -> int:
         return cpu if self.device == "cpu" else gpu
 
     def config(self, study: dict[str, Any], name: str = "out", **more: Any) -> Path:
-        study = study | {"settings": study["settings"] | {"precision": self.precision}}
+        study = study | {"settings": study["settings"] | {"precision": self.precision, "step_mode": self.step_mode}}
         config = {"output": str(self.folder / name), "data": str(self.data.absolute()), "run": ["timed"]}
         file = self.folder / f"{name}.yaml"
         file.write_text(json.dumps(config | {"studies": {"timed": study}} | more))
@@ -64,15 +69,30 @@ class _Caught(Exception):
     pass
 
 
-def training_step(module: ModuleType, start: Callable[[], object]) -> TakeStep:
-    """Call `start` until `module` enters the training loop, and return the function that the loop would call."""
+def trainer_of(module: ModuleType, start: Callable[[], object]) -> Trainer:
+    """Call `start` until `module` hands over a stage, and return what would take its steps."""
 
     def catch(*arguments: Any) -> None:
-        raise _Caught(arguments[-1])
+        raise _Caught(Trainer(*arguments))
 
-    with patch.object(module, "optimise", catch):
+    with patch.object(module, "train", catch):
         try:
             start()
         except _Caught as caught:
             return caught.args[0]
     raise AssertionError(f"{module.__name__} never trained")
+
+
+def stepping(trainer: Trainer, steps: Callable[[int], range]) -> Callable[[int], int]:
+    """A round takes the steps that `steps` gives for its number."""
+
+    def take(number: int) -> int:
+        was_recording = trainer.is_recording
+        with trainer.tuned():
+            for step in steps(number):
+                trainer.take_step(*divmod(step, trainer.stage.pace.steps_per_epoch))
+        if was_recording and trainer.job.warnings:
+            raise UserError(trainer.job.warnings[0])
+        return len(steps(number))
+
+    return take

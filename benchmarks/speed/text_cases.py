@@ -1,7 +1,6 @@
 """The text cases: GPT-2 (124M) under the paper's recipe."""
 
 from dataclasses import replace
-from unittest.mock import patch
 
 import torch
 
@@ -12,8 +11,9 @@ from cl_core.text.data.examples import training_pairs
 from cl_core.text.generation import generate
 from cl_core.text.method import TextMethod, new_method
 from cl_core.text.sequences import Encoded
+from cl_core.train.stage import Moment, Trainer
 from speed import plain_text
-from speed.bench import Bench, training_step
+from speed.bench import Bench, stepping, trainer_of
 from speed.timing import Case
 
 RANDOM_GPT2 = {"backbone": "scratch", "layers": 12, "width": 768, "heads": 12}
@@ -22,7 +22,8 @@ RANDOM_GPT2 = {"backbone": "scratch", "layers": 12, "width": 768, "heads": 12}
 def _setting(bench: Bench) -> tuple[Job, TextMethod, list[Encoded], list[Encoded]]:
     """The job of a second task, its method, its examples, and those of the first task as pseudo-samples."""
     tasks = ["demo_intents", "demo_reports"] if bench.offline else ["banking", "rnnlg_restaurant"]
-    study = {"recipe": "gpt2", "methods": ["pcgr"], "fwt": False, "settings": RANDOM_GPT2 if bench.offline else {}}
+    settings = {"compilation": "always"} | (RANDOM_GPT2 if bench.offline else {})
+    study = {"recipe": "gpt2", "methods": ["pcgr"], "fwt": False, "settings": settings}
     jobs = [
         bench.last_job(bench.plan(study | {"orders": {"o": order}}), "train_task", ("backbone", f"data {order[-1]}"))
         for order in (tasks[:1], tasks)
@@ -43,28 +44,37 @@ def _model(bench: Bench, job: Job) -> TextMethod:
     return method.to(bench.device)
 
 
-def pcgr_step(bench: Bench) -> Case:
+def _pcgr(bench: Bench) -> tuple[lessons.Lesson, Trainer]:
     job, method, examples, replayed = _setting(bench)
     lesson = lessons.Lesson(job, method, examples, replayed[:24])
     lesson.teacher = _model(bench, job).eval().requires_grad_(False)
     lesson.teacher.lm.bf16 = lesson.bf16
-    take_step = training_step(lessons, lambda: method.learn(lesson))
-    optimiser = torch.optim.AdamW(method.parameters(), 5e-5, betas=(0.9, 0.98))
+    return lesson, trainer_of(lessons, lambda: method.learn(lesson))
 
-    def batches(number: int) -> list[list[Encoded]]:
-        with patch.object(lesson, "accumulate", return_value={"loss": torch.zeros(())}) as accumulate:
-            take_step(0, number)
-        return [call.args[1] for call in accumulate.call_args_list]
 
-    def plain(number: int) -> None:
-        for items, teacher in zip(drawn[number], (None, lesson.teacher), strict=True):
-            plain_text.update(method, teacher, items, optimiser)
+def pcgr_step(bench: Bench) -> Case:
+    (_, ours), (lesson, eager) = _pcgr(bench), _pcgr(bench.as_in_0_2())
+    optimiser, steps = torch.optim.AdamW(lesson.method.parameters(), 5e-5, betas=(0.9, 0.98)), bench.sized(1, 20)
+    moments = (Moment(*divmod(step, eager.stage.pace.steps_per_epoch), False) for step in range(steps))
+    drawn = [[update.on_host for update in eager.stage.draw(moment)] for moment in moments]
 
-    rounds = bench.sized(3, 20)
-    drawn = [batches(number) for number in range(rounds)]
-    tokens = sum(len(item.tokens) for pair in drawn for items in pair for item in items) / rounds
-    work = f"a real and a pseudo batch of 8, {tokens:.0f} tokens in all"
-    return Case(work, plain, lambda number: take_step(0, number), rounds, is_training_step=True)
+    def plain(number: int) -> int:
+        for pair in drawn:
+            for items, teacher in zip(pair, (None, lesson.teacher), strict=True):
+                plain_text.update(lesson.method, teacher, items, optimiser)
+        return steps
+
+    tokens = sum(len(item.tokens) for pair in drawn for items in pair for item in items) / steps
+    return Case(
+        f"a real and a pseudo batch of 8, {tokens:.0f} tokens in all",
+        plain,
+        stepping(ours, lambda number: range(steps)),
+        rounds=3,
+        eager=stepping(eager, lambda number: range(steps)),
+        # Every round has the same batches, so even the rarest shape is recorded by then.
+        warm_ups=5 if ours.is_recording else 1,
+        goal_s=0.018,
+    )
 
 
 def generation(bench: Bench) -> Case:

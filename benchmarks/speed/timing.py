@@ -1,4 +1,4 @@
-"""Times two versions of one piece of work in turn, so that a busy machine slows both alike."""
+"""Times several versions of one piece of work in turn, so that a busy machine slows all alike."""
 
 import time
 from collections.abc import Callable
@@ -15,18 +15,21 @@ class Case:
     work: str
     plain: Callable[[int], object]
     ours: Callable[[int], object]
-    """Each takes the number of the round, and does the same work as the other in it."""
+    """Each takes the number of the round. Those of a training step return how many steps they took."""
     rounds: int
-    is_training_step: bool = False
-    """It gets a round to warm up, and its arithmetic is counted."""
+    eager: Callable[[int], object] | None = None
+    """Given for a training step: as release 0.2.0 took it. Such a case warms up, and its arithmetic is counted."""
+    warm_ups: int = 1
+    goal_s: float | None = None
+    """On one H100."""
 
 
 def seconds(work: Callable[[int], object], number: int, device: str) -> float:
     started = time.perf_counter()
-    work(number)
+    steps = work(number)
     if device != "cpu":
         torch.cuda.synchronize()
-    return time.perf_counter() - started
+    return (time.perf_counter() - started) / (steps if isinstance(steps, int) else 1)
 
 
 def matmul_peak(device: str) -> float:
@@ -42,27 +45,30 @@ def matmul_peak(device: str) -> float:
 
 
 def measure(case: Case, device: str) -> dict[str, Any]:
-    if case.is_training_step:
-        seconds(case.plain, 0, device)
-        seconds(case.ours, 0, device)
-    plain, ours = [], []
-    for number in range(case.rounds):
-        plain.append(seconds(case.plain, number, device))
-        ours.append(seconds(case.ours, number, device))
-    ratios = [a / b for a, b in zip(plain, ours, strict=True)]
-    row = {
-        "plain_s": median(plain),
-        "ours_s": median(ours),
-        "speedup": median(ratios),
-        "spread": {name: [min(x), max(x)] for name, x in (("plain_s", plain), ("ours_s", ours), ("speedup", ratios))},
+    versions = {"plain_s": case.plain, "ours_s": case.ours} | ({"eager_s": case.eager} if case.eager else {})
+    started = time.perf_counter()
+    if case.eager:
+        for work in (case.plain, case.eager, *[case.ours] * case.warm_ups):
+            seconds(work, 0, device)
+    warm_up = time.perf_counter() - started
+    times: dict[str, list[float]] = {name: [] for name in versions}
+    for number in range(1, 1 + case.rounds):
+        for name, work in versions.items():
+            times[name].append(seconds(work, number, device))
+    times["speedup"] = [a / b for a, b in zip(times["plain_s"], times["ours_s"], strict=True)]
+    row: dict[str, Any] = {name: median(values) for name, values in times.items()} | {
+        "goal_s": case.goal_s,
+        "spread": {name: [min(values), max(values)] for name, values in times.items()},
         "rounds": case.rounds,
         "device": torch.cuda.get_device_name(device) if device != "cpu" else torch.cpu.get_capabilities()["cpu_name"],
         "threads": torch.get_num_threads(),
         "work": case.work,
     }
-    if case.is_training_step:
+    if case.eager:
         with FlopCounterMode(display=False) as counter:
-            case.ours(0)
-        operations, peak = counter.get_total_flops(), matmul_peak(device)
-        row |= {"gflop": operations / 1e9, "peak_gflops": peak / 1e9, "share_of_peak": operations / ours[0] / peak}
+            steps = case.eager(1)
+        assert isinstance(steps, int)
+        operations, peak = counter.get_total_flops() / steps, matmul_peak(device)
+        row |= {"gflop": operations / 1e9, "peak_gflops": peak / 1e9, "warm_up_s": warm_up}
+        row["share_of_peak"] = operations / row["ours_s"] / peak
     return row

@@ -3,24 +3,27 @@
 import importlib.util
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
 
 from cl_core.bundle import SNAKEFILE
+from cl_core.config.vision import Network
 from cl_core.plan.model import Plan
 from cl_core.runtime.job import Job
 from cl_core.runtime.store import PROTOTYPES
 from cl_core.runtime.tensors import load_tensors
-from cl_core.vision import inversion, lesson
+from cl_core.vision import feed, inversion, lesson
 from cl_core.vision.decoder import ConditionalDecoder, train_decoder
 from cl_core.vision.objective import Objective, restore
 from cl_core.vision.prototypes import reencode_prototypes
 from cl_core.vision.train import train_encoder
 from speed import plain_vision as plain
-from speed.bench import Bench, make, training_step
+from speed.bench import Bench, make, stepping, trainer_of
 from speed.timing import Case
 
 VIEWS = 3
@@ -45,9 +48,11 @@ def _study(recipe: str, methods: list[str], tasks: list[range], settings: dict[s
     return {"recipe": recipe, "dataset": "made_up", "methods": methods, "orders": {"o": order}, "settings": settings}
 
 
-def _second_task(bench: Bench, method: str, per_class: int, **settings: Any) -> Plan:
+def _second_task(bench: Bench, method: str, per_class: int, compilation: str = "always", **settings: Any) -> Plan:
     """Four classes after four others, under the CIFAR recipe. The first task is only there to have been learned."""
-    study = _study("resnet18_cifar", [method], [range(4), range(4, 8)], ONE_EPOCH | settings)
+    study = _study(
+        "resnet18_cifar", [method], [range(4), range(4, 8)], ONE_EPOCH | {"compilation": compilation} | settings
+    )
     return bench.plan(study, **_images(bench, [4] * 4 + [per_class] * 4))
 
 
@@ -56,41 +61,65 @@ def _plain_model(job: Job, role: str) -> Objective:
 
 
 def encoder_step(bench: Bench) -> Case:
-    steps = bench.sized(2, 40)
-    job = bench.last_job(_second_task(bench, "lwf", 32 * steps), "train_encoder")
-    take_step = training_step(lesson, lambda: train_encoder(job))
+    # On a GPU a round of ours is one block of augmented images, so that its cost is counted.
+    steps, block = bench.sized(2, 40), bench.sized(2, feed.batches_per_block(128, Network()))
+    job, eager_job = (
+        x.last_job(_second_task(x, "lwf", 32 * steps, epochs=1000, lr=0.01), "train_encoder")
+        for x in (bench, bench.as_in_0_2())
+    )
+    ours = trainer_of(lesson, lambda: train_encoder(job))
+    with patch.object(feed, "works_in_blocks", return_value=False):
+        eager = trainer_of(lesson, lambda: train_encoder(eager_job))
     teacher, model = _plain_model(job, "encoder"), _plain_model(job, "encoder").requires_grad_()
     model.add_task(4)
     optimiser = torch.optim.SGD(model.to(bench.device).parameters(), 0.05, momentum=0.9, weight_decay=2e-4)
     batches = plain.loader(bench.folder / "train.npz", range(4, 8), 128, True)
+
+    def plainly(number: int) -> int:
+        plain.epoch(model, teacher, batches, optimiser)
+        return steps
+
     return Case(
-        f"{steps} steps of 128 images",
-        lambda number: plain.epoch(model, teacher, batches, optimiser),
-        lambda number: [take_step(number, index) for index in range(steps)],
+        "an LwF step of 128 images",
+        plainly,
+        stepping(ours, lambda number: range(number * block, (number + 1) * block)),
         rounds=3,
-        is_training_step=True,
+        eager=stepping(eager, lambda number: range(number * steps, (number + 1) * steps)),
+        warm_ups=2 if job.records else 1,
+        goal_s=0.0035,
     )
 
 
 def decoder_step(bench: Bench) -> Case:
-    size = bench.sized(32, 400)
-    job = bench.last_job(_second_task(bench, "pdr", 4, decoder_batch_size=size), "train_decoder")
-    take_step = training_step(inversion, lambda: train_decoder(job))
+    size, steps = bench.sized(32, 400), bench.sized(1, 20)
+    job, eager_job = (
+        x.last_job(_second_task(x, "pdr", 4, decoder_batch_size=size, decoder_steps=1000), "train_decoder")
+        for x in (bench, bench.as_in_0_2())
+    )
+    ours, eager = (trainer_of(inversion, partial(train_decoder, x)) for x in (job, eager_job))
     old, prototypes = _plain_model(job, "encoder"), load_tensors(job.parent("prototypes") / PROTOTYPES, bench.device)
     decoder = ConditionalDecoder(4, 512, old.network).to(bench.device)
     optimiser = torch.optim.Adam(decoder.parameters(), 2e-3)
+
+    def plainly(number: int) -> int:
+        for _ in range(steps):
+            plain.decoder_step(old, decoder, prototypes["means"], optimiser, job["decoder"])
+        return steps
+
     return Case(
-        f"one step of {size} images",
-        lambda number: plain.decoder_step(old, decoder, prototypes["means"], optimiser, job["decoder"]),
-        lambda number: take_step(0, number),
-        rounds=bench.sized(3, 20),
-        is_training_step=True,
+        f"a step of {size} images",
+        plainly,
+        stepping(ours, lambda number: range(steps)),
+        rounds=3,
+        eager=stepping(eager, lambda number: range(steps)),
+        warm_ups=3 if job.records else 1,
+        goal_s=0.009,
     )
 
 
 def prototype_update(bench: Bench) -> Case:
     per_class = bench.sized(16, 1250)
-    job = bench.last_job(_second_task(bench, "ldc", per_class, adapter_views=VIEWS), "reencode_prototypes")
+    job = bench.last_job(_second_task(bench, "ldc", per_class, "auto", adapter_views=VIEWS), "reencode_prototypes")
     file = bench.folder / "train.npz"
 
     def plainly(number: int) -> None:

@@ -1,5 +1,7 @@
 """The entry point of a Snakemake job. It imports next to nothing, since a warm process usually does the work."""
 
+import os
+import sys
 from pathlib import Path
 
 from cl_core.runtime import warm
@@ -12,6 +14,8 @@ def run_spec(spec: str, log: str, threads: int) -> int:
         status = warm.call("cl_core.runtime.execute:run_here", spec, log, threads)
         if status is not None:
             return status
+        if warm.ADDRESS in os.environ:
+            print("The warm process has ended, so this job imports torch for itself.", file=sys.stderr)
     from cl_core.runtime.execute import run_here
 
     return run_here(spec, log, threads)

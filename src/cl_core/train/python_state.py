@@ -41,7 +41,7 @@ class Snapshot:
         self._plugins = plugins
         self._values: dict[object, tuple[str, object]] = {}
         self._note("random", "the state of `random`", random.getstate())
-        self._note("numpy", "the state of `numpy.random`", _random_state(np.random.get_bit_generator()))
+        self._note("numpy", "the state of `numpy.random`", _random_state(np.random.get_state()))
         # Holding each object keeps its id from being used again.
         self._seen: dict[int, object] = {}
         queue = deque(("a value", root) for root in roots)

@@ -1,6 +1,7 @@
 """A stage of training is a value. `train` owns the backward pass, clipping, the update and the recording."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -79,22 +80,12 @@ class Stage:
 
 
 def train(job: Job, stage: Stage) -> None:
-    if job.device != "cpu":
-        torch.backends.cudnn.benchmark = stage.pace.steps >= STEPS_WORTH_TUNING
     trainer, pace = Trainer(job, stage), stage.pace
-    try:
+    with trainer.tuned():
+        steps = pace.epochs, pace.steps_per_epoch
         optimise(
-            job,
-            stage.name,
-            stage.module,
-            stage.optimiser,
-            pace.epochs,
-            pace.steps_per_epoch,
-            trainer.take_step,
-            lambda: trainer.is_recording,
+            job, stage.name, stage.module, stage.optimiser, *steps, trainer.take_step, lambda: trainer.is_recording
         )
-    finally:
-        torch.backends.cudnn.benchmark = False
     if not stage.keeps_curve:
         del job.facts["curves"][stage.name]
     if trainer.recorder:
@@ -132,6 +123,15 @@ class Trainer:
     @property
     def is_recording(self) -> bool:
         return self.recorder is not None and self.recorder.is_on
+
+    @contextmanager
+    def tuned(self) -> Iterator[None]:
+        """Let cuDNN time its algorithms, which takes seconds for each new shape."""
+        torch.backends.cudnn.benchmark = self.stage.pace.steps >= STEPS_WORTH_TUNING
+        try:
+            yield
+        finally:
+            torch.backends.cudnn.benchmark = False
 
     def take_step(self, epoch: int, index: int) -> Terms:
         stage, terms = self.stage, dict[str, Tensor]()

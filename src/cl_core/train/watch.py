@@ -1,5 +1,6 @@
 """Watches a step as it runs, for anything that a record of it would get wrong. It never stops the step."""
 
+import functools
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -57,7 +58,7 @@ class Watch(TorchDispatchMode):
             frames = [x for x in traceback.extract_stack() if not Path(x.filename).is_relative_to(_TORCH)]
             # The step begins at `run`. A plug-in's line says more than the line of ours that it called.
             first = max((at for at, x in enumerate(frames) if (x.filename, x.name) == (__file__, "run")), default=0)
-            inside = [x for x in frames[first:] if x.filename != __file__]
+            inside = [x for x in frames[first:] if x.filename not in (__file__, functools.__file__)]
             lines = [x for x in inside if not Path(x.filename).is_relative_to(_PACKAGE)] or inside
             self.fault = f"{fault} ({Path(lines[-1].filename).name}, line {lines[-1].lineno})" if lines else fault
 

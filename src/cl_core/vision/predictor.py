@@ -25,9 +25,8 @@ from cl_core.vision.data.folders import picture_of
 from cl_core.vision.data.pixels import decode, to_uint8
 from cl_core.vision.evaluate import STATE_FILES
 from cl_core.vision.folding import fold_batch_norms
-from cl_core.vision.networks import place
+from cl_core.vision.networks import BATCH_SIZE, place
 from cl_core.vision.objective import Objective, restore
-from cl_core.vision.prototypes import BATCH_SIZE
 
 
 class Pipeline(nn.Module):

@@ -48,4 +48,5 @@ class DirichletFromNoise(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _Dirichlet_backward(*ctx.saved_tensors, gradient), None
+        drawn, concentration = ctx.saved_tensors
+        return _Dirichlet_backward(drawn, concentration, gradient), None

@@ -16,5 +16,5 @@ rule all_tables:
     localrule: True
     input:
         rules.html_report.output,
-        [agenda.receipt("score_study", study) for study in agenda.stale],
+        [agenda.receipt(f"score_study/{study}") for study in agenda.stale],
         [agenda.table("summary.md", study) for study in agenda.studies],

@@ -17,7 +17,7 @@ from speed.bench import Bench
 from speed.timing import measure
 
 from cl_core.errors import UserError
-from cl_core.runtime.devices import tune_cpu
+from cl_core.jobs.devices import tune_cpu
 
 CASES = {
     "encoder_step": vision_cases.encoder_step,

@@ -18,10 +18,10 @@ import numpy as np
 from PIL import Image
 
 from cl_core.config.load import load_project
+from cl_core.jobs.execute import execute
 from cl_core.plan.planner import make_plan
-from cl_core.runtime.execute import execute
-from cl_core.runtime.steps import Step
-from cl_core.runtime.store import Store
+from cl_core.store.steps import AnyStep
+from cl_core.store.store import Store
 
 CLASSES = 10
 
@@ -34,7 +34,7 @@ def write_images(folder: Path, count: int) -> None:
         Image.fromarray(stream.randint(0, 256, (4, 4, 3), np.uint8)).resize((256, 256), Image.NEAREST).save(file)
 
 
-def peak_megabytes(step: Step, store: Store) -> float:
+def peak_megabytes(step: AnyStep, store: Store) -> float:
     execute(step, store, lambda message: None)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 

@@ -2,6 +2,15 @@ import pytest
 
 
 @pytest.fixture(autouse=True, scope="session")
+def scratch_folder(tmp_path_factory):
+    """Planning in this process must not write into the checkout."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("plan.images", "launch.planned"):
+            patch.setattr(f"cl_core.{module}.SCRATCH_FOLDER", tmp_path_factory.mktemp("scratch"))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
 def one_thread():
     """Jobs run on one thread, and two test processes share two cores."""
     import torch

@@ -14,15 +14,19 @@ import pytest
 import yaml
 from PIL import Image
 
+from cl_core import cli
+from cl_core.config.base import Resources
 from cl_core.config.load import load_project
-from cl_core.plan.agenda import PlannedAgenda
+from cl_core.jobs.execute import execute
+from cl_core.jobs.job import Job
+from cl_core.launch.planned import PlannedAgenda
+from cl_core.launch.report_jobs import report_job_status
+from cl_core.launch.specs import run_here
 from cl_core.plan.planner import make_plan
 from cl_core.report.jobs import score_study, write_tables
 from cl_core.report.scoring import Scorer
-from cl_core.runtime.execute import execute
-from cl_core.runtime.job import Job
-from cl_core.runtime.steps import make_step
-from cl_core.runtime.store import Store
+from cl_core.store.store import Store
+from cl_core.vision.steps import EncoderContext, PrototypeParents, ReencodePrototypes
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -203,9 +207,17 @@ def accumulate(lesson, items, recorded=False):
     return terms
 
 
-def bare_job(folder, *groups, **resources):
+def bare_job(folder, adapter=None, augmentation=None, **resources):
     """A job that belongs to no study."""
-    step = make_step("reencode_prototypes", "x", *groups, context={"resources": resources}, seed=0, task=["a"])
+    step = ReencodePrototypes(
+        label="x",
+        parents=PrototypeParents(images="prepare_images/x", encoder="train_encoder/x"),
+        context=EncoderContext(resources=Resources(**resources)),
+        seed=0,
+        task=["a"],
+        adapter=adapter,
+        augmentation=augmentation,
+    )
     return Job(step, Store(folder), folder, lambda message: None)
 
 
@@ -227,3 +239,35 @@ def small_backbone(folder, architecture, seed=0):
     model.save_pretrained(folder)
     BuiltInTokenizer().save(folder)
     return folder
+
+
+def run_jobs(agenda, studies=None):
+    """Do in this process what Snakemake would with an agenda that was planned earlier."""
+    agenda.prepare(local=True)
+    wanted = [name for name in studies or agenda.studies if name in agenda.stale]
+    needed, queue = set(), [x for name in wanted for x in agenda.left.behind(agenda.plan.studies[name].runs)]
+    while queue:
+        needed.add(step := queue.pop())
+        queue += [x for x in agenda.plan[step].roles.values() if x in agenda.pending and x not in needed]
+    for step in (step for step in agenda.plan.steps if step in needed):
+        assert run_here(agenda.spec(step), agenda.log(step), 1) == 0, Path(agenda.log(step)).read_text()
+    for name, job in itertools.product(wanted, (score_study, write_tables)):
+        log = agenda.log(f"tables/{name}")
+        assert report_job_status(job, agenda.spec(f"score_study/{name}"), log) == 0, Path(log).read_text()
+    return agenda
+
+
+def agenda_of(config):
+    return PlannedAgenda(plan_of(config))
+
+
+def command(config, *words):
+    cli.main(["--workflow", str(ROOT), *words, "--configfile", str(save_config(config))])
+
+
+def flip_a_bit(file, at=-9):
+    """As a failing disk would: its size and time stay."""
+    content, status = bytearray(file.read_bytes()), file.stat()
+    content[at] ^= 1
+    file.write_bytes(content)
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -21,11 +21,11 @@ from support import (
 )
 
 from cl_core.errors import UserError
-from cl_core.runtime import optimise
-from cl_core.runtime.execute import execute
-from cl_core.runtime.files import read_jsonl
-from cl_core.runtime.store import Store
-from cl_core.runtime.tensors import state_of
+from cl_core.files import read_jsonl
+from cl_core.jobs.execute import execute
+from cl_core.store.store import Store
+from cl_core.store.tensors import state_of
+from cl_core.train import optimise
 
 METHODS = [(family, name) for family in ("text", "vision") for name in CATALOG.methods_of(family)]
 every_method = pytest.mark.parametrize(("family", "method"), METHODS)
@@ -98,7 +98,7 @@ def other_training_data(step, store, plan):
     if step.kind.startswith("prepare"):
         return
     for data in plan.steps.values():
-        if data.kind == "prepare_text" and store.is_finished(data.id) and data.id not in step.parents.values():
+        if data.kind == "prepare_text" and store.is_finished(data.id) and data.id not in step.roles.values():
             yield store.folder(data.id) / "examples.jsonl"
         if data.kind == "prepare_images" and data.key.startswith("train"):
             own = step.settings.get("task")
@@ -140,7 +140,7 @@ def test_it_reads_old_data_only_if_it_says_so(unbroken, family, method):
 
 @every_method
 def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
-    from cl_core.runtime.job import Job
+    from cl_core.jobs.job import Job
     from cl_core.text.method import load_method
     from cl_core.vision.objective import load_frozen
 
@@ -148,9 +148,12 @@ def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
     agenda = agendas[family]
     run = next(run for run in agenda.plan.studies["s"].runs if run.method == method)
     evaluation = agenda.plan.steps[run.evaluations[-1][1]]
-    role, load = ("model", load_method) if family == "text" else ("encoder", load_frozen)
-    trained = live[evaluation.parents[role].partition("/")[2]].eval().requires_grad_(False)
-    loaded = load(Job(evaluation, agenda.store, agenda.output, print), role)
+    role = "model" if family == "text" else "encoder"
+    trained = live[evaluation.roles[role].partition("/")[2]].eval().requires_grad_(False)
+    if family == "text":
+        loaded = load_method(Job(evaluation, agenda.store, agenda.output, print), evaluation.parents.model)
+    else:
+        loaded = load_frozen(agenda.store, evaluation.parents.encoder, "cpu")
     torch.testing.assert_close(state_of(loaded), state_of(trained), rtol=0, atol=0)
     rows = read_jsonl(agenda.store.folder(evaluation.id) / "predictions.jsonl")
     if family == "text":

@@ -14,14 +14,14 @@ from support import ROOT, compute, plan_of, small_backbone, steps_of, text_confi
 from torch import nn
 
 from cl_core.config.vision import Network
-from cl_core.runtime import precision
-from cl_core.runtime.job import Job
-from cl_core.runtime.seeding import seed_torch
-from cl_core.runtime.store import Store
+from cl_core.jobs.job import Job
+from cl_core.store.store import Store
 from cl_core.text.batch import Batch
 from cl_core.text.generation import generate
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import new_method
+from cl_core.train import precision
+from cl_core.train.seeding import seed_torch
 from cl_core.vision.folding import fold_batch_norms
 from cl_core.vision.inversion import ChannelMoments, probed
 from cl_core.vision.methods.lwf import Lwf
@@ -56,7 +56,7 @@ def pcgr_lesson(tmp_path):
     settings = {"backbone": str(small_backbone(tmp_path / "model", "gpt2")), "latent_size": 4, "batch_size": 3}
     step = steps_of(plan_of(text_config(tmp_path, ["pcgr"], recipe="gpt2", settings=settings)), "train_task")[-1]
     job = Job(step, Store(tmp_path), tmp_path, print)
-    method, teacher = (new_method(job, step.settings).eval() for _ in range(2))
+    method, teacher = (new_method(job, step).eval() for _ in range(2))
     teacher.lm.model.base_model.ln_f.weight.data.uniform_(0.5, 1.5)
     examples = method.lm.template.encode("a", PAIRS)
     lesson = Lesson(job, method, examples, [replace(item, replayed=True) for item in examples])

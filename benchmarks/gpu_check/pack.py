@@ -15,9 +15,9 @@ from packaging.utils import canonicalize_name
 
 from cl_core.config.load import load_project
 from cl_core.errors import UserError
+from cl_core.jobs.execute import execute
 from cl_core.plan.planner import make_plan
-from cl_core.runtime.execute import execute
-from cl_core.runtime.store import Store
+from cl_core.store.store import Store
 from gpu_check.parts import write_parts
 from gpu_check.run import CARRY, DATA, LIBRARIES, cell_config
 
@@ -69,7 +69,7 @@ def downloads(what: str, data: Path, overlays: Sequence[Path]) -> Iterator[Path]
         plan = make_plan(load_project(Path(), [*cell_config(cell), *overlays], {"data": str(data), "output": output}))
         for step in (step for step in plan.steps.values() if step.kind == kind):
             execute(step, Store(Path(output)), lambda message: None)
-            yield Path(step.context["target"])
+            yield Path(step.target)
 
 
 def main() -> None:

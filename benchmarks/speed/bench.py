@@ -13,12 +13,12 @@ import torch
 from cl_core.bundle import BUNDLE
 from cl_core.config.load import load_project
 from cl_core.errors import UserError
+from cl_core.jobs.execute import execute
+from cl_core.jobs.job import Job
 from cl_core.plan.model import Plan
 from cl_core.plan.planner import make_plan
-from cl_core.runtime.execute import execute
-from cl_core.runtime.job import Job
-from cl_core.runtime.steps import Step
-from cl_core.runtime.store import Store
+from cl_core.store.steps import AnyStep
+from cl_core.store.store import Store
 from cl_core.train.stage import Trainer
 
 
@@ -51,16 +51,16 @@ class Bench:
     def last_job(self, plan: Plan, kind: str, parents: tuple[str, ...] | None = None) -> Job:
         """The plan's last step of this kind, ready to start. Its `parents`, or all of them, are made first."""
         step = [step for step in plan.steps.values() if step.kind == kind][-1]
-        for role in step.parents if parents is None else parents:
-            if role in step.parents:
-                make(plan, plan.steps[step.parents[role]])
+        for role in step.roles if parents is None else parents:
+            if role in step.roles:
+                make(plan, plan.steps[step.roles[role]])
         return Job(step, Store(plan.config.store_folder), self.folder, lambda message: None, device=self.device)
 
 
-def make(plan: Plan, step: Step) -> None:
+def make(plan: Plan, step: AnyStep) -> None:
     store = Store(plan.config.store_folder)
     if not store.has(step):
-        for parent in step.parents.values():
+        for parent in step.roles.values():
             make(plan, plan.steps[parent])
         execute(step, store, lambda message: None, torch.get_num_threads())
 

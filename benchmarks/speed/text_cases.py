@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 
 from cl_core.config.text import Replay
-from cl_core.runtime.job import Job
+from cl_core.jobs.job import Job
 from cl_core.text import lesson as lessons
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.generation import generate
@@ -38,7 +38,7 @@ def _setting(bench: Bench) -> tuple[Job, TextMethod, list[Encoded], list[Encoded
 
 def _model(bench: Bench, job: Job) -> TextMethod:
     torch.manual_seed(0)
-    method = new_method(job, job.step.settings)
+    method = new_method(job, job.step)
     if bench.offline:
         method.lm.model.resize_token_embeddings(50257, mean_resizing=False)
     return method.to(bench.device)

@@ -13,10 +13,10 @@ import torch
 
 from cl_core.bundle import SNAKEFILE
 from cl_core.config.vision import Network
+from cl_core.jobs.job import Job
 from cl_core.plan.model import Plan
-from cl_core.runtime.job import Job
-from cl_core.runtime.store import PROTOTYPES
-from cl_core.runtime.tensors import load_tensors
+from cl_core.store.steps import PROTOTYPES
+from cl_core.store.tensors import load_tensors
 from cl_core.vision import feed, inversion, lesson
 from cl_core.vision.decoder import ConditionalDecoder, train_decoder
 from cl_core.vision.objective import Objective, restore
@@ -57,7 +57,8 @@ def _second_task(bench: Bench, method: str, per_class: int, compilation: str = "
 
 
 def _plain_model(job: Job, role: str) -> Objective:
-    return restore(job.parent_record(role)["settings"], job.parent(role)).to(job.device).eval().requires_grad_(False)
+    encoder = getattr(job.step.parents, role)
+    return restore(job.store.step(encoder), job.store, encoder).to(job.device).eval().requires_grad_(False)
 
 
 def encoder_step(bench: Bench) -> Case:

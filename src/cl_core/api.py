@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cl_core.errors import UserError, unknown
-from cl_core.runtime.finished import FinishedRun
-from cl_core.runtime.predictor import Predictor
+from cl_core.store.finished import FinishedRun
+from cl_core.store.predictor import Predictor
 
 if TYPE_CHECKING:
     import pandas
@@ -36,7 +36,10 @@ def load_predictor(
 
     `store` and `backbone` say where the steps and a pretrained language model lie, if they have moved.
     """
-    finished = FinishedRun(Path(run), Path(store) if store else None)
+    return predictor_of(FinishedRun(Path(run), Path(store) if store else None), device, backbone)
+
+
+def predictor_of(finished: FinishedRun, device: str, backbone: str | Path | None) -> Predictor:
     if finished.is_text:
         from cl_core.text.predictor import TextPredictor
 

@@ -196,7 +196,7 @@ def test_parts_that_make_no_sense_together_are_refused(tmp_path, variant, messag
 def test_planning_and_tables_import_neither_torch_nor_transformers(tmp_path):
     script = (
         "import sys, pathlib, cl_core.cli, cl_core.report.jobs, cl_core.report.section\n"
-        "from cl_core.plan.agenda import open_agenda\n"
+        "from cl_core.launch.agenda import open_agenda\n"
         f"open_agenda(pathlib.Path({str(ROOT)!r}), [], {{}}, True)\n"
         "assert not {'torch', 'transformers', 'snakemake'} & set(sys.modules)"
     )

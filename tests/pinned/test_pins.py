@@ -41,7 +41,7 @@ def keys_under(recipe, folder):
 
     @cache
     def behind(step):
-        return {step}.union(*map(behind, plan.steps[step].parents.values()))
+        return {step}.union(*map(behind, plan.steps[step].roles.values()))
 
     for run in plan.studies["s"].runs:
         steps = sorted(set().union(*map(behind, run.leaves())))

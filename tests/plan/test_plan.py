@@ -6,15 +6,15 @@ import pytest
 from support import ROOT, plan_of, steps_of, text_config, vision_config, write_csv
 
 from cl_core.config.base import AddedLater, Settings
+from cl_core.config.code import code_digest
 from cl_core.config.load import load_project
 from cl_core.config.schema import ClassSplit
 from cl_core.errors import UserError
-from cl_core.plan.agenda import PlannedAgenda
+from cl_core.launch.planned import PlannedAgenda
 from cl_core.plan.class_orders import class_order, sorted_classes
 from cl_core.plan.disk import bytes_needed
 from cl_core.plan.planner import make_plan
-from cl_core.runtime.fingerprint import code_digest
-from cl_core.runtime.steps import make_step
+from cl_core.store.steps import Step
 
 TEN = list("0123456789")
 
@@ -24,7 +24,7 @@ def ids(config, kind=None):
 
 
 def ancestors(plan, step):
-    return {found for parent in step.parents.values() for found in (parent, *ancestors(plan, plan.steps[parent]))}
+    return {found for parent in step.roles.values() for found in (parent, *ancestors(plan, plan.steps[parent]))}
 
 
 def test_keys_are_pinned(tmp_path):
@@ -43,7 +43,11 @@ def test_a_setting_added_later_leaves_old_keys_alone():
     class After(Before):
         b: Annotated[float, AddedLater(0.0)] = 0.5
 
-    keys = [make_step("train_task", "x", settings).key for settings in (Before(), After(b=0), After())]
+    class Kind(Step):
+        g: Settings
+
+    Kind.kind = "unregistered"
+    keys = [Kind(label="x", g=settings).key for settings in (Before(), After(b=0), After())]
     assert keys[0] == keys[1] != keys[2]
 
 
@@ -120,7 +124,7 @@ def test_pdr_plugged_into_pass_feeds_its_rehearsal(tmp_path):
     plan = plan_of(config | {"methods": {"mine": {"base": "pass", "drift": "pdr"}}})
     encoders = steps_of(plan, "train_encoder")
     assert len(encoders) == 4
-    assert encoders[-1].parents["prototypes"].startswith("reencode_prototypes/pdr-t2")
+    assert encoders[-1].roles["prototypes"].startswith("reencode_prototypes/pdr-t2")
 
 
 def test_seeds_share_a_fixed_shuffle_and_otherwise_have_their_own():

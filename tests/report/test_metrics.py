@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from cl_core.report import metrics
+from cl_core.metrics import matrix as metrics
+from cl_core.metrics.text import bleu, exact_match, joint_goal_accuracy
 from cl_core.report.sample_tables import distinct
-from cl_core.report.text_metrics import bleu, exact_match, joint_goal_accuracy
 
 
 def test_two_rows():

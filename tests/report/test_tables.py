@@ -10,7 +10,8 @@ from support import ROOT, build, compute, image_folders, plan_of, read_csv, step
 from cl_core.config.load import load_project
 from cl_core.config.views import PairedTable, PaperTable, ScoresTable, View
 from cl_core.errors import UserError
-from cl_core.plan.agenda import PlannedAgenda
+from cl_core.files import read_json, read_jsonl, write_json, write_jsonl
+from cl_core.launch.planned import PlannedAgenda
 from cl_core.plan.planner import make_plan
 from cl_core.report import render
 from cl_core.report.figures import curve_figure, time_figure
@@ -18,7 +19,6 @@ from cl_core.report.page import write_page
 from cl_core.report.paper_table import paper_table
 from cl_core.report.results import Results
 from cl_core.report.score_tables import paired_table, scores_table, summary_table
-from cl_core.runtime.files import read_json, read_jsonl, write_json, write_jsonl
 
 NASTY = "a_b & 50% <i>#$^~[*|é"
 SCRIPT = "<script>document.title='ran'</script><b>x</b> \\input{y} 中"

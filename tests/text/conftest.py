@@ -2,8 +2,8 @@ import pytest
 import torch
 from support import plan_of, steps_of, text_config
 
-from cl_core.runtime.job import Job
-from cl_core.runtime.store import Store
+from cl_core.jobs.job import Job
+from cl_core.store.store import Store
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import TaskShape, new_method
 
@@ -19,7 +19,7 @@ def lesson_of(tmp_path):
         step = steps_of(plan_of(config), "train_task")[-1]
         job = Job(step, Store(tmp_path), tmp_path, print)
         torch.manual_seed(0)
-        method = new_method(job, step.settings).eval()
+        method = new_method(job, step).eval()
         for task in tasks:
             examples = method.lm.template.encode(task, PAIRS)
             method.tasks[task] = TaskShape.of(examples)

@@ -7,8 +7,8 @@ import tarfile
 import pytest
 from support import CATALOG, SHARED, needs_shared
 
-from cl_core.runtime.downloads import check_download
-from cl_core.runtime.steps import import_object
+from cl_core.config.code import import_object
+from cl_core.jobs.downloads import check_download
 from cl_core.text.data.converters.questions import wikisql_pair
 from cl_core.text.data.examples import NO_SLOTS, Example
 from cl_core.text.data.prepare import draw

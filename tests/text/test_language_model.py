@@ -7,7 +7,7 @@ from support import accumulate, build, compute, read_csv, steps_of, text_config
 from torch.nn import functional as F
 
 from cl_core.config.text import Backbone, Replay
-from cl_core.runtime.files import read_json
+from cl_core.files import read_json
 from cl_core.text.batch import Batch
 from cl_core.text.generation import generate, sample_tokens
 from cl_core.text.language_model import LanguageModel

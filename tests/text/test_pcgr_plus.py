@@ -8,10 +8,10 @@ import torch
 from support import CATALOG, build, compute, plan_of, read_csv, small_backbone, steps_of, text_config
 
 from cl_core.config.text import Shift
+from cl_core.data.models import REVISION_FILE
 from cl_core.errors import UserError
-from cl_core.runtime.files import read_jsonl, write_json
-from cl_core.runtime.models import REVISION_FILE
-from cl_core.runtime.tensors import load_tensors
+from cl_core.files import read_jsonl, write_json
+from cl_core.store.tensors import load_tensors
 from cl_core.text.prototypes import reencoded
 from cl_core.text.sequences import Encoded
 from cl_core.text.variety import TokenSwaps, spread_over_answers

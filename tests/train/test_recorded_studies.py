@@ -8,8 +8,8 @@ import pytest
 from support import CATALOG, build, checksums, compute, lineage, read_csv, text_config, vision_config
 
 from cl_core.errors import UserError
-from cl_core.runtime import optimise
-from cl_core.runtime.execute import execute
+from cl_core.jobs.execute import execute
+from cl_core.train import optimise
 
 SETTINGS = {
     text_config: {"epochs": 14, "decision_epochs": 6, "top_k": 2, "replay_ratio": 1},

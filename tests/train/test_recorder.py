@@ -13,7 +13,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from cl_core.errors import UserError
-from cl_core.runtime.optimise import optimise
+from cl_core.train.optimise import optimise
 from cl_core.train.stage import Pace, Stage, Update, train
 from cl_core.train.watch import Watch
 
@@ -207,7 +207,7 @@ def test_if_the_gpu_refuses_auto_goes_on_eagerly_and_recorded_stops(tmp_path, si
     with pytest.raises(UserError, match=r"could not record a step .*not permitted.*`step_mode: auto`"):
         trained(tmp_path, "recorded")
     eager = trained(tmp_path, "eager")
-    monkeypatch.setattr("cl_core.runtime.job.Job.records", True)
+    monkeypatch.setattr("cl_core.jobs.job.Job.records", True)
     assert_falls_back([eager, trained(tmp_path, "auto")], "the GPU could not record it")
 
 

@@ -8,10 +8,10 @@ from safetensors.torch import load_file
 from support import ROOT, jobs_in, plan_of, snakemake, steps_of, text_config, vision_config
 
 from cl_core.api import load_predictor
+from cl_core.config import code
 from cl_core.errors import UserError
-from cl_core.runtime import fingerprint
-from cl_core.runtime.execute import execute
-from cl_core.runtime.store import Store
+from cl_core.jobs.execute import execute
+from cl_core.store.store import Store
 
 
 @pytest.fixture
@@ -33,8 +33,8 @@ def config_with(package, **study):
 
 def fresh_plan(config):
     """As a new process would make it."""
-    fingerprint._fingerprint.cache_clear()
-    fingerprint._read_module.cache_clear()
+    code.module_fingerprint.cache_clear()
+    code._read_module.cache_clear()
     return plan_of(config)
 
 

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from support import CLASSES, build, image_folders, read_csv, small_backbone, tex
 
 from cl_core import cli
 from cl_core.api import UserError, load_predictor, load_scores
-from cl_core.runtime.files import read_json, read_jsonl, write_json
+from cl_core.files import read_jsonl
 
 NAMES = ["007", "=sum", "NA", "größe", "eel", "fox"]
 CLASSIFIERS = ["lwf", "ncm", "fetril", "fecam", "dpcr", "pdr_plus"]
@@ -173,22 +172,6 @@ def test_bad_input_names_the_fix(texts, images, tmp_path, words, message):
     places = {"text": texts / "pcgr/seed0", "vision": images / "out/runs/s/o/ncm/seed0", "table": table}
     with pytest.raises(SystemExit, match=message):
         cli.main(["predict", *(word.format(**places) for word in words)])
-
-
-def test_a_moved_run_of_version_0_1_opens(images, tmp_path):
-    """Its records say nothing of where the store, the backbone or any plug-in was."""
-    output = shutil.copytree(images / "out", tmp_path / "moved")
-    for file in (*output.rglob("run.json"), *output.rglob("step.json")):
-        write_json(
-            file, {k: v for k, v in read_json(file).items() if k not in ("store", "backbone_folder", "import_paths")}
-        )
-    run, files = Path("runs/s/o/ncm/seed0"), list((images / "images/test").glob("*/0.png"))
-    expected = load_predictor(images / "out" / run).predict(files)
-    assert load_predictor(output / run).predict(files) == expected
-    (output / "store").rename(tmp_path / "store")
-    with pytest.raises(UserError, match="--store"):
-        load_predictor(output / run)
-    assert load_predictor(output / run, store=tmp_path / "store").predict(files) == expected
 
 
 def test_scores_load_as_a_data_frame_with_names_as_text(texts):

@@ -8,11 +8,13 @@ import torch
 from scipy.spatial.distance import mahalanobis
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge as RidgeRegression
-from support import bare_job, plan_of, steps_of, vision_config
+from support import CATALOG, bare_job, plan_of, steps_of, vision_config
 from torch.nn import functional as F
 
+from cl_core.config.code import import_object
 from cl_core.config.vision import Augmentation, Network
 from cl_core.errors import UserError
+from cl_core.jobs.work import Work
 from cl_core.vision.classifiers import Fecam, Mahalanobis, PerClassCorrelation, Ridge
 from cl_core.vision.drift.apr import AprDrift
 from cl_core.vision.drift.closed_form import ClosedForm, mean_of_relu
@@ -117,10 +119,15 @@ def test_the_closed_form_adds_unexplained_variance_follows_a_bend_and_listens_to
     )
 
 
+def test_each_classifier_reads_the_power_that_its_entry_has_stored():
+    entries = [x for x in CATALOG.methods.classifiers.values() if x.covariances]
+    assert [getattr(import_object(x.class_path), "power", 1) for x in entries] == [x.covariances for x in entries]
+
+
 def test_aprs_map_starts_at_the_identity_and_learns_a_linear_change(features, tmp_path):
     def fitted(epochs):
         return AprDrift(transfer_images=9, transfer_steps=1, transfer_epochs=epochs, transfer_lr=2e-3).fit(
-            bare_job(tmp_path), "transfer", old, old @ matrix.T
+            Work(bare_job(tmp_path)), "transfer", old, old @ matrix.T
         )
 
     old, matrix = torch.randn(64, 5), torch.eye(5) + 0.1 * torch.randn(5, 5)

@@ -36,7 +36,7 @@ def test_blocks_keep_images_with_their_labels_and_resume_anywhere(tmp_path, monk
     monkeypatch.setattr(feed, "works_in_blocks", lambda device: True)
     monkeypatch.setattr(feed, "BLOCK_PIXELS", 3 * 8 * 8**2)
     [step], network = steps_of(agenda.plan, "train_encoder"), Network(image_size=8)
-    held = images.Images(agenda.store.folder(step.parents["images"]), step.settings["task"], 0, "cpu")
+    held = images.Images(agenda.store.folder(step.roles["images"]), step.settings["task"], 0, "cpu")
 
     def order(epoch):
         return list(torch.randperm(27, generator=torch.Generator().manual_seed(epoch)).split(8))

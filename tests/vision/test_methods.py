@@ -15,11 +15,12 @@ from torch.nn import functional as F
 from torchvision.transforms import autoaugment as reference
 
 from cl_core.config.vision import Adapter, Augmentation, Generator, Network, Schedule
-from cl_core.vision import augment
+from cl_core.vision import augment, inversion
 from cl_core.vision.classifiers import NearestMean, TranslatedSvm, translated_features
 from cl_core.vision.decoder import ConditionalDecoder
 from cl_core.vision.drift.adc import Adc
 from cl_core.vision.drift.ldc import Ldc
+from cl_core.vision.drift.pdr import Pdr
 from cl_core.vision.drift.sdc import Sdc
 from cl_core.vision.generator import ImageGenerator, RunningStatistics, generator_terms
 from cl_core.vision.inversion import batch_norm_divergence, probed
@@ -189,7 +190,7 @@ def test_ccil_balances_row_norms_and_matches_statistics():
     ).item() == pytest.approx(1 + 8.1)
 
 
-def test_the_batch_norm_loss_is_a_kl_and_inversion_leaves_the_teacher_alone():
+def test_the_batch_norm_loss_is_a_kl_over_every_layer():
     layer, inputs = nn.BatchNorm2d(1), torch.tensor([-1.0, 1.0]).view(2, 1, 1, 1)
     assert batch_norm_divergence(layer, inputs).item() == pytest.approx(0, abs=1e-6)
     expected = torch.distributions.kl_divergence(
@@ -197,11 +198,26 @@ def test_the_batch_norm_loss_is_a_kl_and_inversion_leaves_the_teacher_alone():
     )
     torch.testing.assert_close(batch_norm_divergence(layer, 2 * inputs + 3), expected)
     old, generator = second_task(Abd, abd_weight=0)[1].teacher, ImageGenerator(4, 8)
-    before = copy.deepcopy(old.state_dict())
     probe = partial(probed, old.encoder)
     assert len(probe(generator(4))[1]) == 20
     assert reached(generator_terms(old, generator(4), probe, Generator(), None)["loss"], generator)
-    torch.testing.assert_close(old.state_dict(), before, atol=0, rtol=0)
+
+
+def test_inversion_leaves_the_teacher_alone(tmp_path, monkeypatch):
+    """With the teacher as the steps themselves load it."""
+    invert, kinds = inversion.invert, []
+
+    def watched(job, old, *rest):
+        before = copy.deepcopy(old.state_dict())
+        invert(job, old, *rest)
+        torch.testing.assert_close(old.state_dict(), before, atol=0, rtol=0)
+        assert all(parameter.grad is None for parameter in old.parameters())
+        kinds.append(job.step.kind)
+
+    for module in ("decoder", "generator"):
+        monkeypatch.setattr(f"cl_core.vision.{module}.invert", watched)
+    compute(vision_config(tmp_path, ["pdr", "abd"]))
+    assert kinds == ["train_decoder", "train_generator"]
 
 
 @pytest.mark.parametrize("size", [8, 28, 32, 64, 224])
@@ -265,6 +281,20 @@ def test_ldc_recovers_a_linear_change(tmp_path, views):
     torch.testing.assert_close(Ldc().move(change, prototypes), prototypes @ matrix, atol=0.01, rtol=0)
 
 
+def test_pdr_learns_the_drift_where_only_decoded_images_reach(tmp_path):
+    """The new task's features span two dimensions of four, and the prototypes lie in the other two."""
+    matrix, prototypes = torch.randn(4, 4), torch.eye(4)[2:]
+    change = change_by(tmp_path, lambda z: z @ matrix, adapter_epochs=300, adapter_lr=0.05)
+    real = F.pad(torch.randn(40, 2), (0, 2))
+    change.augmented_pairs = lambda *purpose: (real, real @ matrix)
+    # The decoder's images are their own features here, and so need no encoder.
+    change.old.encoder, change.new.encoder = nn.Identity(), lambda z: z @ matrix
+    decoder = SimpleNamespace(draw_labels=lambda n: torch.arange(n) % 2, batches=lambda y, size: [prototypes[y]])
+    change.decoder = lambda: (decoder, 20)
+    ldc, pdr = ((x.move(change, prototypes) - prototypes @ matrix).norm() for x in (Ldc(), Pdr()))
+    assert pdr < 0.01 and ldc > 1
+
+
 def test_pdr_decodes_its_classes_and_the_oracle_has_no_error(tmp_path):
     settings = {
         "epochs": 10,
@@ -275,12 +305,11 @@ def test_pdr_decodes_its_classes_and_the_oracle_has_no_error(tmp_path):
         "alpha": 1000,
         "decoder_lr": 0.02,
     }
-    config = vision_config(tmp_path, ["ncm", "ldc", "pdr", "oracle"], settings=settings, prototype_error=True)
+    config = vision_config(tmp_path, ["ncm", "pdr", "oracle"], settings=settings, prototype_error=True)
     rows = read_csv(build(config) / "diagnostics.csv")
     found = {(row["method"], row["name"]): float(row["value"]) for row in rows if row["step"] == "2"}
     assert found["oracle", "prototype_error_old"] == 0 < found["ncm", "prototype_error_old"]
     assert found["pdr", "intended_class_share"] > 0.8
-    assert found["pdr", "prototype_error_old"] != found["ldc", "prototype_error_old"]
     assert Image.open(tmp_path / "out/runs/s/o/pdr/seed0/images/step2.png").size == (8 * 10 + 2, 3 * 10 + 2)
 
 

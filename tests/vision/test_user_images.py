@@ -11,8 +11,8 @@ from PIL import Image
 from support import CLASSES, SHARED, compute, image_folders, needs_shared, plan_of, steps_of, vision_config
 
 from cl_core.errors import UserError
-from cl_core.runtime.execute import execute
-from cl_core.runtime.store import Store
+from cl_core.jobs.execute import execute
+from cl_core.store.store import Store
 from cl_core.vision import images as streaming
 from cl_core.vision.data import pixels
 from cl_core.vision.data.sources import Source

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, checksums, compute, save_config, snakemake, snakemake_command, text_config
 
-from cl_core.runtime.store import Store
+from cl_core.store.store import Store
 
 pytestmark = pytest.mark.slow
 

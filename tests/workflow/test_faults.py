@@ -16,7 +16,7 @@ import pytest
 from support import checksums, compute, read_csv, snakemake, snakemake_command, text_config, vision_config
 
 from cl_core.report.jobs import score_study, write_tables
-from cl_core.runtime.store import Store
+from cl_core.store.store import Store
 
 pytestmark = pytest.mark.slow
 KILLS_PER_KIND = int(os.environ.get("CL_CORE_KILLS_PER_KIND", "1"))

@@ -20,7 +20,7 @@ from support import (
     vision_config,
 )
 
-from cl_core.runtime.store import Store
+from cl_core.store.store import Store
 
 REPORTING = {"score_study": 1, "tables": 1, "html_report": 1, "all_tables": 1}
 

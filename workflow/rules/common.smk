@@ -3,8 +3,9 @@ from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
-from cl_core.plan.agenda import OUTPUT_VARIABLE, open_agenda
-from cl_core.report.printing import print_tables
+from cl_core.launch.agenda import WORK_VARIABLE
+from cl_core.launch.opening import open_agenda
+from cl_core.launch.printing import print_tables
 
 # cl_core reads the YAML itself, to keep labels such as 007 as text and to give line numbers.
 agenda = open_agenda(
@@ -12,24 +13,61 @@ agenda = open_agenda(
     workflow.config_settings.configfiles,
     workflow.config_settings.config,
     workflow.is_main_process,
+    workflow.output_settings.dryrun,
 )
+# A rule's input is the receipt of its parent in that role, while that parent is still to be made.
+parent, receipt = agenda.parent, agenda.receipt_of_kind
 
 # Steps start through the shell, since `script:` would import Snakemake again in each job.
 PYTHON = "python" if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method else sys.executable
 RUN_STEP = [PYTHON, "-P", str(Path(workflow.snakefile).parent.parent / "scripts" / "run_step.py")]
 
 
+def steps_behind(wildcards):
+    return agenda.steps_behind(wildcards.key)
+
+
+def scores_behind(wildcards):
+    return agenda.scores_behind(wildcards.key)
+
+
+def answer_forcing(wildcards):
+    """An input function, since Snakemake sets these options only after it has read the rules."""
+    agenda.answer_forcing(workflow.dag_settings.forcerun, workflow.dag_settings.forceall)
+    return []
+
+
 envvars:
-    OUTPUT_VARIABLE,
+    WORK_VARIABLE,
 
 
 wildcard_constraints:
     key="[^/]+",
 
 
+# What the rules of all steps share. No job uses it directly.
+rule step:
+    output:
+        touch(receipt("step")),
+    log:
+        agenda.log(),
+    priority: agenda.priority()
+    threads: agenda.resource("threads")
+    resources:
+        gpu=agenda.resource("gpu"),
+        mem_mb=agenda.resource("mem_mb"),
+        runtime=agenda.resource("runtime"),
+    params:
+        command=[*RUN_STEP, agenda.spec()],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"
+
+
 onstart:
     # Under a rate limit, Snakemake 9.27 starts one more endless timer for each job that ends, and after a hundred jobs
-    # they take a quarter of a core. Its command line cannot turn the default limit off. A limit of your own is kept.
+    # they take a quarter of a core. No option turns the default limit off. A limit of your own is kept.
     limit = workflow.scheduler.job_rate_limiter
     if limit and (limit.max_jobs, limit.timespan) == (100, 1):
         workflow.scheduler.job_rate_limiter = None

@@ -1,73 +1,32 @@
 # Local rules run on the submitting host: compute nodes are often offline, and short steps should not queue.
-rule download_file:
-    """One upstream file, checked against its checksum."""
-    input:
-        agenda.inputs("download_file"),
+
+
+# One upstream file, checked against its checksum.
+use rule step as download_file with:
     output:
-        touch(agenda.receipt("download_file")),
-    log:
-        agenda.log("download_file"),
-    priority: agenda.priority("download_file")
+        touch(receipt("download_file")),
     localrule: True
-    params:
-        command=[*RUN_STEP, agenda.spec("download_file")],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
 
 
-rule download_backbone:
-    """A pretrained model, at a recorded commit."""
-    input:
-        agenda.inputs("download_backbone"),
+# A pretrained model, at a recorded commit.
+use rule step as download_backbone with:
     output:
-        touch(agenda.receipt("download_backbone")),
-    log:
-        agenda.log("download_backbone"),
-    priority: agenda.priority("download_backbone")
+        touch(receipt("download_backbone")),
     localrule: True
-    params:
-        command=[*RUN_STEP, agenda.spec("download_backbone")],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
 
 
-rule prepare_text:
-    """One split of a text task, as input and answer pairs."""
+# One split of a text task, as input and answer pairs.
+use rule step as prepare_text with:
     input:
-        agenda.inputs("prepare_text"),
+        files=parent("files"),
     output:
-        touch(agenda.receipt("prepare_text")),
-    log:
-        agenda.log("prepare_text"),
-    priority: agenda.priority("prepare_text")
+        touch(receipt("prepare_text")),
     localrule: True
-    params:
-        command=[*RUN_STEP, agenda.spec("prepare_text")],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
 
 
-rule prepare_images:
-    """One split of an image set, decoded into one file per class."""
+# One split of an image set, decoded into one file per class.
+use rule step as prepare_images with:
     input:
-        agenda.inputs("prepare_images"),
+        file=parent("file"),
     output:
-        touch(agenda.receipt("prepare_images")),
-    log:
-        agenda.log("prepare_images"),
-    priority: agenda.priority("prepare_images")
-    resources:
-        mem_mb=agenda.resource("prepare_images", "mem_mb"),
-        runtime=agenda.resource("prepare_images", "runtime"),
-    params:
-        command=[*RUN_STEP, agenda.spec("prepare_images")],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
+        touch(receipt("prepare_images")),

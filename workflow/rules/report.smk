@@ -1,15 +1,15 @@
 rule score_study:
     """Scores from the stored predictions, and the readable view of each run."""
     input:
-        agenda.inputs("score_study"),
+        steps_behind,
     output:
-        touch(agenda.receipt("score_study")),
+        touch(agenda.receipt("score_study/{key}")),
     log:
-        agenda.log("score_study"),
+        agenda.log("score_study/{key}"),
     priority: 10_000
     localrule: True
     params:
-        spec=agenda.spec("score_study"),
+        spec=agenda.spec("score_study/{key}"),
     conda:
         "../envs/cl-core.yaml"
     script:
@@ -19,16 +19,17 @@ rule score_study:
 rule tables:
     """A study's tables and figures, and its part of the report."""
     input:
-        agenda.inputs("tables"),
+        scores_behind,
+        answer_forcing,
     output:
         [agenda.table(file) for file in ("scores.csv", "runs.csv", "summary.csv", "summary.tex")],
         report(agenda.table("summary.md"), category="{key}"),
     log:
-        agenda.log("tables"),
+        agenda.log("tables/{key}"),
     priority: 10_000
     localrule: True
     params:
-        spec=agenda.spec("score_study"),
+        spec=agenda.spec("score_study/{key}"),
     conda:
         "../envs/cl-core.yaml"
     script:
@@ -39,12 +40,14 @@ rule html_report:
     """One self-contained page for all studies."""
     input:
         [agenda.table("summary.md", study) for study in agenda.studies],
-        studies=agenda.receipt("studies", "listed"),
+        agenda.changes_behind_page(),
     output:
         report(str(agenda.output / "report.html"), category="All studies"),
     log:
-        agenda.log("html_report", "report"),
+        agenda.log("html_report/report"),
     localrule: True
+    params:
+        studies=agenda.studies,
     conda:
         "../envs/cl-core.yaml"
     script:

@@ -1,152 +1,73 @@
-rule train_encoder:
-    """The encoder after one more task."""
+# One task of a vision run. A method has only the steps, and the inputs, that it needs.
+
+
+# The encoder after one more task.
+use rule step as train_encoder with:
     input:
-        agenda.inputs("train_encoder"),
+        encoder=parent("encoder"),
+        images=parent("images"),
+        prototypes=parent("prototypes"),
+        generator=parent("generator"),
+        weights=parent("weights"),
     output:
-        touch(agenda.receipt("train_encoder")),
-    log:
-        agenda.log("train_encoder"),
-    priority: agenda.priority("train_encoder")
-    threads: agenda.resource("train_encoder", "threads")
-    resources:
-        gpu=agenda.resource("train_encoder", "gpu"),
-        mem_mb=agenda.resource("train_encoder", "mem_mb"),
-        runtime=agenda.resource("train_encoder", "runtime"),
-    params:
-        command=[*RUN_STEP, agenda.spec("train_encoder")],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
+        touch(receipt("train_encoder")),
 
 
-rule train_decoder:
-    """PDR's decoder. It needs only the previous task's results, so it runs beside train_encoder."""
+# PDR's decoder. It needs only the previous task's results, so it runs beside train_encoder.
+use rule step as train_decoder with:
     input:
-        agenda.inputs("train_decoder"),
+        encoder=parent("encoder"),
+        prototypes=parent("prototypes"),
     output:
-        touch(agenda.receipt("train_decoder")),
-    log:
-        agenda.log("train_decoder"),
-    priority: agenda.priority("train_decoder")
-    threads: agenda.resource("train_decoder", "threads")
-    resources:
-        gpu=agenda.resource("train_decoder", "gpu"),
-        mem_mb=agenda.resource("train_decoder", "mem_mb"),
-        runtime=agenda.resource("train_decoder", "runtime"),
-    params:
-        command=[*RUN_STEP, agenda.spec("train_decoder")],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
+        touch(receipt("train_decoder")),
 
 
-rule train_generator:
-    """The generator of a data-free method, from the previous encoder."""
+# The generator of a data-free method, from the previous encoder.
+use rule step as train_generator with:
     input:
-        agenda.inputs("train_generator"),
+        encoder=parent("encoder"),
     output:
-        touch(agenda.receipt("train_generator")),
-    log:
-        agenda.log("train_generator"),
-    priority: agenda.priority("train_generator")
-    threads: agenda.resource("train_generator", "threads")
-    resources:
-        gpu=agenda.resource("train_generator", "gpu"),
-        mem_mb=agenda.resource("train_generator", "mem_mb"),
-        runtime=agenda.resource("train_generator", "runtime"),
-    params:
-        command=[*RUN_STEP, agenda.spec("train_generator")],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
+        touch(receipt("train_generator")),
 
 
-rule reencode_prototypes:
-    """Old prototypes moved into the new encoder's space, and the new classes' means."""
+# Old prototypes moved into the new encoder's space, and the new classes' means.
+use rule step as reencode_prototypes with:
     input:
-        agenda.inputs("reencode_prototypes"),
+        encoder=parent("encoder"),
+        old_encoder=parent("old_encoder"),
+        prototypes=parent("prototypes"),
+        decoder=parent("decoder"),
+        images=parent("images"),
     output:
-        touch(agenda.receipt("reencode_prototypes")),
-    log:
-        agenda.log("reencode_prototypes"),
-    priority: agenda.priority("reencode_prototypes")
-    threads: agenda.resource("reencode_prototypes", "threads")
-    resources:
-        gpu=agenda.resource("reencode_prototypes", "gpu"),
-        mem_mb=agenda.resource("reencode_prototypes", "mem_mb"),
-        runtime=agenda.resource("reencode_prototypes", "runtime"),
-    params:
-        command=[*RUN_STEP, agenda.spec("reencode_prototypes")],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
+        touch(receipt("reencode_prototypes")),
 
 
-rule fit_classifier:
-    """A classifier that is fitted to features."""
+# A classifier that is fitted to features.
+use rule step as fit_classifier with:
     input:
-        agenda.inputs("fit_classifier"),
+        encoder=parent("encoder"),
+        prototypes=parent("prototypes"),
+        images=parent("images"),
     output:
-        touch(agenda.receipt("fit_classifier")),
-    log:
-        agenda.log("fit_classifier"),
-    priority: agenda.priority("fit_classifier")
-    threads: agenda.resource("fit_classifier", "threads")
-    resources:
-        gpu=agenda.resource("fit_classifier", "gpu"),
-        mem_mb=agenda.resource("fit_classifier", "mem_mb"),
-        runtime=agenda.resource("fit_classifier", "runtime"),
-    params:
-        command=[*RUN_STEP, agenda.spec("fit_classifier")],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
+        touch(receipt("fit_classifier")),
 
 
-rule evaluate_vision:
-    """Predictions for the images of every class so far."""
+# Predictions for the images of every class so far.
+use rule step as evaluate_vision with:
     input:
-        agenda.inputs("evaluate_vision"),
+        encoder=parent("encoder"),
+        prototypes=parent("prototypes"),
+        classifier=parent("classifier"),
+        images=parent("images"),
     output:
-        touch(agenda.receipt("evaluate_vision")),
-    log:
-        agenda.log("evaluate_vision"),
-    priority: agenda.priority("evaluate_vision")
-    threads: agenda.resource("evaluate_vision", "threads")
-    resources:
-        gpu=agenda.resource("evaluate_vision", "gpu"),
-        mem_mb=agenda.resource("evaluate_vision", "mem_mb"),
-        runtime=agenda.resource("evaluate_vision", "runtime"),
-    params:
-        command=[*RUN_STEP, agenda.spec("evaluate_vision")],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
+        touch(receipt("evaluate_vision")),
 
 
-rule sample_features:
-    """Real and decoded features of the first task, for a t-SNE."""
+# Real and decoded features of the first task, for a t-SNE.
+use rule step as sample_features with:
     input:
-        agenda.inputs("sample_features"),
+        encoder=parent("encoder"),
+        decoder=parent("decoder"),
+        images=parent("images"),
     output:
-        touch(agenda.receipt("sample_features")),
-    log:
-        agenda.log("sample_features"),
-    priority: agenda.priority("sample_features")
-    threads: agenda.resource("sample_features", "threads")
-    resources:
-        gpu=agenda.resource("sample_features", "gpu"),
-        mem_mb=agenda.resource("sample_features", "mem_mb"),
-        runtime=agenda.resource("sample_features", "runtime"),
-    params:
-        command=[*RUN_STEP, agenda.spec("sample_features")],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
+        touch(receipt("sample_features")),

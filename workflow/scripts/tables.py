@@ -1,3 +1,4 @@
-from cl_core.report.jobs import run_report_job, write_tables
+from cl_core.launch.report_jobs import run_report_job
+from cl_core.report.jobs import write_tables
 
 run_report_job(write_tables, snakemake.params.spec, snakemake.log[0])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cl_core.cli.init import init
 from cl_core.cli.models import export, predict
-from cl_core.cli.studies import graph, prune, redo, status
+from cl_core.cli.studies import graph, prune, redo, status, verify
 from cl_core.errors import UserError
 
 
@@ -30,13 +30,13 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--workflow", type=Path, default=Path(), help="the folder with the Snakefile (default: here)")
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
     commands: dict[Callable[[argparse.Namespace], None], argparse.ArgumentParser] = {}
-    for command in (init, status, predict, export, prune, redo, graph):
+    for command in (init, status, predict, export, prune, redo, verify, graph):
         commands[command] = choices.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         commands[command].set_defaults(command=command)
 
     commands[init].add_argument("folder", type=Path, metavar="DIR")
 
-    for command in (status, prune, redo, graph):
+    for command in (status, prune, redo, verify, graph):
         commands[command].add_argument(
             "--configfile", type=Path, action="extend", nargs="+", default=[], help="as for Snakemake"
         )
@@ -44,8 +44,9 @@ def _parser() -> argparse.ArgumentParser:
     for command in (prune, redo):
         commands[command].add_argument("-n", "--dry-run", action="store_true", help="only say what would be deleted")
     commands[prune].add_argument("--abandon", action="store_true", help="also those that unfinished steps wait for")
-    commands[redo].add_argument("steps", nargs="*", metavar="STEP", help="a key or kind/key, as in logs and run.json")
+    commands[redo].add_argument("steps", nargs="*", metavar="STEP", help="a key or kind/key as in run.json, or a kind")
     commands[redo].add_argument("--outdated", action="store_true", help="the steps whose code has changed since")
+    commands[verify].add_argument("--mend", action="store_true", help="set damaged files aside, to be made again")
 
     for own in (commands[predict], commands[export]):
         own.add_argument("run", type=Path, metavar="RUN", help="such as results/runs/STUDY/ORDER/METHOD/seed0")

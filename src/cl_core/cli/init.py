@@ -5,7 +5,7 @@ import shlex
 
 from cl_core.bundle import BUNDLE
 from cl_core.errors import UserError
-from cl_core.runtime.files import write_text
+from cl_core.files import write_text
 
 SNAKEFILE = """\
 # The rules come from the installed cl-core, so upgrading it upgrades them.

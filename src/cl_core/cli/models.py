@@ -6,10 +6,10 @@ import sys
 import warnings
 from pathlib import Path
 
-from cl_core.api import load_predictor
+from cl_core.api import load_predictor, predictor_of
 from cl_core.errors import UserError
 from cl_core.report.render import csv_text
-from cl_core.runtime.finished import FinishedRun
+from cl_core.store.finished import FinishedRun
 
 TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
 
@@ -22,7 +22,7 @@ def predict(arguments: argparse.Namespace) -> None:
         raise UserError(
             f"there is nothing to predict. Give {'texts or --file' if run.is_text else 'images'} after RUN."
         )
-    predictor = load_predictor(arguments.run, arguments.device, store=arguments.store, backbone=arguments.backbone)
+    predictor = predictor_of(run, arguments.device, arguments.backbone)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: _note(str(message))
         answers = predictor.predict(inputs, task=arguments.task)

@@ -5,11 +5,13 @@ import json
 
 from cl_core.config.load import load_project
 from cl_core.errors import UserError
-from cl_core.plan.agenda import PlannedAgenda
+from cl_core.launch.planned import PlannedAgenda
+from cl_core.launch.status import provisional_tables, status_text
 from cl_core.plan.planner import make_plan
-from cl_core.report.status import provisional_tables, status_text
-from cl_core.runtime import retention
-from cl_core.runtime.store import Store
+from cl_core.store import retention
+from cl_core.store.steps import KINDS
+from cl_core.store.store import Store
+from cl_core.store.verify import faults
 
 
 def _agenda(arguments: argparse.Namespace) -> PlannedAgenda:
@@ -49,10 +51,14 @@ def redo(arguments: argparse.Namespace) -> None:
     for step in list(children):
         for parent in store.record(step)["parents"].values():
             children.get(parent, []).append(step)
-    queue = [step.id for step in _agenda(arguments).outdated()] if arguments.outdated else []
+    queue: list[str] = [step.id for step in _agenda(arguments).outdated()] if arguments.outdated else []
     for name in arguments.steps:
         matches = [step for step in children if name in (step, step.partition("/")[2])]
-        if not matches:
+        if name in KINDS:
+            queue += [
+                step for step in _agenda(arguments).plan.steps if step.startswith(f"{name}/") and step in children
+            ]
+        elif not matches:
             raise UserError(f"{store.root} has no step {name!r}. A run's steps are listed in its run.json.")
         queue += matches
     doomed: dict[str, None] = {}
@@ -73,6 +79,24 @@ def redo(arguments: argparse.Namespace) -> None:
     print(f"{'Would delete' if arguments.dry_run else 'Deleted'} {len(doomed)} steps.")
 
 
+def verify(arguments: argparse.Namespace) -> None:
+    """Check every record and file of the store against its checksum."""
+    store = _store(arguments)
+    if not store.root.is_dir():
+        raise UserError(f"there is no store at {store.root}. Give the study's --configfile.")
+    found = {lost.file: lost for lost in faults(store)}
+    for lost in found.values():
+        print(f"{lost.file} {lost.problem}")
+        if arguments.mend:
+            store.set_aside(lost)
+    if not found:
+        print(f"All {len(store.ids()):,} steps are sound.")
+    elif arguments.mend:
+        print(f"What was damaged is now in {store.root / '.damaged'}. The next run makes again whatever it needs.")
+    else:
+        raise UserError(f"{len(found)} files are damaged or missing. Add --mend, and then run the study again.")
+
+
 def graph(arguments: argparse.Namespace) -> None:
     """Print all steps for Graphviz, with the finished ones filled."""
     agenda = _agenda(arguments)
@@ -80,5 +104,5 @@ def graph(arguments: argparse.Namespace) -> None:
     for step in agenda.plan.steps.values():
         label, style = f"{step.kind}\n{step.key.rpartition('-')[0]}", "solid" if step.id in agenda.pending else "filled"
         print(f'  "{step.id}" [label={json.dumps(label)}, style={style}]')
-        print("".join(f'  "{parent}" -> "{step.id}"\n' for parent in dict.fromkeys(step.parents.values())), end="")
+        print("".join(f'  "{parent}" -> "{step.id}"\n' for parent in dict.fromkeys(step.roles.values())), end="")
     print("}")

@@ -20,6 +20,9 @@ class Declared(Model):
     max: float | None = None
     read_from: Literal["first_task", "second_task", "evaluation"] = "first_task"
     """Earlier steps leave it out of their keys, so a sweep over it shares them. The constructor needs a default."""
+    old_behaviour: str | None = None
+    """For a setting that is newer than some stored steps, the value that they were made with. At that value it stays
+    out of the keys and is not passed, so it must be the constructor's default."""
 
     def annotation(self) -> Any:
         if isinstance(self.type, list):
@@ -67,6 +70,11 @@ class Part(Model):
             for name, item in self.declares.items()
         }
         return create_model("Options", __base__=_Options, **fields)
+
+    @cached_property
+    def old_behaviour(self) -> dict[str, Any]:
+        given = {name: x.old_behaviour for name, x in self.declares.items() if x.old_behaviour is not None}
+        return self.options(**given).model_dump(include=set(given))
 
 
 class _Options(Settings):

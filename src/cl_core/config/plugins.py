@@ -5,12 +5,11 @@ from pathlib import Path
 
 from cl_core.config.base import Model, validate
 from cl_core.config.catalog import Catalog, Methods, Part, ShippedMethod
+from cl_core.config.code import make_importable, package_fingerprint, source_of
 from cl_core.config.resolve import GROUPS
 from cl_core.config.schema import Family
 from cl_core.config.yaml_file import located, read_document
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
-from cl_core.runtime.fingerprint import package_fingerprint, source_of
-from cl_core.runtime.steps import make_importable
 
 MANIFEST = "methods.yaml"
 SECTIONS: dict[str, Family] = {"text": "text", "vision": "vision", "drifts": "vision", "classifiers": "vision"}
@@ -82,6 +81,9 @@ def _registered(part: Part, family: Family, package: Path, path: KeyPath) -> Par
         if any(key in settings.model_fields for settings in (*always, *optional)):
             raise ConfigError((*path, "declares", key), "a shared setting has this name. Choose another.")
     validate(part.options, {}, (*path, "declares"))
+    for key, item in part.declares.items():
+        if item.old_behaviour is not None:
+            validate(item.annotation(), item.old_behaviour, (*path, "declares", key, "old_behaviour"))
     module, _, name = part.class_path.rpartition(".")
     try:
         source = source_of(module) if module else None

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 from cl_core.config import text, vision
 from cl_core.config.base import Distinct, Settings, validate
 from cl_core.config.catalog import Catalog, Part
+from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Config, Family
 from cl_core.errors import ConfigError, KeyPath, unknown
 
@@ -39,15 +40,16 @@ class ChosenPart:
     part: Part
     options: Settings
 
-    def as_setting(self, first_task: bool = False) -> dict[str, Any]:
+    def as_setting(self, first_task: bool = False) -> PartSetting:
         """How the part enters a step, which builds it again with `build_part`."""
         options = self.read_from("first_task") | ({} if first_task else self.read_from("second_task"))
-        code = {"code": self.part.code} if self.part.code else {}
-        return {"class": self.part.class_path, "version": self.part.version, "options": options} | code
+        values = {"version": self.part.version, "options": options, "code": self.part.code or None}
+        return PartSetting.model_validate({"class": self.part.class_path} | values)
 
     def read_from(self, stage: str) -> dict[str, Any]:
-        declared = self.part.declares.items()
-        return {name: getattr(self.options, name) for name, item in declared if item.read_from == stage}
+        values = {name: getattr(self.options, name) for name, x in self.part.declares.items() if x.read_from == stage}
+        old = self.part.old_behaviour
+        return {name: value for name, value in values.items() if name not in old or value != old[name]}
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ class Method:
         settings = self.groups[group.group]
         assert isinstance(settings, group)
         return settings
+
+    def get(self, group: type[S]) -> S | None:
+        return self[group] if group.group in self.groups else None
 
     def __contains__(self, group: type[Settings]) -> bool:
         return group.group in self.groups

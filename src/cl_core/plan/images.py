@@ -1,18 +1,19 @@
 """Plans the steps that prepare an image set."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from cl_core.config.catalog import ShippedDataset
 from cl_core.config.schema import Dataset, Split
+from cl_core.data.splits import missing_splits
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.plan.class_orders import sorted_classes
-from cl_core.plan.model import Plan
-from cl_core.runtime.splits import missing_splits
-from cl_core.runtime.steps import Step, make_step
+from cl_core.plan.model import SCRATCH_FOLDER, Plan
+from cl_core.store.steps import Ref
 from cl_core.vision.data.prepare import select, selection_digest
 from cl_core.vision.data.sources import Scan, Source, scan, user_sources
+from cl_core.vision.steps import Choice, ImageContext, ImageOrigin, ImageParents, PrepareImages
 
 
 @dataclass
@@ -32,8 +33,8 @@ class ImageSet:
     def __init__(self, plan: Plan, name: str, path: KeyPath) -> None:
         self.plan, self.name = plan, name
         self.notes: list[str] = []
-        self.scan_folder = (plan.work_folder / "scans").absolute()
-        self._steps: dict[tuple[object, ...], Step] = {}
+        self.scan_folder = (SCRATCH_FOLDER / "scans").absolute()
+        self._steps: dict[tuple[object, ...], Ref[PrepareImages]] = {}
         user, shipped = plan.config.datasets, plan.catalog.datasets
         if name not in user and name not in shipped:
             raise ConfigError(path, unknown("data set", name, {*user, *shipped}))
@@ -43,35 +44,35 @@ class ImageSet:
         if name not in user:
             self.origin.train_per_class = shipped[name].train_per_class
 
-    def step(self, split: Split, scored: Split, size: int, limit: int | None) -> Step:
+    def step(self, split: Split, scored: Split, size: int, limit: int | None) -> Ref[PrepareImages]:
         arguments = (split, scored, size, limit)
         if arguments not in self._steps:
             self._steps[arguments] = self._located(lambda: self._step(*arguments))
         return self._steps[arguments]
 
-    def _step(self, split: Split, scored: Split, size: int, limit: int | None) -> Step:
+    def _step(self, split: Split, scored: Split, size: int, limit: int | None) -> Ref[PrepareImages]:
         origin = self.origin
         own = split != "train" and split in origin.sources
         source: Split = split if own else "train"
         held_out = [] if own else missing_splits(origin.sources, scored)
-        selection: dict[str, Any] = {"split": split, "held_out": held_out, "share": origin.holdout, "limit": limit}
-        context: dict[str, Any] = {
-            "source": asdict(origin.sources[source]),
-            "selection": selection,
-            "scans": str(self.scan_folder),
-        }
-        context["images"] = len(self.classes) * (limit or origin.train_per_class // (1 if split == "train" else 5))
-        parents = {}
-        identity: dict[str, Any] = {"reader": origin.sources[source].reader, "selection": selection}
+        choice = Choice(split=split, held_out=held_out, share=origin.holdout, limit=limit)
+        count, content = len(self.classes) * (limit or origin.train_per_class // (1 if split == "train" else 5)), None
         if origin.scans:
-            found = origin.scans[source]
-            chosen = select(found, **selection)
-            identity = {"content": selection_digest(found, chosen)}
-            context["images"] = sum(map(len, chosen.values()))
-        elif origin.download:
-            parents["file"] = self.plan.download(origin.download)
-            context["download"] = self.plan.catalog.downloads[origin.download].model_dump()
-        step = make_step("prepare_images", f"{split}-{size}px", parents=parents, context=context, size=size, **identity)
+            chosen = select(origin.scans[source], choice)
+            count, content = sum(map(len, chosen.values())), selection_digest(origin.scans[source], chosen)
+        download = self.plan.catalog.downloads[origin.download] if origin.download else None
+        where = ImageOrigin(
+            source=origin.sources[source], choice=choice, scans=str(self.scan_folder), images=count, download=download
+        )
+        step = PrepareImages(
+            label=f"{split}-{size}px",
+            parents=ImageParents(file=self.plan.download(origin.download) if origin.download else None),
+            context=ImageContext(origin=where),
+            size=size,
+            content=content,
+            reader=None if content else origin.sources[source].reader,
+            selection=None if content else choice,
+        )
         if origin.obstacle:
             self.plan.obstacles[step.id] = origin.obstacle
         return self.plan.add(step)

@@ -2,11 +2,18 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from cl_core.config.catalog import Catalog
 from cl_core.config.schema import Config, Family
-from cl_core.runtime.steps import Step, make_step
+from cl_core.jobs.downloads import DownloadFile, Place
+from cl_core.store.steps import AnyStep, Ref
+from cl_core.text.steps import TrainTask
+from cl_core.vision.steps import SampleFeatures
+
+S = TypeVar("S", bound=AnyStep)
+SCRATCH_FOLDER = Path(".snakemake", "cl-core")
+"""Below the working directory, for what planning writes. A dry run must leave the output alone."""
 
 
 @dataclass
@@ -24,9 +31,9 @@ class Run:
     """The same as `evaluations` on validation data, in a study that picks from a sweep."""
     prototype_checks: list[tuple[int, list[str]]] = field(default_factory=list)
     """The number of tasks learned, then the stored prototypes followed by the steps with the true ones."""
-    features: str | None = None
+    features: Ref[SampleFeatures] | None = None
     """The points for a t-SNE."""
-    final_model: str | None = None
+    final_model: Ref[TrainTask] | None = None
     final_prototypes: str | None = None
     """No score needs them. They are made now, while the model before the last is still there to be read."""
 
@@ -88,24 +95,23 @@ class Plan:
     catalog: Catalog
     import_paths: list[str]
     """The folders that hold the plug-ins."""
-    steps: dict[str, Step] = field(default_factory=dict)
+    steps: dict[str, AnyStep] = field(default_factory=dict)
     """By id. Parents come before their children."""
     studies: dict[str, StudyPlan] = field(default_factory=dict)
     obstacles: dict[str, str] = field(default_factory=dict)
     """Steps that can be planned but not started, each with the reason."""
 
-    @property
-    def work_folder(self) -> Path:
-        return self.config.output / ".workflow"
-
     def final_models(self) -> set[str]:
         return {run.final_model for study in self.studies.values() for run in study.runs if run.final_model}
 
-    def add(self, step: Step) -> Step:
-        return self.steps.setdefault(step.id, step)
+    def add(self, step: S) -> Ref[S]:
+        self.steps.setdefault(step.id, step)
+        return step.id
 
-    def download(self, path: str) -> Step:
+    def __getitem__(self, step: Ref[S]) -> S:
+        return cast(S, self.steps[step])
+
+    def download(self, path: str) -> Ref[DownloadFile]:
         """The step that fetches one of the catalog's files."""
-        entry = self.catalog.downloads[path]
-        context = {"target": str(self.config.data_folder / path)}
-        return self.add(make_step("download_file", path, context=context, url=entry.url, checksum=entry.checksum))
+        entry, place = self.catalog.downloads[path], Place(target=str(self.config.data_folder / path))
+        return self.add(DownloadFile(label=path, context=place, url=entry.url, checksum=entry.checksum))

@@ -1,15 +1,15 @@
 """Plans the steps that prepare text tasks. Users' files are read now, so that a fault stops the run before training."""
 
-from dataclasses import asdict
-
+from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split, Task
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
+from cl_core.metrics.text import check_references, find_metric
 from cl_core.plan.model import Plan
-from cl_core.report.text_metrics import check_references, find_metric
-from cl_core.runtime.steps import Step, make_step
+from cl_core.store.steps import Ref
 from cl_core.text.data.prepare import PAPER_SIZES, content_digest, user_split
 from cl_core.text.data.selection import Pools, Selection
 from cl_core.text.data.user_tasks import user_pools
+from cl_core.text.steps import PrepareText, TextDataContext, TextDataParents, UserFiles
 
 
 class TextTasks:
@@ -18,7 +18,7 @@ class TextTasks:
         self._tasks: dict[str, Task] = {}
         self._pools: dict[tuple[str, Split], Pools] = {}
         self._notes: dict[tuple[str, Split], list[str]] = {}
-        self._steps: dict[tuple[object, ...], Step] = {}
+        self._steps: dict[tuple[object, ...], Ref[PrepareText]] = {}
 
     def check(self, name: str, scored: Split, path: KeyPath) -> list[str]:
         """Read the task, and return what the user should know about it."""
@@ -45,7 +45,7 @@ class TextTasks:
     def metric(self, name: str) -> str:
         return self._tasks[name].metric
 
-    def step(self, name: str, split: Split, scored: Split, limit: int | None) -> Step:
+    def step(self, name: str, split: Split, scored: Split, limit: int | None) -> Ref[PrepareText]:
         arguments = (name, split, scored, limit)
         if arguments not in self._steps:
             make = self._shipped_step if self._tasks[name].base else self._user_step
@@ -64,32 +64,27 @@ class TextTasks:
         inherited = {"metric", "labels", "underscores"} - task.model_fields_set
         return task.model_copy(update={key: getattr(shipped[task.base], key) for key in inherited})
 
-    def _user_step(self, name: str, split: Split, scored: Split, limit: int | None) -> Step:
+    def _user_step(self, name: str, split: Split, scored: Split, limit: int | None) -> PrepareText:
         task = self._tasks[name]
         content = content_digest(user_split(task, self._pools[name, scored], split, limit))
-        context = {
-            "task": task.model_dump(mode="json", exclude_unset=True),
-            "split": split,
-            "scored": scored,
-            "limit": limit,
-            "data": str(self.plan.config.data_folder),
-        }
-        return make_step("prepare_text", name, context=context, task=name, content=content)
+        user = UserFiles(task=task.model_dump(mode="json", exclude_unset=True), split=split, scored=scored, limit=limit)
+        context = TextDataContext(data=str(self.plan.config.data_folder), user=user)
+        return PrepareText(label=name, context=context, task=name, content=content)
 
-    def _shipped_step(self, name: str, split: Split, scored: Split, limit: int | None) -> Step:
+    def _shipped_step(self, name: str, split: Split, scored: Split, limit: int | None) -> PrepareText:
         task, catalog = self._tasks[name], self.plan.catalog
         entry = catalog.tasks[str(task.base)]
         paths = [path for paths in entry.files.values() for path in paths]
-        downloads = {path: catalog.downloads[path].model_dump() for path in paths}
-        return make_step(
-            "prepare_text",
-            f"{name}-{split}",
-            parents={path: self.plan.download(path) for path in paths},
-            context={"data": str(self.plan.config.data_folder), "downloads": downloads},
+        downloads = {path: catalog.downloads[path] for path in paths}
+        converter = {"class": f"cl_core.text.data.converters.{entry.converter}", "options": entry.options}
+        return PrepareText(
+            label=f"{name}-{split}",
+            parents=TextDataParents(files={path: self.plan.download(path) for path in paths}),
+            context=TextDataContext(data=str(self.plan.config.data_folder), downloads=downloads),
             task=name,
-            converter={"class": f"cl_core.text.data.converters.{entry.converter}", "options": entry.options},
-            files=entry.files,
-            selection=asdict(Selection.of(task)),
+            converter=PartSetting.model_validate(converter),
+            files={str(part): files for part, files in entry.files.items()},
+            selection=Selection.of(task),
             split=split,
             limit=limit or entry.sizes.get(split, PAPER_SIZES[split]),
         )

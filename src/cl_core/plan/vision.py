@@ -1,8 +1,9 @@
 """Plans a vision run: an encoder chain, and beside it the prototypes, decoders and generators."""
 
+from dataclasses import replace
 from functools import cache, partial
+from typing import TypeVar
 
-from cl_core.config.base import Settings
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Split, Study
 from cl_core.config.vision import (
@@ -17,11 +18,17 @@ from cl_core.config.vision import (
     Schedule,
 )
 from cl_core.errors import UserError
-from cl_core.plan.chain import Chain, label_of
+from cl_core.jobs.downloads import DownloadBackbone, DownloadFile, Place
+from cl_core.plan.chain import Chain
 from cl_core.plan.images import ImageSet
 from cl_core.plan.model import Plan, Run
 from cl_core.plan.weights import hub_model
-from cl_core.runtime.steps import Step, make_step
+from cl_core.store.steps import Ref
+from cl_core.vision import steps
+
+Encoder = Ref[steps.TrainEncoder]
+Prototypes = Ref[steps.ReencodePrototypes]
+Inverting = TypeVar("Inverting", Decoder, Generator)
 
 
 class VisionChain(Chain):
@@ -31,34 +38,38 @@ class VisionChain(Chain):
         network, sample = method[Network], method[ImageSample]
         self.images = partial(images.step, scored=study.held_out, size=network.stored_size or network.image_size)
         # Only where a part reads them, so that other methods keep their keys and their small files.
-        powers = _covariance_powers(method)
-        self.covariances = {"covariances": powers.pop()} if powers else {}
+        self.covariances = next(iter(_covariance_powers(method)), None)
         self.train_images = self.images("train", limit=sample.train_per_class)
+        self.weights = self._pretrained_weights()
+        self.context = steps.EncoderContext(
+            **vars(self.shared_context),
+            pretrained=plan[self.weights].target if self.weights else None,
+            copies=self.objective.part.copies,
+            features=8 * network.width,
+        )
 
     def run(self, order: str, tasks: list[list[str]]) -> Run:
         run = Run(order, self.method.name, self.seed, {f"task{n}": task for n, task in enumerate(tasks, start=1)})
         lessons = list(enumerate(tasks, start=1))
         if self.objective.part.old_data == "joint":
             lessons = [(len(tasks), sorted(name for task in tasks for name in task))]
-        if self.covariances:
-            # Each step holds all classes so far, so half of them on average.
-            size = 2 * sum(map(len, tasks)) * (8 * self.method[Network].width) ** 2
-            self.context = self.context | {"covariance_bytes": size}
         keeps_prototypes = self.objective.part.reads_prototypes or self.classifier.part.reads_prototypes
-        encoder: Step | None = None
-        prototypes: Step | None = None
+        encoder: Encoder | None = None
+        prototypes: Prototypes | None = None
         seen: list[str] = []
         for number, task in lessons:
             old, old_classes, seen = encoder, seen, [*seen, *task]
+            self.context = replace(self.context, classes=len(seen))
             encoder = self._encoder(number, task, old, prototypes) if old else self._first_encoder(task)
             if keeps_prototypes:
-                prototypes = self._prototypes(number, task, old_classes, old, encoder, prototypes)
+                if old and prototypes and self.drift.part.old_data != "replayed":
+                    prototypes = self._moved_prototypes(number, task, old, encoder, prototypes)
+                else:
+                    prototypes = self._class_means(seen, encoder, self.covariances)
                 if self.study.prototype_error:
-                    run.prototype_checks.append((number, [prototypes.id, self._class_means(seen, encoder, {}).id]))
-                if number == 2 and "decoder" in prototypes.parents and self._shows_features(order):
-                    parents = {"images": self.train_images, "encoder": old}
-                    parents["decoder"] = self.plan.steps[prototypes.parents["decoder"]]
-                    run.features = self.step("sample_features", "t1", parents=parents, task=old_classes).id
+                    run.prototype_checks.append((number, [prototypes, self._class_means(seen, encoder, None)]))
+                if number == 2 and old and (decoder := self.plan[prototypes].parents.decoder):
+                    run.features = self._features(old_classes, old, decoder) if self._shows_features(order) else None
             self.score(run, number, partial(self._evaluation, task, seen, encoder, prototypes))
         return run
 
@@ -66,88 +77,141 @@ class VisionChain(Chain):
         figures = [figure for figure in self.study.figures.values() if figure.get("kind") == "features"]
         return self.seed == self.study.seeds[0] and any(order in (x.get("orders") or [order]) for x in figures)
 
-    def _first_encoder(self, task: list[str]) -> Step:
+    def _features(
+        self, task: list[str], encoder: Encoder, decoder: Ref[steps.TrainDecoder]
+    ) -> Ref[steps.SampleFeatures]:
+        parents = steps.FeatureParents(images=self.train_images, encoder=encoder, decoder=decoder)
+        step = steps.SampleFeatures(
+            label=self.label("t1"), parents=parents, context=self.context, seed=self.seed, task=task
+        )
+        return self.plan.add(step)
+
+    def _first_encoder(self, task: list[str]) -> Encoder:
+        parents = steps.EncoderParents(weights=self.weights, images=self.train_images)
+        return self._train(1, task, self.for_first_task("vision", "objective"), parents)
+
+    def _first_schedule(self) -> FirstSchedule:
         first = self.method[FirstSchedule]
         epochs = first.first_epochs or max(1, round(self.method[Schedule].epochs * first.first_epochs_factor))
-        schedule = first.model_copy(update={"first_epochs": epochs, "first_epochs_factor": 1.0})
-        weights = self._pretrained_weights()
-        if weights:
-            self.context = self.context | {"pretrained": weights.context["target"]}
-        return self._train(1, task, self.for_first_task("vision", "objective"), schedule, {"weights": weights})
+        return first.model_copy(update={"first_epochs": epochs, "first_epochs_factor": 1.0})
 
-    def _encoder(self, number: int, task: list[str], old: Step, prototypes: Step | None) -> Step:
+    def _encoder(self, number: int, task: list[str], old: Encoder, prototypes: Prototypes | None) -> Encoder:
         if self.objective.part.frozen:
             return old
-        parents = {"encoder": old, "prototypes": prototypes if self.objective.part.reads_prototypes else None}
-        if Generator in self.method:
-            settings = self._inverting(Generator)
-            parents["generator"] = self.step(
-                "train_generator", f"t{number}", settings, parents={"encoder": old}, task=number
-            )
-        return self._train(number, task, self.objective, self.method[Schedule], parents)
-
-    def _train(
-        self, number: int, task: list[str], objective: ChosenPart, schedule: Settings, parents: dict[str, Step | None]
-    ) -> Step:
-        part = objective.as_setting(first_task=number == 1)
-        groups = [*self.groups(Network, Augmentation, Optimiser), schedule]
-        parents = parents | {"images": self.train_images}
-        label = f"{label_of(part)}-t{number}"
-        return self.step("train_encoder", label, *groups, parents=parents, objective=part, task=task)
-
-    def _prototypes(
-        self, number: int, task: list[str], old_classes: list[str], old: Step | None, new: Step, stored: Step | None
-    ) -> Step:
-        if stored is None or self.drift.part.old_data == "replayed":
-            return self._class_means([*old_classes, *task], new, self.covariances)
-        parents = {"images": self.train_images, "encoder": new, "old_encoder": old, "prototypes": stored}
-        if Decoder in self.method:
-            # It reads only what the previous task left, so it trains beside this task's encoder.
-            before = {"encoder": old, "prototypes": stored}
-            parents["decoder"] = self.step(
-                "train_decoder", f"t{number}", self._inverting(Decoder), parents=before, task=number
-            )
-        part = self.drift.as_setting()
-        groups = self.groups(Adapter, Augmentation) if {"adapter", "augmentation"} & set(self.drift.part.uses) else []
-        label = f"{label_of(part)}-t{number}"
-        return self.step(
-            "reencode_prototypes", label, *groups, parents=parents, drift=part, task=task, **self.covariances
+        parents = steps.EncoderParents(
+            encoder=old,
+            prototypes=prototypes if self.objective.part.reads_prototypes else None,
+            generator=self._generator(number, old) if Generator in self.method else None,
+            images=self.train_images,
         )
+        return self._train(number, task, self.objective, parents)
 
-    def _inverting(self, group: type[Decoder | Generator]) -> Settings:
+    def _train(self, number: int, task: list[str], objective: ChosenPart, parents: steps.EncoderParents) -> Encoder:
+        part = objective.as_setting(first_task=number == 1)
+        step = steps.TrainEncoder(
+            label=self.label(part.label, f"t{number}"),
+            parents=parents,
+            context=self.context,
+            seed=self.seed,
+            objective=part,
+            task=task,
+            network=self.method[Network],
+            augmentation=self.method[Augmentation],
+            optimiser=self.method[Optimiser],
+            first_schedule=self._first_schedule() if number == 1 else None,
+            schedule=self.method[Schedule] if number > 1 else None,
+        )
+        return self.plan.add(step)
+
+    def _generator(self, number: int, old: Encoder) -> Ref[steps.TrainGenerator]:
+        step = steps.TrainGenerator(
+            label=self.label(f"t{number}"),
+            parents=steps.GeneratorParents(encoder=old),
+            context=self.context,
+            seed=self.seed,
+            task=number,
+            generator=self._inverting(self.method[Generator]),
+        )
+        return self.plan.add(step)
+
+    def _decoder(self, number: int, old: Encoder, stored: Prototypes) -> Ref[steps.TrainDecoder]:
+        """It reads only what the previous task left, so it trains beside this task's encoder."""
+        step = steps.TrainDecoder(
+            label=self.label(f"t{number}"),
+            parents=steps.DecoderParents(encoder=old, prototypes=stored),
+            context=self.context,
+            seed=self.seed,
+            task=number,
+            decoder=self._inverting(self.method[Decoder]),
+        )
+        return self.plan.add(step)
+
+    def _inverting(self, settings: Inverting) -> Inverting:
         """The precision enters the key as its value, so that `precision: fp32` alone gives the keys of an fp32 run."""
-        settings, name = self.method[group], f"{group.group}_precision"
+        name = f"{settings.group}_precision"
         follows = getattr(settings, name) == "encoder"
         return settings.model_copy(update={name: self.method[Optimiser].precision}) if follows else settings
 
-    def _class_means(self, classes: list[str], encoder: Step, covariances: dict[str, float]) -> Step:
-        parents: dict[str, Step | None] = {"images": self.train_images, "encoder": encoder}
-        return self.step(
-            "reencode_prototypes", f"means-of-{len(classes)}", parents=parents, task=classes, **covariances
+    def _moved_prototypes(
+        self, number: int, task: list[str], old: Encoder, new: Encoder, stored: Prototypes
+    ) -> Prototypes:
+        decoder = self._decoder(number, old, stored) if Decoder in self.method else None
+        part, sees_views = self.drift.as_setting(), bool({"adapter", "augmentation"} & set(self.drift.part.uses))
+        step = steps.ReencodePrototypes(
+            label=self.label(part.label, f"t{number}"),
+            parents=steps.PrototypeParents(
+                images=self.train_images, encoder=new, old_encoder=old, prototypes=stored, decoder=decoder
+            ),
+            context=self.context,
+            seed=self.seed,
+            task=task,
+            drift=part,
+            covariances=self.covariances,
+            adapter=self.method.get(Adapter) if sees_views else None,
+            augmentation=self.method[Augmentation] if sees_views else None,
         )
+        return self.plan.add(step)
+
+    def _class_means(self, classes: list[str], encoder: Encoder, covariances: float | None) -> Prototypes:
+        step = steps.ReencodePrototypes(
+            label=self.label(f"means-of-{len(classes)}"),
+            parents=steps.PrototypeParents(images=self.train_images, encoder=encoder),
+            context=self.context,
+            seed=self.seed,
+            task=classes,
+            covariances=covariances,
+        )
+        return self.plan.add(step)
 
     def _evaluation(
-        self, task: list[str], seen: list[str], encoder: Step, prototypes: Step | None, split: Split
-    ) -> Step:
-        part = self.classifier.as_setting()
-        label = f"{label_of(part)}-{len(seen)}-classes"
-        parents = {"encoder": encoder, "prototypes": prototypes if self.classifier.part.reads_prototypes else None}
+        self, task: list[str], seen: list[str], encoder: Encoder, prototypes: Prototypes | None, split: Split
+    ) -> str:
+        part, fitted = self.classifier.as_setting(), None
+        label = self.label(part.label, f"{len(seen)}-classes")
+        prototypes = prototypes if self.classifier.part.reads_prototypes else None
         if self.classifier.part.fitted:
-            inputs = parents | {"images": self.train_images}
-            parents["classifier"] = self.step("fit_classifier", label, parents=inputs, classifier=part, task=task)
-        parents["images"] = self.images(split, limit=self.method[ImageSample].eval_per_class)
-        return self.step("evaluate_vision", label, parents=parents, classifier=part, classes=seen)
+            inputs = steps.ClassifierParents(encoder=encoder, prototypes=prototypes, images=self.train_images)
+            fit = steps.FitClassifier(
+                label=label, parents=inputs, context=self.context, seed=self.seed, classifier=part, task=task
+            )
+            fitted = self.plan.add(fit)
+        images = self.images(split, limit=self.method[ImageSample].eval_per_class)
+        parents = steps.EvaluationParents(encoder=encoder, prototypes=prototypes, classifier=fitted, images=images)
+        step = steps.EvaluateVision(
+            label=label, parents=parents, context=self.context, seed=self.seed, classifier=part, classes=seen
+        )
+        return self.plan.add(step)
 
-    def _pretrained_weights(self) -> Step | None:
+    def _pretrained_weights(self) -> Ref[DownloadFile | DownloadBackbone] | None:
         network = self.method[Network]
         library, _, name = network.encoder.partition(":")
         if not network.pretrained:
             return None
+        source = _published(network.encoder)
         if library == "timm":
-            return hub_model(self.plan, _published(network.encoder), "main")
-        url = _published(network.encoder)
-        context = {"target": str(self.plan.config.data_folder / "models" / url.rpartition("/")[2])}
-        return self.plan.add(make_step("download_file", name, context=context, url=url, checksum=None))
+            return hub_model(self.plan, source, "main")
+        place = Place(target=str(self.plan.config.data_folder / "models" / source.rpartition("/")[2]))
+        return self.plan.add(DownloadFile(label=name, context=place, url=source, checksum=None))
 
 
 def _covariance_powers(method: Method) -> set[float]:

@@ -12,7 +12,7 @@ from cl_core.plan.model import Run
 from cl_core.report.captions import caption
 from cl_core.report.drawing import COLOURS, Drawing, add_legend, count_on_x, look, panels
 from cl_core.report.results import Results, Row, spread
-from cl_core.runtime.store import FEATURES
+from cl_core.store.steps import FEATURES
 
 Series = Callable[[Run], dict[int, float]]
 BAND = "Lines are means over runs, and bands one sample standard deviation."
@@ -103,7 +103,7 @@ def features_figure(results: Results, view: View) -> Drawing:
 
     runs = [run for run in results.study.runs if run.features]
     runs = [run for run in runs if run.order == runs[0].order]
-    files = [load_file(results.store.folder(str(run.features)) / FEATURES) for run in runs]
+    files = [load_file(results.store.file(str(run.features), FEATURES)) for run in runs]
     sets = [("Gaussian noise", files[0], "gaussian")] + [
         (run.method, x, "decoded") for run, x in zip(runs, files, strict=True)
     ]

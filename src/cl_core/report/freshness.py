@@ -1,51 +1,69 @@
-"""Tells whether a study's tables show the runs that the config now asks for."""
+"""Tells whether a study's tables show what the config asks for and the store now holds."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
+from cl_core import metrics
+from cl_core.files import digest, file_digest, read_note, write_json
+from cl_core.metrics.text import find_metric
 from cl_core.plan.model import StudyPlan
-from cl_core.report.text_metrics import find_metric
-from cl_core.runtime.files import digest, file_digest, read_json, write_json
+from cl_core.store.records import checksums
+from cl_core.store.store import Store
 
 
-def stamp_of(study: StudyPlan) -> str:
-    metrics = {metric for run in study.runs for metric in run.tasks.values()} if study.family == "text" else set()
-    return digest([asdict(study), _report_code(), {metric: find_metric(metric)[1] for metric in metrics}])
+def stamp_of(store: Store, study: StudyPlan) -> str:
+    """Of all that the tables rest on. A step that is made again keeps its key, so each step's record counts too."""
+    names = {metric for run in study.runs for metric in run.tasks.values()} if study.family == "text" else set()
+    records = store.lineage(leaf for run in study.runs for leaf in run.leaves())
+    made = {step: [record["finished"], checksums(record)] for step, record in records.items()}
+    return digest([asdict(study), _report_code(), {name: find_metric(name)[1] for name in names}, made])
 
 
-def is_current(output: Path, study: StudyPlan) -> bool:
-    """The stamp lists what was written, so a deleted table or run view is noticed too."""
-    file = stamp_file(output, study.name)
-    stamp = read_json(file)["stamp"] if file.exists() else None
-    return stamp == stamp_of(study) and all(path.exists() for path in written_before(output, study.name))
+def is_current(output: Path, store: Store, study: StudyPlan) -> bool:
+    """The stamp describes each file that was written, so one that was deleted or damaged is noticed too."""
+    note = read_note(stamp_file(output, study.name))
+    files = note.get("files")
+    if note.get("stamp") != stamp_of(store, study) or not isinstance(files, dict):
+        return False
+    return all(_description(output / path, isinstance(x, int)) == x for path, x in files.items())
 
 
 def is_built(output: Path, study: str) -> bool:
-    file = stamp_file(output, study)
-    return file.exists() and read_json(file)["stamp"] is not None
+    return bool(read_note(stamp_file(output, study)).get("stamp"))
 
 
 def written_before(output: Path, study: str) -> list[Path]:
-    file = stamp_file(output, study)
-    return [output / path for path in read_json(file)["written"]] if file.exists() else []
+    return [output / path for path in read_note(stamp_file(output, study)).get("written", [])]
 
 
-def mark_current(output: Path, study: StudyPlan, written: Iterable[Path]) -> None:
-    paths = [str(path.relative_to(output)) for path in written]
-    write_json(stamp_file(output, study.name), {"stamp": stamp_of(study), "written": paths})
+def mark_current(output: Path, study: str, stamp: str, written: Iterable[Path], views: Iterable[Path]) -> None:
+    """Of the copies in the runs' folders, which can fill gigabytes, only the sizes are kept."""
+    files = dict.fromkeys(written, False)
+    paths = [str(path.relative_to(output)) for path in files]
+    files |= {file: file.parent != view for view in views for file in view.rglob("*") if file.is_file()}
+    described = {str(file.relative_to(output)): _description(file, by_size) for file, by_size in files.items()}
+    write_json(stamp_file(output, study), {"stamp": stamp, "written": paths, "files": described})
 
 
 def mark_stale(output: Path, study: str) -> None:
     if (file := stamp_file(output, study)).exists():
-        write_json(file, read_json(file) | {"stamp": None})
+        write_json(file, read_note(file) | {"stamp": None})
 
 
 def stamp_file(output: Path, study: str) -> Path:
     return output / ".workflow" / "stamps" / f"{study}.json"
 
 
+def _description(file: Path, by_size: bool) -> str | int | None:
+    if not file.is_file():
+        return None
+    return file.stat().st_size if by_size else file_digest(file)
+
+
 @cache
 def _report_code() -> list[str]:
-    return [file_digest(file) for file in sorted(Path(__file__).parent.iterdir()) if file.suffix in (".py", ".html")]
+    files = (file for module in (__file__, metrics.__file__) for file in sorted(Path(module).parent.iterdir()))
+    return [version("sacrebleu"), *(file_digest(file) for file in files if file.suffix in (".py", ".html"))]

@@ -1,15 +1,15 @@
 """The two jobs that end a study: scoring its runs, and writing its tables and figures."""
 
 import shutil
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cl_core.config import views
+from cl_core.files import read_note, replacing, write_json
 from cl_core.plan.model import StudyPlan
 from cl_core.report import render
 from cl_core.report.collect import collect, without_unpicked
-from cl_core.report.freshness import mark_current, written_before
+from cl_core.report.freshness import mark_current, stamp_of, written_before
 from cl_core.report.page import section_file
 from cl_core.report.paper_table import paper_table
 from cl_core.report.results import Results, Row
@@ -17,27 +17,20 @@ from cl_core.report.run_view import run_folder, write_run_view
 from cl_core.report.sample_tables import diversity_table, samples_table
 from cl_core.report.score_tables import paired_table, scores_table, summary_table
 from cl_core.report.scoring import Scorer
-from cl_core.runtime.execute import logged
-from cl_core.runtime.files import read_json, replacing, write_json
-from cl_core.runtime.store import Store
+from cl_core.store.store import Store
 
-ReportJob = Callable[[Path, Store, StudyPlan], None]
 RENDERERS = {"md": render.markdown, "tex": render.latex}
 
 
-def run_report_job(job: ReportJob, spec: str, log: str) -> None:
-    content = read_json(Path(spec))
-    arguments = Path(content["output"]), Store(Path(content["store"])), StudyPlan.from_json(content["study"])
-    sys.exit(logged(Path(log), content["study"]["name"], lambda say: job(*arguments)))
-
-
 def score_study(output: Path, store: Store, study: StudyPlan) -> None:
-    scorer = Scorer(store, study)
+    # The stamp comes first, so that whatever changes during the scoring makes it count as old.
+    stamp, scorer = stamp_of(store, study), Scorer(store, study)
+    _results_file(output, study).unlink(missing_ok=True)
     results, scored = collect(scorer)
     shutil.rmtree(output / "runs" / study.name, ignore_errors=True)
     for run, details in zip(results.study.runs, scored, strict=True):
         write_run_view(run_folder(output, study.name, run), run, details, scorer)
-    write_json(_results_file(output, study), results.rows)
+    write_json(_results_file(output, study), {"stamp": stamp, "rows": results.rows})
 
 
 def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
@@ -45,7 +38,10 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
     from cl_core.report.figures import DRAW
     from cl_core.report.section import Image, render_section
 
-    rows, folder = read_json(_results_file(output, study)), output / "tables" / study.name
+    if (scored := read_note(_results_file(output, study))).get("stamp") != stamp_of(store, study):
+        score_study(output, store, study)
+        scored = read_note(_results_file(output, study))
+    rows, folder = scored["rows"], output / "tables" / study.name
     results = Results(without_unpicked(study, rows["picks"]), store, rows)
     summary = summary_table(results, [*study.notes, *condensed(rows["warnings"])])
     tables = {"summary": summary} | {name: _table(results, name, view) for name, view in study.tables.items()}
@@ -75,7 +71,8 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
     for path, data in files.items():
         with replacing(path) as temporary:
             temporary.write_bytes(data)
-    mark_current(output, study, [*files, *(run_folder(output, study.name, run) for run in results.study.runs)])
+    run_views = [run_folder(output, study.name, run) for run in results.study.runs]
+    mark_current(output, study.name, scored["stamp"], files, run_views)
 
 
 def _table(results: Results, name: str, value: Row) -> render.Table:

@@ -1,11 +1,12 @@
 """report.html: the studies' sections in one self-contained page."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
-from cl_core.runtime.files import read_json, write_text
+from cl_core.files import write_text
 
 
 def template(name: str) -> jinja2.Template:
@@ -18,9 +19,17 @@ def section_file(output: Path, study: str) -> Path:
     return output / ".workflow" / "sections" / f"{study}.html"
 
 
-def write_page(page: str, listed_studies: str) -> None:
-    output = Path(page).parent
-    studies = read_json(Path(listed_studies))["studies"]
+def write_page(page: str, studies: Sequence[str]) -> None:
+    write_text(Path(page), _page(Path(page).parent, studies))
+
+
+def is_page_current(output: Path, studies: Sequence[str]) -> bool:
+    """Given that the studies' own tables are."""
+    page = output / "report.html"
+    return page.is_file() and page.read_bytes() == _page(output, studies).encode()
+
+
+def _page(output: Path, studies: Sequence[str]) -> str:
     # The sections were escaped when they were rendered.
     sections = {x: Markup(section_file(output, x).read_text(encoding="utf-8")) for x in studies}
-    write_text(Path(page), template("page.html").render(sections=sections))
+    return template("page.html").render(sections=sections)

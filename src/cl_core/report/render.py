@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tabulate import tabulate
+
 LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -46,12 +48,7 @@ class Table:
 
 def markdown(table: Table) -> str:
     body = [[f"**{_markdown(x.text)}**" if x.bold else _markdown(x.text) for x in row] for row in table.rows]
-    header, *lines = _aligned([list(map(_markdown, table.columns)), *body], table.alignment)
-    rule = [
-        ":".ljust(len(x), "-") if side != "r" else ":".rjust(len(x), "-")
-        for x, side in zip(header, table.alignment, strict=True)
-    ]
-    grid = "\n".join(f"| {' | '.join(cells)} |" for cells in [header, rule, *lines])
+    grid = _laid_out(body, list(map(_markdown, table.columns)), table.alignment, "pipe")
     warnings = "\n".join(f"- Warning: {_markdown(warning)}" for warning in table.warnings)
     return "\n\n".join(filter(None, [f"## {_markdown(table.title)}", grid, _markdown(table.caption), warnings])) + "\n"
 
@@ -87,15 +84,14 @@ def latex(table: Table) -> str:
 
 
 def plain(table: Table) -> str:
-    rows = _aligned([table.columns, *([cell.text for cell in row] for row in table.rows)], table.alignment)
+    grid = _laid_out([[cell.text for cell in row] for row in table.rows], table.columns, table.alignment, "plain")
     notes = [textwrap.fill(note, 110) for note in (table.caption, *(f"Warning: {x}" for x in table.warnings))]
-    return "\n".join([table.title, *("  ".join(cells).rstrip() for cells in rows), *notes]) + "\n"
+    return "\n".join([table.title, grid, *notes]) + "\n"
 
 
-def _aligned(rows: list[list[str]], alignment: str) -> list[list[str]]:
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    pads = [str.ljust if side != "r" else str.rjust for side in alignment]
-    return [[pad(text, width) for text, width, pad in zip(row, widths, pads, strict=True)] for row in rows]
+def _laid_out(rows: list[list[str]], columns: list[str], alignment: str, style: str) -> str:
+    sides = ["right" if side == "r" else "left" for side in alignment] if rows else None
+    return tabulate(rows, columns, style, colalign=sides, disable_numparse=bool(rows))
 
 
 def _markdown(text: str) -> str:

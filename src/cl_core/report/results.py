@@ -9,7 +9,7 @@ from typing import Any
 from cl_core.config.views import METRICS, View
 from cl_core.errors import UserError
 from cl_core.plan.model import Run, StudyPlan
-from cl_core.runtime.store import Store
+from cl_core.store.store import Store
 
 Row = dict[str, Any]
 ROW_KINDS = ("scores", "runs", "single_task", "diagnostics", "warnings", "picks")

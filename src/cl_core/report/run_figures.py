@@ -4,7 +4,9 @@ import numpy as np
 
 from cl_core.plan.model import Run
 from cl_core.report.drawing import Drawing, add_legend, count_on_x, look, panels
-from cl_core.report.results import Results, Row
+from cl_core.report.results import Results
+from cl_core.store.records import Record
+from cl_core.store.steps import KINDS
 
 
 def matrix_figure(results: Results, runs: list[Run]) -> Drawing:
@@ -25,13 +27,13 @@ def matrix_figure(results: Results, runs: list[Run]) -> Drawing:
     return Drawing(figure, "The score on each task after each step.")
 
 
-def loss_figure(runs: list[Run], records: list[dict[str, Row]]) -> Drawing:
+def loss_figure(runs: list[Run], records: list[dict[str, Record]]) -> Drawing:
     figure, grid = panels([run.method for run in runs], columns=4, size=(2.5, 2.0))
     for axes, steps in zip(grid, records, strict=True):
         done = 0
-        trained = [x for x in steps.values() if x["kind"] in ("train_task", "train_encoder")]
+        trained = [x for x in steps.values() if KINDS[x["kind"]].tasks_learned(x["facts"])]
         for index, record in enumerate(trained):
-            for curve in record["facts"]["curves"].values():
+            for curve in record["facts"].get("curves", {}).values():
                 epochs = range(done + 1, done + len(curve) + 1)
                 axes.plot(epochs, [point["loss"] for point in curve], **look(index, markersize=2))
                 done += len(curve)

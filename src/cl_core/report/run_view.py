@@ -6,12 +6,13 @@ from pathlib import Path
 
 import yaml
 
+from cl_core.files import digest, write_json, write_text
 from cl_core.plan.model import Run
 from cl_core.report.scoring import ScoredRun, Scorer
-from cl_core.runtime.files import digest, write_json, write_text
-from cl_core.runtime.store import FORMAT
+from cl_core.store.records import FORMAT
+from cl_core.store.steps import IMAGES, PREDICTIONS, SAMPLES
 
-COPIED = {"predictions.jsonl": "predictions", "samples.jsonl": "samples", "images.png": "images"}
+COPIED = {PREDICTIONS: "predictions", SAMPLES: "samples", IMAGES: "images"}
 
 
 def run_folder(output: Path, study: str, run: Run) -> Path:
@@ -28,7 +29,10 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
     settings |= {"tasks": run.tasks, "settings": study.methods[run.method].settings}
     write_text(folder / "settings.yaml", yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
     shown = ("seconds", "device", "threads", "code", "versions", "facts")
-    steps = {step: {name: record[name] for name in shown} for step, record in scored.records.items()}
+    steps = {
+        step: {name: value for name, value in record.items() if name in shown}
+        for step, record in scored.records.items()
+    }
     view = {"format": FORMAT, "metrics": scored.metrics, "warnings": scored.warnings, "steps": steps}
     write_json(folder / "run.json", view | {"store": str(scorer.store.root)})
 
@@ -38,4 +42,4 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
             number = numbers.get(step) or scorer.tasks_learned(step)
             target = folder / COPIED[file] / f"step{number}{Path(file).suffix}"
             target.parent.mkdir(exist_ok=True)
-            shutil.copyfile(scorer.store.folder(step) / file, target)
+            shutil.copyfile(scorer.store.file(step, file), target)

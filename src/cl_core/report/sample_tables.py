@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from cl_core.config.views import DiversityTable, SamplesTable
+from cl_core.files import read_jsonl
 from cl_core.plan.model import Run
 from cl_core.report.captions import caption, spread_sentence
 from cl_core.report.render import Cell, Table
 from cl_core.report.results import Results, Row, spread
 from cl_core.report.score_tables import format_spread
-from cl_core.runtime.files import read_jsonl
-from cl_core.runtime.store import Store
-from cl_core.text.data.examples import SAMPLES, read_examples
+from cl_core.store.steps import SAMPLES
+from cl_core.store.store import Store
+from cl_core.text.data.examples import read_examples
 
 REAL = "real data"
 DISTINCT = {f"dist{n}": n for n in range(1, 5)}
@@ -27,8 +28,9 @@ def last_samples(store: Store, run: Run) -> list[Row]:
     """The pseudo-samples that the run's last task was trained with."""
     if run.final_model is None:
         return []
-    file = store.folder(store.record(run.final_model)["parents"].get("replay", run.final_model)) / SAMPLES
-    return [row for row in read_jsonl(file) if row["status"] == "kept" and "target" in row] if file.exists() else []
+    step = store.step(run.final_model).parents.replay or run.final_model
+    rows = read_jsonl(store.file(step, SAMPLES)) if SAMPLES in store.record(step)["bytes"] else []
+    return [row for row in rows if row["status"] == "kept" and "target" in row]
 
 
 def samples_table(results: Results, name: str, view: SamplesTable) -> Table:
@@ -68,10 +70,10 @@ def diversity_rows(results: Results) -> list[Row]:
 
 
 def _real_inputs(store: Store, run: Run, task: str) -> list[str]:
-    parents = store.record(str(run.final_model))["parents"]
-    while f"data {task}" not in parents:
-        parents = store.record(parents["model"])["parents"]
-    return [example.input for example in read_examples(store.folder(parents[f"data {task}"]))]
+    model = run.final_model
+    while model and task not in (parents := store.step(model).parents).data:
+        model = parents.model
+    return [example.input for example in read_examples(store.folder(parents.data[task]))]
 
 
 def diversity_table(results: Results, name: str, view: DiversityTable) -> Table:

@@ -4,22 +4,20 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from statistics import fmean
 
 import numpy as np
 from safetensors.numpy import load_file
 
-from cl_core.errors import UserError
+from cl_core.files import read_jsonl
+from cl_core.metrics import matrix as metrics
+from cl_core.metrics.text import score
 from cl_core.plan.model import Run, StudyPlan
-from cl_core.report import metrics
 from cl_core.report.results import Row
-from cl_core.report.text_metrics import score
-from cl_core.runtime.files import read_jsonl
-from cl_core.runtime.store import PREDICTIONS, PROTOTYPES, WEIGHTS, Store
+from cl_core.store.records import Record
+from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES
+from cl_core.store.store import Store
 
 LABELLED = ("accuracy", "exact_match", "joint_goal_accuracy")
-MODEL_FILES = (WEIGHTS, PROTOTYPES, "memory.json")
-ANALYSIS_KINDS = ("evaluate_text", "evaluate_vision", "prepare_text", "prepare_images")
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class ScoredRun:
     metrics: Row
     diagnostics: list[Row]
     warnings: list[str]
-    records: dict[str, Row]
+    records: dict[str, Record]
     """Of the steps that made the run, parents first."""
 
 
@@ -44,6 +42,7 @@ class Scorer:
     def __init__(self, store: Store, study: StudyPlan) -> None:
         self.store, self.study = store, study
         self.record = cache(store.record)
+        self.tasks_learned = cache(self._count_tasks)
         self._task_score = cache(self._score_task)
 
     def score_run(self, run: Run) -> ScoredRun:
@@ -87,7 +86,7 @@ class Scorer:
 
     def _score_task(self, step: str, task: str, detail: str | frozenset[str]) -> TaskScore:
         """`detail` is a text task's metric, or a vision task's classes."""
-        rows = read_jsonl(self.store.folder(step) / PREDICTIONS)
+        rows = read_jsonl(self.store.file(step, PREDICTIONS))
         if isinstance(detail, str):
             rows = [row for row in rows if row["task"] == task]
             value = score(detail, [row["prediction"] for row in rows], [row["references"] for row in rows])
@@ -118,25 +117,15 @@ class Scorer:
             "ap_by_item": by_item,
         }
 
-    def _costs(self, run: Run, records: dict[str, Row]) -> Row:
+    def _costs(self, run: Run, records: dict[str, Record]) -> Row:
         """A shared step counts in full for each run. Stored bytes are what the method carries to a further task."""
         last = {record["kind"]: record for record in records.values()}
-        carried = ("train_task", "update_prototypes", "train_encoder", "reencode_prototypes", "fit_classifier")
-        stored = sum(
-            size
-            for kind in carried
-            if kind in last
-            for name, size in last[kind]["bytes"].items()
-            if name in MODEL_FILES
-        )
-        if "train_task" in last and self.study.methods[run.method].reads_old_data:
-            data = [parent for role, parent in last["train_task"]["parents"].items() if role.startswith("data ")]
-            for step in (step for step in data if step not in records):
-                raise UserError(
-                    f"{self.store.folder(step)} was deleted, and its size counts here. Redo what rests on it."
-                )
-            stored += sum(sum(records[step]["bytes"].values()) for step in data)
-        work = {step: record for step, record in records.items() if record["kind"] not in ANALYSIS_KINDS}
+        stored = sum(record["bytes"].get(name, 0) for kind, record in last.items() for name in KINDS[kind].carries)
+        if run.final_model and self.study.methods[run.method].reads_old_data:
+            stored += sum(
+                sum(records[step]["bytes"].values()) for step in self.store.step(run.final_model).parents.data.values()
+            )
+        work = {step: record for step, record in records.items() if KINDS[record["kind"]].is_learning}
         modes = {x["facts"].get("step_mode", "eager") for x in work.values() if "curves" in x["facts"]}
         ends: dict[str, float] = {}
         for step, record in work.items():
@@ -150,46 +139,27 @@ class Scorer:
             "step_mode": "recorded" if modes == {"recorded"} else "eager",
         }
 
-    def lineage(self, run: Run) -> dict[str, Row]:
-        records: dict[str, Row] = {}
+    def lineage(self, run: Run) -> dict[str, Record]:
+        return self.store.lineage([*(step for _, step in run.evaluations), *filter(None, [run.final_prototypes])])
 
-        def visit(step: str) -> None:
-            if step not in records and self.store.is_finished(step):
-                for parent in self.record(step)["parents"].values():
-                    visit(parent)
-                records[step] = self.record(step)
-
-        for leaf in [*(step for _, step in run.evaluations), *filter(None, [run.final_prototypes])]:
-            visit(leaf)
-        return records
-
-    def tasks_learned(self, step: str) -> int:
-        """The task that a step belongs to, from 1."""
+    def _count_tasks(self, step: str) -> int:
+        """The task that a step belongs to, from 1. Data belongs to none."""
+        kind = KINDS[step.partition("/")[0]]
+        if not kind.is_stored:
+            return 0
         record = self.record(step)
-        if record["kind"] in ("train_task", "train_encoder"):
-            return len(record["facts"].get("tasks") or record["facts"]["task_sizes"])
-        before = self.tasks_learned(record["parents"].get("model") or record["parents"]["encoder"])
-        return before + (record["kind"] in ("generate_replay", "train_decoder", "train_generator"))
+        before = (self.tasks_learned(parent) for parent in record["parents"].values())
+        return kind.tasks_learned(record["facts"]) or max(before, default=0) + kind.precedes_task
 
-    def _diagnostics(self, run: Run, records: dict[str, Row]) -> Iterator[Row]:
+    def _diagnostics(self, run: Run, records: dict[str, Record]) -> Iterator[Row]:
         def row(step: int, name: str, value: float, task: str | None = None) -> Row:
             return {"step": step, "task": task or list(run.tasks)[step - 1], "name": name, "value": value}
 
         for step, record in records.items():
-            facts = record["facts"]
-            for name, value in facts.get("latent", {}).items():
-                yield row(self.tasks_learned(step), f"{name}_nats", value)
-            for task, counts in facts.get("replay", {}).items():
-                yield from (row(self.tasks_learned(step), f"samples_{name}", n, task) for name, n in counts.items())
-            for name, by_task in facts.get("by_task", {}).items():
-                yield from (row(self.tasks_learned(step), name, value, task) for task, value in by_task.items())
-            if "intended_class_share" in facts:
-                yield row(self.tasks_learned(step), "intended_class_share", facts["intended_class_share"])
-            if "shift" in facts:
-                yield row(self.tasks_learned(step), "prototype_shift", fmean(facts["shift"]))
+            yield from (row(self.tasks_learned(step), *x) for x in KINDS[record["kind"]].measurements(record["facts"]))
         sizes = [1 if isinstance(detail, str) else len(detail) for detail in run.tasks.values()]
         for number, steps in run.prototype_checks:
-            stored, *true = (load_file(self.store.folder(step) / PROTOTYPES)["means"] for step in steps)
+            stored, *true = (load_file(self.store.file(step, PROTOTYPES))["means"] for step in steps)
             distances = np.linalg.norm(stored - np.concatenate(true), axis=1)
             scopes = {"first": 1, "first_task": sizes[0], "old": sum(sizes[: number - 1])}
             for scope, count in scopes.items() if len(run.evaluations) > 1 else ():

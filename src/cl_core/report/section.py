@@ -13,6 +13,8 @@ from cl_core.report.results import Results, Row
 from cl_core.report.run_figures import drift_figure, loss_figure, matrix_figure
 from cl_core.report.sample_tables import last_samples
 from cl_core.report.scoring import Scorer
+from cl_core.store.records import Record
+from cl_core.store.steps import IMAGES
 
 SAMPLES_PER_TASK = 3
 
@@ -65,10 +67,10 @@ def render_section(results: Results, tables: list[Table], asked: dict[str, Image
     )
 
 
-def _decoded(results: Results, run: Run, records: dict[str, Row]) -> list[Image]:
-    steps = [step for step, record in records.items() if "images.png" in record["bytes"]]
+def _decoded(results: Results, run: Run, records: dict[str, Record]) -> list[Image]:
+    steps = [step for step, record in records.items() if IMAGES in record["bytes"]]
     about = "What the last decoder makes, a row per old class, or the last generator."
-    return [Image(run.method, about, (results.store.folder(step) / "images.png").read_bytes()) for step in steps[-1:]]
+    return [Image(run.method, about, results.store.file(step, IMAGES).read_bytes()) for step in steps[-1:]]
 
 
 def _few_samples(results: Results, run: Run) -> list[Row]:

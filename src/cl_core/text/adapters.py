@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.hooks import RemovableHandle
 
-from cl_core.config.text import Frozen
 from cl_core.errors import UserError
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
@@ -22,7 +21,8 @@ def train_only(method: TextMethod, lesson: Lesson, *parts: nn.Module | nn.Parame
     for part in parts:
         part.requires_grad_(True)
     if lesson.is_first and not method.lm.is_pretrained:
-        frozen = lesson.job.read(Frozen)
+        frozen = lesson.step.frozen
+        assert frozen, "its entry needs `frozen` in `uses`"
         lesson.settings = lesson.settings.model_copy(update={"lr": frozen.scratch_lr})
         method.lm.requires_grad_(True)
         # A trained output layer would suppress every token that the first task lacks, and no adapter could undo that.
@@ -75,8 +75,20 @@ class LoraPair(nn.Module):
         self.b = nn.Parameter(torch.zeros(outputs, rank))
 
 
+class _Projection(NamedTuple):
+    module: Any
+    inputs: int
+    start: int
+    end: int
+    """The module's outputs from `start` to `end` are adapted."""
+    hook: RemovableHandle
+
+
 class Loras(nn.Module):
-    """Sets of LoRA pairs on the query and value projections of every block. A set has one pair per projection."""
+    """Sets of LoRA pairs on the query and value projections of every block. A set has one pair per projection.
+
+    peft cannot serve here: it neither adapts a part of a fused projection, nor mixes adapters differently by example.
+    """
 
     def __init__(self, lm: LanguageModel, rank: int, alpha: float, dropout: float) -> None:
         super().__init__()
@@ -85,8 +97,7 @@ class Loras(nn.Module):
         self.mixture: Callable[[], Tensor] | None = None
         """Returns the weight of each set for each slot of the forward pass. Without it, every set counts once."""
         self.is_on = True
-        self._shapes: list[tuple[int, int]] = []
-        self._places: list[tuple[Any, int, int, RemovableHandle]] = []
+        self._projections: list[_Projection] = []
         for attention in map(attention_of, blocks(lm)):
             if hasattr(attention, "c_attn"):
                 # GPT-2 fuses query, key and value, so the first and last thirds of the output get a pair each.
@@ -96,18 +107,18 @@ class Loras(nn.Module):
                     self._attach(linear, linear.in_features, linear.out_features, (0, linear.out_features))
 
     def add_set(self) -> None:
-        self.sets.append(nn.ModuleList(LoraPair(*shape, self.rank) for shape in self._shapes))
+        self.sets.append(nn.ModuleList(LoraPair(x.inputs, x.end - x.start, self.rank) for x in self._projections))
 
     def pairs(self, projection: int) -> list[Any]:
         return [pairs.get_submodule(str(projection)) for pairs in self.sets]
 
     def projections(self) -> range:
-        return range(len(self._shapes))
+        return range(len(self._projections))
 
     @torch.no_grad()
     def merge(self) -> None:
         """Add every set to the backbone's weights, and detach from it."""
-        for projection, (module, start, end, hook) in enumerate(self._places):
+        for projection, (module, _, start, end, hook) in enumerate(self._projections):
             # GPT-2 stores its matrices transposed.
             weight = module.weight if isinstance(module, nn.Linear) else module.weight.T
             weight[start:end] += self.scale * sum(pair.b @ pair.a for pair in self.pairs(projection))
@@ -115,9 +126,8 @@ class Loras(nn.Module):
 
     def _attach(self, module: nn.Module, inputs: int, outputs: int, *spans: tuple[int, int]) -> None:
         for start, end in spans:
-            hook = module.register_forward_hook(partial(self._add, len(self._shapes), (start, outputs - end)))
-            self._places.append((module, start, end, hook))
-            self._shapes.append((inputs, end - start))
+            hook = module.register_forward_hook(partial(self._add, len(self._projections), (start, outputs - end)))
+            self._projections.append(_Projection(module, inputs, start, end, hook))
 
     def _add(self, projection: int, padding: tuple[int, int], module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
         if not self.is_on or not self.sets:

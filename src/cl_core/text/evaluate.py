@@ -1,18 +1,19 @@
 """The step that stores a model's answers. Scores are worked out from those, later."""
 
-from cl_core.runtime.files import write_jsonl
-from cl_core.runtime.job import Job
-from cl_core.runtime.store import PREDICTIONS
+from cl_core.files import write_jsonl
+from cl_core.jobs.job import Job
+from cl_core.store.steps import PREDICTIONS, Facts
 from cl_core.text.data.examples import read_examples
 from cl_core.text.method import load_method
+from cl_core.text.steps import EvaluateText
 
 
-def evaluate_text(job: Job) -> None:
-    method = load_method(job, "model", answering=job["answering"])
+def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
+    method = load_method(job, job.step.parents.model, job.step.answering)
     rows = []
     for number, (task, shape) in enumerate(method.tasks.items()):
         job.progress("task", number + 1, len(method.tasks))
-        examples = read_examples(job.parent(f"data {task}"))
+        examples = read_examples(job.store.folder(job.step.parents.data[task]))
         questions = method.lm.template.questions(task, [example.input for example in examples], shape.answer_room)
         if cut := sum(question.cut for question in questions):
             job.warn(

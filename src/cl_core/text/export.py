@@ -4,8 +4,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from cl_core.errors import UserError
-from cl_core.runtime.files import write_json, write_text
-from cl_core.runtime.predictor import EXPORT_FORMAT
+from cl_core.files import write_json, write_text
+from cl_core.store.predictor import EXPORT_FORMAT
 from cl_core.text.low_rank import save_lora
 from cl_core.text.method import TextMethod
 

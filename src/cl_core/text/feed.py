@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cl_core.config.text import Rehearsal
-from cl_core.runtime.seeding import numpy_stream
 from cl_core.text.batch import Batch
 from cl_core.text.fixed_batch import FixedBatch, tabulate
 from cl_core.text.sequences import Encoded
@@ -43,8 +43,8 @@ class Feed:
             pool = [item for item in pool if item.task == pool[0].task] if self.one_task_per_batch else pool
             yield self._update(pool[: self.size], step, "replay")
 
-    def _stream(self, purpose: str, number: int) -> Any:
-        return numpy_stream(self.lesson.job["seed"], self.lesson.job["task"], purpose, self.stage, number)
+    def _stream(self, purpose: str, number: int) -> np.random.RandomState:
+        return self.lesson.stream(purpose, self.stage, number)
 
     def _update(self, items: Sequence[Encoded], step: int, term: str = "") -> Update:
         if self.vary.share:
@@ -77,7 +77,7 @@ def micro_batches(lesson: "Lesson", update: Update) -> Iterator[Batch]:
             named = (*update.tensors.items(), *constants)
             own = {name.partition(" ")[2]: value for name, value in named if name.startswith(f"{number} ")}
             twin = FixedBatch(items, update.tensors["table"], form, rows, own)
-        yield Batch(items[rows], lesson.job.device, items, twin)
+        yield Batch(items[rows], lesson.device, items, twin)
 
 
 def _micro_rows(lesson: "Lesson", items: Sequence[Encoded]) -> list[slice]:

@@ -9,14 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.text import SCRATCH, Backbone
+from cl_core.data.models import downloaded_revision
 from cl_core.errors import UserError
-from cl_core.runtime.models import downloaded_revision
-from cl_core.runtime.precision import autocast
 from cl_core.text.batch import Batch, Span
 from cl_core.text.fixed_batch import FixedBatch
 from cl_core.text.sequences import Template
 from cl_core.text.tokenizer import VOCABULARY_SIZE, BuiltInTokenizer, PretrainedTokenizer, Tokenizer
 from cl_core.train.compiling import compilable
+from cl_core.train.precision import autocast
 
 # These are known to obey position ids and a 4-D mask, which packing needs. Other models get padded rows.
 PACKABLE = ("gpt2", "llama")

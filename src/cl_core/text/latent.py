@@ -9,15 +9,15 @@ from torch import Tensor, nn
 from torch.distributions import Distribution, Independent, Normal, kl_divergence
 from torch.nn import functional as F
 
-from cl_core.config.text import Distillation, Latent, Replay
-from cl_core.runtime.optimise import Terms
-from cl_core.runtime.seeding import own_stream, seed_torch
+from cl_core.config.text import Latent, Replay
 from cl_core.text.batch import Batch, Span
 from cl_core.text.distillation import distilled_losses
 from cl_core.text.generation import generate
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import Draft, StepSettings, TextMethod
+from cl_core.train.optimise import Terms
+from cl_core.train.seeding import own_stream
 
 CHECKED_EXAMPLES = 256
 COLLAPSED_NATS = 0.1
@@ -94,7 +94,7 @@ class LatentReplay(TextMethod):
         batch = batch.fixed()
         settings, target, given = self.latent, self.reconstructed(batch), lesson.step_inputs(batch)
         own = self.passes(batch, self.lm.states(batch), target, given["noise"])
-        distillation = lesson.job.read(Distillation) if lesson.job.has(Distillation) else None
+        distillation = lesson.step.distillation
         adds_term = distillation is not None and distillation.distill_on == "all"
         replaces_terms = distillation is not None and not adds_term and True in batch.replayed
 
@@ -129,10 +129,10 @@ class LatentReplay(TextMethod):
 
     def learn(self, lesson: Lesson) -> None:
         lesson.fit(self.loss)
-        use = lesson.job.facts["latent"] = self.latent_use(lesson)
+        use = lesson.facts["latent"] = self.latent_use(lesson)
         gain = use["reconstruction_shuffled"] - use["reconstruction"]
         if min(use["kl"], gain) < COLLAPSED_NATS:
-            lesson.job.warn(
+            lesson.warn(
                 f"the latent has collapsed on {lesson.task}: its KL is {use['kl']:.3f} nats, and shuffling "
                 f"z costs {gain:.3f} nats per example. So z, and any prototype, hardly affects the pseudo-samples. "
                 "Raise `kl_free_nats` and `bag_of_words_weight`, or train longer."
@@ -141,7 +141,7 @@ class LatentReplay(TextMethod):
     @torch.no_grad()
     def latent_use(self, lesson: Lesson) -> dict[str, float]:
         """In nats per example: the KL, and the reconstruction loss with each example's own z and with another's."""
-        seed_torch(lesson.job["seed"], lesson.job["task"], "latent check")
+        lesson.seed("latent check")
         examples, size = lesson.examples[:CHECKED_EXAMPLES], max(2, lesson.settings.batch_size)
         measured: dict[str, list[Tensor]] = {"kl": [], "reconstruction": [], "reconstruction_shuffled": []}
         for first in range(0, len(examples), size):

@@ -1,6 +1,6 @@
 """One task as a method meets it, and its stages of training."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,16 +8,22 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.config.text import Rehearsal, TextTraining
-from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms
-from cl_core.runtime.precision import uses_bf16
+from cl_core.errors import UserError
+from cl_core.files import write_jsonl
+from cl_core.jobs.job import Job
+from cl_core.jobs.work import Work
+from cl_core.store.steps import SAMPLES
 from cl_core.text.batch import Batch
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.feed import Feed, micro_batches
 from cl_core.text.fixed_batch import FixedBatch
-from cl_core.text.method import TextMethod, load_method
+from cl_core.text.method import TextMethod, load_method, new_method
+from cl_core.text.replay import kept_samples, write_samples
 from cl_core.text.sequences import Encoded
-from cl_core.train.stage import Pace, Stage, train
+from cl_core.text.steps import TrainFacts, TrainTask
+from cl_core.train.optimise import Terms
+from cl_core.train.precision import uses_bf16
+from cl_core.train.stage import Pace, Stage
 from cl_core.train.watch import note_host_read
 
 SECONDS_SAVED_PER_LOGIT = 3e-11
@@ -26,14 +32,17 @@ SECONDS_SAVED_PER_LOGIT = 3e-11
 Loss = Callable[["Lesson", Batch], Terms]
 
 
-class Lesson:
-    def __init__(self, job: Job, method: TextMethod, examples: list[Encoded], replayed: list[Encoded]) -> None:
-        self.job, self.method = job, method
+class Lesson(Work[TrainTask, TrainFacts]):
+    def __init__(
+        self, job: Job[TrainTask, TrainFacts], method: TextMethod, examples: list[Encoded], replayed: list[Encoded]
+    ) -> None:
+        super().__init__(job)
+        self.method = method
         self.examples = examples
         self.replayed = replayed
         """Pseudo-samples from the replay step. A method may put others here before it calls `fit`."""
-        self.settings = job.read(TextTraining)
-        self.is_first = not job.has_parent("model")
+        self.settings = job.step.training
+        self.is_first = not job.step.parents.model
         self.bf16 = uses_bf16(job, self.settings.precision)
         self.is_recorded = False
         self._progress = 0.0
@@ -59,14 +68,30 @@ class Lesson:
     def teacher(self) -> TextMethod:
         """The method as the previous task left it."""
         # Building a model draws random weights, which must not disturb the step that happens to ask first.
+        assert self.step.parents.model, "the first task has no teacher"
         with torch.random.fork_rng(devices=[]):
-            teacher = load_method(self.job, "model")
+            teacher = load_method(self.job, self.step.parents.model)
         teacher.lm.bf16 = self.bf16
         return teacher
 
-    @cached_property
+    @property
     def rehearsal(self) -> Rehearsal:
-        return self.job.read(Rehearsal)
+        if self.step.rehearsal is None:
+            raise UserError("this method replays examples, so its entry needs `rehearsal` in `uses`. Add it.")
+        return self.step.rehearsal
+
+    def untrained(self) -> TextMethod:
+        """The method as it was before any task."""
+        return new_method(self.job, self.step).to(self.device)
+
+    def write_samples(self, tasks: Sequence[str]) -> list[Encoded]:
+        """Pseudo-samples of `tasks`, for a method that declares `samples_itself`. They are stored with the step."""
+        assert self.step.replay
+        write_samples(self.job, self.step.replay, self.method.eval(), tasks, len(self.examples), {})
+        return kept_samples(self.job.out, self.method)
+
+    def keep_samples(self, rows: Iterable[Mapping[str, str]]) -> None:
+        write_jsonl(self.job.out / SAMPLES, rows)
 
     def teacher_states(self, batch: Batch) -> Tensor:
         """The teacher's plain states. Those of pseudo-samples are computed once, since every epoch repeats them."""
@@ -93,7 +118,8 @@ class Lesson:
 
     def old_examples(self, task: str) -> list[Encoded]:
         """An old task's real examples. Only a method that declares `old_data` is handed them."""
-        return self.method.lm.template.encode(task, training_pairs(self.job.parent(f"data {task}")), replayed=True)
+        pairs = training_pairs(self.job.store.folder(self.step.parents.data[task]))
+        return self.method.lm.template.encode(task, pairs, replayed=True)
 
     def fit(
         self,
@@ -113,8 +139,7 @@ class Lesson:
 
         tokens = settings.batch_size * max(len(item.tokens) for item in feed.examples)
         method.lm.bf16 = self.bf16
-        train(
-            self.job,
+        self.train(
             Stage(
                 stage,
                 method,

@@ -7,7 +7,7 @@ from typing import Any
 from safetensors.torch import save_file
 
 from cl_core.config.text import Peft
-from cl_core.runtime.tensors import leave_unstored
+from cl_core.store.tensors import leave_unstored
 
 
 def add_lora(model: Any, settings: Peft) -> None:

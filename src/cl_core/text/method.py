@@ -7,25 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor, nn
 
-from cl_core.config.text import Backbone, Peft, Replay
+from cl_core.config.text import Replay
 from cl_core.errors import UserError
-from cl_core.runtime.files import read_json
-from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms
-from cl_core.runtime.steps import build_part
-from cl_core.runtime.store import read_record
-from cl_core.runtime.tensors import load_weights
+from cl_core.files import read_json
+from cl_core.jobs.job import Job
+from cl_core.store.steps import MEMORY, Ref, build_part
+from cl_core.store.store import Store
+from cl_core.store.tensors import load_weights
 from cl_core.text.batch import Batch
 from cl_core.text.generation import generate
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.low_rank import add_lora
 from cl_core.text.sequences import Encoded, Pair
+from cl_core.text.steps import ModelStep, TrainTask
+from cl_core.train.optimise import Terms
 
 if TYPE_CHECKING:
     from cl_core.text.lesson import Lesson
 
 StepSettings = Mapping[str, Any]
-MEMORY = "memory.json"
+ModelJob = Job[ModelStep[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -105,46 +106,41 @@ class TextMethod(nn.Module):
         return list(self.tasks).index(task)
 
 
-def build_method(settings: StepSettings, backbone: Path | None) -> TextMethod:
-    lm = LanguageModel(Backbone(**settings["backbone"]), backbone)
-    if Peft.group in settings:
-        add_lora(lm.model, Peft(**settings[Peft.group]))
-    return build_part(settings["learner"], lm, settings)
+def build_method(step: TrainTask, backbone: Path | None, answering: Mapping[str, Any] | None = None) -> TextMethod:
+    """`answering` holds the method's settings that only evaluation reads."""
+    lm = LanguageModel(step.backbone, backbone)
+    if step.peft:
+        add_lora(lm.model, step.peft)
+    learner = step.learner.model_copy(update={"options": {**step.learner.options, **(answering or {})}})
+    return build_part(learner, lm, step.settings | {"learner": learner.as_json()})
 
 
-def new_method(job: Job, settings: StepSettings) -> TextMethod:
-    folder = job.step.context.get("backbone")
-    method = build_method(settings, Path(folder) if folder else None)
+def new_method(job: ModelJob, step: TrainTask, answering: Mapping[str, Any] | None = None) -> TextMethod:
+    folder = job.step.context.backbone
+    method = build_method(step, Path(folder) if folder else None, answering)
     method.lm.records = job.records
     if job.resources.activation_checkpointing:
         method.lm.model.activation_checkpointing_enable()
     return method
 
 
-def restore(method: TextMethod, folder: Path) -> TextMethod:
-    """Give a new method the state of the step in `folder`."""
-    record = read_record(folder)
-    if Peft.group in record["settings"] and record["facts"].get("backbone") != method.lm.revision:
+def restore(method: TextMethod, store: Store, model: Ref[TrainTask]) -> TextMethod:
+    """Give a new method the state that `model` stored."""
+    facts = store.facts(model)
+    if store.step(model).peft and facts.get("backbone") != method.lm.revision:
         raise UserError(
-            f"the adapters in {folder} were trained on {record['facts'].get('backbone')}, and the backbone is now "
+            f"the adapters in {store.folder(model)} were trained on {facts.get('backbone')}, and the backbone is now "
             f"{method.lm.revision}. Put that commit's files in its folder, or redo the step."
         )
-    method.memory = read_json(folder / MEMORY)
-    for task, shape in record["facts"]["tasks"].items():
+    method.memory = read_json(store.file(model, MEMORY))
+    for task, shape in facts["tasks"].items():
         method.tasks[task] = TaskShape(**shape)
         method.add_task(task)
-    load_weights(folder, method)
+    load_weights(store.folder(model), method)
     return method
 
 
-def load_method(
-    job: Job, role: str, settings: StepSettings | None = None, answering: Mapping[str, Any] | None = None
-) -> TextMethod:
-    """A parent's model, frozen. Given `settings`, it is built as they say, and left ready to train.
-
-    `answering` holds the method's settings that only evaluation reads.
-    """
-    trained = job.parent_record(role)["settings"]
-    trained["learner"]["options"] |= answering or {}
-    method = restore(new_method(job, settings or trained), job.parent(role)).to(job.device)
-    return method if settings else method.eval().requires_grad_(False)
+def load_method(job: ModelJob, model: Ref[TrainTask], answering: Mapping[str, Any] | None = None) -> TextMethod:
+    """A parent's model, frozen."""
+    method = restore(new_method(job, job.store.step(model), answering), job.store, model)
+    return method.to(job.device).eval().requires_grad_(False)

@@ -4,28 +4,31 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from cl_core.config.text import SCRATCH, Peft
+from cl_core.config.text import SCRATCH
+from cl_core.data.models import folder_digest, hub_folder
 from cl_core.errors import UserError, unknown
-from cl_core.runtime.finished import FinishedRun
-from cl_core.runtime.models import folder_digest, hub_folder
-from cl_core.runtime.predictor import Predictor
+from cl_core.store.finished import FinishedRun
+from cl_core.store.predictor import Predictor
+from cl_core.store.steps import Ref
 from cl_core.text.data.user_tasks import cell_text
 from cl_core.text.export import export_text
 from cl_core.text.method import TextMethod, build_method, restore
+from cl_core.text.steps import BY_CONTENT, EvaluateText, TrainTask
 
 
 class TextPredictor(Predictor):
     def __init__(self, run: FinishedRun, device: str, backbone: Path | None) -> None:
         super().__init__(device)
-        self._run, self._settings = run, run.record("model")["settings"]
-        self._settings["learner"]["options"] |= run.evaluation["settings"]["answering"]
-        self._backbone = _find_backbone(run, backbone)
+        self._store, self._evaluation = run.store, run.store.step(Ref[EvaluateText](run.evaluation))
+        self._model = self._evaluation.parents.model
+        run.import_parts(self._model)
+        self._backbone = _find_backbone(run, self._model, backbone)
         self._method = self._load().to(device)
         self.names = list(self._method.tasks)
 
     def _load(self) -> TextMethod:
-        method = restore(build_method(self._settings, self._backbone), self._run.parent("model"))
-        return method.eval().requires_grad_(False)
+        method = build_method(self._store.step(self._model), self._backbone, self._evaluation.answering)
+        return restore(method, self._store, self._model).eval().requires_grad_(False)
 
     def _predict(self, inputs: list[Any], task: str | None) -> list[str]:
         if task is None and len(self.names) > 1:
@@ -48,17 +51,17 @@ class TextPredictor(Predictor):
         export_text(self._load(), self._backbone, folder)
 
 
-def _find_backbone(run: FinishedRun, given: Path | None) -> Path | None:
-    record = run.record("model")
-    name, revision = (record["settings"]["backbone"][key] for key in ("backbone", "backbone_revision"))
+def _find_backbone(run: FinishedRun, model: Ref[TrainTask], given: Path | None) -> Path | None:
+    record, step = run.store.record(model), run.store.step(model)
+    name, revision = step.backbone.backbone, step.backbone.backbone_revision
     if name == SCRATCH:
         return None
-    is_local = name.startswith("sha256:")
+    is_local = name.startswith(BY_CONTENT)
     usual = Path(run.setting("backbone")).expanduser() if is_local else hub_folder(run.output / "data", name, revision)
     places = [given] if given else [usual, Path(record.get("backbone_folder") or usual)]
     folder = next((place for place in places if (place / "config.json").is_file()), None)
     if folder is None:
         raise UserError(f"the run's backbone is not in {places[-1]}. Say where it is with --backbone.")
-    if is_local and Peft.group in record["settings"] and f"sha256:{folder_digest(folder)}" != name:
+    if is_local and step.peft and BY_CONTENT + folder_digest(folder) != name:
         raise UserError(f"{folder} is not the model that these adapters were trained on. Name that with --backbone.")
     return folder.absolute()

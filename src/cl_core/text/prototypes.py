@@ -6,34 +6,39 @@ import torch
 from torch import Tensor
 
 from cl_core.config.text import Shift
-from cl_core.runtime.job import Job
-from cl_core.runtime.store import PROTOTYPES
-from cl_core.runtime.tensors import load_tensors, save_tensors
+from cl_core.jobs.job import Job
+from cl_core.store.steps import PROTOTYPES, Facts, Ref
+from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.text.batch import Batch
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.latent import LatentReplay
 from cl_core.text.method import load_method
-from cl_core.text.replay import kept_samples
+from cl_core.text.replay import stored_samples
 from cl_core.text.sequences import Encoded
+from cl_core.text.steps import TrainTask, UpdatePrototypes
 
+PrototypeJob = Job[UpdatePrototypes, Facts]
 FLOOR = 1e-8
 BATCH_SIZE = 32
 GPU_BATCH_SIZE = 128
 
 
-def update_prototypes(job: Job) -> None:
-    method = _load(job, "model")
-    examples = method.lm.template.encode(job["task"], training_pairs(job.parent("data")))
+def update_prototypes(job: PrototypeJob) -> None:
+    parents, settings = job.step.parents, job.step.shift
+    method = _load(job, parents.model)
+    examples = method.lm.template.encode(job.step.task, training_pairs(job.store.folder(parents.data)))
     new = representations(method, examples)
     means, stds = new.mean(dim=0, keepdim=True), _spread(new)[None]
-    if job.has_parent("prototypes"):
-        stored = load_tensors(job.parent("prototypes") / PROTOTYPES, job.device)
+    if parents.prototypes and parents.old_model and settings:
+        stored = load_tensors(job.store.folder(parents.prototypes) / PROTOTYPES, job.device)
         old_means, old_stds = stored["means"], stored["stds"]
-        settings = job.read(Shift)
-        if settings.shift_from == "pseudo_samples":
-            old_means, old_stds = _follow_samples(job, method, old_means.clone(), old_stds.clone(), settings)
+        if parents.replay:
+            samples, old_method = stored_samples(job.store, parents.replay, method), _load(job, parents.old_model)
+            old_means, old_stds = _follow_samples(
+                samples, old_method, method, old_means.clone(), old_stds.clone(), settings
+            )
         elif settings.shift_mean or settings.shift_scale:
-            old = representations(_load(job, "old_model"), examples)
+            old = representations(_load(job, parents.old_model), examples)
             old_means, old_stds = shifted(old_means, old_stds, old, new, settings)
         job.facts["shift"] = (old_means - stored["means"]).norm(dim=1).tolist()
         means, stds = torch.cat([old_means, means]), torch.cat([old_stds, stds])
@@ -41,10 +46,9 @@ def update_prototypes(job: Job) -> None:
 
 
 def _follow_samples(
-    job: Job, method: LatentReplay, means: Tensor, stds: Tensor, settings: Shift
+    samples: list[Encoded], old_method: LatentReplay, method: LatentReplay, means: Tensor, stds: Tensor, settings: Shift
 ) -> tuple[Tensor, Tensor]:
     """A task without pseudo-samples stays where it was."""
-    old_method, samples = _load(job, "old_model"), kept_samples(job.parent("replay"), method)
     for index, task in enumerate(old_method.tasks):
         if own := [item for item in samples if item.task == task]:
             old, new = representations(old_method, own), representations(method, own)
@@ -84,8 +88,8 @@ def _spread(points: Tensor) -> Tensor:
     return points.std(dim=0, correction=min(1, len(points) - 1))
 
 
-def _load(job: Job, role: str) -> LatentReplay:
-    method = load_method(job, role)
+def _load(job: PrototypeJob, model: Ref[TrainTask]) -> LatentReplay:
+    method = load_method(job, model)
     assert isinstance(method, LatentReplay)
     return method
 

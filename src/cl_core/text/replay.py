@@ -7,27 +7,36 @@ from pathlib import Path
 from torch import Tensor
 
 from cl_core.config.text import Replay
-from cl_core.runtime.files import read_jsonl, write_jsonl
-from cl_core.runtime.job import Job
-from cl_core.runtime.seeding import seed_torch
-from cl_core.runtime.store import PROTOTYPES
-from cl_core.runtime.tensors import load_tensors
-from cl_core.text.data.examples import SAMPLES, training_pairs
+from cl_core.files import read_jsonl, write_jsonl
+from cl_core.jobs.job import Job
+from cl_core.store.steps import PROTOTYPES, SAMPLES, Ref
+from cl_core.store.store import Store
+from cl_core.store.tensors import load_tensors
+from cl_core.text.data.examples import training_pairs
 from cl_core.text.method import Draft, TextMethod, load_method
 from cl_core.text.sequences import Encoded
+from cl_core.text.steps import GenerateReplay, ReplayFacts, TrainFacts, TrainTask
 from cl_core.text.variety import spread_over_answers
+from cl_core.train.seeding import seed_torch
 
 
-def generate_replay(job: Job) -> None:
-    method = load_method(job, "model")
-    prototypes = load_tensors(job.parent("prototypes") / PROTOTYPES, job.device) if job.has_parent("prototypes") else {}
-    write_samples(job, method, list(method.tasks), len(training_pairs(job.parent("data"))), prototypes)
+def generate_replay(job: Job[GenerateReplay, ReplayFacts]) -> None:
+    parents, folder = job.step.parents, job.store.folder
+    method = load_method(job, parents.model)
+    prototypes = load_tensors(folder(parents.prototypes) / PROTOTYPES, job.device) if parents.prototypes else {}
+    write_samples(
+        job, job.step.replay, method, list(method.tasks), len(training_pairs(folder(parents.data))), prototypes
+    )
 
 
 def write_samples(
-    job: Job, method: TextMethod, tasks: Sequence[str], new_examples: int, prototypes: Mapping[str, Tensor]
+    job: Job[GenerateReplay, ReplayFacts] | Job[TrainTask, TrainFacts],
+    settings: Replay,
+    method: TextMethod,
+    tasks: Sequence[str],
+    new_examples: int,
+    prototypes: Mapping[str, Tensor],
 ) -> None:
-    settings = job.read(Replay)
     quotas = even_split(round(settings.replay_ratio * new_examples), len(tasks))
     rows: list[dict[str, str]] = []
     job.facts["replay"] = {}
@@ -38,7 +47,7 @@ def write_samples(
         for attempt in range(1 + settings.replay_refills):
             if counts["kept"] == wanted:
                 break
-            seed_torch(job["seed"], task, "sampling", len(method.tasks), attempt)
+            seed_torch(job.step.seed, task, "sampling", len(method.tasks), attempt)
             for draft in method.draw(task, wanted - counts["kept"], settings, prototypes):
                 status = _judge(draft, seen, settings)
                 counts[status] += 1
@@ -53,12 +62,12 @@ def write_samples(
         job.facts["replay"][task] = dict(counts)
     # Under one generation token for all tasks, a sample need not be of the task whose quota it fills.
     kept = Counter(row["task"] for row in rows if row["status"] == "kept")
-    for task, counts in job.facts["replay"].items():
-        counts["kept"], quota = kept[task], counts["requested"]
+    for task, found in job.facts["replay"].items():
+        found["kept"], quota = kept[task], found["requested"]
         if settings.replay_ratio and not quota:
             job.warn(f"`replay_ratio` is too low to give {task} even one pseudo-sample, so it is not replayed.")
-        elif quota and not counts["kept"]:
-            job.warn(f"no usable pseudo-sample of {task} ({counts['malformed']} malformed), so it is not replayed.")
+        elif quota and not found["kept"]:
+            job.warn(f"no usable pseudo-sample of {task} ({found['malformed']} malformed), so it is not replayed.")
     write_jsonl(job.out / SAMPLES, rows)
 
 
@@ -74,6 +83,10 @@ def _judge(draft: Draft, seen: set[str], settings: Replay) -> str:
         return "duplicate"
     seen.add(draft.pair[0])
     return "kept"
+
+
+def stored_samples(store: Store, replay: Ref[GenerateReplay], method: TextMethod) -> list[Encoded]:
+    return kept_samples(store.file(replay, SAMPLES).parent, method)
 
 
 def kept_samples(folder: Path, method: TextMethod) -> list[Encoded]:

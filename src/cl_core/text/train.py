@@ -2,23 +2,27 @@
 
 from dataclasses import asdict
 
-from cl_core.runtime.files import write_json
-from cl_core.runtime.job import Job
-from cl_core.runtime.seeding import seed_torch
-from cl_core.runtime.tensors import save_weights
+from cl_core.files import write_json
+from cl_core.jobs.job import Job
+from cl_core.store.steps import MEMORY
+from cl_core.store.tensors import save_weights
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.lesson import Lesson
-from cl_core.text.method import MEMORY, TaskShape, load_method, new_method
-from cl_core.text.replay import kept_samples
+from cl_core.text.method import TaskShape, new_method, restore
+from cl_core.text.replay import stored_samples
+from cl_core.text.steps import TrainFacts, TrainTask
+from cl_core.train.seeding import seed_torch
 
 
-def train_task(job: Job) -> None:
-    seed_torch(job["seed"], "weights")
-    settings = job.step.settings
-    method = load_method(job, "model", settings) if job.has_parent("model") else new_method(job, settings)
+def train_task(job: Job[TrainTask, TrainFacts]) -> None:
+    step, parents = job.step, job.step.parents
+    seed_torch(step.seed, "weights")
+    method = new_method(job, step)
+    if parents.model:
+        restore(method, job.store, parents.model).to(job.device)
     examples = []
-    for task in job["task"]:
-        encoded = method.lm.template.encode(task, training_pairs(job.parent(f"data {task}")))
+    for task in step.task:
+        encoded = method.lm.template.encode(task, training_pairs(job.store.folder(parents.data[task])))
         if cut := sum(item.cut for item in encoded):
             job.warn(
                 f"{cut} of {len(encoded)} training examples of {task} were cut to fit `max_input_words`, "
@@ -26,9 +30,9 @@ def train_task(job: Job) -> None:
             )
         examples += encoded
         method.tasks[task] = TaskShape.of(encoded)
-        seed_torch(job["seed"], task, "weights")
+        seed_torch(step.seed, task, "weights")
         method.add_task(task)
-    replayed = kept_samples(job.parent("replay"), method) if job.has_parent("replay") else []
+    replayed = stored_samples(job.store, parents.replay, method) if parents.replay else []
     method.to(job.device).learn(Lesson(job, method, examples, replayed))
 
     save_weights(job.out, method)

@@ -9,11 +9,11 @@ import logging
 import pickle
 import random
 import sys
-import sysconfig
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -31,7 +31,6 @@ CALLABLE_PARTS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     CellType: ("cell_contents",),
 }
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 class Snapshot:
@@ -104,9 +103,17 @@ class Snapshot:
 
     def _is_users(self, module: ModuleType) -> bool:
         package, file = module.__name__.partition(".")[0], vars(module).get("__file__")
-        return package in self._plugins or (
-            package not in ("cl_core", "torch") and bool(file) and not str(file).startswith(_INSTALLED)
-        )
+        if package in self._plugins:
+            return True
+        if package == "cl_core" or package in sys.stdlib_module_names or not isinstance(file, str):
+            return False
+        return Path(file).is_absolute() and not _is_installed(Path(file).parent)
+
+
+@cache
+def _is_installed(folder: Path) -> bool:
+    """Libraries may lie anywhere on the path, but always beside their metadata."""
+    return folder != folder.parent and (any(folder.glob("*.dist-info")) or _is_installed(folder.parent))
 
 
 def _contents(value: Any) -> Iterable[tuple[object, object]]:
@@ -114,7 +121,7 @@ def _contents(value: Any) -> Iterable[tuple[object, object]]:
         memory = value.data_ptr() if value.layout == torch.strided else None
         return enumerate((memory, value._backward_hooks, value._post_accumulate_grad_hooks))
     if isinstance(value, np.ndarray):
-        return [("bytes", zlib.crc32(value.tobytes()))]
+        return [("bytes", zlib.crc32(np.asarray(value).tobytes()))]
     if isinstance(value, random.Random | np.random.RandomState | np.random.Generator):
         return [("state", _random_state(value))]
     if isinstance(value, bytearray):

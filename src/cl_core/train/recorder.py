@@ -84,9 +84,10 @@ class Recorder:
         return {name: tensor.to(self.device, copy=True) for name, tensor in inputs.items()}
 
     def _watch(self, shape: _Shape, work: Work, inputs: Tensors) -> Tensors:
-        before, watch = Snapshot(self._state, self._plugins), Watch(self.device, inputs)
+        before, watch = self._snapshot(), Watch(self.device, inputs)
         outputs = watch.run(work)
-        changed = Snapshot(self._state, self._plugins).change_since(before)
+        after = self._snapshot()
+        changed = after.change_since(before) if before and after else "an object that cannot be looked into"
         if not shape.is_warm:
             if changed:
                 self._forget_records()
@@ -101,6 +102,12 @@ class Recorder:
             shape.trace, shape.is_steady = None, True
             shape.replay = None if self._graphs else watch.trace.replay
         return outputs
+
+    def _snapshot(self) -> Snapshot | None:
+        try:
+            return Snapshot(self._state, self._plugins)
+        except Exception:  # A plug-in's objects may raise anything.
+            return None
 
     def _forget_records(self) -> None:
         """They may have the old value baked in."""

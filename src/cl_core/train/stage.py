@@ -10,10 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.errors import UserError
-from cl_core.runtime.fingerprint import parts_of
-from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms, optimise, set_learning_rate
 from cl_core.train.compiling import SECONDS_TO_LOAD, Compiler
+from cl_core.train.host import Host
+from cl_core.train.optimise import Terms, optimise, set_learning_rate
 from cl_core.train.recorder import CaptureError, Recorder
 from cl_core.train.trace import Tensors
 
@@ -79,7 +78,7 @@ class Stage:
     keeps_curve: bool = True
 
 
-def train(job: Job, stage: Stage) -> None:
+def train(job: Host, stage: Stage) -> None:
     trainer, pace = Trainer(job, stage), stage.pace
     with trainer.tuned():
         steps = pace.epochs, pace.steps_per_epoch
@@ -107,7 +106,7 @@ def backward(losses: Iterable[Terms], before_first: Callable[[], None] | None = 
 class Trainer:
     """Only the forward and backward passes are recorded. The update is a few large kernels, and needs no record."""
 
-    def __init__(self, job: Job, stage: Stage) -> None:
+    def __init__(self, job: Host, stage: Stage) -> None:
         self.job, self.stage = job, stage
         self.parameters = [x for x in stage.module.parameters() if x.requires_grad]
         self.recorder: Recorder | None = None
@@ -115,7 +114,7 @@ class Trainer:
         if job.records and stage.obstacle:
             self._fall_back(stage.obstacle)
         elif job.records:
-            plugins = frozenset(part["class"].partition(".")[0] for part in parts_of(job.step.settings)) - {"cl_core"}
+            plugins = frozenset(part.class_path.partition(".")[0] for part in job.step.parts) - {"cl_core"}
             self.recorder = Recorder(job.device, (stage.loss, stage.module), self._fall_back, plugins)
             if job.device != "cpu" and self._repays_compiling(bool(plugins)):
                 self.compiler = Compiler(job.store.root / ".compiled", job.warn)

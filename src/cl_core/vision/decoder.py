@@ -7,16 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cl_core.config.vision import Decoder, Network
-from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms
-from cl_core.runtime.seeding import seed_torch
-from cl_core.runtime.store import PROTOTYPES
-from cl_core.runtime.tensors import load_tensors, load_weights
+from cl_core.config.vision import Network
+from cl_core.jobs.job import Job
+from cl_core.store.steps import PROTOTYPES, Ref
+from cl_core.store.store import Store
+from cl_core.store.tensors import load_tensors, load_weights
+from cl_core.train.optimise import Terms
+from cl_core.train.seeding import seed_torch
 from cl_core.vision.augment import normalise
 from cl_core.vision.inversion import Inversion, Probe, invert, save_grid
 from cl_core.vision.networks import cosines, encode, place
 from cl_core.vision.objective import load_frozen
+from cl_core.vision.steps import DecoderFacts, TrainDecoder
 
 
 class UpBlock(nn.Module):
@@ -73,12 +75,12 @@ class ConditionalDecoder(nn.Module):
         return (self(part) for part in labels.split(batch_size))
 
 
-def train_decoder(job: Job) -> None:
-    settings = job.read(Decoder)
-    old = load_frozen(job, "encoder")
-    stored = load_tensors(job.parent("prototypes") / PROTOTYPES, job.device)
+def train_decoder(job: Job[TrainDecoder, DecoderFacts]) -> None:
+    settings, parents = job.step.decoder, job.step.parents
+    old = load_frozen(job.store, parents.encoder, job.device)
+    stored = load_tensors(job.store.folder(parents.prototypes) / PROTOTYPES, job.device)
     prototypes, old_images = stored["means"], int(stored["counts"].sum())
-    seed_torch(job["seed"], job["task"], "decoder weights")
+    seed_torch(*job.step.stream, "decoder weights")
     decoder = place(ConditionalDecoder(len(prototypes), settings.decoder_width, old.network), job.device)
 
     def loss(probe: Probe) -> Terms:
@@ -93,7 +95,7 @@ def train_decoder(job: Job) -> None:
     plan = Inversion(steps, settings.decoder_batch_size, settings.decoder_lr, settings.decoder_precision)
     invert(job, old, decoder, plan, loss)
 
-    seed_torch(job["seed"], job["task"], "decoder check")
+    seed_torch(*job.step.stream, "decoder check")
     decoder.requires_grad_(False)
     classes = torch.arange(len(prototypes), device=job.device)
     labels = classes.repeat(math.ceil(500 / len(classes)))
@@ -108,8 +110,7 @@ def train_decoder(job: Job) -> None:
     save_grid(job, old, decoder(classes[:20].repeat_interleave(8)), columns=8)
 
 
-def load_decoder(job: Job, network: Network) -> ConditionalDecoder:
-    record = job.parent_record("decoder")
-    decoder = ConditionalDecoder(record["facts"]["classes"], record["settings"]["decoder"]["decoder_width"], network)
-    load_weights(job.parent("decoder"), decoder)
-    return place(decoder, job.device).requires_grad_(False)
+def load_decoder(store: Store, step: Ref[TrainDecoder], network: Network, device: str) -> ConditionalDecoder:
+    decoder = ConditionalDecoder(store.facts(step)["classes"], store.step(step).decoder.decoder_width, network)
+    load_weights(store.folder(step), decoder)
+    return place(decoder, device).requires_grad_(False)

@@ -2,37 +2,44 @@
 
 from torch import Tensor
 
-from cl_core.runtime.files import write_jsonl
-from cl_core.runtime.job import Job
-from cl_core.runtime.steps import build_part
-from cl_core.runtime.store import PREDICTIONS, PROTOTYPES, WEIGHTS
-from cl_core.runtime.tensors import load_tensors, save_tensors
+from cl_core.files import write_jsonl
+from cl_core.jobs.job import Job
+from cl_core.store.steps import PREDICTIONS, PROTOTYPES, WEIGHTS, Facts, build_part
+from cl_core.store.store import Store
+from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.vision.classifiers import Classifier
 from cl_core.vision.images import Images
 from cl_core.vision.objective import load_folded
 from cl_core.vision.prototypes import plain_features
-
-STATE_FILES = {"prototypes": PROTOTYPES, "classifier": WEIGHTS}
-"""What a classifier reads, by the role of the step that holds it."""
+from cl_core.vision.steps import EvaluateVision, EvaluationParents, FitClassifier
 
 
-def fit_classifier(job: Job) -> None:
-    images = Images(job.parent("images"), job["task"], 0, job.device)
-    prototypes = load_tensors(job.parent("prototypes") / PROTOTYPES, job.device)["means"]
-    classifier: Classifier = build_part(job["classifier"])
-    features = plain_features(load_folded(job, "encoder"), images)
+def fit_classifier(job: Job[FitClassifier, Facts]) -> None:
+    store, parents = job.store, job.step.parents
+    assert parents.prototypes, "a fitted classifier declares `reads_prototypes`"
+    images = Images(store.folder(parents.images), job.step.task, 0, job.device)
+    prototypes = load_tensors(store.folder(parents.prototypes) / PROTOTYPES, job.device)["means"]
+    classifier: Classifier = build_part(job.step.classifier)
+    features = plain_features(load_folded(store, parents.encoder, job.device), images)
     save_tensors(job.out / WEIGHTS, classifier.fit(features, images.counts, prototypes))
 
 
-def evaluate_vision(job: Job) -> None:
-    classes = job["classes"]
-    objective = load_folded(job, "encoder")
-    images = Images(job.parent("images"), classes, 0, job.device)
-    state: dict[str, Tensor] = {}
-    for role, file in STATE_FILES.items():
-        if job.has_parent(role):
-            state |= load_tensors(job.parent(role) / file, job.device)
-    classifier: Classifier = build_part(job["classifier"])
+def classifier_state(store: Store, parents: EvaluationParents, device: str) -> dict[str, Tensor]:
+    """The stored prototypes, and what `fit` returned."""
+    files = [
+        store.folder(step) / name
+        for step, name in ((parents.prototypes, PROTOTYPES), (parents.classifier, WEIGHTS))
+        if step
+    ]
+    return {name: tensor for file in files for name, tensor in load_tensors(file, device).items()}
+
+
+def evaluate_vision(job: Job[EvaluateVision, Facts]) -> None:
+    classes, parents = job.step.classes, job.step.parents
+    objective = load_folded(job.store, parents.encoder, job.device)
+    images = Images(job.store.folder(parents.images), classes, 0, job.device)
+    state = classifier_state(job.store, parents, job.device)
+    classifier: Classifier = build_part(job.step.classifier)
     predicted = classifier.scores(objective, classifier.prepare(state), plain_features(objective, images)).argmax(dim=1)
     pairs = zip(images.labels.tolist(), predicted.tolist(), strict=True)
     write_jsonl(job.out / PREDICTIONS, ({"label": classes[a], "prediction": classes[b]} for a, b in pairs))

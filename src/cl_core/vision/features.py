@@ -2,30 +2,33 @@
 
 import torch
 
-from cl_core.runtime.job import Job
-from cl_core.runtime.seeding import seed_torch
-from cl_core.runtime.store import FEATURES
-from cl_core.runtime.tensors import save_tensors
+from cl_core.jobs.job import Job
+from cl_core.store.steps import FEATURES, Facts
+from cl_core.store.tensors import save_tensors
+from cl_core.train.seeding import seed_torch
 from cl_core.vision.decoder import load_decoder
 from cl_core.vision.images import Images
 from cl_core.vision.networks import BATCH_SIZE, encode
 from cl_core.vision.objective import load_frozen
 from cl_core.vision.prototypes import class_means, class_radius, plain_features
+from cl_core.vision.steps import SampleFeatures
 
 POINTS_PER_CLASS = 60
 MOST_CLASSES = 10
 
 
-def sample_features(job: Job) -> None:
-    objective = load_frozen(job, "encoder")
-    images = Images(job.parent("images"), job["task"], 0, job.device)
+def sample_features(job: Job[SampleFeatures, Facts]) -> None:
+    store, parents = job.store, job.step.parents
+    objective = load_frozen(store, parents.encoder, job.device)
+    images = Images(store.folder(parents.images), job.step.task, 0, job.device)
     features = plain_features(objective, images)
     prototypes = class_means(features, images.counts)[:MOST_CLASSES]
     count = min(POINTS_PER_CLASS, *images.counts)
     labels = torch.arange(len(prototypes), device=job.device).repeat_interleave(count)
-    seed_torch(job["seed"], job["task"], "features")
+    seed_torch(*job.step.stream, "features")
     noise = class_radius(features, images.counts) * torch.randn_like(prototypes[labels])
-    decoded = encode(objective.encoder, load_decoder(job, objective.network).batches(labels, BATCH_SIZE))
+    decoder = load_decoder(store, parents.decoder, objective.network, job.device)
+    decoded = encode(objective.encoder, decoder.batches(labels, BATCH_SIZE))
     real = torch.cat([part[:count] for part in features.split(images.counts)[:MOST_CLASSES]])
     points = {"real": real, "gaussian": prototypes[labels] + noise, "decoded": decoded}
     save_tensors(job.out / FEATURES, points | {"labels": labels, "prototypes": prototypes})

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cl_core.config.vision import Augmentation, Network
-from cl_core.runtime.seeding import own_stream
+from cl_core.train.seeding import own_stream
 from cl_core.train.stage import Moment, Update
 from cl_core.vision.augment import random_view
 from cl_core.vision.images import Images

@@ -9,13 +9,16 @@ from torch.nn import functional as F
 from torchvision.transforms.v2.functional import gaussian_blur
 
 from cl_core.config.vision import Generator
-from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms
-from cl_core.runtime.seeding import seed_torch
-from cl_core.runtime.tensors import load_weights
+from cl_core.jobs.job import Job
+from cl_core.store.steps import Facts, Ref
+from cl_core.store.store import Store
+from cl_core.store.tensors import load_weights
+from cl_core.train.optimise import Terms
+from cl_core.train.seeding import seed_torch
 from cl_core.vision.inversion import Inversion, Probe, invert, save_grid
 from cl_core.vision.networks import place
 from cl_core.vision.objective import Objective, load_frozen
+from cl_core.vision.steps import TrainGenerator
 
 NOISE_SIZE = 1000
 STATISTICS_MOMENTUM = 0.9
@@ -87,9 +90,9 @@ def generator_terms(
     return terms | {"loss": loss}
 
 
-def train_generator(job: Job) -> None:
-    settings, old = job.read(Generator), load_frozen(job, "encoder")
-    seed_torch(job["seed"], job["task"], "generator weights")
+def train_generator(job: Job[TrainGenerator, Facts]) -> None:
+    settings, old = job.step.generator, load_frozen(job.store, job.step.parents.encoder, job.device)
+    seed_torch(*job.step.stream, "generator weights")
     generator = place(ImageGenerator(settings.generator_width, old.network.image_size), job.device)
     statistics = None
     if settings.generator_match_weight:
@@ -102,11 +105,11 @@ def train_generator(job: Job) -> None:
         settings.generator_steps, settings.generator_batch_size, settings.generator_lr, settings.generator_precision
     )
     invert(job, old, generator, plan, loss, *filter(None, [statistics]))
-    seed_torch(job["seed"], job["task"], "generator check")
+    seed_torch(*job.step.stream, "generator check")
     save_grid(job, old, generator(64), columns=8)
 
 
-def load_generator(job: Job, image_size: int) -> ImageGenerator:
-    generator = ImageGenerator(job.parent_record("generator")["settings"]["generator"]["generator_width"], image_size)
-    load_weights(job.parent("generator"), generator)
-    return place(generator, job.device).requires_grad_(False)
+def load_generator(store: Store, step: Ref[TrainGenerator], image_size: int, device: str) -> ImageGenerator:
+    generator = ImageGenerator(store.step(step).generator.generator_width, image_size)
+    load_weights(store.folder(step), generator)
+    return place(generator, device).requires_grad_(False)

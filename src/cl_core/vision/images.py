@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cl_core.runtime.store import read_record
+from cl_core.store.records import checked, read_record
+from cl_core.vision.steps import ImageFacts
 
 RESIDENT_BYTES = 1 << 30
 
@@ -17,8 +18,9 @@ class Images:
     """Opens the files of `classes` and no others. Their labels count up from `first_label`."""
 
     def __init__(self, folder: Path, classes: Sequence[str], first_label: int, device: str) -> None:
-        entries = read_record(folder)["facts"]["classes"]
-        self.files = [folder / entries[name]["file"] for name in classes]
+        facts: ImageFacts = read_record(folder)["facts"]
+        entries = facts["classes"]
+        self.files = [checked(folder, entries[name]["file"]) for name in classes]
         self.counts = [entries[name]["count"] for name in classes]
         self.device = device
         self.labels = (torch.arange(len(classes)).repeat_interleave(torch.tensor(self.counts)) + first_label).to(device)

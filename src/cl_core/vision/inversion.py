@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 from torchvision.utils import save_image
 
-from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms
-from cl_core.runtime.precision import autocast, speed_up, uses_bf16
-from cl_core.runtime.tensors import save_weights
+from cl_core.jobs.job import AnyJob
+from cl_core.store.steps import IMAGES
+from cl_core.store.tensors import save_weights
 from cl_core.train.compiling import compilable
+from cl_core.train.optimise import Terms
+from cl_core.train.precision import autocast, speed_up, uses_bf16
 from cl_core.train.stage import Pace, Stage, Update, train
 from cl_core.vision.augment import denormalise
 from cl_core.vision.networks import batch_norms, relative_pixels
@@ -85,7 +86,7 @@ def _encode(encoder: nn.Module, images: Tensor, bf16: bool) -> Tensor:
 
 
 def invert(
-    job: Job, old: Objective, maker: nn.Module, plan: Inversion, loss: Callable[[Probe], Terms], *helpers: nn.Module
+    job: AnyJob, old: Objective, maker: nn.Module, plan: Inversion, loss: Callable[[Probe], Terms], *helpers: nn.Module
 ) -> None:
     """Train `maker` with Adam and store it. `old` stays in eval mode, so its weights and buffers cannot change.
 
@@ -109,5 +110,5 @@ def invert(
     save_weights(job.out, maker)
 
 
-def save_grid(job: Job, old: Objective, images: Tensor, columns: int) -> None:
-    save_image(denormalise(images, old.network).clamp(0, 1), job.out / "images.png", nrow=columns)
+def save_grid(job: AnyJob, old: Objective, images: Tensor, columns: int) -> None:
+    save_image(denormalise(images, old.network).clamp(0, 1), job.out / IMAGES, nrow=columns)

@@ -7,51 +7,54 @@ from functools import cached_property, partial
 import torch
 from torch import Tensor, nn
 
-from cl_core.config.vision import Augmentation, FirstSchedule, Optimiser, Schedule
-from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms
-from cl_core.runtime.precision import speed_up, uses_bf16
-from cl_core.runtime.seeding import numpy_stream, seed_torch
-from cl_core.runtime.store import PROTOTYPES
-from cl_core.runtime.tensors import load_tensors
-from cl_core.train.stage import Pace, Stage, train
+from cl_core.config.vision import FirstSchedule, Schedule
+from cl_core.jobs.job import Job
+from cl_core.jobs.work import Work
+from cl_core.store.steps import PROTOTYPES
+from cl_core.store.tensors import load_tensors
+from cl_core.train.optimise import Terms
+from cl_core.train.precision import speed_up, uses_bf16
+from cl_core.train.stage import Pace, Stage
 from cl_core.vision.augment import plain_view, random_view
 from cl_core.vision.feed import Feed
 from cl_core.vision.generator import ImageGenerator, load_generator
 from cl_core.vision.images import Images
 from cl_core.vision.networks import encode, pass_size, relative_pixels
 from cl_core.vision.objective import Objective, load_folded
+from cl_core.vision.steps import EncoderFacts, TrainEncoder
 
 Loss = Callable[["Lesson", Tensor, Tensor], Terms]
 SECONDS_SAVED_PER_PIXEL = 8e-9
 """By compiling, for ResNet-18 on an H100: 1.1 ms in a step of 128 images of side 32."""
 
 
-class Lesson:
-    def __init__(self, job: Job, objective: Objective) -> None:
-        self.job = job
-        self.objective = objective
-        self.is_first = not job.has_parent("encoder")
-        self.images = Images(job.parent("images"), job["task"], objective.old_classes, job.device)
-        self.settings = job.read(Optimiser)
+class Lesson(Work[TrainEncoder, EncoderFacts]):
+    def __init__(self, job: Job[TrainEncoder, EncoderFacts], objective: Objective) -> None:
+        super().__init__(job)
+        self.objective, step = objective, job.step
+        self.is_first = not step.parents.encoder
+        self.images = Images(job.store.folder(step.parents.images), step.task, objective.old_classes, job.device)
+        self.settings = step.optimiser
         self.bf16 = uses_bf16(job, self.settings.precision)
         speed_up(objective.encoder, job.device, self.bf16)
-        self.augmentation = job.read(Augmentation)
-        self.schedule = _first_schedule(job.read(FirstSchedule)) if self.is_first else job.read(Schedule)
+        self.augmentation = step.augmentation
+        self.schedule = step.schedule or _first_schedule(step.first_schedule)
 
     @cached_property
     def teacher(self) -> Objective:
         """The network as the previous task left it."""
         # Building a network draws random weights, which must not disturb the step that happens to ask first.
+        assert self.step.parents.encoder, "the first task has no teacher"
         with torch.random.fork_rng(devices=[]):
-            teacher = load_folded(self.job, "encoder")
+            teacher = load_folded(self.job.store, self.step.parents.encoder, self.device)
         speed_up(teacher.encoder, self.job.device, self.bf16)
         return teacher
 
     @cached_property
     def statistics(self) -> dict[str, Tensor]:
         """Of the old classes, for an objective that declares `reads_prototypes`."""
-        return load_tensors(self.job.parent("prototypes") / PROTOTYPES, self.job.device)
+        assert self.step.parents.prototypes, "its entry needs `reads_prototypes`, and the first task has none"
+        return load_tensors(self.job.store.folder(self.step.parents.prototypes) / PROTOTYPES, self.job.device)
 
     @property
     def prototypes(self) -> Tensor:
@@ -59,8 +62,11 @@ class Lesson:
 
     @cached_property
     def generator(self) -> ImageGenerator:
+        assert self.step.parents.generator, "its entry needs `generator` in `uses`, and the first task has none"
         with torch.random.fork_rng(devices=[]):
-            return load_generator(self.job, self.objective.network.image_size)
+            return load_generator(
+                self.job.store, self.step.parents.generator, self.step.network.image_size, self.device
+            )
 
     def dream(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
         """Generated images, with the teacher's labels and features, for an objective that uses `generator`."""
@@ -70,11 +76,11 @@ class Lesson:
 
     def one_epoch(self, stage: str) -> Iterator[tuple[Tensor, Tensor]]:
         """Shuffled and augmented batches, for work outside the loop."""
-        seed_torch(self.job["seed"], self.job["task"], stage)
+        self.seed(stage)
         return map(self._batch, self._shuffled(stage, 0))
 
     def _shuffled(self, stage: str, epoch: int) -> list[Tensor]:
-        stream = numpy_stream(self.job["seed"], self.job["task"], "batches", stage, epoch)
+        stream = self.stream("batches", stage, epoch)
         return split_batches(torch.from_numpy(stream.permutation(len(self.images))), self.settings.batch_size)
 
     def _batch(self, indices: Tensor) -> tuple[Tensor, Tensor]:
@@ -101,11 +107,10 @@ class Lesson:
         schedule = schedule or self.schedule
         trained = nn.ModuleList([self.objective, *([helpers] if helpers else [])]).train(not frozen_statistics)
         optimiser = self._optimiser([x for x in trained.parameters() if x.requires_grad], schedule)
-        network, stream = self.objective.network, (self.job["seed"], self.job["task"], stage)
+        network, stream = self.objective.network, (*self.step.stream, stage)
         feed = Feed(self.images, network, self.augmentation, partial(self._shuffled, stage), schedule.epochs, stream)
         rates = partial(learning_rate, schedule, self.settings.lr_decay)
-        train(
-            self.job,
+        self.train(
             Stage(
                 stage,
                 trained,
@@ -138,8 +143,8 @@ def learning_rate(schedule: Schedule, decay: str, epoch: int) -> float:
     return schedule.lr * 0.1**drops
 
 
-def _first_schedule(first: FirstSchedule) -> Schedule:
-    assert first.first_epochs is not None, "the planner works it out"
+def _first_schedule(first: FirstSchedule | None) -> Schedule:
+    assert first and first.first_epochs, "the planner works it out"
     return Schedule(
         epochs=first.first_epochs,
         lr=first.first_lr,

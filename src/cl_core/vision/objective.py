@@ -1,19 +1,19 @@
 """The base of every encoder objective: a network, and hooks into the one training loop."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.vision import Network
-from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms
-from cl_core.runtime.steps import build_part
-from cl_core.runtime.store import read_record
-from cl_core.runtime.tensors import load_weights
+from cl_core.store.steps import Ref, build_part
+from cl_core.store.store import Store
+from cl_core.store.tensors import load_weights
+from cl_core.train.optimise import Terms
 from cl_core.vision.folding import fold_batch_norms
 from cl_core.vision.networks import Head, build_encoder, feature_size, place
+from cl_core.vision.steps import TrainEncoder
 
 if TYPE_CHECKING:
     from cl_core.vision.lesson import Lesson
@@ -59,23 +59,22 @@ class Objective(nn.Module):
         return F.cross_entropy(logits[:, self.old_classes :], labels - self.old_classes)
 
 
-def restore(settings: dict[str, Any], folder: Path) -> Objective:
-    """Build the objective that `settings` name, with the weights of the step in `folder`."""
-    objective: Objective = build_part(settings["objective"], Network(**settings["network"]), None)
-    for size in read_record(folder)["facts"]["task_sizes"]:
+def restore(step: TrainEncoder, store: Store, encoder: Ref[TrainEncoder]) -> Objective:
+    """Build the objective that `step` names, with the weights that `encoder` stored."""
+    objective: Objective = build_part(step.objective, step.network, None)
+    for size in store.facts(encoder)["task_sizes"]:
         objective.add_task(size)
-    load_weights(folder, objective)
+    load_weights(store.folder(encoder), objective)
     return objective
 
 
-def load_frozen(job: Job, role: str) -> Objective:
-    """A parent's network, in eval mode and without gradients."""
-    objective = restore(job.parent_record(role)["settings"], job.parent(role))
-    return place(objective, job.device).eval().requires_grad_(False)
+def load_frozen(store: Store, encoder: Ref[TrainEncoder], device: str) -> Objective:
+    """A finished step's network, in eval mode and without gradients."""
+    return place(restore(store.step(encoder), store, encoder), device).eval().requires_grad_(False)
 
 
-def load_folded(job: Job, role: str) -> Objective:
+def load_folded(store: Store, encoder: Ref[TrainEncoder], device: str) -> Objective:
     """The same and faster, for work that does not look at BatchNorm layers."""
-    objective = load_frozen(job, role)
+    objective = load_frozen(store, encoder, device)
     fold_batch_norms(objective.encoder)
-    return place(objective, job.device)
+    return place(objective, device)

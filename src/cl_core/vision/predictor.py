@@ -11,22 +11,20 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor, nn
 
-from cl_core.config.vision import Network
 from cl_core.errors import UserError
-from cl_core.runtime.files import write_json, write_text
-from cl_core.runtime.finished import FinishedRun
-from cl_core.runtime.predictor import EXPORT_FORMAT, Predictor
-from cl_core.runtime.steps import build_part
-from cl_core.runtime.store import PROTOTYPES
-from cl_core.runtime.tensors import load_tensors, save_tensors, state_of
+from cl_core.files import write_json, write_text
+from cl_core.store.finished import FinishedRun
+from cl_core.store.predictor import EXPORT_FORMAT, Predictor
+from cl_core.store.steps import PROTOTYPES, Ref, build_part
+from cl_core.store.tensors import save_tensors, state_of
 from cl_core.vision.augment import plain_view
 from cl_core.vision.classifiers import Classifier, State
 from cl_core.vision.data.folders import picture_of
 from cl_core.vision.data.pixels import decode, to_uint8
-from cl_core.vision.evaluate import STATE_FILES
-from cl_core.vision.folding import fold_batch_norms
-from cl_core.vision.networks import BATCH_SIZE, place
-from cl_core.vision.objective import Objective, restore
+from cl_core.vision.evaluate import classifier_state
+from cl_core.vision.networks import BATCH_SIZE
+from cl_core.vision.objective import Objective, load_folded, load_frozen
+from cl_core.vision.steps import EvaluateVision
 
 
 class Pipeline(nn.Module):
@@ -46,27 +44,16 @@ class Pipeline(nn.Module):
 class ImagePredictor(Predictor):
     def __init__(self, run: FinishedRun, device: str) -> None:
         super().__init__(device)
-        self._run, self._network = run, Network(**run.record("encoder")["settings"]["network"])
-        self.names = run.evaluation["settings"]["classes"]
+        self._run, self._step = run, run.store.step(Ref[EvaluateVision](run.evaluation))
+        run.import_parts(Ref(run.evaluation), self._step.parents.encoder)
+        self._network, self.names = run.store.step(self._step.parents.encoder).network, self._step.classes
         self._size = self._network.stored_size or self._network.image_size
         self._pipeline = self._load().to(device)
 
-    def _objective(self) -> Objective:
-        return (
-            restore(self._run.record("encoder")["settings"], self._run.parent("encoder")).eval().requires_grad_(False)
-        )
-
-    def _stored(self) -> dict[str, Tensor]:
-        roles = [role for role in STATE_FILES if role in self._run.evaluation["parents"]]
-        return {
-            name: x for role in roles for name, x in load_tensors(self._run.parent(role) / STATE_FILES[role]).items()
-        }
-
     def _load(self) -> Pipeline:
-        objective = self._objective()
-        fold_batch_norms(objective.encoder)
-        classifier = build_part(self._run.evaluation["settings"]["classifier"])
-        return Pipeline(place(objective, "cpu"), classifier, self._stored()).eval()
+        store, parents = self._run.store, self._step.parents
+        objective, state = load_folded(store, parents.encoder, "cpu"), classifier_state(store, parents, "cpu")
+        return Pipeline(objective, build_part(self._step.classifier), state).eval()
 
     def _predict(self, inputs: list[Any], task: str | None) -> list[str]:
         if task is not None:
@@ -79,8 +66,9 @@ class ImagePredictor(Predictor):
         return [self.names[label] for label in labels]
 
     def _export(self, folder: Path) -> None:
-        save_tensors(folder / "model.safetensors", state_of(self._objective()))
-        if stored := self._stored():
+        store, parents = self._run.store, self._step.parents
+        save_tensors(folder / "model.safetensors", state_of(load_frozen(store, parents.encoder, "cpu")))
+        if stored := classifier_state(store, parents, "cpu"):
             save_tensors(folder / PROTOTYPES, stored)
         description = {"format": EXPORT_FORMAT, "classes": self.names, "input_size": self._size}
         description |= {"network": self._network.model_dump(), "classifier": self._run.setting("classifier")}

@@ -6,34 +6,41 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from cl_core.config.vision import Augmentation
 from cl_core.errors import UserError
-from cl_core.runtime.job import Job
-from cl_core.runtime.seeding import seed_torch
-from cl_core.runtime.steps import build_part
-from cl_core.runtime.store import PROTOTYPES
-from cl_core.runtime.tensors import load_tensors, save_tensors
+from cl_core.jobs.job import Job
+from cl_core.jobs.work import Work
+from cl_core.store.steps import PROTOTYPES, Facts, build_part
+from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.vision.augment import plain_view, random_view
+from cl_core.vision.decoder import ConditionalDecoder, load_decoder
 from cl_core.vision.feed import batches_per_block, works_in_blocks
 from cl_core.vision.images import Images
 from cl_core.vision.networks import encode, pass_size
 from cl_core.vision.objective import Objective, load_folded
+from cl_core.vision.steps import ReencodePrototypes
 
 Statistics = dict[str, Tensor]
 """`means` and `counts`, and `covariances` if a part asks for them. Each has one entry per class."""
 
 
-class EncoderChange:
+class EncoderChange(Work[ReencodePrototypes, Facts]):
     """What a drift estimator may look at: the encoder before and after a task, and that task's images."""
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.new = load_folded(job, "encoder")
-        self.images = Images(job.parent("images"), job["task"], 0, job.device)
+    def __init__(self, job: Job[ReencodePrototypes, Facts]) -> None:
+        super().__init__(job)
+        self.new = load_folded(job.store, job.step.parents.encoder, job.device)
+        self.images = Images(job.store.folder(job.step.parents.images), job.step.task, 0, job.device)
 
     @cached_property
     def old(self) -> Objective:
-        return load_folded(self.job, "old_encoder")
+        assert self.step.parents.old_encoder, "nothing drifts on the first task"
+        return load_folded(self.job.store, self.step.parents.old_encoder, self.device)
+
+    def decoder(self) -> tuple[ConditionalDecoder, int]:
+        """For an estimator that uses `decoder`: that, and the number of images that the old classes had."""
+        store, step = self.job.store, self.step.parents.decoder
+        assert step, "its entry needs `decoder` in `uses`"
+        return load_decoder(store, step, self.new.network, self.device), store.facts(step)["old_images"]
 
     @cached_property
     def new_features(self) -> Tensor:
@@ -55,13 +62,11 @@ class EncoderChange:
     def augmented_pairs(self, *purpose: object) -> tuple[Tensor, Tensor]:
         """Of one random view of the task's images."""
         self.seed(*purpose)
-        settings, network, device = self.job.read(Augmentation), self.new.network, self.job.device
+        settings, network, device = self.step.augmentation, self.new.network, self.device
+        assert settings, "its entry needs `augmentation` in `uses`"
         size = pass_size(network, device)
         blocks = self.images.in_order(size * (batches_per_block(size, network) if works_in_blocks(device) else 1))
         return self.feature_pairs(x for pixels in blocks for x in random_view(pixels, network, settings).split(size))
-
-    def seed(self, *purpose: object) -> None:
-        seed_torch(self.job["seed"], self.job["task"], *purpose)
 
 
 class DriftEstimator:
@@ -96,15 +101,15 @@ def class_radius(features: Tensor, counts: list[int]) -> Tensor:
     return torch.stack([x.var(dim=0, correction=min(1, len(x) - 1)) for x in features.split(counts)]).mean().sqrt()
 
 
-def reencode_prototypes(job: Job) -> None:
+def reencode_prototypes(job: Job[ReencodePrototypes, Facts]) -> None:
     change = EncoderChange(job)
     features, counts = change.new_features, change.images.counts
     statistics = {"means": class_means(features, counts), "counts": torch.tensor(counts, device=job.device)}
-    if power := job.step.settings.get("covariances"):
+    if power := job.step.covariances:
         statistics["covariances"] = class_covariances(features, counts, power)
-    if job.has_parent("prototypes"):
-        stored = load_tensors(job.parent("prototypes") / PROTOTYPES, job.device)
-        estimator: DriftEstimator = build_part(job["drift"])
+    if job.step.parents.prototypes and job.step.drift:
+        stored = load_tensors(job.store.folder(job.step.parents.prototypes) / PROTOTYPES, job.device)
+        estimator: DriftEstimator = build_part(job.step.drift)
         moved = estimator.carry(change, stored)
         job.facts["shift"] = (moved["means"] - stored["means"]).norm(dim=1).tolist()
         statistics = {name: torch.cat([moved[name], new]) for name, new in statistics.items()}

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from cl_core.runtime.files import read_jsonl
-
-EXAMPLES = "examples.jsonl"
-SAMPLES = "samples.jsonl"
-NO_SLOTS = "No slot in this sentence."
+from cl_core.files import read_jsonl
+from cl_core.metrics.text import NO_SLOTS
+from cl_core.store.records import checked
+from cl_core.store.steps import EXAMPLES
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Example:
 
 
 def read_examples(folder: Path) -> list[Example]:
-    return [Example(row["input"], tuple(row["targets"])) for row in read_jsonl(folder / EXAMPLES)]
+    return [Example(row["input"], tuple(row["targets"])) for row in read_jsonl(checked(folder, EXAMPLES))]
 
 
 def training_pairs(folder: Path) -> list[tuple[str, str]]:

@@ -5,19 +5,21 @@ from pathlib import Path
 
 from cl_core.config.schema import Split, Task
 from cl_core.errors import UserError
-from cl_core.runtime.downloads import check_download
-from cl_core.runtime.files import digest, file_digest, write_jsonl
-from cl_core.runtime.job import Job
-from cl_core.runtime.steps import import_object
-from cl_core.text.data.examples import EXAMPLES, Example
+from cl_core.files import digest, file_digest, write_jsonl
+from cl_core.jobs.downloads import check_download
+from cl_core.jobs.job import Job
+from cl_core.store.steps import EXAMPLES, build_part
+from cl_core.text.data.examples import Example
 from cl_core.text.data.selection import Pools, Selection, shuffled
 from cl_core.text.data.user_tasks import user_pools
+from cl_core.text.steps import PrepareText, TextDataFacts, UserFiles
 
 PAPER_SIZES: dict[Split, int] = {"train": 3000, "validation": 256, "test": 256}
 
 
-def prepare_text(job: Job) -> None:
-    examples = _user_split(job) if "content" in job.step.settings else _shipped_split(job)
+def prepare_text(job: Job[PrepareText, TextDataFacts]) -> None:
+    user = job.step.context.user
+    examples = _user_split(job.step, user) if user else _shipped_split(job)
     write_jsonl(job.out / EXAMPLES, (example.as_json() for example in examples))
     job.facts["examples"] = len(examples)
 
@@ -30,29 +32,27 @@ def content_digest(examples: Sequence[Example]) -> str:
     return digest([example.as_json() for example in examples])
 
 
-def _user_split(job: Job) -> list[Example]:
-    context = job.step.context
-    task = Task(**context["task"])
-    pools = user_pools(task, context["scored"], Path(context["data"]), lambda note: None)
-    examples = user_split(task, pools, context["split"], context["limit"])
-    if content_digest(examples) != job["content"]:
-        raise UserError(f"the files of {job['task']} have changed since this run was planned. Run the command again.")
+def _user_split(step: PrepareText, user: UserFiles) -> list[Example]:
+    task = Task(**user.task)
+    pools = user_pools(task, user.scored, Path(step.context.data), lambda note: None)
+    examples = user_split(task, pools, user.split, user.limit)
+    if content_digest(examples) != step.content:
+        raise UserError(f"the files of {step.task} have changed since this run was planned. Run the command again.")
     return examples
 
 
-def _shipped_split(job: Job) -> list[Example]:
-    split, data = job["split"], Path(job.step.context["data"])
-    for path, download in job.step.context["downloads"].items():
-        check_download(data / path, **download)
+def _shipped_split(job: Job[PrepareText, TextDataFacts]) -> list[Example]:
+    step, data = job.step, Path(job.step.context.data)
+    assert step.converter and step.files is not None and step.selection and step.split and step.limit
+    for path, download in step.context.downloads.items():
+        check_download(data / path, download)
         job.facts.setdefault("sha256", {})[path] = file_digest(data / path)
-    files = {part: [data / path for path in paths] for part, paths in job["files"].items()}
-    pools = import_object(job["converter"]["class"])(files, **job["converter"]["options"])
-    selection = Selection(**job["selection"])
-    examples = selection.finished(draw(selection.filtered(pools))[split], split, job["limit"])
+    pools = build_part(step.converter, {part: [data / path for path in paths] for part, paths in step.files.items()})
+    examples = step.selection.finished(draw(step.selection.filtered(pools))[step.split], step.split, step.limit)
     if not examples:
-        raise UserError(f"{job['task']} has no {split} examples left. Choose more `labels`.")
-    if len(examples) < job["limit"] and selection.labels is None:
-        job.warn(f"{job['task']} has only {len(examples)} {split} examples, not {job['limit']}.")
+        raise UserError(f"{step.task} has no {step.split} examples left. Choose more `labels`.")
+    if len(examples) < step.limit and step.selection.labels is None:
+        job.warn(f"{step.task} has only {len(examples)} {step.split} examples, not {step.limit}.")
     return examples
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from cl_core.config.schema import Split, Task
+from cl_core.data.splits import fixed_shuffle
 from cl_core.errors import UserError, unknown
-from cl_core.runtime.seeding import fixed_shuffle
 from cl_core.text.data.examples import Example
 
 Pools = dict[Split, list[Example]]

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from cl_core.config.schema import Task
+from cl_core.data.parquet import parquet_columns, parquet_rows
 from cl_core.errors import UserError, unknown
-from cl_core.runtime.parquet import parquet_columns, parquet_rows
 from cl_core.text.data.delimited import HEADER_ROWS, check_line_lengths, delimited_rows, leading_rows, read_text
 from cl_core.text.data.workbook import read_sheets
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from cl_core.config.schema import Split, Task
+from cl_core.data.hub import hub_files
+from cl_core.data.splits import hold_out, missing_splits
 from cl_core.errors import UserError
-from cl_core.runtime.hub import hub_files
-from cl_core.runtime.splits import hold_out, missing_splits
 from cl_core.text.data.delimited import MAX_LINE_CHARACTERS, read_text
 from cl_core.text.data.examples import NO_SLOTS, Example, slot_text
 from cl_core.text.data.selection import Pools, Selection

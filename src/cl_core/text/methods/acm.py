@@ -8,15 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.config.text import Replay
-from cl_core.runtime.optimise import Terms
 from cl_core.text.adapters import Bottleneck, after, attention_of, blocks, train_only
 from cl_core.text.batch import Batch
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import Draft, StepSettings
 from cl_core.text.methods.lamol import LamolT
-from cl_core.text.replay import kept_samples, write_samples
 from cl_core.text.sequences import Encoded
+from cl_core.train.optimise import Terms
 
 
 class Acm(LamolT):
@@ -77,13 +76,12 @@ class Acm(LamolT):
             del self.pool[f"{layer}-{own}"]
         sharing = [task for task in list(self.tasks)[:-1] if any(map(int.__eq__, self.memory[task], path))]
         if sharing:
-            write_samples(lesson.job, self.eval(), sharing, len(lesson.examples), {})
-            lesson.replayed = kept_samples(lesson.job.out, self)
+            lesson.replayed = lesson.write_samples(sharing)
         modules = [self.pool] if self.train_unused else [self.module(layer, path[layer]) for layer in self.layers]
         train_only(self, lesson, *modules, self.generation_tokens)
         # Modules off a batch's path get no gradient at all, so the optimiser's momentum does not move them.
         lesson.fit(self.loss, one_task_per_batch=True)
-        lesson.job.facts["by_task"] = {"layers_reused": {lesson.task: len(path) - path.count(own)}}
+        lesson.measure("layers_reused", {lesson.task: len(path) - path.count(own)})
 
     def decide(self, lesson: Lesson) -> list[int]:
         own = self.index_of(lesson.task)

@@ -6,7 +6,6 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from cl_core.runtime.optimise import Terms
 from cl_core.text.adapters import Bottleneck, after, blocks, train_only
 from cl_core.text.batch import Batch
 from cl_core.text.generation import BATCH_SIZE
@@ -14,6 +13,7 @@ from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import StepSettings, TextMethod
 from cl_core.text.sequences import Encoded
+from cl_core.train.optimise import Terms
 
 
 class Adapter(TextMethod):

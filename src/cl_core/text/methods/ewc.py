@@ -3,12 +3,12 @@
 import torch
 from torch import nn
 
-from cl_core.runtime.anchors import Anchor
-from cl_core.runtime.optimise import Terms
 from cl_core.text.batch import Batch
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import StepSettings, TextMethod
+from cl_core.train.anchors import Anchor
+from cl_core.train.optimise import Terms
 
 
 class Ewc(TextMethod):
@@ -33,7 +33,7 @@ class Ewc(TextMethod):
             gradients = torch.autograd.grad(self.lm.mean_loss(Batch([example], self.lm.device), "answer"), parameters)
             for importance, gradient in zip(self.anchor.importances(), gradients, strict=True):
                 importance.addcmul_(gradient, gradient, value=1 / len(examples))
-            lesson.job.progress("Fisher example", number + 1, len(examples))
+            lesson.report("Fisher example", number + 1, len(examples))
 
     def loss(self, lesson: Lesson, batch: Batch) -> Terms:
         loss = self.lm.mean_loss(batch, "answer")

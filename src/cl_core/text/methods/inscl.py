@@ -6,11 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from cl_core.runtime.seeding import numpy_stream
 from cl_core.text.batch import Batch
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
-from cl_core.text.method import StepSettings, new_method
+from cl_core.text.method import StepSettings
 from cl_core.text.methods.finetune import Finetune
 
 
@@ -22,7 +21,7 @@ class Inscl(Finetune):
         self.examples_per_old_task, self.replay_limit = examples_per_old_task, replay_limit
 
     def learn(self, lesson: Lesson) -> None:
-        job, old_tasks = lesson.job, list(self.tasks)[:-1]
+        old_tasks = list(self.tasks)[:-1]
         pools = [lesson.old_examples(task) for task in old_tasks]
         embeddings = self.instruction_embeddings(lesson)
         # With one instruction per task, the Wasserstein distance is the cosine distance of the two.
@@ -30,18 +29,16 @@ class Inscl(Finetune):
         budget = self.examples_per_old_task * len(old_tasks)
         quotas = allocate(min(budget, self.replay_limit or budget), distances, [len(pool) for pool in pools])
         for task, pool, quota in zip(old_tasks, pools, quotas, strict=True):
-            order = numpy_stream(job["seed"], job["task"], "real replay", task).permutation(len(pool))
+            order = lesson.stream("real replay", task).permutation(len(pool))
             lesson.replayed += [pool[index] for index in order[:quota]]
-        measured = {"instruction_distance": distances, "examples_replayed": quotas}
-        job.facts["by_task"] = {name: dict(zip(old_tasks, values, strict=True)) for name, values in measured.items()}
+        lesson.measure("instruction_distance", dict(zip(old_tasks, distances, strict=True)))
+        lesson.measure("examples_replayed", dict(zip(old_tasks, quotas, strict=True)))
         lesson.fit(self.loss)
 
     @torch.no_grad()
     def instruction_embeddings(self, lesson: Lesson) -> Tensor:
         """Mean states of each task's prompt in the pretrained backbone, or from scratch in the model so far."""
-        lm = (
-            new_method(lesson.job, lesson.job.step.settings).lm.to(self.lm.device) if self.lm.is_pretrained else self.lm
-        )
+        lm = lesson.untrained().lm if self.lm.is_pretrained else self.lm
         lm.eval()
         states = [lm.states(Batch([lm.template.bare_prompt(task)], lm.device)) for task in self.tasks]
         return torch.stack([prompt.mean(dim=0) for prompt in states])

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.config.text import Replay
-from cl_core.runtime.optimise import Terms
 from cl_core.text.batch import Batch
 from cl_core.text.generation import generate
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import Draft, StepSettings, TextMethod
 from cl_core.text.sequences import Encoded
+from cl_core.train.optimise import Terms
 
 
 class LamolT(TextMethod):

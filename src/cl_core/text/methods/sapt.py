@@ -7,17 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.text import Replay
-from cl_core.runtime.files import write_jsonl
-from cl_core.runtime.optimise import Terms
-from cl_core.runtime.seeding import seed_torch
 from cl_core.text.adapters import Loras, train_only
 from cl_core.text.batch import Batch
-from cl_core.text.data.examples import SAMPLES
 from cl_core.text.generation import BATCH_SIZE, generate
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import StepSettings, TextMethod
 from cl_core.text.sequences import Encoded
+from cl_core.train.optimise import Terms
 
 QUERY_HIDDEN = 100
 INPUT_SAMPLING = Replay(top_k=20, top_p=1, temperature=1)
@@ -106,18 +103,18 @@ class Sapt(TextMethod):
 
     def write_inputs(self, lesson: Lesson) -> list[str]:
         """Train a LoRA of its own to write the task's inputs. Its samples are kept, and it is not."""
-        job, template = lesson.job, self.lm.template
-        seed_torch(job["seed"], job["task"], "writer weights")
+        template = self.lm.template
+        lesson.seed("writer weights")
         self.requires_grad_(False)
         self.writer.add_set()
-        self.writer.to(job.device)
+        self.writer.to(lesson.device)
         self.loras.is_on = False
         lesson.fit(
             lambda _, x: {"loss": self.lm.mean_loss(x.fixed().inputs_only(template.end), "content")},
             "writer",
             lr=self.writer_lr,
         )
-        seed_torch(job["seed"], job["task"], "sampling")
+        lesson.seed("sampling")
         count = max(1, round(self.pseudo_input_ratio * len(lesson.examples)))
         written = generate(
             self.lm, [template.prompt(lesson.task)] * count, self.tasks[lesson.task].input, INPUT_SAMPLING
@@ -126,9 +123,9 @@ class Sapt(TextMethod):
         self.loras.is_on = True
         texts = [item.text.strip() for item in written]
         rows = [{"task": lesson.task, "status": "kept" if text else "malformed", "input": text} for text in texts]
-        write_jsonl(job.out / SAMPLES, rows)
+        lesson.keep_samples(rows)
         if not any(texts):
-            job.warn(f"no usable pseudo input of {lesson.task}, so nothing holds its attention in place.")
+            lesson.warn(f"no usable pseudo input of {lesson.task}, so nothing holds its attention in place.")
         return list(filter(None, texts))
 
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from cl_core.config.schema import Split
+from cl_core.data.parquet import parquet_columns, parquet_rows
 from cl_core.errors import UserError, unknown
-from cl_core.runtime.parquet import parquet_columns, parquet_rows
 from cl_core.vision.data.folders import SPLIT_NAMES
 from cl_core.vision.data.pixels import Picture, to_uint8
 

@@ -1,27 +1,25 @@
 """Chooses a split's images, and decodes them once into one file per class."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from cl_core.config.schema import Split
+from cl_core.data.splits import fixed_shuffle, hold_out
 from cl_core.errors import UserError
-from cl_core.runtime.downloads import check_download
-from cl_core.runtime.files import digest
-from cl_core.runtime.job import Job
-from cl_core.runtime.seeding import fixed_shuffle
-from cl_core.runtime.splits import hold_out
+from cl_core.files import digest
+from cl_core.jobs.downloads import check_download
+from cl_core.jobs.job import Job
 from cl_core.vision.data.pixels import decode
-from cl_core.vision.data.sources import Scan, Source, read_content, scan
+from cl_core.vision.data.sources import Scan, digest_of, forget_scan, read_content, scan
+from cl_core.vision.steps import Choice, ImageFacts, PrepareImages
 
 Selection = dict[str, list[int]]
 """Each class's images, as positions in a scan."""
 
 
-def select(found: Scan, split: Split, held_out: Sequence[Split], share: float, limit: int | None) -> Selection:
-    """With `held_out`, `found` is the training source, and `split` is one of the parts it is cut into."""
+def select(found: Scan, choice: Choice) -> Selection:
+    split, held_out, share, limit = choice.split, choice.held_out, choice.share, choice.limit
     by_class: Selection = defaultdict(list)
     for position, (label, _) in enumerate(found):
         by_class[label].append(position)
@@ -41,15 +39,15 @@ def selection_digest(found: Scan, selection: Selection) -> str:
     return digest({label: [found[position][1] for position in positions] for label, positions in selection.items()})
 
 
-def prepare_images(job: Job) -> None:
-    context, size = job.step.context, job["size"]
-    source = Source(**context["source"])
-    if download := context.get("download"):
-        check_download(Path(source.path), **download)
-    found = scan(source, Path(context["scans"]))
-    selection = select(found, **context["selection"])
-    if "content" in job.step.settings and selection_digest(found, selection) != job["content"]:
-        raise UserError(f"{source.path} has changed since this run was planned. Run the command again.")
+def prepare_images(job: Job[PrepareImages, ImageFacts]) -> None:
+    origin, size, source = job.step.origin, job.step.size, job.step.origin.source
+    if origin.download:
+        check_download(Path(source.path), origin.download)
+    found = scan(source, Path(origin.scans))
+    selection = select(found, origin.choice)
+    changed = UserError(f"{source.path} has changed since this run was planned. Run the command again.")
+    if job.step.content and selection_digest(found, selection) != job.step.content:
+        raise changed
 
     files = {label: f"{number}.npy" for number, label in enumerate(selection)}
     offsets: dict[int, int] = {}
@@ -60,8 +58,15 @@ def prepare_images(job: Job) -> None:
     # Plain writes keep the memory flat, however large the set.
     for position, picture in enumerate(source.pictures()):
         if position in offsets:
+            content = read_content(picture)
+            if (picture.label, digest_of(content)) != found[position]:
+                # The scan's cache cannot see an edit that kept a file's size and time.
+                forget_scan(source, Path(origin.scans))
+                raise changed
             with (job.out / files[picture.label]).open("r+b") as file:
-                file.seek(offsets[position])
-                file.write(decode(read_content(picture), picture.name, size).tobytes())
+                file.seek(offsets.pop(position))
+                file.write(decode(content, picture.name, size).tobytes())
         job.progress("image", position + 1, len(found))
+    if offsets:
+        raise changed
     job.facts["classes"] = {label: {"file": files[label], "count": len(selection[label])} for label in selection}

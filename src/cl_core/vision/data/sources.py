@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from cl_core.config.schema import Dataset, Split
+from cl_core.data.hub import hub_files
 from cl_core.errors import UserError
-from cl_core.runtime.files import digest, read_json, write_json
-from cl_core.runtime.hub import hub_files
+from cl_core.files import digest, read_note, write_json
 from cl_core.vision.data import benchmarks
 from cl_core.vision.data.folders import folder_pictures, split_folders
 from cl_core.vision.data.packed import npz_parts, npz_pictures, parquet_pictures
@@ -68,8 +68,8 @@ def user_sources(dataset: Dataset, data_folder: Path) -> dict[Split, Source]:
 
 def scan(source: Source, cache_folder: Path, note: Note = lambda message: None) -> Scan:
     """Decode each image once, so that a corrupt one is named now. Later scans skip the unchanged ones."""
-    cache_file = cache_folder / f"{digest(asdict(source))[:24]}.json"
-    cache = read_json(cache_file) if cache_file.exists() else {}
+    cache_file = _cache_file(source, cache_folder)
+    cache = read_note(cache_file)
     stamps: dict[str, str] = cache.get("stamps", {})
     sound = set(cache.get("sound", []))
     found: Scan = []
@@ -93,6 +93,14 @@ def scan(source: Source, cache_folder: Path, note: Note = lambda message: None) 
     if fresh != cache:
         write_json(cache_file, fresh)
     return found
+
+
+def forget_scan(source: Source, cache_folder: Path) -> None:
+    _cache_file(source, cache_folder).unlink(missing_ok=True)
+
+
+def _cache_file(source: Source, cache_folder: Path) -> Path:
+    return cache_folder / f"{digest(asdict(source))[:24]}.json"
 
 
 def read_content(picture: Picture) -> bytes | np.ndarray:

@@ -23,7 +23,7 @@ class Adc(DriftEstimator):
                 (new - old)[convincing] if convincing.any() else (change.new_features - change.old_features)[nearest]
             )
             moved.append(prototype + drifts.mean(dim=0))
-            change.job.progress("old class", label + 1, len(prototypes))
+            change.report("old class", label + 1, len(prototypes))
         return torch.stack(moved)
 
     def disguise(self, change: EncoderChange, images: Tensor, prototype: Tensor) -> Tensor:

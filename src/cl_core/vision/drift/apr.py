@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from cl_core.runtime.job import Job
-from cl_core.runtime.optimise import Terms
-from cl_core.train.stage import Moment, Pace, Stage, Update, train
+from cl_core.train.optimise import Terms
+from cl_core.train.stage import Moment, Pace, Stage, Update
 from cl_core.vision.attack import push_toward
 from cl_core.vision.augment import pixel_range, plain_view
 from cl_core.vision.prototypes import DriftEstimator, EncoderChange, Statistics
@@ -31,10 +30,10 @@ class AprDrift(DriftEstimator):
             if convincing.any():
                 old, new = old[convincing], new[convincing]
             change.seed("transfer", label)
-            matrix = self.fit(change.job, f"transfer {label}", old, new)
+            matrix = self.fit(change, f"transfer {label}", old, new)
             means.append(mean + (new - old).mean(dim=0))
             covariances.append(matrix @ covariance @ matrix.T)
-            change.job.progress("old class", label + 1, len(stored["means"]))
+            change.report("old class", label + 1, len(stored["means"]))
         return stored | {"means": torch.stack(means), "covariances": torch.stack(covariances)}
 
     def disguised_pairs(self, change: EncoderChange, prototype: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,7 +45,7 @@ class AprDrift(DriftEstimator):
             push_toward(change.old.encoder, images, prototype, self.steps, STEP_SIZE, limits) for images in batches
         )
 
-    def fit(self, job: Job, stage: str, old: Tensor, new: Tensor) -> Tensor:
+    def fit(self, change: EncoderChange, stage: str, old: Tensor, new: Tensor) -> Tensor:
         layer = nn.Linear(old.shape[1], old.shape[1]).to(old.device)
         nn.init.eye_(layer.weight)
         nn.init.zeros_(layer.bias)
@@ -61,5 +60,5 @@ class AprDrift(DriftEstimator):
             yield {"loss": (layer(old[rows]) - new[rows]).norm(dim=1).mean()}
 
         pace = Pace(self.epochs, math.ceil(len(old) / FIT_BATCH_SIZE))
-        train(job, Stage(stage, layer, draw, loss, optimiser, pace, keeps_curve=False))
+        change.train(Stage(stage, layer, draw, loss, optimiser, pace, keeps_curve=False))
         return layer.weight.detach()

@@ -8,10 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cl_core.config.vision import Adapter
-from cl_core.runtime.optimise import Terms
-from cl_core.runtime.seeding import numpy_stream
-from cl_core.train.stage import Moment, Pace, Stage, Update, train
+from cl_core.train.optimise import Terms
+from cl_core.train.stage import Moment, Pace, Stage, Update
 from cl_core.vision.prototypes import DriftEstimator, EncoderChange, Statistics
 
 
@@ -30,9 +28,10 @@ class Ldc(DriftEstimator):
         return stored | {"means": stored["means"] @ matrix.T, "covariances": matrix @ stored["covariances"] @ matrix.T}
 
     def adapter(self, change: EncoderChange) -> Tensor:
-        job, settings, size = change.job, change.job.read(Adapter), change.new.head.feature_size
+        settings, size = change.step.adapter, change.new.head.feature_size
+        assert settings, "its entry needs `adapter` in `uses`"
         change.seed("adapter weights")
-        adapter = nn.Linear(size, size, bias=False).to(job.device)
+        adapter = nn.Linear(size, size, bias=False).to(change.device)
         optimiser = torch.optim.Adam(adapter.parameters(), settings.adapter_lr, fused=True)
 
         @lru_cache(maxsize=settings.adapter_views or 1)
@@ -43,8 +42,8 @@ class Ldc(DriftEstimator):
 
         @lru_cache(maxsize=1)
         def batches(epoch: int) -> tuple[Tensor, ...]:
-            order = numpy_stream(job["seed"], job["task"], "adapter batches", epoch).permutation(count)
-            return torch.from_numpy(order).to(job.device).split(settings.adapter_batch_size)
+            order = change.stream("adapter batches", epoch).permutation(count)
+            return torch.from_numpy(order).to(change.device).split(settings.adapter_batch_size)
 
         def draw(moment: Moment) -> Iterator[Update]:
             old, new = view(moment.epoch % (settings.adapter_views or settings.adapter_epochs))
@@ -55,5 +54,5 @@ class Ldc(DriftEstimator):
             yield {"loss": F.mse_loss(adapter(update.tensors["old"]), update.tensors["new"])}
 
         pace = Pace(settings.adapter_epochs, math.ceil(count / settings.adapter_batch_size))
-        train(job, Stage("adapter", adapter, draw, loss, optimiser, pace))
+        change.train(Stage("adapter", adapter, draw, loss, optimiser, pace))
         return adapter.weight.detach()

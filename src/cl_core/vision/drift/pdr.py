@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from cl_core.vision.decoder import load_decoder
 from cl_core.vision.drift.ldc import Ldc
 from cl_core.vision.networks import pass_size
 from cl_core.vision.prototypes import EncoderChange
@@ -21,7 +20,7 @@ class Pdr(Ldc):
 
 def decoded_pairs(change: EncoderChange) -> tuple[Tensor, Tensor]:
     """The paper's set is fixed: as many images as the old classes had, with uniform labels."""
-    decoder = load_decoder(change.job, change.new.network)
+    decoder, old_images = change.decoder()
     change.seed("decoded images")
-    labels = decoder.draw_labels(change.job.parent_record("decoder")["facts"]["old_images"])
-    return change.feature_pairs(decoder.batches(labels, pass_size(change.new.network, change.job.device)))
+    labels = decoder.draw_labels(old_images)
+    return change.feature_pairs(decoder.batches(labels, pass_size(change.new.network, change.device)))

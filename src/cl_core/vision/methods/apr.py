@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from cl_core.config.vision import Network
-from cl_core.runtime.optimise import Terms
-from cl_core.runtime.seeding import seed_torch
+from cl_core.train.optimise import Terms
 from cl_core.vision.attack import push_toward
 from cl_core.vision.augment import augment, normalise
 from cl_core.vision.lesson import Lesson
@@ -32,7 +31,7 @@ class Apr(Lwf):
 
     def learn(self, lesson: Lesson) -> None:
         # One augmented view is chosen from and then replayed, since another view may not resemble the class.
-        seed_torch(lesson.job["seed"], lesson.job["task"], "pool view")
+        lesson.seed("pool view")
         batches = lesson.images.in_order(lesson.settings.batch_size)
         views = torch.cat([augment(pixels, self.network.image_size, lesson.augmentation) for pixels in batches])
         parts = views.split(lesson.settings.batch_size)

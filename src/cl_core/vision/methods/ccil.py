@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_core.config.vision import Network
-from cl_core.runtime.seeding import seed_torch
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.methods.r_dfcil import RDfcil
 from cl_core.vision.networks import encode
@@ -44,7 +43,7 @@ class Ccil(RDfcil):
     def estimate_statistics(self, lesson: Lesson) -> None:
         """From the task's real images, and as many generated ones per old class. An absent class keeps its mean."""
         features, labels = [lesson.features()], [lesson.images.labels]
-        seed_torch(lesson.job["seed"], lesson.job["task"], "statistics")
+        lesson.seed("statistics")
         size = lesson.settings.batch_size
         for _ in range(0, len(lesson.images) * self.old_classes // self.new_classes, size):
             dreams, dream_labels = lesson.dream(size)[:2]

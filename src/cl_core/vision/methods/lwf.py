@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_core.config.vision import Network
-from cl_core.runtime.optimise import Terms
+from cl_core.train.optimise import Terms
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.objective import Objective
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.vision import Network
-from cl_core.runtime.optimise import Terms
+from cl_core.train.optimise import Terms
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.objective import Objective
 
@@ -50,7 +50,7 @@ class RDfcil(Objective):
         return (1 + 1 / a) / b, a * b
 
     def learn(self, lesson: Lesson) -> None:
-        aids = TrainingAids(self.head.feature_size, self.old_classes + self.new_classes).to(lesson.job.device)
+        aids = TrainingAids(self.head.feature_size, self.old_classes + self.new_classes).to(lesson.device)
         lesson.fit(partial(self.representation_loss, aids), helpers=aids)
         if epochs := math.ceil(self.refine_share * lesson.schedule.epochs):
             self.encoder.requires_grad_(False)

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Network
 from cl_core.errors import UserError
-from cl_core.runtime.optimise import Terms
+from cl_core.train.optimise import Terms
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.networks import cosines
 from cl_core.vision.rehearsal import PrototypeRehearsal

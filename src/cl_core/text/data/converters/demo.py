@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import product
 
-from cl_core.runtime.seeding import fixed_shuffle
+from cl_core.data.splits import fixed_shuffle
 from cl_core.text.data.converters import Files, Pairs, examples_of
 from cl_core.text.data.examples import slot_text
 from cl_core.text.data.selection import Pools

@@ -1,0 +1,73 @@
+"""Finds the code that a config names, and fingerprints it. Comments, docstrings and layout change no fingerprint."""
+
+import ast
+import importlib.util
+import sys
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cl_core.files import digest
+
+
+def make_importable(*folders: str) -> None:
+    sys.path += [folder for folder in folders if folder not in sys.path]
+    importlib.invalidate_caches()
+
+
+def import_object(dotted: str) -> Any:
+    module, _, name = dotted.rpartition(".")
+    return getattr(importlib.import_module(module), name)
+
+
+def package_fingerprint(module: str) -> str:
+    """Of `module` and what it imports from its own package. It enters keys, so our upgrades must not change it."""
+    package = module.split(".")[0]
+    return "" if package == "cl_core" else module_fingerprint(frozenset([module]), (f"{package}.",))
+
+
+@cache
+def module_fingerprint(roots: Iterable[str], followed: tuple[str, ...], skipped: tuple[str, ...] = ()) -> str:
+    """Of `roots`, and of what they import from the packages `followed`."""
+    found: dict[str, str] = {}
+    queue = list(roots)
+    while queue:
+        module = queue.pop()
+        if module not in found and (source := source_of(module)):
+            found[module], imports = _read_module(module, source)
+            queue += [name for name in imports if f"{name}.".startswith(followed) and name not in skipped]
+    return digest(found)[:16]
+
+
+def source_of(module: str) -> Path | None:
+    """Found without running any package's __init__.py, which may import torch."""
+    top, *inner = module.split(".")
+    spec = importlib.util.find_spec(top) if top.isidentifier() else None
+    if spec is None:
+        return None
+    files = [Path(spec.origin)] if spec.origin and not inner else []
+    for folder in spec.submodule_search_locations or [] if inner else []:
+        files += [Path(folder, *inner, "__init__.py"), Path(folder, *inner).with_suffix(".py")]
+    return next((file for file in files if file.suffix == ".py" and file.is_file()), None)
+
+
+@cache
+def _read_module(module: str, source: Path) -> tuple[str, list[str]]:
+    tree = ast.parse(source.read_bytes(), source)
+    package = module if source.name == "__init__.py" else module.rpartition(".")[0]
+    imports = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            origin = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            imports += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
+    return code_digest(tree), imports
+
+
+def code_digest(tree: ast.AST) -> str:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [x for x in node.body if not (isinstance(x, ast.Expr) and isinstance(x.value, ast.Constant))]
+    return digest(ast.unparse(tree))

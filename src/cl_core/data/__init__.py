@@ -1,0 +1,1 @@
+"""Readers and splits that both families use."""

@@ -1,0 +1,31 @@
+"""Where a pretrained model lies, and what tells it from any other."""
+
+from functools import cache
+from pathlib import Path
+
+from cl_core.errors import UserError
+from cl_core.files import digest, file_digest, read_json, signature
+
+REVISION_FILE = "cl-core-revision.json"
+
+
+def hub_folder(data_folder: Path, name: str, revision: str) -> Path:
+    return data_folder / "models" / (name if revision == "main" else f"{name}@{revision}").replace("/", "--")
+
+
+def downloaded_revision(folder: Path) -> dict[str, str] | None:
+    """The id and commit of a model that `download_backbone` fetched."""
+    return read_json(folder / REVISION_FILE) if (folder / REVISION_FILE).exists() else None
+
+
+def folder_digest(folder: Path) -> str:
+    """A model in the user's own folder enters keys by its content."""
+    if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
+        raise UserError(f"{folder} lacks config.json or safetensors weights. Write it with `save_pretrained`.")
+    files = [file for file in folder.iterdir() if file.suffix in (".json", ".txt", ".model", ".safetensors")]
+    return digest({file.name: _digest_of(file, signature(file)) for file in files})
+
+
+@cache
+def _digest_of(file: Path, signature: object) -> str:
+    return file_digest(file)

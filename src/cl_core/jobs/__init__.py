@@ -1,0 +1,1 @@
+"""Running one step: its lock, its device, its log and the warm process."""

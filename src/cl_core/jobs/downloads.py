@@ -1,0 +1,97 @@
+"""Downloads into the data folder. Each is checked, retried, and appears whole or not at all."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from cl_core.config.catalog import Download
+from cl_core.data.models import REVISION_FILE
+from cl_core.errors import UserError
+from cl_core.files import file_digest, write_json
+from cl_core.jobs.job import Job
+from cl_core.store.steps import Context, Facts, Step
+
+RETRIES = 2
+TIMEOUT_SECONDS = 60
+
+
+class Place(Context):
+    target: str
+
+
+class DownloadStep(Step[Facts]):
+    is_stored = uses_torch = is_learning = False
+
+    context: Place
+
+    @property
+    def target(self) -> str:
+        return self.context.target
+
+
+class DownloadFile(DownloadStep):
+    kind = "download_file"
+    function = "cl_core.jobs.downloads.download_file"
+
+    url: str
+    checksum: str | None
+
+
+class DownloadBackbone(DownloadStep):
+    kind = "download_backbone"
+    function = "cl_core.jobs.downloads.download_backbone"
+
+    backbone: str
+    revision: str
+
+
+def download_file(job: Job[DownloadFile, Facts]) -> None:
+    import pooch
+
+    url, target = job.step.url, Path(job.step.target)
+    job.say(f"downloading {url}")
+    fetcher = pooch.create(
+        target.parent, "", registry={target.name: job.step.checksum}, urls={target.name: url}, retry_if_failed=RETRIES
+    )
+    try:
+        fetcher.fetch(target.name, downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS))
+    except (OSError, ValueError) as error:
+        # Pooch raises ValueError for a wrong checksum.
+        cause = "its checksum is wrong" if type(error) is ValueError else f"{type(error).__name__}: {error!s:.200}"
+        raise UserError(
+            f"could not download {url} ({cause}). Get the file another way, and put it at {target}"
+        ) from None
+
+
+def check_download(path: Path, download: Download) -> None:
+    """Check a file that may have been put in the data folder by hand."""
+    url, checksum = download.url, download.checksum
+    algorithm, _, expected = (checksum or "").partition(":")
+    if checksum and (found := file_digest(path, algorithm)) not in (expected, *download.equivalents):
+        raise UserError(
+            f"{path} has the {algorithm} {found}, not {expected}. Delete it, and it is downloaded again from {url}"
+        )
+
+
+def download_backbone(job: Job[DownloadBackbone, Facts]) -> None:
+    from huggingface_hub import HfApi, snapshot_download
+
+    name, target = job.step.backbone, Path(job.step.target)
+    job.say(f"downloading {name}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as temporary:
+        folder = Path(temporary) / "model"
+        try:
+            commit = HfApi().model_info(name, revision=job.step.revision).sha
+            patterns = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+            snapshot_download(name, revision=commit, local_dir=folder, allow_patterns=patterns, ignore_patterns="*/*")
+        except Exception as error:  # The client raises the errors of several HTTP libraries, and its own.
+            raise UserError(
+                f"could not download https://huggingface.co/{name} ({type(error).__name__}: {error!s:.200}). Check "
+                f"`backbone`, or put the model's config, tokenizer and safetensors files in {target}"
+            ) from None
+        if not any(folder.glob("*.safetensors")):
+            raise UserError(f"{name} has no safetensors weights. Save it with `save_pretrained`, and name that folder.")
+        shutil.rmtree(folder / ".cache", ignore_errors=True)
+        write_json(folder / REVISION_FILE, {"id": name, "commit": commit})
+        folder.rename(target)

@@ -1,0 +1,85 @@
+"""What a step's function is handed: its step, its parents' files, a folder to write to, and a voice."""
+
+import time
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar, cast
+
+from cl_core.config.base import Resources, Settings
+from cl_core.store.records import Record
+from cl_core.store.steps import AnyStep, F
+from cl_core.store.store import Store
+
+G = TypeVar("G", bound=Settings)
+S = TypeVar("S", bound=AnyStep, covariant=True)
+SECONDS_BETWEEN_REPORTS = 20
+
+
+@dataclass
+class Job(Generic[S, F]):
+    unwatched: ClassVar = ("step", "store", "say")
+
+    step: S
+    store: Store
+    out: Path
+    say: Callable[[str], None]
+    code: str = ""
+    """The fingerprint of the code that runs."""
+    device: str = "cpu"
+    facts: F = field(default_factory=lambda: cast(Any, {}))
+    """Measurements for the step's record."""
+    warnings: list[str] = field(default_factory=list)
+    _last_report: float = field(default_factory=time.monotonic)
+    started: float = field(default_factory=time.monotonic)
+    _earlier_seconds: float = 0.0
+
+    @property
+    def resources(self) -> Resources:
+        return self.step.context.resources
+
+    @property
+    def records(self) -> bool:
+        mode = self.resources.step_mode
+        return mode == "recorded" or (mode == "auto" and self.device != "cpu")
+
+    def seconds(self) -> float:
+        return self._earlier_seconds + time.monotonic() - self.started
+
+    def count_earlier_attempts(self, seconds: float) -> None:
+        self._earlier_seconds = max(self._earlier_seconds, seconds)
+
+    def warn(self, message: str) -> None:
+        """Warn now, and again beside every table that rests on this step."""
+        if message not in self.warnings:
+            self.warnings.append(message)
+            self.say(f"warning: {message}")
+
+    def progress(self, what: str, done: int, total: int, detail: str = "") -> None:
+        if time.monotonic() - self._last_report >= SECONDS_BETWEEN_REPORTS:
+            self._last_report = time.monotonic()
+            self.say(f"{what} {done}/{total} {detail}".rstrip())
+
+    # The rest looks settings and parents up by name, as plug-ins of release 0.2.0 do through `lesson.job`.
+
+    def __getitem__(self, name: str) -> Any:
+        return self.step.settings[name]
+
+    def read(self, group: type[G]) -> G:
+        return group.model_validate(self[group.group])
+
+    def has(self, group: type[Settings]) -> bool:
+        return group.group in self.step.settings
+
+    def has_parent(self, role: str) -> bool:
+        return role in self.step.roles
+
+    def parent(self, role: str) -> Path:
+        return self.store.folder(self.step.roles[role])
+
+    def parent_record(self, role: str) -> Record:
+        return deepcopy(self.store.record(self.step.roles[role]))
+
+
+AnyJob = Job[AnyStep, Any]

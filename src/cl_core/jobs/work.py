@@ -1,0 +1,51 @@
+"""What a method sees of its job. A text lesson, an image lesson and an encoder's change all start from this."""
+
+from collections.abc import Mapping
+from typing import Generic
+
+import numpy as np
+
+from cl_core.jobs.job import Job, S
+from cl_core.store.steps import F, Facts
+from cl_core.train.seeding import numpy_stream, seed_torch
+from cl_core.train.stage import Stage, train
+
+
+class Work(Generic[S, F]):
+    def __init__(self, job: Job[S, F]) -> None:
+        self.job = job
+
+    @property
+    def step(self) -> S:
+        """Its fields are the settings in the step's key."""
+        return self.job.step
+
+    @property
+    def facts(self) -> F:
+        return self.job.facts
+
+    @property
+    def device(self) -> str:
+        return self.job.device
+
+    def seed(self, *purpose: object) -> None:
+        """Seed torch from the run's seed, the task and `purpose`."""
+        seed_torch(*self.step.stream, *purpose)
+
+    def stream(self, *purpose: object) -> np.random.RandomState:
+        return numpy_stream(*self.step.stream, *purpose)
+
+    def train(self, stage: Stage) -> None:
+        train(self.job, stage)
+
+    def measure(self, name: str, by_task: Mapping[str, float]) -> None:
+        """For diagnostics.csv."""
+        facts: Facts = self.facts
+        facts.setdefault("by_task", {})[name] = dict(by_task)
+
+    def warn(self, message: str) -> None:
+        self.job.warn(message)
+
+    def report(self, what: str, done: int, total: int) -> None:
+        """Show the progress of work outside the loop."""
+        self.job.progress(what, done, total)

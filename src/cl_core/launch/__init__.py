@@ -1,0 +1,1 @@
+"""What is left to do, for Snakemake and for the terminal."""

@@ -1,0 +1,38 @@
+"""The Snakefile's one call."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cl_core.config.load import load_project
+from cl_core.data.hub import downloading_into
+from cl_core.errors import UserError
+from cl_core.launch.agenda import WORK_VARIABLE, Agenda
+from cl_core.launch.owners import clear_dead_lock
+from cl_core.launch.planned import PlannedAgenda
+from cl_core.plan.model import SCRATCH_FOLDER
+from cl_core.plan.planner import make_plan
+
+
+def open_agenda(
+    root: Path, overlays: Sequence[Path], overrides: Mapping[str, Any], main_process: bool, is_dry_run: bool
+) -> Agenda:
+    """A fault in the config ends the process with its message alone."""
+    if not main_process:
+        # The YAML may have been edited since this job was queued, so it is not read.
+        return Agenda(Path(os.fsdecode(bytes.fromhex(os.environ[WORK_VARIABLE]))))
+    try:
+        with downloading_into(SCRATCH_FOLDER / "hub" if is_dry_run else None):
+            agenda = PlannedAgenda(make_plan(load_project(root, overlays, overrides)))
+        for warning in agenda.warnings():
+            print(f"Warning: {warning}", file=sys.stderr)
+        if agenda.pending:
+            print(agenda.outlook(), file=sys.stderr)
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    # In hexadecimal, since Snakemake passes it on inside a shell command.
+    os.environ[WORK_VARIABLE] = os.fsencode(agenda.work).hex()
+    clear_dead_lock(Path(".snakemake"))
+    return agenda

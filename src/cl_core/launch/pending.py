@@ -1,0 +1,49 @@
+"""Which of a plan's steps are still to be made."""
+
+from collections.abc import Iterable
+
+from cl_core.plan.model import Plan, Run
+from cl_core.store.steps import EXAMPLES, IMAGES, SAMPLES, AnyStep
+from cl_core.store.store import Store
+
+SHOWN_IN_REPORTS = {EXAMPLES, IMAGES, SAMPLES}
+
+
+class Pending:
+    def __init__(self, plan: Plan, store: Store) -> None:
+        self.plan, self.store = plan, store
+        self._gaps = self._find_gaps()
+        self.steps = self._walk_up(x for study in plan.studies.values() for run in study.runs for x in self._needs(run))
+
+    def behind(self, runs: Iterable[Run]) -> list[str]:
+        """The pending steps that scoring these runs reads."""
+        return [step for step in dict.fromkeys(x for run in runs for x in self._needs(run)) if step in self.steps]
+
+    def _needs(self, run: Run) -> list[str]:
+        return [step for leaf in run.leaves() for step in (leaf, *sorted(self._gaps[leaf]))]
+
+    def _find_gaps(self) -> dict[str, frozenset[str]]:
+        """For each step, those before it that were lost after a later one had finished. Reports read them too."""
+        gaps: dict[str, frozenset[str]] = {}
+        is_finished, is_reportable = {}, {}
+        for name, step in self.plan.steps.items():
+            is_finished[name] = step.is_stored and self.store.is_finished(name)
+            is_reportable[name] = not step.is_stored or (
+                is_finished[name] and SHOWN_IN_REPORTS.isdisjoint(self.store.lost_files(name))
+            )
+            own = frozenset(x for x in step.roles.values() if is_finished[name] and not is_reportable[x])
+            gaps[name] = own.union(*(gaps[parent] for parent in step.roles.values()))
+        return gaps
+
+    def _walk_up(self, wanted: Iterable[str]) -> dict[str, AnyStep]:
+        """Stop at each step that is whole: the files of those before it are not needed."""
+        pending: dict[str, AnyStep] = {}
+        queue = list(dict.fromkeys(wanted))
+        seen = set(queue)
+        while queue:
+            step = self.plan.steps[queue.pop()]
+            if not self.store.has(step):
+                pending[step.id] = step
+                queue += [parent for parent in step.roles.values() if parent not in seen]
+                seen.update(step.roles.values())
+        return pending

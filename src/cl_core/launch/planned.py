@@ -1,0 +1,162 @@
+"""The agenda of the process that plans: what it tells the user, and what it prepares before the first job."""
+
+import atexit
+import secrets
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from cl_core.bundle import COMMAND
+from cl_core.files import write_text
+from cl_core.jobs import warm
+from cl_core.jobs.execute import NO_GPU, gpu_is_visible
+from cl_core.launch.agenda import Agenda
+from cl_core.launch.pending import Pending
+from cl_core.launch.specs import write_spec, write_steps
+from cl_core.plan.disk import bytes_needed
+from cl_core.plan.model import SCRATCH_FOLDER, Plan
+from cl_core.report.freshness import is_current, mark_stale
+from cl_core.report.page import is_page_current
+from cl_core.store.fingerprint import code_fingerprint
+from cl_core.store.retention import FINAL, claim, claim_parents
+from cl_core.store.steps import KINDS, AnyStep
+from cl_core.store.store import Store
+
+OTHER_RULES = ("all_tables", "step", "tables", "score_study", "html_report")
+
+
+class PlannedAgenda(Agenda):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan.config.output / ".workflow" / "live" / secrets.token_hex(3))
+        self.plan, self.studies = plan, list(plan.studies)
+        self.store = Store(plan.config.store_folder)
+        for step in plan.steps.values():
+            self.depths[step.id] = 1 + max((self.depths[parent] for parent in step.roles.values()), default=0)
+        self.left = Pending(plan, self.store)
+        self.pending = self.left.steps
+        self.stale = [
+            name
+            for name, study in plan.studies.items()
+            if self.left.behind(study.runs) or not is_current(self.output, self.store, study)
+        ]
+        self._has_answered_forcing = False
+
+    def step(self, step_id: str) -> AnyStep:
+        return self.plan.steps[step_id]
+
+    def steps_behind(self, study: str) -> list[str]:
+        return list(map(self.receipt, self.left.behind(self.plan.studies[study].runs)))
+
+    def scores_behind(self, study: str) -> list[str]:
+        if study not in self.studies:
+            sys.exit(f"The study {study!r} is not in `run`. Add it there.")
+        return [self._news, self.receipt(f"score_study/{study}")] if study in self.stale else []
+
+    def changes_behind_page(self) -> list[str]:
+        return [] if not self.stale and is_page_current(self.output, self.studies) else [self._news]
+
+    @cached_property
+    def _news(self) -> str:
+        """A new file. Snakemake leaves an existing output alone if an input is only missing, so one must be newer."""
+        file = SCRATCH_FOLDER / f"planned-{self.work.name}"
+        write_text(file, self.work.name)
+        atexit.register(file.absolute().unlink, missing_ok=True)
+        return str(file)
+
+    def named_targets(self) -> dict[str, str]:
+        """Each name of a study, table or figure that can be a rule's, with its study. Ambiguous ones are left out."""
+        names = [(name, x.name) for x in self.plan.studies.values() for name in {x.name, *x.tables, *x.figures}]
+        counts = Counter([*(name for name, _ in names), *KINDS, *OTHER_RULES])
+        return {name: study for name, study in names if name.isidentifier() and counts[name] == 1}
+
+    def answer_forcing(self, rules: Collection[str], is_all: bool) -> None:
+        """Snakemake sees no finished step, so it cannot make one again."""
+        cure = f"Delete them with `{COMMAND} redo {{}}` and the same --configfile, and then run the study."
+        if kinds := sorted(set(rules) & KINDS.keys()):
+            sys.exit(f"Error: --forcerun cannot make finished steps again. {cure.format(' '.join(kinds))}")
+        if is_all and not self._has_answered_forcing:
+            print(
+                f"Warning: --forceall rewrites the tables, and keeps finished steps. {cure.format('STEP')}",
+                file=sys.stderr,
+            )
+        self._has_answered_forcing = True
+
+    def outdated(self) -> list[AnyStep]:
+        """Finished steps whose code has changed since."""
+        finished = (step for step in self.plan.steps.values() if self.store.is_finished(step.id))
+        return [step for step in finished if self.store.record(step.id)["code"] != code_fingerprint(step)]
+
+    def obstacles(self) -> list[str]:
+        return list(dict.fromkeys(why for step, why in self.plan.obstacles.items() if step in self.pending))
+
+    def warnings(self) -> list[str]:
+        warnings = [f"{study.name}: {note}" for study in self.plan.studies.values() for note in study.notes]
+        if kinds := Counter(step.kind for step in self.outdated()):
+            warnings.append(
+                f"The code has changed since these steps were made: {', '.join(f'{n} {x}' for x, n in kinds.items())}. "
+                f"They are kept. To make them again, run `{COMMAND} redo --outdated` with the same --configfile."
+            )
+        for step in self.pending:
+            if self.store.is_finished(step):
+                lost = ", ".join(self.store.lost_files(step))
+                warnings.append(f"{step} is needed, and its {lost} was pruned or cut short. It will be made again.")
+            elif self.store.folder(step).exists():
+                warnings.append(f"the record of {step} is damaged. The step will be set aside and made again.")
+        return warnings + self.obstacles()
+
+    def outlook(self) -> str:
+        existing = next(folder for folder in (self.store.root, *self.store.root.parents) if folder.exists())
+        needed, free = bytes_needed(self.plan, self.pending.values()) / 1e9, shutil.disk_usage(existing).free / 1e9
+        advice = " See `keep_checkpoints` and `store` in docs/clusters.md." if needed > free else ""
+        return f"{len(self.pending):,} steps to run. They need about {needed:,.1f} of {free:,.0f} GB free.{advice}"
+
+    def start(self, local: bool) -> None:
+        """Called just before the first job, and never in a dry run."""
+        for obstacle in self.obstacles():
+            sys.exit(f"Error: {obstacle}")
+        needs_gpu = any(step.context.needs_gpu for step in self.pending.values())
+        if needs_gpu and (not self.plan.config.use_gpu or (local and not gpu_is_visible())):
+            sys.exit(f"Error: a study asks for a GPU, but {NO_GPU}")
+        self.prepare(local)
+        with_torch = [step for step in self.pending.values() if step.uses_torch]
+        if local and len(with_torch) > 1:
+            alike = {(step.kind, code_fingerprint(step)): self.spec(step.id) for step in with_torch}
+            self._warm = warm.start("cl_core.launch.specs:preload", *alike.values())
+
+    def prepare(self, local: bool) -> None:
+        self._hold_work_folder()
+        for model in self.plan.final_models():
+            claim(self.store, model, FINAL)
+        for step in self.pending.values():
+            claim_parents(self.store, step)
+        others = (step for name, step in self.plan.steps.items() if name not in self.pending)
+        write_steps(self.work, self.store, self.pending.values(), others)
+        # For every study, since --forceall also runs the jobs of those that are up to date.
+        for name, study in self.plan.studies.items():
+            content = {"output": str(self.output), "study": asdict(study), "is_local": local}
+            write_spec(self.work, f"score_study/{name}", self.store, content)
+        for name in self.stale:
+            mark_stale(self.output, name)
+
+    def _hold_work_folder(self) -> None:
+        """Also clears those of workflows that were killed, whose locks the system has released."""
+        self.work.parent.mkdir(parents=True, exist_ok=True)
+        own = FileLock(self.work.with_suffix(".lock"))
+        own.acquire()
+        for folder in self.work.parent.glob("*/"):
+            with suppress(Timeout), FileLock(folder.with_suffix(".lock"), timeout=0):
+                _clear(folder)
+        atexit.register(own.release)
+        atexit.register(_clear, self.work.absolute())
+
+
+def _clear(work: Path) -> None:
+    shutil.rmtree(work, ignore_errors=True)
+    work.with_suffix(".lock").unlink(missing_ok=True)

@@ -1,0 +1,26 @@
+"""The entry point of the jobs that score a study and write its tables."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from cl_core.files import read_json
+from cl_core.jobs.execute import mending
+from cl_core.jobs.logs import logged
+from cl_core.launch.specs import finder
+from cl_core.plan.model import StudyPlan
+from cl_core.store.store import Store
+
+
+def run_report_job(job: Callable[[Path, Store, StudyPlan], None], spec: str, log: str) -> None:
+    sys.exit(report_job_status(job, spec, log))
+
+
+def report_job_status(job: Callable[[Path, Store, StudyPlan], None], spec: str, log: str) -> int:
+    content = read_json(Path(spec))
+    store, study = Store(Path(content["store"])), StudyPlan.from_json(content["study"])
+    work = partial(job, Path(content["output"]), store, study)
+    # Under a scheduler this job runs on the login node, where nothing may train.
+    find = finder(spec) if content["is_local"] else None
+    return logged(Path(log), study.name, lambda say: mending(work, store, say, 1, find))

@@ -1,0 +1,95 @@
+"""Scores of text predictions, from 0 to 100."""
+
+import importlib
+import math
+import re
+import runpy
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from cl_core.config.code import package_fingerprint
+from cl_core.errors import UserError, unknown
+from cl_core.files import file_digest
+
+NO_SLOTS = "No slot in this sentence."
+References = Sequence[Sequence[str]]
+Metric = Callable[[Sequence[str], References], float]
+
+
+def exact_match(predictions: Sequence[str], references: References) -> float:
+    """Ignores letter case and outer spaces, and nothing else: in SQL, punctuation matters."""
+    return _share_equal(predictions, references, lambda text: text.strip().lower())
+
+
+def joint_goal_accuracy(predictions: Sequence[str], references: References) -> float:
+    """All slots and values must be right, in any order. Malformed output is wrong."""
+    return _share_equal(predictions, references, parse_slots)
+
+
+def bleu(predictions: Sequence[str], references: References) -> float:
+    """Corpus BLEU-4, lower-cased, with sacrebleu's default tokenizer and smoothing."""
+    from sacrebleu.metrics import BLEU
+
+    # Padding with "" rather than None would switch off the brevity penalty.
+    streams = [[x[index] if index < len(x) else None for x in references] for index in range(max(map(len, references)))]
+    return min(100.0, BLEU(lowercase=True, force=True).corpus_score(predictions, streams).score)  # type: ignore[arg-type]
+
+
+METRICS: dict[str, Metric] = {"exact_match": exact_match, "joint_goal_accuracy": joint_goal_accuracy, "bleu": bleu}
+
+
+def _share_equal(predictions: Sequence[str], references: References, read: Callable[[str], object]) -> float:
+    pairs = zip(map(read, predictions), references, strict=True)
+    return 100 * sum(given is not None and given in map(read, wanted) for given, wanted in pairs) / len(predictions)
+
+
+def parse_slots(text: str) -> frozenset[tuple[str, str]] | None:
+    """`slot: value` or `slot=value` items, joined by `;`. None if the text is not of that form."""
+    text = " ".join(text.lower().split())
+    if text in (NO_SLOTS.lower(), "none"):
+        return frozenset()
+    items = [re.split("[:=]", item, maxsplit=1) for item in text.removesuffix(";").split(";")]
+    if any(len(item) != 2 or not item[0].strip() for item in items):
+        return None
+    return frozenset((slot.strip(), value.strip()) for slot, value in items)
+
+
+def check_references(metric: str, references: Sequence[str]) -> None:
+    for reference in references if metric == "joint_goal_accuracy" else ():
+        if parse_slots(reference) is None:
+            raise UserError(
+                f"joint_goal_accuracy cannot read the answer {reference!r:.80}. Write `slot: value; slot: value`."
+            )
+
+
+def find_metric(name: str) -> tuple[Metric, str]:
+    """The function, and for a user's own a digest of its code, which tells when to score again."""
+    if name in METRICS:
+        return METRICS[name], ""
+    file = Path(name.rpartition(":")[0])
+    return _load_metric(name, file_digest(file) if file.suffix == ".py" and file.is_file() else "")
+
+
+@cache
+def _load_metric(name: str, checksum: str) -> tuple[Metric, str]:
+    """The checksum is taken before the file is run, so an edit in between makes the scores count as old."""
+    source, _, function = name.rpartition(":")
+    if not source:
+        raise UserError(f"{unknown('metric', name, METRICS)} Or name your own as file.py:function.")
+    try:
+        names = runpy.run_path(source) if source.endswith(".py") else vars(importlib.import_module(source))
+    except Exception as error:  # The user's code may raise anything.
+        raise UserError(
+            f"cannot load {source} ({type(error).__name__}: {error}). Check the path, and the code."
+        ) from None
+    if not callable(names.get(function)):
+        raise UserError(f"{source} has no function {function!r}. Define {function}(predictions, references).")
+    return names[function], checksum or package_fingerprint(source)
+
+
+def score(metric: str, predictions: Sequence[str], references: References) -> float:
+    value = find_metric(metric)[0](predictions, references)
+    if not hasattr(value, "__float__") or not (math.isfinite(value) and 0 <= value <= 100):
+        raise UserError(f"the metric {metric} returned {value!r:.60}. It must return a number from 0 to 100.")
+    return float(value)

@@ -1,1 +1,0 @@
-"""What every job needs: the store, a device, random streams, progress."""

@@ -1,0 +1,1 @@
+"""Keys, records, checksums, locks and retention, and the finished runs that rest on them."""

@@ -1,0 +1,57 @@
+"""Finds the steps behind a finished run, from its folder under <output>/runs."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cl_core.config.code import make_importable, source_of
+from cl_core.errors import UserError
+from cl_core.files import read_json
+from cl_core.store.records import check_format
+from cl_core.store.steps import AnyStep, Ref
+from cl_core.store.store import Store
+
+
+class FinishedRun:
+    def __init__(self, folder: Path, store: Path | None) -> None:
+        view = _read_view(folder)
+        self.folder = folder
+        self.output = folder.resolve().joinpath(*[".."] * 5).resolve()
+        last = [step for step in view["steps"] if step.startswith("evaluate_")][-1]
+        # The output folder may have moved, with its store or without.
+        places = [store] if store else [self.output / "store", *([Path(view["store"])] if "store" in view else [])]
+        found = next((Store(place) for place in places if Store(place).folder(last).exists()), None)
+        if found is None:
+            raise UserError(f"the steps of {folder} are not in {places[-1]}. Say where they are with --store.")
+        self.store = found
+        self.evaluation = last
+        """The id of the last evaluation. Its parents are all that predicting needs."""
+        self.is_text = last.startswith("evaluate_text/")
+
+    def import_parts(self, *steps: Ref[AnyStep]) -> None:
+        """Make the plug-ins of these steps importable."""
+        for step in steps:
+            make_importable(*self.store.record(step).get("import_paths", ()))
+            for name in (part.class_path for part in self.store.step(step).parts):
+                if source_of(name.rpartition(".")[0]) is None:
+                    raise UserError(f"{self.folder} needs {name}. Install its package, or put it on PYTHONPATH.")
+
+    def setting(self, name: str) -> Any:
+        """As the user gave it. A step's record holds a local backbone only as a checksum."""
+        return yaml.safe_load((self.folder / "settings.yaml").read_bytes())["settings"][name]
+
+
+def _read_view(folder: Path) -> dict[str, Any]:
+    file = folder / "run.json"
+    if not file.is_file():
+        below = sorted(str(x.parent) for depth in range(1, 6) for x in folder.glob("*/" * depth + "run.json"))
+        hint = f"one of: {', '.join(below[:20])}" if below else "a folder such as results/runs/STUDY/ORDER/METHOD/seed0"
+        raise UserError(f"{folder} is not a finished run. Choose {hint}.")
+    try:
+        view: dict[str, Any] = read_json(file)
+        check_format(file, view["format"])
+        next(step for step in view["steps"] if step.startswith("evaluate_"))
+    except (ValueError, KeyError, TypeError, StopIteration):
+        raise UserError(f"{file} is damaged. Run the study again, which writes it anew.") from None
+    return view

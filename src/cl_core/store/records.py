@@ -1,0 +1,108 @@
+"""A finished step's record, and reading its files: each is checked against the record's checksum first."""
+
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+from cl_core.bundle import COMMAND
+from cl_core.errors import UserError
+from cl_core.files import file_digest, read_json, signature
+from cl_core.store.steps import KINDS
+
+FORMAT = 1
+RECORD = "step.json"
+
+
+class Record(TypedDict):
+    format: int
+    kind: str
+    key: str
+    version: int
+    settings: dict[str, Any]
+    parents: dict[str, str]
+    code: str
+    keep: str | None
+    finished: float
+    seconds: float
+    device: str
+    shared_card: bool
+    threads: int
+    versions: dict[str, str]
+    facts: Any
+    warnings: list[str]
+    bytes: dict[str, int]
+    sha256: dict[str, str]
+    import_paths: NotRequired[list[str]]
+    backbone_folder: NotRequired[str | None]
+    remade_differently: NotRequired[bool]
+    remade: NotRequired[dict[str, str]]
+    """The checksums of files that were made a second time. A GPU, or another CPU, may then round differently."""
+
+
+class Lost(UserError):
+    """A finished step's file is damaged or gone. Making the step again brings it back."""
+
+    def __init__(self, file: Path, problem: str) -> None:
+        super().__init__(
+            f"{file} {problem}. Run `{COMMAND} verify --mend` and then the study, both with its --configfile. "
+            "The file is made again, and no other result changes."
+        )
+        self.file, self.problem = file, problem
+        self.step_id = f"{file.parent.parent.name}/{file.parent.name}"
+
+
+_records: dict[Path, tuple[object, Record]] = {}
+_sound_files: set[object] = set()
+
+
+def read_record(folder: Path) -> Record:
+    """The result is shared between callers, so it must not be changed."""
+    file = folder / RECORD
+    try:
+        found = signature(file)
+        if _records.get(file, (None,))[0] != found:
+            _records[file] = found, _validated(folder, read_json(file))
+    except FileNotFoundError:
+        raise Lost(file, "is missing") from None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise Lost(file, "is damaged") from None
+    return _records[file][1]
+
+
+def _validated(folder: Path, record: Record) -> Record:
+    check_format(folder, record["format"])
+    is_whole = Record.__required_keys__ <= record.keys() and record["bytes"].keys() == record["sha256"].keys()
+    if kind := KINDS.get(record["kind"]):
+        names, settings = kind.setting_names(), record["settings"].keys()
+        is_whole &= {name for name in names if names[name]} <= settings <= names.keys()
+        is_whole &= kind.facts.__required_keys__ <= record["facts"].keys()
+        is_whole &= (
+            kind.parent_type().gathered(record["parents"]).keys() <= kind.parent_type().__dataclass_fields__.keys()
+        )
+    if not is_whole or (record["kind"], record["key"]) != (folder.parent.name, folder.name):
+        raise ValueError
+    return record
+
+
+def check_format(path: Path, found: int) -> None:
+    if found > FORMAT:
+        raise UserError(f"{path} has format {found}, and this cl-core reads up to {FORMAT}. Upgrade it.")
+
+
+def checksums(record: Record) -> dict[str, str | None]:
+    if record.get("remade_differently") and "remade" not in record:
+        # Release 0.2.0 kept only the first copy's checksum.
+        return dict.fromkeys(record["sha256"])
+    return {**record["sha256"], **record.get("remade", {})}
+
+
+def checked(folder: Path, name: str) -> Path:
+    """The path of one of a finished step's files, which is as the step wrote it."""
+    file, expected = folder / name, checksums(read_record(folder))[name]
+    try:
+        found = file, expected, signature(file)
+        if expected and found not in _sound_files and file_digest(file) != expected:
+            raise Lost(file, "is damaged")
+    except FileNotFoundError:
+        raise Lost(file, "was pruned or deleted") from None
+    _sound_files.add(found)
+    return file

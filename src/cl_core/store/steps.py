@@ -1,0 +1,256 @@
+"""A step is named by what it computes. This module has that rule, and what every kind of step says of itself."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import MISSING, asdict, dataclass, field, fields, is_dataclass
+from functools import cache, cached_property
+from statistics import fmean
+from typing import Any, ClassVar, Generic, Self, TypedDict, TypeVar, dataclass_transform
+
+from pydantic import TypeAdapter
+from pydantic_core import core_schema
+
+from cl_core.config.base import Resources, Settings
+from cl_core.config.code import import_object
+from cl_core.config.parts import PartSetting
+from cl_core.errors import UserError
+from cl_core.files import digest
+
+WEIGHTS = "weights.safetensors"
+PROTOTYPES = "prototypes.safetensors"
+FEATURES = "features.safetensors"
+PREDICTIONS = "predictions.jsonl"
+EXAMPLES = "examples.jsonl"
+SAMPLES = "samples.jsonl"
+IMAGES = "images.png"
+MEMORY = "memory.json"
+
+Measurement = tuple[str, float, str | None]
+"""A name, a value, and the task that it is about unless that is the step's own."""
+
+
+class Facts(TypedDict, total=False):
+    """What a step measured. Any step may train, and any method may measure something for each task."""
+
+    curves: dict[str, list[dict[str, float]]]
+    step_mode: str
+    replays: int
+    by_task: dict[str, dict[str, float]]
+    shift: list[float]
+    """How far each old prototype moved."""
+
+
+F = TypeVar("F", bound=Facts)
+S_co = TypeVar("S_co", covariant=True)
+
+
+class Ref(str, Generic[S_co]):
+    """The id of a step of a known kind."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
+class Frozen:
+    """Every subclass is a frozen dataclass."""
+
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        dataclass(cls, frozen=True, kw_only=True)
+
+
+class Context(Frozen):
+    """What a job needs that cannot change its result, such as paths and resources. It stays out of the key."""
+
+    resources: Resources = Resources()
+    use_gpu: bool = False
+    needs_gpu: bool = False
+    import_paths: tuple[str, ...] = ()
+    keep: str | None = None
+    tensorboard: str | None = None
+
+
+class Parents(Frozen):
+    """The steps that a step reads, a field for each role. A mapping holds several, with a role for each entry."""
+
+    def by_role(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for role, value in vars(self).items():
+            found |= (
+                {self.role_of(role, name): x for name, x in value.items()} if isinstance(value, dict) else {role: value}
+            )
+        return {role: str(step) for role, step in found.items() if step}
+
+    @staticmethod
+    def role_of(name: str, entry: str) -> str:
+        return f"{name} {entry}"
+
+    @classmethod
+    def gathered(cls, roles: Mapping[str, str]) -> dict[str, Any]:
+        """The fields from which `by_role` gives `roles`."""
+        values: dict[str, Any] = {role: step for role, step in roles.items() if role in cls.__dataclass_fields__}
+        for role in (role for role in roles if role not in values):
+            name = next((x for x in cls.__dataclass_fields__ if role.startswith(cls.role_of(x, ""))), role)
+            values.setdefault(name, {})[role.removeprefix(cls.role_of(name, ""))] = roles[role]
+        return values
+
+
+KINDS: dict[str, type["AnyStep"]] = {}
+"""Those whose module has been imported, by name."""
+
+
+class Step(Frozen, Generic[F]):
+    """A kind of step is a subclass. Its own fields are its settings, and an optional one is left out while None."""
+
+    kind: ClassVar[str]
+    function: ClassVar[str]
+    """Takes the job, and writes the step's files into `job.out`."""
+    facts: ClassVar[Any] = Facts
+    version: ClassVar[int] = 1
+    """Raise it when a fix changes the step's numbers."""
+    is_stored: ClassVar[bool] = True
+    """A download is not. It lies at its `target`, in the data folder."""
+    uses_torch: ClassVar[bool] = True
+    slow_imports: ClassVar[tuple[str, ...]] = ()
+    """What its libraries import only on first use, for the warm process."""
+    trains: ClassVar[bool] = False
+    """It takes long. The others get a quarter of its time, and go first, which frees checkpoints sooner."""
+    is_learning: ClassVar[bool] = True
+    """Its time counts as the method's cost, which that of data and evaluation does not."""
+    carries: ClassVar[tuple[str, ...]] = ()
+    """The files that the method takes along to a further task."""
+    prunable: ClassVar[str | None] = None
+    """A file that may go once no step waits for it."""
+    precedes_task: ClassVar[bool] = False
+    """It belongs to the task after the one that its parents learned."""
+
+    label: str
+    """Starts the key, so it must follow from the settings and parents."""
+    parents: Parents = Parents()
+    context: Context = Context()
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    @cached_property
+    def key(self) -> str:
+        keyed = {name: x.keyed() if isinstance(x, Settings) else _as_json(x) for name, x in self._values().items()}
+        slug = re.sub(r"[^a-z0-9_]+", "-", self.label.lower()).strip("-")[:60] or "step"
+        return f"{slug}-{digest([self.kind, self.version, keyed, self.roles])[:16]}"
+
+    @property
+    def id(self) -> Ref[Self]:
+        return Ref(f"{self.kind}/{self.key}")
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        return self.parents.by_role()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """As JSON, for the record and for plug-ins."""
+        return {name: _as_json(value) for name, value in self._values().items()}
+
+    @property
+    def parts(self) -> list[PartSetting]:
+        return [value for value in self._values().values() if isinstance(value, PartSetting)]
+
+    @property
+    def stream(self) -> tuple[object, object]:
+        """The seed and the task, with which the name of each of its random streams starts."""
+        values = self._values()
+        return values["seed"], values["task"]
+
+    @property
+    def target(self) -> str | None:
+        return None
+
+    def disk_bytes(self) -> float:
+        """Roughly."""
+        return 2e5
+
+    def minutes(self) -> float:
+        """What it asks a cluster for."""
+        runtime = self.context.resources.runtime
+        return runtime if self.trains else max(min(runtime, 15), runtime / 4)
+
+    def check_inputs(self) -> None:
+        """Raise a UserError if an input outside the store differs from its key. Called before and after the work."""
+
+    def noted(self) -> dict[str, Any]:
+        """What the record keeps of the context, so that a finished run finds its inputs again."""
+        return {"keep": self.context.keep, "import_paths": list(self.context.import_paths)}
+
+    @classmethod
+    def tasks_learned(cls, facts: F) -> int | None:
+        """None if it is that of its parents."""
+        return None
+
+    @classmethod
+    def measurements(cls, facts: F) -> Iterator[Measurement]:
+        """For diagnostics.csv."""
+        common: Facts = facts
+        for name, by_task in common.get("by_task", {}).items():
+            yield from ((name, value, task) for task, value in by_task.items())
+        if shift := common.get("shift"):
+            yield "prototype_shift", fmean(shift), None
+
+    def to_json(self) -> dict[str, Any]:
+        values = _adapter(type(self)).dump_python(self, mode="json", by_alias=True)
+        return {"model": f"{type(self).__module__}.{type(self).__name__}", "id": self.id, "values": values}
+
+    @classmethod
+    def from_record(cls, settings: Mapping[str, Any], roles: Mapping[str, str]) -> Self:
+        """A finished step, without its label and context."""
+        parents = cls.parent_type().gathered(roles)
+        return _adapter(cls).validate_python({**settings, "label": "", "parents": parents})
+
+    @classmethod
+    def parent_type(cls) -> type[Parents]:
+        return cls.__dataclass_fields__["parents"].type
+
+    @classmethod
+    def setting_names(cls) -> dict[str, bool]:
+        """Each with whether it is required."""
+        return _setting_names(cls)  # type: ignore[arg-type]
+
+    def _values(self) -> dict[str, Any]:
+        values = ((name, getattr(self, name), is_required) for name, is_required in self.setting_names().items())
+        return {name: value for name, value, is_required in values if is_required or value is not None}
+
+
+AnyStep = Step[Any]
+_adapter: Any = cache(TypeAdapter)
+
+
+def step_from_json(value: Mapping[str, Any]) -> AnyStep:
+    step: AnyStep = _adapter(import_object(value["model"])).validate_python(value["values"])
+    if step.id != value["id"]:
+        raise UserError(f"cl-core has changed since {value['id']} was planned. Run the same command.")
+    return step
+
+
+def build_part(setting: PartSetting | Mapping[str, Any], *arguments: Any) -> Any:
+    """Build a method's part. Its own settings become keyword arguments."""
+    part = PartSetting.model_validate(setting)
+    return import_object(part.class_path)(*arguments, **part.options)
+
+
+@cache
+def _setting_names(kind: type[AnyStep]) -> dict[str, bool]:
+    return {x.name: x.default is MISSING for x in fields(kind) if x.name not in Step.__dataclass_fields__}
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, PartSetting):
+        return value.as_json()
+    if isinstance(value, Settings):
+        return value.model_dump(mode="json")
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value

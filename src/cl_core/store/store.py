@@ -1,0 +1,173 @@
+"""The store: one folder per finished step, which appears whole or not at all."""
+
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock
+from pydantic import ValidationError
+
+from cl_core.files import file_digest, sync, write_json
+from cl_core.store.records import FORMAT, RECORD, Lost, Record, checked, checksums, read_record
+from cl_core.store.steps import KINDS, AnyStep, F, Ref, Step
+
+S = TypeVar("S", bound=AnyStep)
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def folder(self, step_id: str) -> Path:
+        return self.root / step_id
+
+    def file(self, step_id: str, name: str) -> Path:
+        """Raises `Lost` unless the file has its recorded checksum."""
+        return checked(self.folder(step_id), name)
+
+    def record(self, step_id: str) -> Record:
+        return read_record(self.folder(step_id))
+
+    def facts(self, step: Ref[Step[F]]) -> F:
+        facts: F = self.record(step)["facts"]
+        return facts
+
+    def step(self, step: Ref[S]) -> S:
+        """A finished step's settings and parents."""
+        record = self.record(step)
+        try:
+            return KINDS[record["kind"]].from_record(record["settings"], record["parents"])  # type: ignore[return-value]
+        except ValidationError:
+            raise Lost(self.folder(step) / RECORD, "is damaged") from None
+
+    def lineage(self, steps: Iterable[str]) -> dict[str, Record]:
+        """The records of `steps` and of all that they rest on, parents first."""
+        records: dict[str, Record] = {}
+
+        def visit(step: str) -> None:
+            if step not in records and KINDS[step.partition("/")[0]].is_stored:
+                record = self.record(step)
+                for parent in record["parents"].values():
+                    visit(parent)
+                records[step] = record
+
+        for step in steps:
+            visit(step)
+        return records
+
+    def has(self, step: AnyStep) -> bool:
+        # A download lives in the data folder, where the user may also put it by hand.
+        return Path(step.target).exists() if step.target else self.is_whole(step.id)
+
+    def is_finished(self, step_id: str) -> bool:
+        """A step whose record cannot be read is not."""
+        try:
+            return bool(self.record(step_id))
+        except Lost:
+            return False
+
+    def is_whole(self, step_id: str) -> bool:
+        return self.is_finished(step_id) and not self.lost_files(step_id)
+
+    def lost_files(self, step_id: str) -> list[str]:
+        """Those of a finished step's files that were pruned, deleted or cut short. Only sizes are compared."""
+        files = {name: (self.folder(step_id) / name, size) for name, size in self.record(step_id)["bytes"].items()}
+        return [name for name, (file, size) in files.items() if not file.exists() or file.stat().st_size != size]
+
+    def progress_folder(self, step_id: str) -> Path:
+        return self.root / ".progress" / step_id
+
+    def folders(self) -> list[str]:
+        """Every step that has a folder, finished or damaged."""
+        return sorted(str(folder.relative_to(self.root)) for folder in self.root.glob("[!.]*/[!.]*/"))
+
+    def ids(self) -> list[str]:
+        return list(filter(self.is_finished, self.folders()))
+
+    def lock(self, step_id: str) -> FileLock:
+        """Held while a step is made or removed, so that two workflows can share a store."""
+        path = self.root / ".locks" / f"{step_id}.lock"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(path)
+
+    @contextmanager
+    def draft(self, step_id: str) -> Iterator[Path]:
+        """An empty folder to build a step in. The caller holds the step's lock."""
+        folder = self.root / ".drafts" / step_id
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def publish(self, step_id: str, draft: Path, record: dict[str, Any]) -> None:
+        files = sorted(draft.iterdir())
+        contents: dict[str, dict[str, Any]] = {
+            "bytes": {x.name: x.stat().st_size for x in files},
+            "sha256": {x.name: file_digest(x) for x in files},
+        }
+        final = self.folder(step_id)
+        for file in files:
+            sync(file)
+        if self.is_finished(step_id):
+            self._restore(step_id, draft, contents)
+        else:
+            write_json(draft / RECORD, {"format": FORMAT} | record | contents)
+            sync(draft / RECORD)
+            final.parent.mkdir(parents=True, exist_ok=True)
+            if final.exists():
+                self._move_aside(final)
+            draft.rename(final)
+        shutil.rmtree(self.progress_folder(step_id), ignore_errors=True)
+
+    def _restore(self, step_id: str, draft: Path, contents: dict[str, dict[str, Any]]) -> None:
+        """Bring back the lost files and touch nothing else, since finished runs rest on this step."""
+        record, lost = self.record(step_id), self.lost_files(step_id)
+        kept = {
+            name: file_digest(self.folder(step_id) / name)
+            for name in record["bytes"]
+            if name not in lost and _is_unverified(record)
+        }
+        remade = record.get("remade", kept) | {name: contents["sha256"][name] for name in lost}
+        changes = {
+            "bytes": record["bytes"] | {name: contents["bytes"][name] for name in lost},
+            "remade": remade,
+            "remade_differently": any(record["sha256"][name] != checksum for name, checksum in remade.items()),
+        }
+        # The record goes first. If the job dies after that, the files still count as lost.
+        write_json(self.folder(step_id) / RECORD, {**record, **changes})
+        for name in lost:
+            (draft / name).replace(self.folder(step_id) / name)
+
+    def set_aside(self, lost: Lost) -> None:
+        """Move a damaged file out of its step, or a damaged record with all its step's files."""
+        with self.lock(lost.step_id):
+            try:
+                # Another job may have mended it meanwhile.
+                if lost.file.name != RECORD:
+                    self.file(lost.step_id, lost.file.name)
+                elif self.record(lost.step_id)["kind"] in KINDS:
+                    self.step(Ref(lost.step_id))
+            except Lost as still:
+                damaged = still.file.parent if still.file.name == RECORD else still.file
+                if damaged.exists():
+                    self._move_aside(damaged)
+
+    def _move_aside(self, path: Path) -> None:
+        place = self.root / ".damaged" / str(time.time_ns()) / path.relative_to(self.root)
+        place.parent.mkdir(parents=True)
+        path.rename(place)
+
+    def remove(self, step_id: str) -> None:
+        with self.lock(step_id):
+            (self.folder(step_id) / RECORD).unlink(missing_ok=True)
+            for folder in (self.folder(step_id), self.progress_folder(step_id)):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_unverified(record: Record) -> bool:
+    return None in checksums(record).values()

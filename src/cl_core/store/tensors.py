@@ -1,0 +1,59 @@
+"""Stored tensors. They are safetensors files, never pickles."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from cl_core.store.records import FORMAT, RECORD, checked
+from cl_core.store.steps import WEIGHTS
+
+UNSTORED = "cl_core_unstored"
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], note: str = "") -> None:
+    # One entry only, unless there is a note: several are written in no fixed order, which would change the checksum.
+    metadata = {"cl_core": str(FORMAT)} | ({"note": note} if note else {})
+    save_file({name: x.detach().cpu().contiguous() for name, x in tensors.items()}, path, metadata)
+
+
+def load_tensors(path: Path, device: str = "cpu") -> dict[str, Tensor]:
+    """A finished step's file is checked first."""
+    is_stored = (path.parent / RECORD).exists() or not path.exists()
+    return load_file(checked(path.parent, path.name) if is_stored else path, device=device)
+
+
+def state_of(module: nn.Module) -> dict[str, Tensor]:
+    left_out = _aliases(module).keys() | _unstored(module).keys()
+    return {name: tensor for name, tensor in module.state_dict().items() if name not in left_out}
+
+
+def restore_state(module: nn.Module, tensors: dict[str, Tensor]) -> None:
+    tensors = tensors | _unstored(module)
+    module.load_state_dict(tensors | {alias: tensors[name] for alias, name in _aliases(module).items()})
+
+
+def save_weights(folder: Path, module: nn.Module) -> None:
+    save_tensors(folder / WEIGHTS, state_of(module))
+
+
+def load_weights(folder: Path, module: nn.Module) -> None:
+    restore_state(module, load_tensors(folder / WEIGHTS))
+
+
+def leave_unstored(module: nn.Module) -> None:
+    """Keep a module's own parameters out of checkpoints. They must never train, and come back when it is built."""
+    module.__dict__[UNSTORED] = True
+
+
+def _unstored(module: nn.Module) -> dict[str, Tensor]:
+    marked = ((path, part) for path, part in module.named_modules() if UNSTORED in part.__dict__)
+    return {name: value for path, part in marked for name, value in part.named_parameters(path, recurse=False)}
+
+
+def _aliases(module: nn.Module) -> dict[str, str]:
+    """The further names of tied parameters, which are stored once, each with its first name."""
+    first = {id(parameter): name for name, parameter in module.named_parameters()}
+    named = module.named_parameters(remove_duplicate=False)
+    return {name: first[id(parameter)] for name, parameter in named if name != first[id(parameter)]}

@@ -1,0 +1,29 @@
+"""Checks a whole store."""
+
+from collections.abc import Iterator
+
+from cl_core.store.records import RECORD, Lost
+from cl_core.store.steps import KINDS, Ref
+from cl_core.store.store import Store
+
+
+def faults(store: Store) -> Iterator[Lost]:
+    """Every damaged record or file, and every missing one that was not pruned."""
+    for step in store.folders():
+        try:
+            record = store.record(step)
+            if kind := KINDS.get(record["kind"]):
+                store.step(Ref(step))
+        except Lost as lost:
+            yield lost
+            continue
+        for name in record["bytes"]:
+            try:
+                store.file(step, name)
+            except Lost as lost:
+                if lost.file.exists() or not kind or name != kind.prunable:
+                    yield lost
+        for parent in record["parents"].values():
+            parents_kind = KINDS.get(parent.partition("/")[0])
+            if parents_kind and parents_kind.is_stored and not store.folder(parent).exists():
+                yield Lost(store.folder(parent) / RECORD, "is missing, and other steps rest on it")

@@ -1,0 +1,95 @@
+"""Saves the state of a training stage, so that an interrupted job goes on from the very step it reached.
+
+Batches, learning rates and random streams all follow from the step's number, so only that number, the weights and
+the optimiser's moments need saving.
+"""
+
+import json
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+
+from cl_core.files import replacing
+from cl_core.store.records import FORMAT
+from cl_core.store.tensors import restore_state, save_tensors, state_of
+from cl_core.train.host import Host
+
+
+@dataclass
+class Position:
+    step: int = 0
+    curve: list[dict[str, float]] = field(default_factory=list)
+    """The mean of each loss term, for each finished epoch."""
+    epoch_terms: dict[str, list[float]] = field(default_factory=dict)
+    is_recorded: bool = True
+    """So far, in every attempt."""
+
+
+class Progress:
+    def __init__(self, job: Host, stage: str, module: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+        self.job, self.module, self.optimiser = job, module, optimiser
+        self.file = job.store.progress_folder(job.step.id) / f"{stage}.safetensors"
+        self.parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
+
+    def save(self, position: Position, finished: bool = False) -> None:
+        tensors = {f"module/{name}": tensor for name, tensor in state_of(self.module).items()}
+        for index, parameter in enumerate([] if finished else self.parameters):
+            tensors |= {f"{index}/{name}": x for name, x in self.optimiser.state.get(parameter, {}).items()}
+        note = {"position": vars(position), "code": self.job.code, "seconds": self.job.seconds()}
+        with replacing(self.file) as temporary:
+            save_tensors(temporary, tensors, json.dumps(note))
+
+    def load(self) -> Position:
+        if not self.file.exists():
+            return Position()
+        try:
+            with safe_open(self.file, "pt") as file:
+                metadata = file.metadata()
+                note = json.loads(metadata["note"])
+                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        except (SafetensorError, KeyError, ValueError):
+            self.job.say(f"{self.file} is damaged, so this stage starts again")
+            return Position()
+        if note["code"] != self.job.code or int(metadata["cl_core"]) != FORMAT:
+            self.job.say("the code has changed since progress was saved, so this stage starts again")
+            return Position()
+        parts: dict[str, dict[str, Any]] = {}
+        for name, tensor in tensors.items():
+            owner, _, rest = name.partition("/")
+            parts.setdefault(owner, {})[rest] = tensor
+        restore_state(self.module, parts.pop("module"))
+        state = {
+            int(index): {name: _laid_out_like(self.parameters[int(index)], x) for name, x in moments.items()}
+            for index, moments in parts.items()
+        }
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
+        self.job.count_earlier_attempts(note["seconds"])
+        return Position(**note["position"])
+
+
+def _laid_out_like(parameter: Tensor, moment: Tensor) -> Tensor:
+    # Another memory layout would send the update through other kernels, which round differently.
+    return (
+        torch.empty_like(parameter).copy_(moment) if moment.shape == parameter.shape and moment.ndim else moment.clone()
+    )
+
+
+@contextmanager
+def deferring_termination() -> Iterator[threading.Event]:
+    """Inside the block SIGTERM only sets the event, which gives training the time to save."""
+    asked = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield asked
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, frame: asked.set())
+    try:
+        yield asked
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,249 @@
+"""The kinds of step of a vision run. Planning imports this, so it imports no torch."""
+
+from collections.abc import Iterator
+from typing import TypedDict
+
+from cl_core.config import vision
+from cl_core.config.catalog import Download
+from cl_core.config.parts import PartSetting
+from cl_core.config.schema import Split
+from cl_core.jobs.downloads import DownloadBackbone, DownloadFile
+from cl_core.store.steps import PROTOTYPES, WEIGHTS, Context, F, Facts, Frozen, Measurement, Parents, Ref, Step
+from cl_core.vision.data.sources import Source
+
+RESNET18_PARAMETERS = 11.2e6
+
+
+class Choice(Frozen):
+    """With `held_out`, the source is the training one, and `split` is one of the parts that it is cut into."""
+
+    split: Split
+    held_out: list[Split]
+    share: float
+    limit: int | None
+
+
+class ImageOrigin(Frozen):
+    source: Source
+    choice: Choice
+    scans: str
+    """The folder of cached scans."""
+    images: int
+    """How many will be chosen, roughly."""
+    download: Download | None = None
+
+
+class ImageContext(Context):
+    origin: ImageOrigin | None = None
+
+
+class ImageParents(Parents):
+    file: Ref[DownloadFile] | None = None
+
+
+class ClassFile(TypedDict):
+    file: str
+    count: int
+
+
+class ImageFacts(Facts):
+    classes: dict[str, ClassFile]
+
+
+class PrepareImages(Step[ImageFacts]):
+    """A user's images are named by their `content`, and upstream's by their `reader` and `selection`."""
+
+    kind = "prepare_images"
+    function = "cl_core.vision.data.prepare.prepare_images"
+    facts = ImageFacts
+    uses_torch = is_learning = False
+
+    parents: ImageParents = ImageParents()
+    context: ImageContext = ImageContext()
+    size: int
+    content: str | None = None
+    reader: str | None = None
+    selection: Choice | None = None
+
+    @property
+    def origin(self) -> ImageOrigin:
+        assert self.context.origin, "only a planned step has one"
+        return self.context.origin
+
+    def disk_bytes(self) -> float:
+        return 3 * self.size**2 * self.origin.images
+
+    def minutes(self) -> float:
+        return 15 + self.origin.images / 1000
+
+
+class EncoderContext(Context):
+    pretrained: str | None = None
+    """Where the encoder's published weights lie."""
+    copies: int = 1
+    """How many times the encoder's size a checkpoint is."""
+    features: int = 0
+    classes: int = 0
+    """So far. Like `features`, it serves the estimate of disk space."""
+
+
+class EncoderStep(Step[F]):
+    """It runs an encoder."""
+
+    context: EncoderContext = EncoderContext()
+    seed: int
+
+
+class EncoderFacts(Facts):
+    task_sizes: list[int]
+
+
+class EncoderParents(Parents):
+    weights: Ref[DownloadFile | DownloadBackbone] | None = None
+    encoder: "Ref[TrainEncoder] | None" = None
+    prototypes: "Ref[ReencodePrototypes] | None" = None
+    generator: "Ref[TrainGenerator] | None" = None
+    images: Ref[PrepareImages]
+
+
+class TrainEncoder(EncoderStep[EncoderFacts]):
+    kind = "train_encoder"
+    function = "cl_core.vision.train.train_encoder"
+    facts = EncoderFacts
+    trains = True
+    carries = (WEIGHTS,)
+    slow_imports = ("torch._dynamo",)
+
+    parents: EncoderParents
+    objective: PartSetting
+    task: list[str]
+    network: vision.Network
+    augmentation: vision.Augmentation
+    optimiser: vision.Optimiser
+    first_schedule: vision.FirstSchedule | None = None
+    schedule: vision.Schedule | None = None
+
+    def disk_bytes(self) -> float:
+        return 4 * RESNET18_PARAMETERS * (self.network.width / 64) ** 2 * self.context.copies
+
+    @classmethod
+    def tasks_learned(cls, facts: EncoderFacts) -> int:
+        return len(facts["task_sizes"])
+
+
+class DecoderFacts(Facts):
+    intended_class_share: float
+    classes: int
+    old_images: int
+
+
+class DecoderParents(Parents):
+    encoder: Ref[TrainEncoder]
+    prototypes: "Ref[ReencodePrototypes]"
+
+
+class TrainDecoder(EncoderStep[DecoderFacts]):
+    kind = "train_decoder"
+    function = "cl_core.vision.decoder.train_decoder"
+    facts = DecoderFacts
+    trains = precedes_task = True
+
+    parents: DecoderParents
+    task: int
+    decoder: vision.Decoder
+
+    def disk_bytes(self) -> float:
+        return 4 * 60 * self.decoder.decoder_width**2
+
+    @classmethod
+    def measurements(cls, facts: DecoderFacts) -> Iterator[Measurement]:
+        yield "intended_class_share", facts["intended_class_share"], None
+
+
+class GeneratorParents(Parents):
+    encoder: Ref[TrainEncoder]
+
+
+class TrainGenerator(EncoderStep[Facts]):
+    kind = "train_generator"
+    function = "cl_core.vision.generator.train_generator"
+    trains = precedes_task = True
+
+    parents: GeneratorParents
+    task: int
+    generator: vision.Generator
+
+    def disk_bytes(self) -> float:
+        return 4 * 65_000 * self.generator.generator_width
+
+
+class PrototypeParents(Parents):
+    images: Ref[PrepareImages]
+    encoder: Ref[TrainEncoder]
+    old_encoder: Ref[TrainEncoder] | None = None
+    prototypes: "Ref[ReencodePrototypes] | None" = None
+    decoder: Ref[TrainDecoder] | None = None
+
+
+class ReencodePrototypes(EncoderStep[Facts]):
+    kind = "reencode_prototypes"
+    function = "cl_core.vision.prototypes.reencode_prototypes"
+    carries = (PROTOTYPES,)
+
+    parents: PrototypeParents
+    task: list[str]
+    drift: PartSetting | None = None
+    covariances: float | None = None
+    """The power that features are raised to first."""
+    adapter: vision.Adapter | None = None
+    augmentation: vision.Augmentation | None = None
+
+    def disk_bytes(self) -> float:
+        return 4 * self.context.classes * self.context.features**2 if self.covariances else super().disk_bytes()
+
+
+class FeatureParents(Parents):
+    images: Ref[PrepareImages]
+    encoder: Ref[TrainEncoder]
+    decoder: Ref[TrainDecoder]
+
+
+class SampleFeatures(EncoderStep[Facts]):
+    kind = "sample_features"
+    function = "cl_core.vision.features.sample_features"
+
+    parents: FeatureParents
+    task: list[str]
+
+
+class ClassifierParents(Parents):
+    encoder: Ref[TrainEncoder]
+    prototypes: Ref[ReencodePrototypes] | None = None
+    images: Ref[PrepareImages]
+
+
+class FitClassifier(EncoderStep[Facts]):
+    kind = "fit_classifier"
+    function = "cl_core.vision.evaluate.fit_classifier"
+    carries = (WEIGHTS,)
+
+    parents: ClassifierParents
+    classifier: PartSetting
+    task: list[str]
+
+
+class EvaluationParents(Parents):
+    encoder: Ref[TrainEncoder]
+    prototypes: Ref[ReencodePrototypes] | None = None
+    classifier: Ref[FitClassifier] | None = None
+    images: Ref[PrepareImages]
+
+
+class EvaluateVision(EncoderStep[Facts]):
+    kind = "evaluate_vision"
+    function = "cl_core.vision.evaluate.evaluate_vision"
+    is_learning = False
+
+    parents: EvaluationParents
+    classifier: PartSetting
+    classes: list[str]

@@ -1,0 +1,113 @@
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+import torch
+from support import plan_of, steps_of, text_config
+
+from cl_core.errors import UserError
+from cl_core.jobs import execute
+from cl_core.jobs.devices import lease_card
+from cl_core.jobs.job import Job
+from cl_core.launch.owners import clear_dead_lock
+from cl_core.store.store import Store
+
+CARDS = ["GPU-two", "GPU-five"]
+
+
+@pytest.mark.parametrize("share", [1, 2])
+def test_six_jobs_fill_both_cards_and_exceed_no_share(tmp_path, share):
+    using, most, guard = Counter(), Counter(), threading.Lock()
+
+    def job(_):
+        with lease_card(CARDS, share, print, tmp_path) as card:
+            with guard:
+                using[card] += 1
+                most[card] = max(most[card], using[card])
+            time.sleep(0.4)
+            with guard:
+                using[card] -= 1
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(job, range(6)))
+    assert most == {0: share, 1: share}
+
+
+def test_jobs_spread_before_they_share(tmp_path):
+    with ExitStack() as stack:
+        assert [stack.enter_context(lease_card(CARDS, 2, print, tmp_path)) for _ in range(4)] == [0, 1, 0, 1]
+
+
+def holding(script):
+    process = subprocess.Popen(
+        [sys.executable, "-c", f"import pathlib\n{script}; print(flush=True); input()"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
+    process.stdout.readline()
+    return process
+
+
+def test_a_killed_job_frees_its_slot(tmp_path):
+    script = (
+        f"from cl_core.jobs.devices import *\nwith lease_card({CARDS[:1]}, 1, print, Path({str(tmp_path)!r})): pass"
+    )
+    said = []
+    with holding(script) as holder:
+
+        def kill_holder(message):
+            said.append(message)
+            holder.kill()
+
+        with lease_card(CARDS[:1], 1, kill_holder, tmp_path) as card:
+            assert (card, said) == (0, ["waiting for a free GPU"])
+
+
+def test_the_device_list_is_left_alone_and_running_out_of_memory_names_settings(tmp_path, monkeypatch):
+    chosen, cards = [], [SimpleNamespace(uuid=f"{tmp_path.name}-{card}") for card in CARDS]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
+    monkeypatch.setenv("SLURM_JOB_ID", "1")
+    fakes = {"is_available": lambda: True, "device_count": lambda: 2, "get_device_properties": cards.__getitem__}
+    for name, fake in (fakes | {"set_device": chosen.append, "get_device_name": lambda index: "A card"}).items():
+        monkeypatch.setattr(torch.cuda, name, fake)
+    step = steps_of(plan_of(text_config(tmp_path) | {"use_gpu": True}), "train_task")[0]
+    jobs = [Job(step, Store(tmp_path), tmp_path, print) for _ in range(2)]
+    with (
+        pytest.raises(UserError, match="`activation_checkpointing: true` or lower `micro_batch_size`"),
+        ExitStack() as stack,
+    ):
+        for job in jobs:
+            stack.enter_context(execute._on_device(job, 1))
+        raise torch.OutOfMemoryError
+    assert ([job.device for job in jobs], chosen) == (["cuda:0", "cuda:1"], [0, 1])
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == "2,5"
+
+
+def test_snakemakes_lock_is_cleared_only_if_its_owner_is_provably_dead(tmp_path):
+    lock = tmp_path / "locks" / "0.output.lock"
+    lock.parent.mkdir()
+    script = f"from cl_core.launch.owners import *\nclear_dead_lock(Path({str(tmp_path)!r}))"
+
+    def survives_a_new_run():
+        subprocess.run([sys.executable, "-c", script], check=True)
+        return lock.exists()
+
+    lock.touch()
+    assert survives_a_new_run(), "its owner is unknown"
+    with holding(script) as owner:
+        assert survives_a_new_run(), "its owner is alive"
+        owner.kill()
+    remote = tmp_path / "cl-core-owners" / f"not-{socket.gethostname()}@1.owner"
+    remote.touch()
+    assert survives_a_new_run(), "another host may own it"
+    remote.unlink()
+    clear_dead_lock(tmp_path)
+    assert not lock.exists()

@@ -148,12 +148,9 @@ def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
     agenda = agendas[family]
     run = next(run for run in agenda.plan.studies["s"].runs if run.method == method)
     evaluation = agenda.plan.steps[run.evaluations[-1][1]]
-    role = "model" if family == "text" else "encoder"
+    role, load = ("model", load_method) if family == "text" else ("encoder", load_frozen)
     trained = live[evaluation.roles[role].partition("/")[2]].eval().requires_grad_(False)
-    if family == "text":
-        loaded = load_method(Job(evaluation, agenda.store, agenda.output, print), evaluation.parents.model)
-    else:
-        loaded = load_frozen(agenda.store, evaluation.parents.encoder, "cpu")
+    loaded = load(Job(evaluation, agenda.store, agenda.output, print), role)
     torch.testing.assert_close(state_of(loaded), state_of(trained), rtol=0, atol=0)
     rows = read_jsonl(agenda.store.folder(evaluation.id) / "predictions.jsonl")
     if family == "text":

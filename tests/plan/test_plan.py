@@ -186,7 +186,7 @@ def test_requests_fit_the_step_and_grow_on_a_retry(tmp_path):
     agenda = PlannedAgenda(plan_of(text_config(tmp_path, settings={"mem_mb": 1000, "runtime": 200})))
 
     def request(kind, name, attempt):
-        return agenda.resource(kind, name)(steps_of(agenda.plan, kind)[0], attempt)
+        return agenda.resource(name)(steps_of(agenda.plan, kind)[0], attempt)
 
     assert [request("train_task", "mem_mb", attempt) for attempt in (1, 2, 3)] == [1000, 1500, 2250]
     assert [request(kind, "runtime", 1) for kind in ("train_task", "evaluate_text")] == [200, 50]

@@ -51,9 +51,9 @@ def assert_predicts(run, **places):
 
 def test_it_counts_as_done_is_sound_and_gives_the_same_tables(study, capsys):
     found = agenda()
-    assert not found.pending and len(found.store.ids()) == len(found.plan.steps) == 23
+    assert not found.pending and len(found.store.ids()) == len(found.plan.steps) == 24
     cli.main(["--workflow", str(ROOT), "verify", "--configfile", "study.yaml"])
-    assert "All 23 steps are sound" in capsys.readouterr().out
+    assert "All 24 steps are sound" in capsys.readouterr().out
     for name, plan in found.plan.studies.items():
         before = {file.name: read_csv(file) for file in Path("out/tables", name).glob("*.csv")}
         write_tables(found.output, found.store, plan)

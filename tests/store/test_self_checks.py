@@ -69,7 +69,7 @@ def test_a_flipped_bit_is_set_aside_and_made_again_before_the_next_task_reads_it
     file = stored(config, "train_task/*-t2-*/weights.safetensors")
     whole = file.read_bytes()
     flip_a_bit(file)
-    with pytest.raises(UserError, match="is damaged. Run `bin/cl-core verify --mend`"):
+    with pytest.raises(UserError, match=r"is damaged\. Run `bin/cl-core verify --mend`"):
         load_predictor(Path(config["output"], "runs/s/o/lamol_t/seed0"))
     config["studies"]["s"]["orders"] = THREE
     run_jobs(agenda_of(config))

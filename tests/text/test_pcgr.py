@@ -1,5 +1,6 @@
 import copy
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -125,13 +126,14 @@ def test_the_shift_kernels_by_hand():
 
 def test_samples_are_counted_and_rejected_ones_are_kept_with_the_reason(lesson_of, tmp_path):
     lesson = lesson_of("pcgr", ["a", "b"])
+    lesson.job.step = replace(lesson.step, replay=Replay(replay_ratio=1, replay_refills=1))
     texts = {"a": iter([" x\nAnswer: 1", " x\nAnswer: 2", " no question", " y\nAnswer: 1", " z\nAnswer: 1\nAnswer: 2"])}
     texts["b"] = iter([" \nAnswer: no input"] * 6)
     parse = lesson.method.lm.template.parse
     lesson.method.draw = lambda task, count, *_: [
         Draft(text := next(texts[task]), parse(text), task) for _ in range(count)
     ]
-    write_samples(lesson.job, Replay(replay_ratio=1, replay_refills=1), lesson.method, ["a", "b"], 6, {})
+    write_samples(lesson.job, lesson.method, ["a", "b"], 6, {})
     assert lesson.job.facts["replay"] == {
         "a": {"requested": 3, "kept": 2, "malformed": 2, "duplicate": 1},
         "b": {"requested": 3, "kept": 0, "malformed": 6, "duplicate": 0},

@@ -13,7 +13,7 @@ CHECKPOINTS_IN_FLIGHT = 16
 def bytes_needed(plan: Plan, pending: Iterable[AnyStep]) -> float:
     finals, kept, passing = plan.final_models(), 0.0, []
     for step in pending:
-        if step.prunable and step.context.keep == FINAL and step.id not in finals:
+        if step.prunable and plan.config.keep_checkpoints == FINAL and step.id not in finals:
             passing.append(step.disk_bytes())
         else:
             kept += step.disk_bytes()

@@ -4,12 +4,12 @@ from cl_core.files import write_jsonl
 from cl_core.jobs.job import Job
 from cl_core.store.steps import PREDICTIONS, Facts
 from cl_core.text.data.examples import read_examples
-from cl_core.text.method import load_method
+from cl_core.text.method import frozen_method
 from cl_core.text.steps import EvaluateText
 
 
 def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
-    method = load_method(job, job.step.parents.model, job.step.answering)
+    method = frozen_method(job, job.step.parents.model, job.step.answering)
     rows = []
     for number, (task, shape) in enumerate(method.tasks.items()):
         job.progress("task", number + 1, len(method.tasks))

@@ -17,7 +17,7 @@ from cl_core.text.batch import Batch
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.feed import Feed, micro_batches
 from cl_core.text.fixed_batch import FixedBatch
-from cl_core.text.method import TextMethod, load_method, new_method
+from cl_core.text.method import TextMethod, frozen_method, new_method
 from cl_core.text.replay import kept_samples, write_samples
 from cl_core.text.sequences import Encoded
 from cl_core.text.steps import TrainFacts, TrainTask
@@ -70,7 +70,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
         # Building a model draws random weights, which must not disturb the step that happens to ask first.
         assert self.step.parents.model, "the first task has no teacher"
         with torch.random.fork_rng(devices=[]):
-            teacher = load_method(self.job, self.step.parents.model)
+            teacher = frozen_method(self.job, self.step.parents.model)
         teacher.lm.bf16 = self.bf16
         return teacher
 
@@ -86,8 +86,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
 
     def write_samples(self, tasks: Sequence[str]) -> list[Encoded]:
         """Pseudo-samples of `tasks`, for a method that declares `samples_itself`. They are stored with the step."""
-        assert self.step.replay
-        write_samples(self.job, self.step.replay, self.method.eval(), tasks, len(self.examples), {})
+        write_samples(self.job, self.method.eval(), tasks, len(self.examples), {})
         return kept_samples(self.job.out, self.method)
 
     def keep_samples(self, rows: Iterable[Mapping[str, str]]) -> None:

@@ -115,8 +115,9 @@ def build_method(step: TrainTask, backbone: Path | None, answering: Mapping[str,
     return build_part(learner, lm, step.settings | {"learner": learner.as_json()})
 
 
-def new_method(job: ModelJob, step: TrainTask, answering: Mapping[str, Any] | None = None) -> TextMethod:
+def new_method(job: ModelJob, step: TrainTask | StepSettings, answering: Mapping[str, Any] | None = None) -> TextMethod:
     folder = job.step.context.backbone
+    step = step if isinstance(step, TrainTask) else TrainTask.from_record(step, job.step.roles)
     method = build_method(step, Path(folder) if folder else None, answering)
     method.lm.records = job.records
     if job.resources.activation_checkpointing:
@@ -140,7 +141,12 @@ def restore(method: TextMethod, store: Store, model: Ref[TrainTask]) -> TextMeth
     return method
 
 
-def load_method(job: ModelJob, model: Ref[TrainTask], answering: Mapping[str, Any] | None = None) -> TextMethod:
+def frozen_method(job: ModelJob, model: Ref[TrainTask], answering: Mapping[str, Any] | None = None) -> TextMethod:
     """A parent's model, frozen."""
     method = restore(new_method(job, job.store.step(model), answering), job.store, model)
     return method.to(job.device).eval().requires_grad_(False)
+
+
+def load_method(job: ModelJob, role: str) -> TextMethod:
+    """For plug-ins, which name a parent by its role."""
+    return frozen_method(job, Ref(job.step.roles[role]))

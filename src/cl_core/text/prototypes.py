@@ -12,7 +12,7 @@ from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.text.batch import Batch
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.latent import LatentReplay
-from cl_core.text.method import load_method
+from cl_core.text.method import frozen_method
 from cl_core.text.replay import stored_samples
 from cl_core.text.sequences import Encoded
 from cl_core.text.steps import TrainTask, UpdatePrototypes
@@ -89,7 +89,7 @@ def _spread(points: Tensor) -> Tensor:
 
 
 def _load(job: PrototypeJob, model: Ref[TrainTask]) -> LatentReplay:
-    method = load_method(job, model)
+    method = frozen_method(job, model)
     assert isinstance(method, LatentReplay)
     return method
 

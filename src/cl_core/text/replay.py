@@ -13,7 +13,7 @@ from cl_core.store.steps import PROTOTYPES, SAMPLES, Ref
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors
 from cl_core.text.data.examples import training_pairs
-from cl_core.text.method import Draft, TextMethod, load_method
+from cl_core.text.method import Draft, TextMethod, frozen_method
 from cl_core.text.sequences import Encoded
 from cl_core.text.steps import GenerateReplay, ReplayFacts, TrainFacts, TrainTask
 from cl_core.text.variety import spread_over_answers
@@ -22,21 +22,20 @@ from cl_core.train.seeding import seed_torch
 
 def generate_replay(job: Job[GenerateReplay, ReplayFacts]) -> None:
     parents, folder = job.step.parents, job.store.folder
-    method = load_method(job, parents.model)
+    method = frozen_method(job, parents.model)
     prototypes = load_tensors(folder(parents.prototypes) / PROTOTYPES, job.device) if parents.prototypes else {}
-    write_samples(
-        job, job.step.replay, method, list(method.tasks), len(training_pairs(folder(parents.data))), prototypes
-    )
+    write_samples(job, method, list(method.tasks), len(training_pairs(folder(parents.data))), prototypes)
 
 
 def write_samples(
     job: Job[GenerateReplay, ReplayFacts] | Job[TrainTask, TrainFacts],
-    settings: Replay,
     method: TextMethod,
     tasks: Sequence[str],
     new_examples: int,
     prototypes: Mapping[str, Tensor],
 ) -> None:
+    settings = job.step.replay
+    assert settings, "its entry needs `replay` in `uses`"
     quotas = even_split(round(settings.replay_ratio * new_examples), len(tasks))
     rows: list[dict[str, str]] = []
     job.facts["replay"] = {}

@@ -9,16 +9,15 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Network
 from cl_core.jobs.job import Job
-from cl_core.store.steps import PROTOTYPES, Ref
-from cl_core.store.store import Store
+from cl_core.store.steps import PROTOTYPES, Facts
 from cl_core.store.tensors import load_tensors, load_weights
 from cl_core.train.optimise import Terms
 from cl_core.train.seeding import seed_torch
 from cl_core.vision.augment import normalise
 from cl_core.vision.inversion import Inversion, Probe, invert, save_grid
 from cl_core.vision.networks import cosines, encode, place
-from cl_core.vision.objective import load_frozen
-from cl_core.vision.steps import DecoderFacts, TrainDecoder
+from cl_core.vision.objective import frozen_network
+from cl_core.vision.steps import DecoderFacts, ReencodePrototypes, SampleFeatures, TrainDecoder
 
 
 class UpBlock(nn.Module):
@@ -77,7 +76,7 @@ class ConditionalDecoder(nn.Module):
 
 def train_decoder(job: Job[TrainDecoder, DecoderFacts]) -> None:
     settings, parents = job.step.decoder, job.step.parents
-    old = load_frozen(job.store, parents.encoder, job.device)
+    old = frozen_network(job.store, parents.encoder, job.device)
     stored = load_tensors(job.store.folder(parents.prototypes) / PROTOTYPES, job.device)
     prototypes, old_images = stored["means"], int(stored["counts"].sum())
     seed_torch(*job.step.stream, "decoder weights")
@@ -110,7 +109,9 @@ def train_decoder(job: Job[TrainDecoder, DecoderFacts]) -> None:
     save_grid(job, old, decoder(classes[:20].repeat_interleave(8)), columns=8)
 
 
-def load_decoder(store: Store, step: Ref[TrainDecoder], network: Network, device: str) -> ConditionalDecoder:
+def load_decoder(job: Job[ReencodePrototypes | SampleFeatures, Facts], network: Network) -> ConditionalDecoder:
+    store, step = job.store, job.step.parents.decoder
+    assert step, "its entry needs `decoder` in `uses`"
     decoder = ConditionalDecoder(store.facts(step)["classes"], store.step(step).decoder.decoder_width, network)
     load_weights(store.folder(step), decoder)
-    return place(decoder, device).requires_grad_(False)
+    return place(decoder, job.device).requires_grad_(False)

@@ -9,7 +9,7 @@ from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.vision.classifiers import Classifier
 from cl_core.vision.images import Images
-from cl_core.vision.objective import load_folded
+from cl_core.vision.objective import folded_network
 from cl_core.vision.prototypes import plain_features
 from cl_core.vision.steps import EvaluateVision, EvaluationParents, FitClassifier
 
@@ -20,7 +20,7 @@ def fit_classifier(job: Job[FitClassifier, Facts]) -> None:
     images = Images(store.folder(parents.images), job.step.task, 0, job.device)
     prototypes = load_tensors(store.folder(parents.prototypes) / PROTOTYPES, job.device)["means"]
     classifier: Classifier = build_part(job.step.classifier)
-    features = plain_features(load_folded(store, parents.encoder, job.device), images)
+    features = plain_features(folded_network(store, parents.encoder, job.device), images)
     save_tensors(job.out / WEIGHTS, classifier.fit(features, images.counts, prototypes))
 
 
@@ -36,7 +36,7 @@ def classifier_state(store: Store, parents: EvaluationParents, device: str) -> d
 
 def evaluate_vision(job: Job[EvaluateVision, Facts]) -> None:
     classes, parents = job.step.classes, job.step.parents
-    objective = load_folded(job.store, parents.encoder, job.device)
+    objective = folded_network(job.store, parents.encoder, job.device)
     images = Images(job.store.folder(parents.images), classes, 0, job.device)
     state = classifier_state(job.store, parents, job.device)
     classifier: Classifier = build_part(job.step.classifier)

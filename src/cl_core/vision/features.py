@@ -9,7 +9,7 @@ from cl_core.train.seeding import seed_torch
 from cl_core.vision.decoder import load_decoder
 from cl_core.vision.images import Images
 from cl_core.vision.networks import BATCH_SIZE, encode
-from cl_core.vision.objective import load_frozen
+from cl_core.vision.objective import frozen_network
 from cl_core.vision.prototypes import class_means, class_radius, plain_features
 from cl_core.vision.steps import SampleFeatures
 
@@ -19,7 +19,7 @@ MOST_CLASSES = 10
 
 def sample_features(job: Job[SampleFeatures, Facts]) -> None:
     store, parents = job.store, job.step.parents
-    objective = load_frozen(store, parents.encoder, job.device)
+    objective = frozen_network(store, parents.encoder, job.device)
     images = Images(store.folder(parents.images), job.step.task, 0, job.device)
     features = plain_features(objective, images)
     prototypes = class_means(features, images.counts)[:MOST_CLASSES]
@@ -27,7 +27,7 @@ def sample_features(job: Job[SampleFeatures, Facts]) -> None:
     labels = torch.arange(len(prototypes), device=job.device).repeat_interleave(count)
     seed_torch(*job.step.stream, "features")
     noise = class_radius(features, images.counts) * torch.randn_like(prototypes[labels])
-    decoder = load_decoder(store, parents.decoder, objective.network, job.device)
+    decoder = load_decoder(job, objective.network)
     decoded = encode(objective.encoder, decoder.batches(labels, BATCH_SIZE))
     real = torch.cat([part[:count] for part in features.split(images.counts)[:MOST_CLASSES]])
     points = {"real": real, "gaussian": prototypes[labels] + noise, "decoded": decoded}

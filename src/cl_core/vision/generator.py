@@ -17,7 +17,7 @@ from cl_core.train.optimise import Terms
 from cl_core.train.seeding import seed_torch
 from cl_core.vision.inversion import Inversion, Probe, invert, save_grid
 from cl_core.vision.networks import place
-from cl_core.vision.objective import Objective, load_frozen
+from cl_core.vision.objective import Objective, frozen_network
 from cl_core.vision.steps import TrainGenerator
 
 NOISE_SIZE = 1000
@@ -91,7 +91,7 @@ def generator_terms(
 
 
 def train_generator(job: Job[TrainGenerator, Facts]) -> None:
-    settings, old = job.step.generator, load_frozen(job.store, job.step.parents.encoder, job.device)
+    settings, old = job.step.generator, frozen_network(job.store, job.step.parents.encoder, job.device)
     seed_torch(*job.step.stream, "generator weights")
     generator = place(ImageGenerator(settings.generator_width, old.network.image_size), job.device)
     statistics = None

@@ -20,7 +20,7 @@ from cl_core.vision.feed import Feed
 from cl_core.vision.generator import ImageGenerator, load_generator
 from cl_core.vision.images import Images
 from cl_core.vision.networks import encode, pass_size, relative_pixels
-from cl_core.vision.objective import Objective, load_folded
+from cl_core.vision.objective import Objective, folded_network
 from cl_core.vision.steps import EncoderFacts, TrainEncoder
 
 Loss = Callable[["Lesson", Tensor, Tensor], Terms]
@@ -46,7 +46,7 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         # Building a network draws random weights, which must not disturb the step that happens to ask first.
         assert self.step.parents.encoder, "the first task has no teacher"
         with torch.random.fork_rng(devices=[]):
-            teacher = load_folded(self.job.store, self.step.parents.encoder, self.device)
+            teacher = folded_network(self.job.store, self.step.parents.encoder, self.device)
         speed_up(teacher.encoder, self.job.device, self.bf16)
         return teacher
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.vision import Network
+from cl_core.jobs.job import AnyJob
 from cl_core.store.steps import Ref, build_part
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_weights
@@ -68,13 +69,22 @@ def restore(step: TrainEncoder, store: Store, encoder: Ref[TrainEncoder]) -> Obj
     return objective
 
 
-def load_frozen(store: Store, encoder: Ref[TrainEncoder], device: str) -> Objective:
+def frozen_network(store: Store, encoder: Ref[TrainEncoder], device: str) -> Objective:
     """A finished step's network, in eval mode and without gradients."""
     return place(restore(store.step(encoder), store, encoder), device).eval().requires_grad_(False)
 
 
-def load_folded(store: Store, encoder: Ref[TrainEncoder], device: str) -> Objective:
+def folded_network(store: Store, encoder: Ref[TrainEncoder], device: str) -> Objective:
     """The same and faster, for work that does not look at BatchNorm layers."""
-    objective = load_frozen(store, encoder, device)
+    objective = frozen_network(store, encoder, device)
     fold_batch_norms(objective.encoder)
     return place(objective, device)
+
+
+def load_frozen(job: AnyJob, role: str) -> Objective:
+    """For plug-ins, which name a parent by its role."""
+    return frozen_network(job.store, Ref(job.step.roles[role]), job.device)
+
+
+def load_folded(job: AnyJob, role: str) -> Objective:
+    return folded_network(job.store, Ref(job.step.roles[role]), job.device)

@@ -23,7 +23,7 @@ from cl_core.vision.data.folders import picture_of
 from cl_core.vision.data.pixels import decode, to_uint8
 from cl_core.vision.evaluate import classifier_state
 from cl_core.vision.networks import BATCH_SIZE
-from cl_core.vision.objective import Objective, load_folded, load_frozen
+from cl_core.vision.objective import Objective, folded_network, frozen_network
 from cl_core.vision.steps import EvaluateVision
 
 
@@ -52,7 +52,7 @@ class ImagePredictor(Predictor):
 
     def _load(self) -> Pipeline:
         store, parents = self._run.store, self._step.parents
-        objective, state = load_folded(store, parents.encoder, "cpu"), classifier_state(store, parents, "cpu")
+        objective, state = folded_network(store, parents.encoder, "cpu"), classifier_state(store, parents, "cpu")
         return Pipeline(objective, build_part(self._step.classifier), state).eval()
 
     def _predict(self, inputs: list[Any], task: str | None) -> list[str]:
@@ -67,7 +67,7 @@ class ImagePredictor(Predictor):
 
     def _export(self, folder: Path) -> None:
         store, parents = self._run.store, self._step.parents
-        save_tensors(folder / "model.safetensors", state_of(load_frozen(store, parents.encoder, "cpu")))
+        save_tensors(folder / "model.safetensors", state_of(frozen_network(store, parents.encoder, "cpu")))
         if stored := classifier_state(store, parents, "cpu"):
             save_tensors(folder / PROTOTYPES, stored)
         description = {"format": EXPORT_FORMAT, "classes": self.names, "input_size": self._size}

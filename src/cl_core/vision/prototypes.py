@@ -11,13 +11,17 @@ from cl_core.jobs.job import Job
 from cl_core.jobs.work import Work
 from cl_core.store.steps import PROTOTYPES, Facts, build_part
 from cl_core.store.tensors import load_tensors, save_tensors
+from cl_core.vision import networks
 from cl_core.vision.augment import plain_view, random_view
 from cl_core.vision.decoder import ConditionalDecoder, load_decoder
 from cl_core.vision.feed import batches_per_block, works_in_blocks
 from cl_core.vision.images import Images
 from cl_core.vision.networks import encode, pass_size
-from cl_core.vision.objective import Objective, load_folded
+from cl_core.vision.objective import Objective, folded_network
 from cl_core.vision.steps import ReencodePrototypes
+
+BATCH_SIZE = networks.BATCH_SIZE
+"""Plug-ins import it from here."""
 
 Statistics = dict[str, Tensor]
 """`means` and `counts`, and `covariances` if a part asks for them. Each has one entry per class."""
@@ -28,19 +32,19 @@ class EncoderChange(Work[ReencodePrototypes, Facts]):
 
     def __init__(self, job: Job[ReencodePrototypes, Facts]) -> None:
         super().__init__(job)
-        self.new = load_folded(job.store, job.step.parents.encoder, job.device)
+        self.new = folded_network(job.store, job.step.parents.encoder, job.device)
         self.images = Images(job.store.folder(job.step.parents.images), job.step.task, 0, job.device)
 
     @cached_property
     def old(self) -> Objective:
         assert self.step.parents.old_encoder, "nothing drifts on the first task"
-        return load_folded(self.job.store, self.step.parents.old_encoder, self.device)
+        return folded_network(self.job.store, self.step.parents.old_encoder, self.device)
 
     def decoder(self) -> tuple[ConditionalDecoder, int]:
         """For an estimator that uses `decoder`: that, and the number of images that the old classes had."""
-        store, step = self.job.store, self.step.parents.decoder
-        assert step, "its entry needs `decoder` in `uses`"
-        return load_decoder(store, step, self.new.network, self.device), store.facts(step)["old_images"]
+        decoder, step = load_decoder(self.job, self.new.network), self.step.parents.decoder
+        assert step
+        return decoder, self.job.store.facts(step)["old_images"]
 
     @cached_property
     def new_features(self) -> Tensor:

@@ -7,6 +7,7 @@ from cl_core.files import read_jsonl
 from cl_core.metrics.text import NO_SLOTS
 from cl_core.store.records import checked
 from cl_core.store.steps import EXAMPLES
+from cl_core.store.steps import SAMPLES as SAMPLES
 
 
 @dataclass(frozen=True)

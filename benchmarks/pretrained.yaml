@@ -16,6 +16,7 @@ studies:
     recipe: gpt2
     settings: &small
       backbone: distilbert/distilgpt2
+      precision: fp32
       prompt: "{task}:"
       train_examples: 32
       eval_examples: 48

@@ -114,6 +114,7 @@ def elsewhere(tmp_path_factory):
     return {family: Path(config["output"]) for family, config in configs.items()}
 
 
+@pytest.mark.slow
 @every_method
 def test_a_new_process_that_is_interrupted_and_sees_no_old_data_gives_the_same_files(
     unbroken, elsewhere, family, method

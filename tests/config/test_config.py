@@ -38,7 +38,11 @@ def test_gpt2_resolves_to_the_pcgr_papers_values():
     [
         ("resnet18_cifar", {"lr": 0.05, "lwf_weight": 10, "image_size": 32, "autoaugment": True, "stem_pool": False}),
         ("resnet18_tinyimagenet", {"lr": 0.001, "lwf_weight": 10, "image_size": 64, "autoaugment": False}),
-        ("resnet18_imagenet", {"lr": 0.05, "lwf_weight": 5, "image_size": 224, "stem_pool": True, "crop": "resized"}),
+        (
+            "resnet18_imagenet",
+            {"lr": 0.05, "lwf_weight": 5, "image_size": 224, "stem_pool": True, "crop": "resized"}
+            | {"decoder_batch_size": 128},
+        ),
     ],
 )
 def test_resnet18_resolves_to_the_pdr_papers_values(recipe, own):
@@ -196,8 +200,8 @@ def test_parts_that_make_no_sense_together_are_refused(tmp_path, variant, messag
 def test_planning_and_tables_import_neither_torch_nor_transformers(tmp_path):
     script = (
         "import sys, pathlib, cl_core.cli, cl_core.report.jobs, cl_core.report.section\n"
-        "from cl_core.launch.agenda import open_agenda\n"
-        f"open_agenda(pathlib.Path({str(ROOT)!r}), [], {{}}, True)\n"
+        "from cl_core.launch.opening import open_agenda\n"
+        f"open_agenda(pathlib.Path({str(ROOT)!r}), [], {{}}, True, False)\n"
         "assert not {'torch', 'transformers', 'snakemake'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

@@ -1,5 +1,6 @@
 """Tables from predictions and scores that the tests write, so that every cell can be worked out on paper."""
 
+import hashlib
 import re
 import shutil
 import subprocess
@@ -50,6 +51,7 @@ def overwrite(store, step, name, rows):
     write_jsonl(store.folder(step) / name, rows)
     record = store.record(step)
     record["bytes"][name] = (store.folder(step) / name).stat().st_size
+    record["sha256"][name] = hashlib.sha256((store.folder(step) / name).read_bytes()).hexdigest()
     write_json(store.folder(step) / "step.json", record)
 
 

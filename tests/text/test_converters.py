@@ -102,7 +102,7 @@ def test_counts_pairs_and_the_draw(data, task):
     else:
         assert tuple(len(pools.get(split, [])) for split in ("train", "validation", "test")) == COUNTS[task]
         for path in (path for paths in CATALOG.tasks[task].files.values() for path in paths):
-            check_download(data / path, **CATALOG.downloads[path].model_dump())
+            check_download(data / path, CATALOG.downloads[path])
     if task in COUNTS or task == "top_split2":
         drawn = draw(Selection(CATALOG.tasks[task].labels, "keep", False).filtered(pools))
         assert all(len(drawn[split]) >= size for split, size in (("train", 3000), ("validation", 256), ("test", 256)))

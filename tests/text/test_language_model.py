@@ -152,6 +152,7 @@ def test_two_seeds_start_from_different_weights_and_predictions_lie_beside_refer
     assert '{"task": "pets", "input": "some big dog", "references": ["walk"], "prediction": "walk"}' in lines
 
 
+@pytest.mark.slow
 def test_pcgr_takes_real_steps_on_pretrained_distilgpt2(tmp_path):
     settings = {"backbone": "distilbert/distilgpt2", "epochs": 4, "train_examples": 6, "eval_examples": 2, "lr": 3e-4}
     settings |= {"batch_size": 3, "prompt": "{task}:", "replay_ratio": 1, "latent_scale": 0.05, "top_k": 3}

@@ -151,7 +151,7 @@ def test_aprs_added_images_resemble_old_classes_and_enter_only_the_distillation(
             objective.add_task(size)
     pixels, seen, losses = torch.randint(256, (12, 3, 8, 8), dtype=torch.uint8), [], []
     lesson = SimpleNamespace(
-        job={"seed": 0, "task": ["x"]},
+        seed=lambda purpose: 0,
         images=SimpleNamespace(in_order=pixels.split),
         settings=SimpleNamespace(batch_size=6),
         augmentation=Augmentation(crop_padding=1),

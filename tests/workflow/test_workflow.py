@@ -110,6 +110,7 @@ def test_a_fault_stops_it_before_any_job_and_without_a_traceback(tmp_path, chang
     assert message in output and "Traceback" not in output and not jobs_in(output)
 
 
+@pytest.mark.slow
 def test_finished_jobs_leave_no_timers_behind(tmp_path):
     config = vision_config(tmp_path, ["finetune"], settings={"epochs": 1}, seeds=list(range(5)))
     command, threads = snakemake_command(config, "--cores", "1", "all_tables"), []

@@ -1,8 +1,6 @@
 import sys
 from pathlib import Path
 
-from snakemake.settings.types import DeploymentMethod
-
 from cl_core.launch.agenda import WORK_VARIABLE
 from cl_core.launch.opening import open_agenda
 from cl_core.launch.printing import print_tables
@@ -17,10 +15,6 @@ agenda = open_agenda(
 )
 # A rule's input is the receipt of its parent in that role, while that parent is still to be made.
 parent, receipt = agenda.parent, agenda.receipt_of_kind
-
-# Steps start through the shell, since `script:` would import Snakemake again in each job.
-PYTHON = "python" if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method else sys.executable
-RUN_STEP = [PYTHON, "-P", str(Path(workflow.snakefile).parent.parent / "scripts" / "run_step.py")]
 
 
 def steps_behind(wildcards):
@@ -43,26 +37,6 @@ envvars:
 
 wildcard_constraints:
     key="[^/]+",
-
-
-# What the rules of all steps share. No job uses it directly.
-rule step:
-    output:
-        touch(receipt("step")),
-    log:
-        agenda.log(),
-    priority: agenda.priority()
-    threads: agenda.resource("threads")
-    resources:
-        gpu=agenda.resource("gpu"),
-        mem_mb=agenda.resource("mem_mb"),
-        runtime=agenda.resource("runtime"),
-    params:
-        command=[*RUN_STEP, agenda.spec()],
-    conda:
-        "../envs/cl-core.yaml"
-    shell:
-        "{params.command:q} {log:q} {threads}"
 
 
 onstart:

@@ -1,0 +1,28 @@
+import sys
+from pathlib import Path
+
+from snakemake.settings.types import DeploymentMethod
+
+# Steps start through the shell, since `script:` would import Snakemake again in each job.
+PYTHON = "python" if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method else sys.executable
+RUN_STEP = [PYTHON, "-P", str(Path(workflow.snakefile).parent.parent / "scripts" / "run_step.py")]
+
+
+# What the rules of all steps share. No job uses it directly.
+rule step:
+    output:
+        touch(receipt("step")),
+    log:
+        agenda.log(),
+    priority: agenda.priority()
+    threads: agenda.resource("threads")
+    resources:
+        gpu=agenda.resource("gpu"),
+        mem_mb=agenda.resource("mem_mb"),
+        runtime=agenda.resource("runtime"),
+    params:
+        command=[*RUN_STEP, agenda.spec()],
+    conda:
+        "../envs/cl-core.yaml"
+    shell:
+        "{params.command:q} {log:q} {threads}"

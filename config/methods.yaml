@@ -28,7 +28,7 @@ methods:
         uses: [frozen]
         grows: true
         declares:
-          bottleneck: {default: 50, type: int, min: 1, doc: Hidden size of an adapter.}
+          bottleneck: {default: 50, fixed: true, type: int, min: 1, doc: Hidden size of an adapter.}
           routing:
             default: perplexity
             type: [perplexity, task_id]
@@ -50,7 +50,7 @@ methods:
           <<: &lamol_weights
             lamol_lm_weight: {default: 0.25, doc: Weight of the generation loss.}
             question_weight: {default: 5, doc: Weight of the token that ends the input.}
-          bottleneck: {default: 48, type: int, min: 1, doc: Hidden size of an adapter.}
+          bottleneck: {default: 48, fixed: true, type: int, min: 1, doc: Hidden size of an adapter.}
           decision_epochs: {default: 6, type: int, min: 1, doc: Epochs of the decision stage.}
           reuse_bias: {default: 0.15, doc: "c0: the head start of old modules. 0.05 for dissimilar tasks."}
           entropy_weight: {default: 0.01, doc: Weight of the entropy of each layer's choice.}
@@ -72,8 +72,8 @@ methods:
         grows: true
         declares:
           <<: &lora
-            lora_rank: {default: 8, type: int, min: 1, doc: Rank of each task's LoRA.}
-            lora_alpha: {default: 32, doc: A LoRA's output is scaled by alpha over the rank.}
+            lora_rank: {default: 8, fixed: true, type: int, min: 1, doc: Rank of each task's LoRA.}
+            lora_alpha: {default: 32, fixed: true, doc: A LoRA's output is scaled by alpha over the rank.}
             lora_dropout: {default: 0.1, max: 0.99, doc: Dropout on a LoRA's input.}
           orthogonality_weight: {default: 0.5, doc: Lambda 1.}
           lora_norm_weight: {default: 0, doc: Lambda 2.}
@@ -149,7 +149,7 @@ methods:
         uses: [peft, latent, replay, rehearsal, distillation, shift]
         needs_task_id: true
         declares: &pcgr_networks
-          latent_hidden: {default: 128, type: int, min: 1, doc: Hidden size of the prior and recognition networks.}
+          latent_hidden: {default: 128, fixed: true, type: int, min: 1, doc: Hidden size of the prior and recognition networks.}
 
     pcgr_no_pse:
       doc: PCGR with its prototypes left stale.

@@ -241,17 +241,17 @@ def small_backbone(folder, architecture, seed=0):
     return folder
 
 
-def run_jobs(agenda, studies=None):
+def run_jobs(agenda, jobs=(score_study, write_tables)):
     """Do in this process what Snakemake would with an agenda that was planned earlier."""
     agenda.prepare(local=True)
-    wanted = [name for name in studies or agenda.studies if name in agenda.stale]
+    wanted = agenda.stale
     needed, queue = set(), [x for name in wanted for x in agenda.left.behind(agenda.plan.studies[name].runs)]
     while queue:
         needed.add(step := queue.pop())
         queue += [x for x in agenda.plan[step].roles.values() if x in agenda.pending and x not in needed]
     for step in (step for step in agenda.plan.steps if step in needed):
         assert run_here(agenda.spec(step), agenda.log(step), 1) == 0, Path(agenda.log(step)).read_text()
-    for name, job in itertools.product(wanted, (score_study, write_tables)):
+    for name, job in itertools.product(wanted, jobs):
         log = agenda.log(f"tables/{name}")
         assert report_job_status(job, agenda.spec(f"score_study/{name}"), log) == 0, Path(log).read_text()
     return agenda

@@ -1,7 +1,8 @@
 """The public Python API: a study's scores as a DataFrame, and a finished run as a predictor. See docs/models.md."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from cl_core.errors import UserError, unknown
 from cl_core.store.finished import FinishedRun
@@ -10,9 +11,9 @@ from cl_core.store.predictor import Predictor
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["Predictor", "UserError", "load_predictor", "load_scores"]
+__all__ = ["Predictor", "UserError", "load_predictor", "load_scores", "run_studies", "save"]
 
-NAME_COLUMNS = ("group", "order", "method", "task", "split", "metric", "name", "warning", "devices")
+NAME_COLUMNS = ("group", "order", "method", "task", "split", "metric", "name", "warning", "devices", "unscored_tasks")
 
 
 def load_scores(study: str, output: str | Path = "results", *, table: str = "scores") -> "pandas.DataFrame":
@@ -32,11 +33,34 @@ def load_scores(study: str, output: str | Path = "results", *, table: str = "sco
 def load_predictor(
     run: str | Path, device: str = "cpu", *, store: str | Path | None = None, backbone: str | Path | None = None
 ) -> Predictor:
-    """The model after a run's last task. `run` is its folder, such as results/runs/STUDY/ORDER/METHOD/seed0.
+    """The model after a run's last task. `run` is its folder, such as results/runs/STUDY/ORDER/METHOD/seed0,
+    or a saved state.
 
     `store` and `backbone` say where the steps and a pretrained language model lie, if they have moved.
     """
     return predictor_of(FinishedRun(Path(run), Path(store) if store else None), device, backbone)
+
+
+def save(
+    run: str | Path,
+    folder: str | Path,
+    *,
+    allow_old_data: bool = False,
+    store: str | Path | None = None,
+    backbone: str | Path | None = None,
+) -> list[str]:
+    """Write what a finished run needs in order to predict and to go on. Returns notes on what the state holds."""
+    from cl_core.launch.saving import save_run
+
+    finished = FinishedRun(Path(run), Path(store) if store else None)
+    return save_run(finished, Path(folder), allow_old_data, Path(backbone) if backbone else None)
+
+
+def run_studies(*configs: Mapping[str, Any] | str | Path, cores: int | Literal["all"] = "all", gpus: int = 4) -> None:
+    """Run configs or their files through Snakemake, each laid over those before. A study may `continue_from`."""
+    from cl_core.launch.calling import call_snakemake
+
+    call_snakemake(configs, cores, gpus)
 
 
 def predictor_of(finished: FinishedRun, device: str, backbone: str | Path | None) -> Predictor:

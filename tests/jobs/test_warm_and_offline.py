@@ -41,6 +41,7 @@ def test_the_warm_process_forks_beside_a_driver_unless_cuda_has_started(tmp_path
         assert warm.call("preparation:work") == (None if starts_cuda else 7)
 
 
+@pytest.mark.slow
 def test_a_pretrained_backbone_trains_without_a_network_and_without_the_hubs_kernels(tmp_path, monkeypatch):
     attempts, models, load = [], [], transformers.AutoModelForCausalLM.from_pretrained
 

@@ -166,6 +166,7 @@ def test_the_code_fingerprint_ignores_comments_and_docstrings():
     assert of('def f():\n    """Why."""\n    return 1  # one') == of("def f(): return 1") != of("def f(): return 2")
 
 
+@pytest.mark.slow
 def test_the_paper_studies_plan_and_fit_a_disk(tmp_path):
     project = load_project(ROOT, [ROOT / "config" / "papers.yaml"], {"output": str(tmp_path)})
     plan = make_plan(project)

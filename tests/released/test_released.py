@@ -1,6 +1,7 @@
 """What release 0.2.0 stored, and what was written against it. make_store.py wrote the archive, with that release."""
 
 import importlib
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import ROOT, checksums, compute, read_csv
+from support import ROOT, checksums, compute, plan_of, read_csv
 
 from cl_core import cli
 from cl_core.api import UserError, load_predictor
@@ -57,8 +58,10 @@ def test_it_counts_as_done_is_sound_and_gives_the_same_tables(study, capsys):
     for name, plan in found.plan.studies.items():
         before = {file.name: read_csv(file) for file in Path("out/tables", name).glob("*.csv")}
         write_tables(found.output, found.store, plan)
-        before["runs.csv"] = [row | {"step_mode": "eager"} for row in before["runs.csv"]]
-        assert {file.name: read_csv(file) for file in Path("out/tables", name).glob("*.csv")} == before
+        before["runs.csv"] = [row | {"step_mode": "eager", "unscored_tasks": ""} for row in before["runs.csv"]]
+        after = {file.name: read_csv(file) for file in Path("out/tables", name).glob("*.csv")}
+        after["diagnostics.csv"] = [row for row in after["diagnostics.csv"] if row["name"] != "samples_copied_share"]
+        assert after == before
 
 
 @pytest.mark.parametrize("run", ["text/o/pcgr", "text/o/shrink", "vision/o/pdr"])
@@ -105,3 +108,20 @@ def test_every_import_of_the_releases_methods_still_works():
         importlib.import_module(f"cl_core.{name}")
     same = "import cl_core.runtime.job as old, cl_core.jobs.job as new; assert old.Job is new.Job"
     subprocess.run([sys.executable, "-c", same], check=True)
+
+
+def test_its_image_steps_outlast_a_new_class_and_an_edit_to_a_later_one(study):
+    config = yaml.safe_load(Path("study.yaml").read_text()) | {"run": ["vision"]}
+    first, second = plan_of(config).studies["vision"].runs[0].tasks.values()
+    for split in ("train", "test"):
+        shutil.copytree(f"images/{split}/ant", f"images/{split}/new")
+    config["studies"]["vision"]["orders"] = {"o": [first, second]}
+    assert not compute(config).pending
+    next(Path("images/train", second[0]).iterdir()).unlink()
+    assert [x.task for x in compute(config).pending.values() if x.kind == "train_encoder"] == [second]
+
+
+def test_it_still_plans_after_a_tasks_files_are_gone(study):
+    for file in study.glob("colours_*.csv"):
+        file.unlink()
+    assert not agenda().pending

@@ -143,6 +143,7 @@ def test_samples_are_counted_and_rejected_ones_are_kept_with_the_reason(lesson_o
     assert (even_split(600, 3), even_split(8, 3)) == ([200, 200, 200], [3, 3, 2])
 
 
+@pytest.mark.slow
 def test_pcgr_remembers_what_finetune_forgets_and_a_collapsed_latent_is_flagged(tmp_path):
     config = text_config(tmp_path, ["finetune", "pcgr", "collapsed"], settings={"epochs": 50, "bag_of_words_weight": 1})
     config["methods"] = {

@@ -47,6 +47,7 @@ def test_a_prototype_moves_and_spreads_as_its_samples_do():
     torch.testing.assert_close(reencoded(mean, std, old[:1], old[:1] + 5, Shift()), (mean + 5, std))
 
 
+@pytest.mark.slow
 def test_it_shares_pcgrs_first_task_replays_as_many_samples_and_tracks_prototypes_better(tmp_path):
     config = text_config(
         tmp_path, ["pcgr", "pcgr_plus"], settings={"epochs": 30, "replay_ratio": 0.25}, prototype_error=True
@@ -65,6 +66,7 @@ def test_it_shares_pcgrs_first_task_replays_as_many_samples_and_tracks_prototype
     assert (statuses["kept"], statuses["spare"]) == (6, found["pcgr_plus", "samples_spare"])
 
 
+@pytest.mark.slow
 def test_every_method_that_trains_all_weights_can_train_lora_instead(tmp_path):
     names = [
         name for name, method in CATALOG.methods_of("text").items() if method.part and "frozen" not in method.part.uses

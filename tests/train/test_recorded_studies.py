@@ -55,6 +55,7 @@ def test_recorded_text_methods_have_the_eager_losses(tmp_path, methods):
 
 
 @pytest.mark.parametrize(("make", "method"), [(text_config, "lamol_t"), (vision_config, "lwf")])
+@pytest.mark.slow
 def test_the_gpus_path_gives_the_emulations_files(tmp_path, request, make, method):
     emulated = compute(config_of(tmp_path, make, [method], "recorded"))
     graphs = request.getfixturevalue("simulated_graphs")
@@ -66,6 +67,7 @@ def test_the_gpus_path_gives_the_emulations_files(tmp_path, request, make, metho
 @pytest.mark.parametrize(
     ("make", "method", "settings"), [(text_config, "pcgr", {"dropout": 0.1}), (vision_config, "lwf", {})]
 )
+@pytest.mark.slow
 def test_a_recorded_run_resumes_exactly(tmp_path, monkeypatch, make, method, settings):
     config = config_of(tmp_path, make, [method], "recorded", **settings)
     unbroken, seed_torch, stops = compute(config), optimise.seed_torch, []

@@ -43,6 +43,7 @@ def edit(file, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_the_example_runs_through_the_workflow_and_an_edit_redoes_only_its_steps(package):
     config = config_with(package, settings={"epochs": 4, "shrink_weight": 100})
     assert jobs_in(snakemake(config))["train_task"] == 3

@@ -79,6 +79,7 @@ def test_a_text_predictor_and_its_export_answer_as_the_study_did(texts, tmp_path
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+@pytest.mark.slow
 def test_lora_replay_stores_only_adapters_and_exports_them_for_peft(tmp_path, architecture):
     import peft
     from transformers import AutoModelForCausalLM
@@ -119,6 +120,7 @@ def test_an_image_predictor_labels_as_the_study_did(images, method):
 
 
 @pytest.mark.parametrize("method", ["pdr_plus", *(pytest.param(x, marks=pytest.mark.slow) for x in CLASSIFIERS[:-1])])
+@pytest.mark.slow
 def test_an_exported_image_model_predicts_the_same(images, tmp_path, method):
     import onnxruntime
 

@@ -341,6 +341,7 @@ def test_autoaugments_operations_equal_torchvisions():
 @pytest.mark.parametrize(
     "encoder", ["torchvision:resnet18", pytest.param("timm:resnet18.a1_in1k", marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_pdr_runs_on_a_librarys_encoder(tmp_path, encoder):
     pretrained = encoder.startswith("timm")
     settings = {

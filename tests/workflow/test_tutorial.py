@@ -9,13 +9,30 @@ import pytest
 from support import ROOT, read_csv
 
 
+def follow(page, folder):
+    script = "".join(re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(["bash", "-euc", script], cwd=folder, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+
+
+@pytest.mark.slow
+def test_three_months_are_learned_and_deleted_as_the_page_says(tmp_path):
+    follow("going-on.md", tmp_path)
+    shop = tmp_path / "shop"
+    for study, first in (("tickets", "june"), ("photos", "task1")):
+        rows = read_csv(shop / "results/tables" / study / "scores.csv")
+        assert [(row["step"], row["task"]) for row in rows if not row["score"]] == [("3", first)] and len(rows) == 6
+    assert read_csv(shop / "answer.csv")[0]["prediction"] in ("card", "parcel")
+    kept = [file for name in ("results", "states") for file in (shop / name).rglob("*") if file.is_file()]
+    assert not [file for file in kept if re.search(rb"(my|the|our) (card|parcel|phone|music)", file.read_bytes())]
+    assert not [file for file in kept if file.suffix == ".npy" and "train-" in file.parent.name]
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_tutorials_commands_lead_to_the_pdf_that_it_promises(tmp_path):
-    script = "".join(re.findall(r"```bash\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL))
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    done = subprocess.run(["bash", "-euc", script], cwd=tmp_path, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    follow("tutorial.md", tmp_path)
     study = tmp_path / "my_study"
     rows = read_csv(study / "results/tables/my_images/summary.csv")
     scores = {row["method"]: float(row["mean"]) for row in rows if row["metric"] == "a_last"}

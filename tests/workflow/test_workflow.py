@@ -25,6 +25,7 @@ from cl_core.store.store import Store
 REPORTING = {"score_study": 1, "tables": 1, "html_report": 1, "all_tables": 1}
 
 
+@pytest.mark.slow
 def test_a_text_study_costs_only_what_is_new(tmp_path):
     folder = tmp_path / "it's a folder"
     folder.mkdir()
@@ -103,6 +104,7 @@ def test_a_vision_study_shares_its_encoders_and_trains_the_decoder_beside_them(t
         ({"needs_gpu": True}, "allow_cpu=true"),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_stops_it_before_any_job_and_without_a_traceback(tmp_path, change, message):
     config = text_config(tmp_path) | {"use_gpu": True}
     config["studies"]["s"] |= change
@@ -121,6 +123,7 @@ def test_finished_jobs_leave_no_timers_behind(tmp_path):
     assert workflow.returncode == 0 and max(threads) < 12, "each of its 25 jobs would leave a thread"
 
 
+@pytest.mark.slow
 def test_one_failed_run_does_not_stop_the_others(tmp_path):
     config = vision_config(tmp_path, ["broken", "finetune"], orders={"o": {"tasks": 1}}, needs_gpu=True)
     config["methods"] = {"broken": {"base": "finetune", "first_lr": 1e30}}

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cl_core.cli.init import init
-from cl_core.cli.models import export, predict
-from cl_core.cli.studies import graph, prune, redo, status, verify
+from cl_core.cli.models import export, predict, save
+from cl_core.cli.studies import forget, graph, prune, redo, status, verify
 from cl_core.errors import UserError
 
 
@@ -30,29 +30,33 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--workflow", type=Path, default=Path(), help="the folder with the Snakefile (default: here)")
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
     commands: dict[Callable[[argparse.Namespace], None], argparse.ArgumentParser] = {}
-    for command in (init, status, predict, export, prune, redo, verify, graph):
+    for command in (init, status, predict, export, save, prune, redo, verify, forget, graph):
         commands[command] = choices.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         commands[command].set_defaults(command=command)
 
     commands[init].add_argument("folder", type=Path, metavar="DIR")
 
-    for command in (status, prune, redo, verify, graph):
+    for command in (status, prune, redo, verify, forget, graph):
         commands[command].add_argument(
             "--configfile", type=Path, action="extend", nargs="+", default=[], help="as for Snakemake"
         )
     commands[status].add_argument("--table", action="store_true", help="also print tables of the finished runs")
-    for command in (prune, redo):
+    for command in (prune, redo, forget):
         commands[command].add_argument("-n", "--dry-run", action="store_true", help="only say what would be deleted")
     commands[prune].add_argument("--abandon", action="store_true", help="also those that unfinished steps wait for")
     commands[redo].add_argument("steps", nargs="*", metavar="STEP", help="a key or kind/key as in run.json, or a kind")
     commands[redo].add_argument("--outdated", action="store_true", help="the steps whose code has changed since")
+    for flag, name in (("--task", "tasks"), ("--class", "classes")):
+        commands[forget].add_argument(flag, dest=name, action="extend", nargs="+", default=[], metavar="NAME")
     commands[verify].add_argument("--mend", action="store_true", help="set damaged files aside, to be made again")
 
-    for own in (commands[predict], commands[export]):
+    for own in (commands[predict], commands[export], commands[save]):
         own.add_argument("run", type=Path, metavar="RUN", help="such as results/runs/STUDY/ORDER/METHOD/seed0")
         own.add_argument("--store", type=Path, help="the store, if it has moved")
         own.add_argument("--backbone", type=Path, help="the pretrained language model's folder, if it has moved")
-    commands[export].add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
+    commands[save].add_argument("--allow-old-data", action="store_true", help="also a method that keeps old data")
+    for command in (export, save):
+        commands[command].add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
     own = commands[predict]
     own.add_argument("inputs", nargs="*", metavar="INPUT", help="texts, or image files and folders")
     own.add_argument("--task", help="text: the task to answer, if the run learned several")

@@ -6,6 +6,7 @@ import sys
 import warnings
 from pathlib import Path
 
+from cl_core import api
 from cl_core.api import load_predictor, predictor_of
 from cl_core.errors import UserError
 from cl_core.report.render import csv_text
@@ -38,6 +39,14 @@ def export(arguments: argparse.Namespace) -> None:
     """Write a finished run's model as files that need no cl-core."""
     load_predictor(arguments.run, store=arguments.store, backbone=arguments.backbone).export(arguments.folder)
     print(f"Wrote {arguments.folder}. Its README.md shows how to load it.")
+
+
+def save(arguments: argparse.Namespace) -> None:
+    """Write all that a finished run needs in order to predict and to go on, without its training data."""
+    places = {"store": arguments.store, "backbone": arguments.backbone}
+    for note in api.save(arguments.run, arguments.folder, allow_old_data=arguments.allow_old_data, **places):
+        _note(note)
+    print(f"Wrote {arguments.folder}. Name it as a study's `continue_from`, or give it to `predict`.")
 
 
 def _note(message: str) -> None:

@@ -5,6 +5,7 @@ import json
 
 from cl_core.config.load import load_project
 from cl_core.errors import UserError
+from cl_core.launch.forgetting import Forgetting
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.launch.status import provisional_tables, status_text
 from cl_core.plan.planner import make_plan
@@ -95,6 +96,22 @@ def verify(arguments: argparse.Namespace) -> None:
         print(f"What was damaged is now in {store.root / '.damaged'}. The next run makes again whatever it needs.")
     else:
         raise UserError(f"{len(found)} files are damaged or missing. Add --mend, and then run the study again.")
+
+
+def forget(arguments: argparse.Namespace) -> None:
+    """Remove a task's or a class's examples from the store and the output. Models and scores stay."""
+    if not arguments.tasks and not arguments.classes:
+        raise UserError("name what to forget, with --task or --class.")
+    forgetting = Forgetting(load_project(arguments.workflow, arguments.configfile), arguments.tasks, arguments.classes)
+    copies, removals = forgetting.copies(), forgetting.removals()
+    for removal in removals:
+        print(f"{removal.path}: {removal.what}")
+        if not arguments.dry_run:
+            removal.do()
+    print(f"{'Would remove' if arguments.dry_run else 'Removed'} these {len(removals)}.")
+    for task, (copied, count) in copies.items():
+        print(f"{copied} of {count} pseudo-samples of {task} ({copied / count:.0%}) equalled a training input.")
+    print("The weights stay, and a model may still write what it was trained on. Your own files are not touched.")
 
 
 def graph(arguments: argparse.Namespace) -> None:

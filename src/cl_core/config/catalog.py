@@ -20,6 +20,9 @@ class Declared(Model):
     max: float | None = None
     read_from: Literal["first_task", "second_task", "evaluation"] = "first_task"
     """Earlier steps leave it out of their keys, so a sweep over it shares them. The constructor needs a default."""
+    fixed: bool | None = None
+    """It shapes the weights, so it cannot change under `continue_from`. Unless it says otherwise, that is assumed of
+    a plug-in's setting that the first task reads."""
     old_behaviour: str | None = None
     """For a setting that is newer than some stored steps, the value that they were made with. At that value it stays
     out of the keys and is not passed, so it must be the constructor's default."""

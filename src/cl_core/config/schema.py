@@ -63,7 +63,7 @@ Hub = Annotated[HubData, BeforeValidator(lambda value: {"id": value} if isinstan
 
 
 class Task(Model):
-    """A text task. Give one of `train`, `hub` and `base`."""
+    """A text task. Give one of `train`, `hub` and `base`. One that `continue_from` has learned needs only `test`."""
 
     train: UserPath | None = None
     """A CSV, TSV, JSON, JSONL, Parquet or xlsx file."""
@@ -98,10 +98,8 @@ class Task(Model):
 
     @model_validator(mode="after")
     def _one_source(self) -> "Task":
-        if [self.train, self.hub, self.base].count(None) != 2:
+        if [self.train or self.test or self.valid, self.hub, self.base].count(None) != 2:
             raise ValueError("give exactly one of `train` (a file), `hub` (a data set id) and `base` (a shipped task).")
-        if self.train is None and (self.valid or self.test):
-            raise ValueError("`valid` and `test` are files that go with `train`. Remove them, or give `train`.")
         unread = self.model_fields_set & {"input", "target", "holdout", "encoding", "delimiter", "sheet"}
         if self.base and unread:
             raise ValueError(f"`{min(unread)}` describes your own files, and does nothing beside `base`. Remove it.")
@@ -184,6 +182,8 @@ class Study(Model):
     prototype_error: bool = False
     """Measure how far stored prototypes lie from the true means. This reads old data, for the
     analysis only."""
+    continue_from: UserPath | None = None
+    """A folder that `cl-core save` wrote. The orders then list only the new tasks, and `seeds` defaults to its seed."""
     needs_gpu: bool = False
     """Stop if there is no GPU, unless `allow_cpu` is set."""
     stop_after: PositiveInt | None = None

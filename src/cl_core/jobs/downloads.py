@@ -20,7 +20,7 @@ class Place(Context):
 
 
 class DownloadStep(Step[Facts]):
-    is_stored = uses_torch = is_learning = False
+    is_stored = is_reported = uses_torch = is_learning = False
 
     context: Place
 

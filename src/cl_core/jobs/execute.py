@@ -21,7 +21,7 @@ from cl_core.jobs.logs import Say
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.records import Lost
 from cl_core.store.retention import claim_parents, release_parents
-from cl_core.store.steps import AnyStep
+from cl_core.store.steps import KINDS, AnyStep
 from cl_core.store.store import Store
 
 LIBRARIES = ("cl-core", "torch", "torchvision", "transformers", "tokenizers", "numpy", "pillow")
@@ -69,8 +69,8 @@ def mending(work: Callable[[], None], store: Store, say: Say, threads: int, find
             say(f"{lost.file} {lost.problem}, so it is made again first")
             parent = find(lost.step_id)
         claim_parents(store, parent)
-        for download in (x for x in map(find, parent.roles.values()) if not x.is_stored and not store.has(x)):
-            execute(download, store, say)
+        for download in (x for x in parent.roles.values() if not KINDS[x.partition("/")[0]].is_stored):
+            execute(find(download), store, say)
         execute(parent, store, say, threads, find)
     raise UserError(f"files in {store.root} keep changing. Check its disk, and `{COMMAND} verify`.")
 

@@ -28,12 +28,19 @@ class Pending:
         is_finished, is_reportable = {}, {}
         for name, step in self.plan.steps.items():
             is_finished[name] = step.is_stored and self.store.is_finished(name)
-            is_reportable[name] = not step.is_stored or (
-                is_finished[name] and SHOWN_IN_REPORTS.isdisjoint(self.store.lost_files(name))
-            )
-            own = frozenset(x for x in step.roles.values() if is_finished[name] and not is_reportable[x])
-            gaps[name] = own.union(*(gaps[parent] for parent in step.roles.values()))
+            is_reportable[name] = not step.is_reported or (is_finished[name] and not self._lacks_shown_file(name))
+            parents = self._planned_parents(step)
+            own = frozenset(x for x in parents if is_finished[name] and not is_reportable[x])
+            gaps[name] = own.union(*(gaps[parent] for parent in parents))
         return gaps
+
+    def _lacks_shown_file(self, step: str) -> bool:
+        lost = SHOWN_IN_REPORTS.intersection(self.store.lost_files(step))
+        return bool(lost.difference(self.store.record(step).get("forgotten", ())))
+
+    def _planned_parents(self, step: AnyStep) -> list[str]:
+        """The others come from a saved state."""
+        return [parent for parent in step.roles.values() if parent in self.plan.steps]
 
     def _walk_up(self, wanted: Iterable[str]) -> dict[str, AnyStep]:
         """Stop at each step that is whole: the files of those before it are not needed."""
@@ -44,6 +51,6 @@ class Pending:
             step = self.plan.steps[queue.pop()]
             if not self.store.has(step):
                 pending[step.id] = step
-                queue += [parent for parent in step.roles.values() if parent not in seen]
+                queue += [parent for parent in self._planned_parents(step) if parent not in seen]
                 seen.update(step.roles.values())
         return pending

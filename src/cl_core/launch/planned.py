@@ -38,7 +38,7 @@ class PlannedAgenda(Agenda):
         self.plan, self.studies = plan, list(plan.studies)
         self.store = Store(plan.config.store_folder)
         for step in plan.steps.values():
-            self.depths[step.id] = 1 + max((self.depths[parent] for parent in step.roles.values()), default=0)
+            self.depths[step.id] = 1 + max((self.depths.get(parent, 0) for parent in step.roles.values()), default=0)
         self.left = Pending(plan, self.store)
         self.pending = self.left.steps
         self.stale = [
@@ -104,9 +104,13 @@ class PlannedAgenda(Agenda):
                 f"They are kept. To make them again, run `{COMMAND} redo --outdated` with the same --configfile."
             )
         for step in self.pending:
+            if step in self.plan.obstacles:
+                continue
             if self.store.is_finished(step):
                 lost = ", ".join(self.store.lost_files(step))
-                warnings.append(f"{step} is needed, and its {lost} was pruned or cut short. It will be made again.")
+                warnings.append(
+                    f"{step} is needed, and its {lost} was pruned, forgotten or cut short. It will be made again."
+                )
             elif self.store.folder(step).exists():
                 warnings.append(f"the record of {step} is damaged. The step will be set aside and made again.")
         return warnings + self.obstacles()
@@ -132,6 +136,9 @@ class PlannedAgenda(Agenda):
 
     def prepare(self, local: bool) -> None:
         self._hold_work_folder()
+        self.plan.known.write()
+        for saved in self.plan.saved.values():
+            saved.copy_into(self.store)
         for model in self.plan.final_models():
             claim(self.store, model, FINAL)
         for step in self.pending.values():

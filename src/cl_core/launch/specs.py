@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cl_core.errors import UserError
 from cl_core.files import read_json, write_json
 from cl_core.jobs import execute
 from cl_core.jobs.logs import logged
@@ -37,9 +38,15 @@ def finder(spec: str) -> execute.Find:
     """Looks up any step of the workflow that `spec` belongs to."""
     work = Path(spec).parents[2]
     finished = cache(lambda: read_json(work / "specs" / FINISHED))
-    return lambda step: (
-        step_from_json(finished()[step]) if step in finished() else read_step(str(spec_file(work, step)))
-    )
+
+    def find(step: str) -> AnyStep:
+        if step in finished():
+            return step_from_json(finished()[step])
+        if not spec_file(work, step).exists():
+            raise UserError(f"{step} came from a saved state, and was damaged. The same command copies it again.")
+        return read_step(str(spec_file(work, step)))
+
+    return find
 
 
 def preload(*specs: str) -> None:

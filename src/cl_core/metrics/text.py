@@ -63,6 +63,11 @@ def check_references(metric: str, references: Sequence[str]) -> None:
             )
 
 
+def metric_name(name: str) -> str:
+    """Without the folders of a user's file."""
+    return name.rpartition("/")[2]
+
+
 def find_metric(name: str) -> tuple[Metric, str]:
     """The function, and for a user's own a digest of its code, which tells when to score again."""
     if name in METRICS:

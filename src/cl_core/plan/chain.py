@@ -1,10 +1,13 @@
 """What planning a text run and a vision run have in common."""
 
+from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 from cl_core.config.base import Resources
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Family, Split, Study
+from cl_core.metrics.text import metric_name
 from cl_core.plan.model import Plan, Run
 from cl_core.store.steps import Context
 
@@ -14,6 +17,7 @@ class Chain:
 
     def __init__(self, plan: Plan, study: Study, method: Method, seed: int) -> None:
         self.plan, self.study, self.method, self.seed = plan, study, method, seed
+        self.saved = plan.saved[study.continue_from] if study.continue_from else None
         self.shared_context = Context(
             resources=method[Resources],
             needs_gpu=study.needs_gpu and not plan.config.allow_cpu,
@@ -22,6 +26,26 @@ class Chain:
             keep=plan.config.keep_checkpoints,
             tensorboard=str((plan.config.output / "tensorboard").absolute()) if plan.config.tensorboard else None,
         )
+
+    def new_run(self, order: str, tasks: dict[str, Any]) -> Run:
+        """`tasks` includes those of a saved state."""
+        run = Run(order, self.method.name, self.seed, tasks)
+        if self.saved:
+            history = self.saved.state.history
+            # Scores on another split, or by another metric, cannot share a table with the new ones.
+            metrics = {task: metric_name(x) if isinstance(x, str) else "accuracy" for task, x in tasks.items()}
+            scores = [
+                row
+                for row in history.scores
+                if row["score"] is not None
+                and row["split"] == self.study.split
+                and metrics[row["task"]] in (row["metric"], "")
+            ]
+            rows, learned = Counter(row["task"] for row in scores), len(history.tasks)
+            run.unscored = [task for at, task in enumerate(history.tasks) if rows[task] < learned - at]
+            alone = {task: score for task, score in history.single_task.items() if rows[task]}
+            run.saved, run.history = self.saved.steps, history.model_dump() | {"scores": scores, "single_task": alone}
+        return run
 
     def label(self, *words: str) -> str:
         return "-".join([*words, f"seed{self.seed}"])

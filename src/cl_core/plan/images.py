@@ -1,17 +1,19 @@
 """Plans the steps that prepare an image set."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from cl_core.config.catalog import ShippedDataset
 from cl_core.config.schema import Dataset, Split
 from cl_core.data.splits import missing_splits
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
+from cl_core.files import digest
 from cl_core.plan.class_orders import sorted_classes
 from cl_core.plan.model import SCRATCH_FOLDER, Plan
 from cl_core.store.steps import Ref
-from cl_core.vision.data.prepare import select, selection_digest
+from cl_core.vision.data.prepare import Selection, select, selection_digest
 from cl_core.vision.data.sources import Scan, Source, scan, user_sources
 from cl_core.vision.steps import Choice, ImageContext, ImageOrigin, ImageParents, PrepareImages
 
@@ -30,8 +32,12 @@ class _Origin:
 
 
 class ImageSet:
-    def __init__(self, plan: Plan, name: str, path: KeyPath) -> None:
-        self.plan, self.name = plan, name
+    def __init__(self, plan: Plan, name: str, path: KeyPath, learned: frozenset[str] = frozenset()) -> None:
+        """The classes that were `learned` before a saved state need no images."""
+        self.plan, self.name, self.learned = plan, name, learned
+        self._digests: dict[str, dict[str, str]] = {}
+        """For each step of a user's images, the digest of each class."""
+        self._earlier = cache(self._find_earlier)
         self.notes: list[str] = []
         self.scan_folder = (SCRATCH_FOLDER / "scans").absolute()
         self._steps: dict[tuple[object, ...], Ref[PrepareImages]] = {}
@@ -40,7 +46,7 @@ class ImageSet:
             raise ConfigError(path, unknown("data set", name, {*user, *shipped}))
         self.path = ("datasets", name) if name in user else path
         self.origin = self._located(lambda: self._user(user[name]) if name in user else self._shipped(shipped[name]))
-        self.classes = self.origin.classes
+        self.classes = [name for name in self.origin.classes if name not in learned]
         if name not in user:
             self.origin.train_per_class = shipped[name].train_per_class
 
@@ -57,9 +63,11 @@ class ImageSet:
         held_out = [] if own else missing_splits(origin.sources, scored)
         choice = Choice(split=split, held_out=held_out, share=origin.holdout, limit=limit)
         count, content = len(self.classes) * (limit or origin.train_per_class // (1 if split == "train" else 5)), None
+        digests = None
         if origin.scans:
             chosen = select(origin.scans[source], choice)
             count, content = sum(map(len, chosen.values())), selection_digest(origin.scans[source], chosen)
+            digests = {name: selection_digest(origin.scans[source], {name: rows}) for name, rows in chosen.items()}
         download = self.plan.catalog.downloads[origin.download] if origin.download else None
         where = ImageOrigin(
             source=origin.sources[source], choice=choice, scans=str(self.scan_folder), images=count, download=download
@@ -73,9 +81,38 @@ class ImageSet:
             reader=None if content else origin.sources[source].reader,
             selection=None if content else choice,
         )
+        if origin.scans and digests:
+            self._digests[step.id] = digests
+            self._note_earlier_steps(size, origin.scans[source], chosen, digests)
         if origin.obstacle:
             self.plan.obstacles[step.id] = origin.obstacle
         return self.plan.add(step)
+
+    def has(self, step: Ref[PrepareImages], name: str) -> bool:
+        return name in (self._digests.get(step) or self.origin.classes)
+
+    def content(self, step: Ref[PrepareImages], classes: Iterable[str]) -> str | None:
+        """Of some classes of a user's images. A shipped set never changes, and needs none."""
+        digests = self._digests.get(step)
+        return digest([self.plan[step].size, {name: digests[name] for name in classes}]) if digests else None
+
+    def same_classes(self, step: Ref[PrepareImages], classes: Iterable[str]) -> list[PrepareImages]:
+        """`step`, and the finished steps of earlier states of the set in which these classes were as they are now."""
+        wanted = {name: self._digests[step][name] for name in classes}.items()
+        return [self.plan[step], *(older for older, digests in self._earlier(step) if wanted <= digests.items())]
+
+    def _find_earlier(self, step: Ref[PrepareImages]) -> list[tuple[PrepareImages, dict[str, str]]]:
+        own, finished = self.plan[step], self.plan.finished(PrepareImages.kind)
+        steps = (replace(own, context=ImageContext(), content=x["settings"].get("content")) for x in finished.values())
+        return [(x, self.plan.known.recall(x.id)) for x in steps if x.id in finished and x.id != step]
+
+    def _note_earlier_steps(self, size: int, found: Scan, chosen: Selection, digests: dict[str, str]) -> None:
+        """Their records have one digest for the whole set. If it still holds, each class's digest is known."""
+        for step, record in self.plan.finished(PrepareImages.kind).items():
+            names, settings = record["facts"]["classes"].keys(), record["settings"]
+            is_unknown = settings["size"] == size and names <= chosen.keys() and not self.plan.known.recall(step)
+            if is_unknown and settings.get("content") == selection_digest(found, {x: chosen[x] for x in names}):
+                self.plan.known.remember(step, {name: digests[name] for name in names})
 
     def _user(self, dataset: Dataset) -> _Origin:
         return self._scanned(user_sources(dataset, self.plan.config.data_folder), dataset.classes, dataset.holdout)
@@ -105,12 +142,12 @@ class ImageSet:
         present = {split: {label for label, _ in found} for split, found in scans.items()}
         classes = set(wanted or ()).union(*present.values())
         for split, labels in present.items():
-            if missing := sorted(classes - labels):
+            if missing := sorted(classes - labels - self.learned):
                 raise UserError(
                     f"{sources[split].path} has no {split} images of the class {', '.join(map(repr, missing[:10]))}. "
                     "Add some, or list the classes to use under `classes`."
                 )
-        if len(classes) < 2:
+        if len(classes | self.learned) < 2:
             raise UserError(
                 f"{sources['train'].path} has {len(classes)} class(es). It needs two or more, a folder each."
             )

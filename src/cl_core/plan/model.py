@@ -1,13 +1,19 @@
 """A plan: the steps to compute, and the runs and studies that read them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from cl_core.config.catalog import Catalog
 from cl_core.config.schema import Config, Family
 from cl_core.jobs.downloads import DownloadFile, Place
+from cl_core.store.inputs import KnownInputs
+from cl_core.store.records import Record
+from cl_core.store.saved import SavedState
 from cl_core.store.steps import AnyStep, Ref
+from cl_core.store.store import Store
 from cl_core.text.steps import TrainTask
 from cl_core.vision.steps import SampleFeatures
 
@@ -36,6 +42,16 @@ class Run:
     final_model: Ref[TrainTask] | None = None
     final_prototypes: str | None = None
     """No score needs them. They are made now, while the model before the last is still there to be read."""
+    prototypes: str | None = None
+    """The last ones, with which a saved state goes on."""
+    steps_to_go_on: list[dict[str, Any]] = field(default_factory=list)
+    """What `cl-core save` must still make for those, since no score needs it."""
+    saved: list[str] = field(default_factory=list)
+    """The steps that `continue_from` brought."""
+    history: dict[str, Any] = field(default_factory=dict)
+    """Its `History` before them."""
+    unscored: list[str] = field(default_factory=list)
+    """The tasks that lack a score at some point after they were learned."""
 
     def leaves(self) -> list[str]:
         scored = [step for _, step in self.evaluations + self.selection]
@@ -100,13 +116,43 @@ class Plan:
     studies: dict[str, StudyPlan] = field(default_factory=dict)
     obstacles: dict[str, str] = field(default_factory=dict)
     """Steps that can be planned but not started, each with the reason."""
+    saved: dict[Path, SavedState] = field(default_factory=dict)
+    _remembered: set[str] = field(default_factory=set)
+
+    @cached_property
+    def store(self) -> Store:
+        """Planning looks into it only for inputs that are gone, and for steps that an earlier release keyed."""
+        return Store(self.config.store_folder)
+
+    @cached_property
+    def known(self) -> KnownInputs:
+        return KnownInputs(self.store)
+
+    @cached_property
+    def finished(self) -> Callable[[str], dict[str, Record]]:
+        """The records of a kind of step."""
+        return cache(lambda kind: {x: self.store.record(x) for x in self.store.ids(kind)})
 
     def final_models(self) -> set[str]:
         return {run.final_model for study in self.studies.values() for run in study.runs if run.final_model}
 
     def add(self, step: S) -> Ref[S]:
-        self.steps.setdefault(step.id, step)
+        if step.id not in self.steps or step.id in self._remembered:
+            self.steps[step.id] = step
+        if step.id in self._remembered:
+            self._remembered.remove(step.id)
+            del self.obstacles[step.id]
         return step.id
+
+    def add_remembered(self, step: S, obstacle: str) -> Ref[S]:
+        """A step whose inputs are gone. Another study may still have them."""
+        if step.id not in self.steps:
+            self.steps[step.id], self.obstacles[step.id] = step, obstacle
+            self._remembered.add(step.id)
+        return step.id
+
+    def is_at_hand(self, step: str) -> bool:
+        return step not in self._remembered or self.store.is_whole(step)
 
     def __getitem__(self, step: Ref[S]) -> S:
         return cast(S, self.steps[step])

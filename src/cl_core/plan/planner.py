@@ -14,12 +14,14 @@ from cl_core.config.schema import Family, Study
 from cl_core.config.yaml_file import located
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.plan.class_orders import class_order, read_order
+from cl_core.plan.continuing import check_continuation
 from cl_core.plan.images import ImageSet
 from cl_core.plan.model import MethodSummary, Plan, Run, StudyPlan
 from cl_core.plan.tasks import TextTasks
 from cl_core.plan.text import TextChain
 from cl_core.plan.views import plan_views
 from cl_core.plan.vision import VisionChain, check_combination
+from cl_core.store.saved import SavedState
 
 TaskList = Annotated[Distinct[str], Field(min_length=1)]
 
@@ -35,7 +37,7 @@ class _Planner:
         self.plan = Plan(project.config, project.catalog, [str(package.parent) for package in project.plugins])
         self.resolver = Resolver(project.config, project.catalog)
         self.tasks = TextTasks(self.plan)
-        self.image_sets: dict[str, ImageSet] = {}
+        self.image_sets: dict[tuple[str, frozenset[str]], ImageSet] = {}
 
     def plan_all(self) -> Plan:
         for index, name in enumerate(self.config.run):
@@ -76,7 +78,7 @@ class _Planner:
                 (*path, "sweep"),
             )
         ]
-        given = self._with_shipped_orders(study, path)
+        given = self._with_shipped_orders(self._continued(study, recipe, methods, path), path)
         read = {key for method in methods for key in method.flat()}
         notes = [f"No method of this study reads the setting {key}." for key in study.settings if key not in read]
         for key in (key for key in study.sweep if key not in read):
@@ -98,8 +100,28 @@ class _Planner:
             runs=runs,
             notes=list(dict.fromkeys(notes)),
         )
-        plan_views(study, plan, self.root, path)
+        plan_views(given, plan, self.root, path)
         return plan
+
+    def _continued(self, study: Study, recipe: Recipe, methods: list[Method], path: KeyPath) -> Study:
+        if not (folder := study.continue_from):
+            return study
+        try:
+            saved = self.plan.saved[folder] = self.plan.saved.get(folder) or SavedState(folder)
+            saved.check_fits(self.plan.store)
+            if saved.state.family != recipe.family:
+                raise UserError(f"{folder} is a {saved.state.family} run, and {study.recipe} is not. Change `recipe`.")
+        except (UserError, OSError) as error:
+            raise ConfigError((*path, "continue_from"), str(error)) from None
+        if study.prototype_error:
+            raise ConfigError((*path, "prototype_error"), "it reads old data, which `continue_from` lacks. Remove it.")
+        for method in methods:
+            with _blamed_on(method, study, path):
+                check_continuation(saved, method)
+        return study if "seeds" in study.model_fields_set else study.model_copy(update={"seeds": [saved.state.seed]})
+
+    def _learned(self, study: Study) -> dict[str, Any]:
+        return self.plan.saved[study.continue_from].state.history.tasks if study.continue_from else {}
 
     def _with_shipped_orders(self, study: Study, path: KeyPath) -> Study:
         orders, shipped = dict(study.orders), self.plan.catalog.orders
@@ -112,6 +134,8 @@ class _Planner:
         return study.model_copy(update={"orders": orders})
 
     def _is_shipped(self, study: Study, name: str, order: Any) -> bool:
+        if study.continue_from:
+            return False
         if self.plan.catalog.orders.get(name) != order or study.stop_after or study.dataset in self.config.datasets:
             return False
         return isinstance(order, dict) or not any(task in self.config.tasks for task in order)
@@ -127,8 +151,12 @@ class _Planner:
             name: validate(TaskList, tasks, (*path, "orders", name))[: study.stop_after]
             for name, tasks in study.orders.items()
         }
+        for task in (learned := self._learned(study)):
+            notes += self.tasks.check(task, study.held_out, path, is_learned=True)
         for name, tasks in orders.items():
             for index, task in enumerate(tasks):
+                if task in learned:
+                    raise ConfigError((*path, "orders", name, index), _learned_already(task, study))
                 notes += self.tasks.check(task, study.held_out, (*path, "orders", name, index))
         runs = []
         for (order, tasks), method, seed in product(orders.items(), methods, study.seeds):
@@ -148,9 +176,13 @@ class _Planner:
         if study.dataset is None:
             raise ConfigError(path, f"{study.recipe} is a vision recipe, so the key 'dataset' is missing. Add it.")
         orders = {name: read_order(order, (*path, "orders", name)) for name, order in study.orders.items()}
-        if study.dataset not in self.image_sets:
-            self.image_sets[study.dataset] = ImageSet(self.plan, study.dataset, (*path, "dataset"))
-        images = self.image_sets[study.dataset]
+        learned = frozenset(name for task in self._learned(study).values() for name in task)
+        if (study.dataset, learned) not in self.image_sets:
+            self.image_sets[study.dataset, learned] = ImageSet(self.plan, study.dataset, (*path, "dataset"), learned)
+        images = self.image_sets[study.dataset, learned]
+        for name, order in orders.items():
+            for label in (x for task in order for x in task if x in learned) if isinstance(order, list) else ():
+                raise ConfigError((*path, "orders", name), _learned_already(label, study))
         notes += images.notes
         runs = []
         for (name, order), method, seed in product(orders.items(), methods, study.seeds):
@@ -179,6 +211,10 @@ class _Planner:
             needs_task_id=any(part.needs_task_id for part in parts) or settings.get("routing") == "task_id",
             grows=any(part.grows for part in parts),
         )
+
+
+def _learned_already(name: str, study: Study) -> str:
+    return f"{name!r} was learned before {study.continue_from} was saved. List only the new ones."
 
 
 @contextmanager

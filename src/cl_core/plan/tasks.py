@@ -8,8 +8,8 @@ from cl_core.plan.model import Plan
 from cl_core.store.steps import Ref
 from cl_core.text.data.prepare import PAPER_SIZES, content_digest, user_split
 from cl_core.text.data.selection import Pools, Selection
-from cl_core.text.data.user_tasks import user_pools
-from cl_core.text.steps import PrepareText, TextDataContext, TextDataParents, UserFiles
+from cl_core.text.data.user_tasks import files_of, user_pools
+from cl_core.text.steps import EvaluateText, PrepareText, TextDataContext, TextDataParents, TrainTask, UserFiles
 
 
 class TextTasks:
@@ -18,39 +18,97 @@ class TextTasks:
         self._tasks: dict[str, Task] = {}
         self._pools: dict[tuple[str, Split], Pools] = {}
         self._notes: dict[tuple[str, Split], list[str]] = {}
-        self._steps: dict[tuple[object, ...], Ref[PrepareText]] = {}
+        self._steps: dict[tuple[object, ...], Ref[PrepareText] | None] = {}
 
-    def check(self, name: str, scored: Split, path: KeyPath) -> list[str]:
-        """Read the task, and return what the user should know about it."""
-        if (name, scored) not in self._notes:
-            task = self._tasks[name] = self._definition(name, path)
-            notes = self._notes[name, scored] = []
-            try:
-                find_metric(task.metric)
-            except UserError as error:
-                raise ConfigError(("tasks", name, "metric"), str(error)) from None
-            if not task.base:
-                try:
-                    pools = self._pools[name, scored] = user_pools(
-                        task, scored, self.plan.config.data_folder, notes.append
-                    )
-                    check_references(task.metric, [target for example in pools[scored] for target in example.targets])
-                except (UserError, OSError) as error:
-                    raise ConfigError(("tasks", name), str(error)) from None
-                trained = {example.input for example in pools["train"]}
-                if shared := sum(example.input in trained for example in pools[scored]):
-                    notes.append(f"{name}: {shared} of {len(pools[scored])} {scored} inputs are also training inputs.")
-        return self._notes[name, scored]
+    def check(self, name: str, scored: Split, path: KeyPath, is_learned: bool = False) -> list[str]:
+        """Read the task, and return what the user should know about it. One that `is_learned` may have no data."""
+        if is_learned and name not in (*self.plan.config.tasks, *self.plan.catalog.tasks):
+            return []
+        task = self._tasks[name] = self._definition(name, path)
+        gone = [file for file in files_of(task).values() if not file.exists()]
+        if not is_learned and not (task.train or task.hub or task.base):
+            raise ConfigError(("tasks", name), "it has no `train` file, so it cannot be learned. Add one.")
+        # A file that was never read is more likely misspelt than deleted.
+        partly = is_learned or (bool(gone) and self._was_read(name))
+        if (name, scored) not in self._notes or (gone and not partly):
+            self._notes[name, scored] = self._read(name, scored, partly)
+        if is_learned or not gone:
+            return self._notes[name, scored]
+        note = f"{name}: {' and '.join(x.name for x in gone)} is gone, so it could not be checked for changes."
+        return [*self._notes[name, scored], f"{note} Its examples are taken to be those that were last read."]
+
+    def _read(self, name: str, scored: Split, partly: bool) -> list[str]:
+        task, notes = self._tasks[name], list[str]()
+        try:
+            find_metric(task.metric)
+        except UserError as error:
+            raise ConfigError(("tasks", name, "metric"), str(error)) from None
+        if task.base:
+            return notes
+        try:
+            pools = self._pools[name, scored] = user_pools(
+                task, scored, self.plan.config.data_folder, notes.append, partly
+            )
+            examples = pools.get(scored, [])
+            check_references(task.metric, [target for example in examples for target in example.targets])
+        except (UserError, OSError) as error:
+            raise ConfigError(("tasks", name), str(error)) from None
+        trained = {example.input for example in pools.get("train", [])}
+        if shared := sum(example.input in trained for example in examples):
+            notes.append(f"{name}: {shared} of {len(examples)} {scored} inputs are also training inputs.")
+        return notes
 
     def metric(self, name: str) -> str:
-        return self._tasks[name].metric
+        """Empty for a learned task that is no longer defined."""
+        return self._tasks[name].metric if name in self._tasks else ""
 
-    def step(self, name: str, split: Split, scored: Split, limit: int | None) -> Ref[PrepareText]:
+    def step(self, name: str, split: Split, scored: Split, limit: int | None) -> Ref[PrepareText] | None:
+        """None if its file is gone, and these examples were never read from it."""
         arguments = (name, split, scored, limit)
-        if arguments not in self._steps:
-            make = self._shipped_step if self._tasks[name].base else self._user_step
-            self._steps[arguments] = self.plan.add(make(*arguments))
-        return self._steps[arguments]
+        if arguments not in self._steps and name in self._tasks:
+            if self._tasks[name].base:
+                self._steps[arguments] = self.plan.add(self._shipped_step(*arguments))
+            elif split in self._pools[name, scored]:
+                self._steps[arguments] = self.plan.add(self._user_step(*arguments))
+            else:
+                self._steps[arguments] = self._remembered_step(*arguments)
+        return self._steps.get(arguments)
+
+    def _identity(self, name: str) -> object:
+        """A task's folder may move, so only its files' names count."""
+        files = {split: file.name for split, file in files_of(self._tasks[name]).items()}
+        return (
+            name,
+            files,
+            self._tasks[name].model_dump(
+                mode="json", exclude={"train", "valid", "test", "metric"}, exclude_defaults=True
+            ),
+        )
+
+    def _was_read(self, name: str) -> bool:
+        return bool(self.plan.known.recall(self._identity(name)) or self._from_records(name, "train", None))
+
+    def _remembered_step(self, name: str, split: Split, scored: Split, limit: int | None) -> Ref[PrepareText] | None:
+        known = self.plan.known.recall(self._identity(name))
+        content = (
+            known.get(f"{split} {scored} {limit}")
+            if known
+            else scored == "test" and self._from_records(name, split, limit)
+        )
+        obstacle = f"the {split} examples of {name} are needed again, and their file is gone. Put it back."
+        return (
+            self.plan.add_remembered(PrepareText(label=name, task=name, content=content), obstacle) if content else None
+        )
+
+    def _from_records(self, name: str, split: Split, limit: int | None) -> str | None:
+        """Release 0.2.0 remembered nothing. But if all its steps read the same examples, those are the ones."""
+        if self.plan.known.recall(name):
+            return None
+        readers = self.plan.finished((TrainTask if split == "train" else EvaluateText).kind).values()
+        steps = {record["parents"].get(f"data {name}") for record in readers} - {None}
+        record = self.plan.finished(PrepareText.kind).get(str(steps.pop())) if len(steps) == 1 else None
+        fits = record and (limit is None or record["facts"]["examples"] <= limit)
+        return record["settings"].get("content") if record and fits else None
 
     def _definition(self, name: str, path: KeyPath) -> Task:
         user, shipped = self.plan.config.tasks, self.plan.catalog.tasks
@@ -67,6 +125,8 @@ class TextTasks:
     def _user_step(self, name: str, split: Split, scored: Split, limit: int | None) -> PrepareText:
         task = self._tasks[name]
         content = content_digest(user_split(task, self._pools[name, scored], split, limit))
+        self.plan.known.remember(self._identity(name), {f"{split} {scored} {limit}": content})
+        self.plan.known.remember(name, {"was_read": True})
         user = UserFiles(task=task.model_dump(mode="json", exclude_unset=True), split=split, scored=scored, limit=limit)
         context = TextDataContext(data=str(self.plan.config.data_folder), user=user)
         return PrepareText(label=name, context=context, task=name, content=content)

@@ -38,7 +38,11 @@ class TextChain(Chain):
         self.tasks, self.learner, self.backbone = tasks, method.parts["learner"], method[text.Backbone]
         self.download: Ref[DownloadBackbone] | None = None
         name, local, folder = self.backbone.backbone, Path(self.backbone.backbone).expanduser().absolute(), None
-        if name != text.SCRATCH and local.is_dir():
+        if self.saved:
+            folder = str(self.saved.backbone) if self.saved.backbone else None
+            keyed = self.saved.store.step(Model(self.saved.state.model)).backbone.backbone
+            self.backbone = self.backbone.model_copy(update={"backbone": keyed})
+        elif name != text.SCRATCH and local.is_dir():
             folder = str(local)
             self.backbone = self.backbone.model_copy(update={"backbone": BY_CONTENT + folder_digest(local)})
         elif name != text.SCRATCH:
@@ -56,14 +60,17 @@ class TextChain(Chain):
             raise UserError("`peft_rank` freezes the backbone, and `scratch` knows nothing. Name a pretrained one.")
 
     def run(self, order: str, tasks: list[str]) -> Run:
-        run = Run(order, self.method.name, self.seed, {task: self.tasks.metric(task) for task in tasks})
+        state = self.saved and self.saved.state
+        learned = list(state.history.tasks) if state else []
+        tasks = [*learned, *tasks]
+        run = self.new_run(order, {task: self.tasks.metric(task) for task in tasks})
         if self.learner.part.old_data == "joint":
             # Sorted, so that all orders of these tasks share the step.
             self._score(run, self._first(sorted(tasks)), tasks)
             return run
-        model: Model | None = None
-        prototypes: Prototypes | None = None
-        for number, task in enumerate(tasks, start=1):
+        model = Model(state.model) if state else None
+        prototypes = Prototypes(state.prototypes) if state and state.prototypes else None
+        for number, task in list(enumerate(tasks, start=1))[len(learned) :]:
             old, seen = model, tasks[:number]
             model = self._next(seen, old, prototypes) if old else self._first(seen)
             if text.Shift in self.method:
@@ -72,7 +79,7 @@ class TextChain(Chain):
                     true = (self._prototypes(name, model, None, None) for name in seen)
                     run.prototype_checks.append((number, [prototypes, *true]))
             self._score(run, model, seen)
-        run.final_prototypes = prototypes
+        run.final_prototypes = run.prototypes = prototypes
         return run
 
     def single_task(self, task: str) -> str:
@@ -81,9 +88,16 @@ class TextChain(Chain):
     def _score(self, run: Run, model: Model, tasks: list[str]) -> None:
         run.final_model = model
         self.score(run, len(tasks), partial(self._evaluation, model, tasks))
+        scored = self.plan[Ref[EvaluateText](run.evaluations[-1][1])].parents.data
+        run.unscored += [task for task in tasks if task not in scored and task not in run.unscored]
 
     def _data(self, task: str) -> Ref[PrepareText]:
-        return self.tasks.step(task, "train", self.study.held_out, self.method[text.TextSample].train_examples)
+        step = self.tasks.step(task, "train", self.study.held_out, self.method[text.TextSample].train_examples)
+        if step is None:
+            raise UserError(
+                f"the file of {task} is gone, and this run needs other examples of it than earlier ones did."
+            )
+        return step
 
     def _first(self, tasks: list[str]) -> Model:
         parents = TrainParents(data={task: self._data(task) for task in tasks}, backbone=self.download)
@@ -140,12 +154,25 @@ class TextChain(Chain):
 
     def _evaluation(self, model: Model, tasks: list[str], split: Split) -> str:
         limit = self.method[text.TextSample].eval_examples
-        data = {task: self.tasks.step(task, split, self.study.held_out, limit) for task in tasks}
-        step = EvaluateText(
-            label=self.label(self.plan[model].key.rsplit("-", 2)[0]),
-            parents=EvaluationParents(model=model, backbone=self.download, data=data),
-            context=self.context,
-            seed=self.seed,
-            answering=self.learner.read_from("evaluation"),
-        )
-        return self.plan.add(step)
+        found = {task: self.tasks.step(task, split, self.study.held_out, limit) for task in tasks}
+        data = {task: step for task, step in found.items() if step}
+
+        def on(chosen: dict[str, Ref[PrepareText]]) -> EvaluateText:
+            return EvaluateText(
+                label=self.label(self.plan[model].key.rsplit("-", 2)[0]),
+                parents=EvaluationParents(model=model, backbone=self.download, data=chosen),
+                context=self.context,
+                seed=self.seed,
+                answering=self.learner.read_from("evaluation"),
+            )
+
+        at_hand = {task: step for task, step in data.items() if self.plan.is_at_hand(step)}
+        if len(at_hand) < len(data):
+            # The model may have been scored while more of the data was still there.
+            earlier = (
+                x["parents"] for x in self.plan.finished(EvaluateText.kind).values() if x["parents"]["model"] == model
+            )
+            choices = ({task: x for task, x in data.items() if roles.get(f"data {task}") == x} for roles in earlier)
+            done = [x for x in choices if x.keys() >= at_hand.keys() and self.plan.store.is_whole(on(x).id)]
+            return self.plan.add(on(max(done, key=len, default=at_hand)))
+        return self.plan.add(on(data))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TypeVar
 
+from cl_core.bundle import COMMAND
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Split, Study
 from cl_core.config.vision import (
@@ -28,6 +29,14 @@ from cl_core.vision import steps
 
 Encoder = Ref[steps.TrainEncoder]
 Prototypes = Ref[steps.ReencodePrototypes]
+ReadsImages = TypeVar(
+    "ReadsImages",
+    steps.TrainEncoder,
+    steps.ReencodePrototypes,
+    steps.SampleFeatures,
+    steps.FitClassifier,
+    steps.EvaluateVision,
+)
 Inverting = TypeVar("Inverting", Decoder, Generator)
 
 
@@ -36,6 +45,7 @@ class VisionChain(Chain):
         super().__init__(plan, study, method, seed)
         self.objective, self.drift, self.classifier = (method.parts[x] for x in ("objective", "drift", "classifier"))
         network, sample = method[Network], method[ImageSample]
+        self.image_set = images
         self.images = partial(images.step, scored=study.held_out, size=network.stored_size or network.image_size)
         # Only where a part reads them, so that other methods keep their keys and their small files.
         self.covariances = next(iter(_covariance_powers(method)), None)
@@ -49,14 +59,19 @@ class VisionChain(Chain):
         )
 
     def run(self, order: str, tasks: list[list[str]]) -> Run:
-        run = Run(order, self.method.name, self.seed, {f"task{n}": task for n, task in enumerate(tasks, start=1)})
-        lessons = list(enumerate(tasks, start=1))
+        state = self.saved and self.saved.state
+        learned: list[list[str]] = list(state.history.tasks.values()) if state else []
+        tasks = [*learned, *tasks]
+        run = self.new_run(order, {f"task{n}": task for n, task in enumerate(tasks, start=1)})
+        lessons = list(enumerate(tasks, start=1))[len(learned) :]
         if self.objective.part.old_data == "joint":
             lessons = [(len(tasks), sorted(name for task in tasks for name in task))]
         keeps_prototypes = self.objective.part.reads_prototypes or self.classifier.part.reads_prototypes
-        encoder: Encoder | None = None
-        prototypes: Prototypes | None = None
-        seen: list[str] = []
+        encoder = Encoder(state.model) if state else None
+        prototypes = Prototypes(state.prototypes) if state and state.prototypes else None
+        seen = [name for task in learned for name in task]
+        if keeps_prototypes:
+            self._check_saved_prototypes(prototypes)
         for number, task in lessons:
             old, old_classes, seen = encoder, seen, [*seen, *task]
             self.context = replace(self.context, classes=len(seen))
@@ -68,10 +83,41 @@ class VisionChain(Chain):
                     prototypes = self._class_means(seen, encoder, self.covariances)
                 if self.study.prototype_error:
                     run.prototype_checks.append((number, [prototypes, self._class_means(seen, encoder, None)]))
-                if number == 2 and old and (decoder := self.plan[prototypes].parents.decoder):
+                if number == 2 and old and not state and (decoder := self.plan[prototypes].parents.decoder):
                     run.features = self._features(old_classes, old, decoder) if self._shows_features(order) else None
-            self.score(run, number, partial(self._evaluation, task, seen, encoder, prototypes))
+            self.score(run, number, partial(self._evaluation, learned, task, seen, encoder, prototypes))
+        scored = self.plan[Ref[steps.EvaluateVision](run.evaluations[-1][1])].scored or seen
+        run.unscored += [name for name, task in run.tasks.items() if task[0] not in scored and name not in run.unscored]
+        run.prototypes = prototypes
+        if prototypes and not self.classifier.part.reads_prototypes:
+            last = [x for x in (self.plan[prototypes].parents.decoder, prototypes) if x]
+            context = steps.EncoderContext(use_gpu=self.plan.config.use_gpu)
+            run.steps_to_go_on = [replace(self.plan.steps[x], context=context).to_json() for x in last]
         return run
+
+    def _check_saved_prototypes(self, prototypes: Prototypes | None) -> None:
+        if self.saved and not (prototypes and self.saved.store.step(prototypes).covariances == self.covariances):
+            saved = self.saved.state.settings
+            raise UserError(
+                f"this method reads other statistics of the old classes than {self.saved.folder} holds. Set "
+                f"`classifier: {saved['classifier']}` and `drift: {saved['drift']}`, as they were."
+            )
+
+    def _add(self, step: ReadsImages, classes: list[str]) -> Ref[ReadsImages]:
+        """A step that reads a user's images is keyed by its own classes, so that other classes may come and go.
+
+        Release 0.2.0 keyed it by the whole set. Such a step is used instead if it is finished.
+        """
+        images = step.parents.images
+        if not (content := self.image_set.content(images, classes)):
+            return self.plan.add(step)
+        for whole in self.image_set.same_classes(images, classes):
+            released = replace(step, parents=replace(step.parents, images=whole.id))
+            if self.plan.store.is_finished(released.id):
+                cure = f"Make its steps again with `{COMMAND} redo {whole.key}`."
+                self.plan.add_remembered(whole, f"{whole.id} is needed again, and its images have changed. {cure}")
+                return self.plan.add(released)
+        return self.plan.add(replace(step, content=content))
 
     def _shows_features(self, order: str) -> bool:
         figures = [figure for figure in self.study.figures.values() if figure.get("kind") == "features"]
@@ -84,7 +130,7 @@ class VisionChain(Chain):
         step = steps.SampleFeatures(
             label=self.label("t1"), parents=parents, context=self.context, seed=self.seed, task=task
         )
-        return self.plan.add(step)
+        return self._add(step, task)
 
     def _first_encoder(self, task: list[str]) -> Encoder:
         parents = steps.EncoderParents(weights=self.weights, images=self.train_images)
@@ -121,7 +167,7 @@ class VisionChain(Chain):
             first_schedule=self._first_schedule() if number == 1 else None,
             schedule=self.method[Schedule] if number > 1 else None,
         )
-        return self.plan.add(step)
+        return self._add(step, task)
 
     def _generator(self, number: int, old: Encoder) -> Ref[steps.TrainGenerator]:
         step = steps.TrainGenerator(
@@ -170,7 +216,7 @@ class VisionChain(Chain):
             adapter=self.method.get(Adapter) if sees_views else None,
             augmentation=self.method[Augmentation] if sees_views else None,
         )
-        return self.plan.add(step)
+        return self._add(step, task)
 
     def _class_means(self, classes: list[str], encoder: Encoder, covariances: float | None) -> Prototypes:
         step = steps.ReencodePrototypes(
@@ -181,10 +227,16 @@ class VisionChain(Chain):
             task=classes,
             covariances=covariances,
         )
-        return self.plan.add(step)
+        return self._add(step, classes)
 
     def _evaluation(
-        self, task: list[str], seen: list[str], encoder: Encoder, prototypes: Prototypes | None, split: Split
+        self,
+        learned: list[list[str]],
+        task: list[str],
+        seen: list[str],
+        encoder: Encoder,
+        prototypes: Prototypes | None,
+        split: Split,
     ) -> str:
         part, fitted = self.classifier.as_setting(), None
         label = self.label(part.label, f"{len(seen)}-classes")
@@ -194,13 +246,22 @@ class VisionChain(Chain):
             fit = steps.FitClassifier(
                 label=label, parents=inputs, context=self.context, seed=self.seed, classifier=part, task=task
             )
-            fitted = self.plan.add(fit)
+            fitted = self._add(fit, task)
         images = self.images(split, limit=self.method[ImageSample].eval_per_class)
         parents = steps.EvaluationParents(encoder=encoder, prototypes=prototypes, classifier=fitted, images=images)
+        # A task is scored whole or not at all.
+        gone = {name for old in learned if not all(self.image_set.has(images, x) for x in old) for name in old}
+        scored = [name for name in seen if name not in gone]
         step = steps.EvaluateVision(
-            label=label, parents=parents, context=self.context, seed=self.seed, classifier=part, classes=seen
+            label=label,
+            parents=parents,
+            context=self.context,
+            seed=self.seed,
+            classifier=part,
+            classes=seen,
+            scored=scored if gone else None,
         )
-        return self.plan.add(step)
+        return self._add(step, scored)
 
     def _pretrained_weights(self) -> Ref[DownloadFile | DownloadBackbone] | None:
         network = self.method[Network]

@@ -12,6 +12,13 @@ def caption(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str
     parts = list(sentences)
     if shows_scores:
         parts.append(f"Scores on {study.split} data, averaged by task and not by item.")
+    if shows_scores and (unscored := dict.fromkeys(task for run in study.runs for task in run.unscored)):
+        parts.append(
+            f"Some scores of {', '.join(unscored)} are missing for want of data. Each mean is over the scores that "
+            "there are, so it does not compare with a mean over all tasks."
+        )
+    if any(run.saved for run in study.runs):
+        parts.append("The runs go on from a saved state, whose scores and times are included.")
     if study.pick:
         parts.append(f"Each method's point of the sweep was picked by {study.pick} on validation data.")
     parts.append(_recipe_sentence(study))

@@ -19,9 +19,7 @@ def collect(scorer: Scorer) -> tuple[Results, list[ScoredRun]]:
         found = {
             "scores": details.scores,
             "runs": [details.metrics],
-            "single_task": [
-                {"task": x, "score": scorer.task_score(step, x, run).score} for x, step in run.single_task.items()
-            ],
+            "single_task": [{"task": task, "score": x} for task, x in scorer.single_task_scores(run).items()],
             "diagnostics": details.diagnostics,
             "warnings": [{"warning": warning} for warning in details.warnings],
         }

@@ -20,7 +20,7 @@ BAND = "Lines are means over runs, and bands one sample standard deviation."
 
 def curve_figure(results: Results, view: View) -> Drawing:
     def averages(run: Run) -> dict[int, float]:
-        rows = results.rows_of("scores", run)
+        rows = [row for row in results.rows_of("scores", run) if row["score"] is not None]
         return {step: fmean(row["score"] for row in rows if row["step"] == step) for step in {x["step"] for x in rows}}
 
     groups = results.study.groups

@@ -10,15 +10,21 @@ from cl_core import metrics
 from cl_core.files import digest, file_digest, read_note, write_json
 from cl_core.metrics.text import find_metric
 from cl_core.plan.model import StudyPlan
-from cl_core.store.records import checksums
+from cl_core.store.records import Lost, checksums
 from cl_core.store.store import Store
 
 
 def stamp_of(store: Store, study: StudyPlan) -> str:
     """Of all that the tables rest on. A step that is made again keeps its key, so each step's record counts too."""
-    names = {metric for run in study.runs for metric in run.tasks.values()} if study.family == "text" else set()
-    records = store.lineage(leaf for run in study.runs for leaf in run.leaves())
-    made = {step: [record["finished"], checksums(record)] for step, record in records.items()}
+    names = (
+        {metric for run in study.runs for metric in run.tasks.values() if metric} if study.family == "text" else set()
+    )
+    saved = {step for run in study.runs for step in run.saved}
+    records = store.lineage((leaf for run in study.runs for leaf in run.leaves()), saved)
+    made = {
+        step: [record["finished"], checksums(record), record.get("forgotten") or None]
+        for step, record in records.items()
+    }
     return digest([asdict(study), _report_code(), {name: find_metric(name)[1] for name in names}, made])
 
 
@@ -26,7 +32,10 @@ def is_current(output: Path, store: Store, study: StudyPlan) -> bool:
     """The stamp describes each file that was written, so one that was deleted or damaged is noticed too."""
     note = read_note(stamp_file(output, study.name))
     files = note.get("files")
-    if note.get("stamp") != stamp_of(store, study) or not isinstance(files, dict):
+    try:
+        if note.get("stamp") != stamp_of(store, study) or not isinstance(files, dict):
+            return False
+    except Lost:  # A step of a saved state, which the next run copies again.
         return False
     return all(_description(output / path, isinstance(x, int)) == x for path, x in files.items())
 

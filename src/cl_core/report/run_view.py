@@ -7,9 +7,11 @@ from pathlib import Path
 import yaml
 
 from cl_core.files import digest, write_json, write_text
+from cl_core.metrics.text import metric_name
 from cl_core.plan.model import Run
 from cl_core.report.scoring import ScoredRun, Scorer
 from cl_core.store.records import FORMAT
+from cl_core.store.saved import History
 from cl_core.store.steps import IMAGES, PREDICTIONS, SAMPLES
 
 COPIED = {PREDICTIONS: "predictions", SAMPLES: "samples", IMAGES: "images"}
@@ -34,11 +36,20 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
         for step, record in scored.records.items()
     }
     view = {"format": FORMAT, "metrics": scored.metrics, "warnings": scored.warnings, "steps": steps}
+    history = History(
+        tasks={task: metric_name(x) if isinstance(x, str) else x for task, x in run.tasks.items()},
+        scores=[row | {"metric": metric_name(row["metric"])} for row in scored.scores],
+        single_task={task: score for task, score in scorer.single_task_scores(run).items() if score is not None},
+        train_seconds=scored.metrics["train_seconds"],
+        critical_path_seconds=scored.metrics["critical_path_seconds"],
+    )
+    view |= {"history": history.model_dump(), "needs_old_data": study.methods[run.method].reads_old_data}
+    view |= {"prototypes": run.prototypes, "steps_to_go_on": run.steps_to_go_on}
     write_json(folder / "run.json", view | {"store": str(scorer.store.root)})
 
     numbers = {step: number for number, step in run.evaluations}
     for step, record in scored.records.items():
-        for file in COPIED.keys() & record["bytes"].keys():
+        for file in COPIED.keys() & record["bytes"].keys() - record.get("forgotten", ()):
             number = numbers.get(step) or scorer.tasks_learned(step)
             target = folder / COPIED[file] / f"step{number}{Path(file).suffix}"
             target.parent.mkdir(exist_ok=True)

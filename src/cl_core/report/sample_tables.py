@@ -7,12 +7,12 @@ from cl_core.config.views import DiversityTable, SamplesTable
 from cl_core.files import read_jsonl
 from cl_core.plan.model import Run
 from cl_core.report.captions import caption, spread_sentence
+from cl_core.report.copies import training_inputs
 from cl_core.report.render import Cell, Table
 from cl_core.report.results import Results, Row, spread
 from cl_core.report.score_tables import format_spread
 from cl_core.store.steps import SAMPLES
 from cl_core.store.store import Store
-from cl_core.text.data.examples import read_examples
 
 REAL = "real data"
 DISTINCT = {f"dist{n}": n for n in range(1, 5)}
@@ -29,7 +29,10 @@ def last_samples(store: Store, run: Run) -> list[Row]:
     if run.final_model is None:
         return []
     step = store.step(run.final_model).parents.replay or run.final_model
-    rows = read_jsonl(store.file(step, SAMPLES)) if SAMPLES in store.record(step)["bytes"] else []
+    record = store.record(step)
+    rows = (
+        read_jsonl(store.file(step, SAMPLES)) if SAMPLES in record["bytes"].keys() - record.get("forgotten", ()) else []
+    )
     return [row for row in rows if row["status"] == "kept" and "target" in row]
 
 
@@ -55,8 +58,8 @@ def diversity_rows(results: Results) -> list[Row]:
     for run in results.study.runs:
         for row in last_samples(results.store, run):
             by_method = inputs.setdefault((run.order, run.seed), {}).setdefault(row["task"], {})
-            if not by_method:
-                by_method[REAL] = _real_inputs(results.store, run, row["task"])
+            if not by_method and (real := training_inputs(results.store, run.final_model, row["task"])):
+                by_method[REAL] = real
             by_method.setdefault(run.method, []).append(row["input"])
     rows = []
     for (order, seed), tasks in inputs.items():
@@ -67,13 +70,6 @@ def diversity_rows(results: Results) -> list[Row]:
             values = {metric: fmean(distinct(corpus, n) for corpus in corpora) for metric, n in DISTINCT.items()}
             rows.append({"order": order, "method": method, "seed": seed} | values)
     return rows
-
-
-def _real_inputs(store: Store, run: Run, task: str) -> list[str]:
-    model = run.final_model
-    while model and task not in (parents := store.step(model).parents).data:
-        model = parents.model
-    return [example.input for example in read_examples(store.folder(parents.data[task]))]
 
 
 def diversity_table(results: Results, name: str, view: DiversityTable) -> Table:

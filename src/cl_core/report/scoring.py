@@ -1,17 +1,19 @@
 """Scores one run from its stored predictions, and gathers what its steps measured."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from safetensors.numpy import load_file
 
+from cl_core.errors import UserError
 from cl_core.files import read_jsonl
 from cl_core.metrics import matrix as metrics
-from cl_core.metrics.text import score
+from cl_core.metrics.text import metric_name, score
 from cl_core.plan.model import Run, StudyPlan
+from cl_core.report.copies import copied_samples
 from cl_core.report.results import Row
 from cl_core.store.records import Record
 from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES
@@ -24,8 +26,26 @@ LABELLED = ("accuracy", "exact_match", "joint_goal_accuracy")
 class TaskScore:
     metric: str
     n_items: int
-    score: float
-    chance: float
+    score: float | None
+    """None if the task's data was no longer there."""
+    chance: float | None = None
+
+
+def score_text(metric: str, rows: Sequence[Row]) -> TaskScore:
+    value = score(metric, [row["prediction"] for row in rows], [row["references"] for row in rows])
+    return TaskScore(metric, len(rows), value, _majority([row["references"][0] for row in rows]))
+
+
+def _majority(labels: Sequence[str]) -> float:
+    return 100 * max(Counter(labels).values()) / len(labels)
+
+
+def _near_chance(first: TaskScore) -> list[str]:
+    if first.score is None or first.chance is None:
+        return []
+    if first.chance < 100 and first.score <= first.chance + 0.1 * (100 - first.chance) and first.metric in LABELLED:
+        return [f"the first task scores {first.score:.1f}, near chance ({first.chance:.1f}). Train it longer."]
+    return [f"the first task scores {first.score:.1f}, near chance (0). Train it longer."] * (first.score < 1)
 
 
 @dataclass
@@ -47,7 +67,7 @@ class Scorer:
 
     def score_run(self, run: Run) -> ScoredRun:
         names = list(run.tasks)
-        table = self._table(run, run.evaluations)
+        table = _earlier_table(run) | self._table(run, run.evaluations)
         rows = [
             {
                 "step": number,
@@ -62,18 +82,12 @@ class Scorer:
         ]
         records = self.lineage(run)
         warnings = list(dict.fromkeys(warning for record in records.values() for warning in record["warnings"]))
-        first = next(iter(table.values()))[0]
-        if first.chance < 100 and first.score <= first.chance + 0.1 * (100 - first.chance) and first.metric in LABELLED:
-            warnings.append(
-                f"the first task scores {first.score:.1f}, near chance ({first.chance:.1f}). Train it longer."
-            )
-        elif first.score < 1:
-            warnings.append(f"the first task scores {first.score:.1f}, near chance (0). Train it longer.")
-        values = self._metrics(run, table) | self._costs(run, records)
+        warnings += _near_chance(next(iter(table.values()))[0])
+        values = self._metrics(run, table) | self._costs(run, records) | {"unscored_tasks": "; ".join(run.unscored)}
         return ScoredRun(rows, values, list(self._diagnostics(run, records)), warnings, records)
 
     def validation_metrics(self, run: Run) -> Row:
-        return self._metrics(replace(run, single_task={}), self._table(run, run.selection))
+        return self._metrics(replace(run, single_task={}, history={}), self._table(run, run.selection))
 
     def _table(self, run: Run, evaluations: list[tuple[int, str]]) -> dict[int, list[TaskScore]]:
         return {
@@ -87,16 +101,24 @@ class Scorer:
     def _score_task(self, step: str, task: str, detail: str | frozenset[str]) -> TaskScore:
         """`detail` is a text task's metric, or a vision task's classes."""
         rows = read_jsonl(self.store.file(step, PREDICTIONS))
-        if isinstance(detail, str):
-            rows = [row for row in rows if row["task"] == task]
-            value = score(detail, [row["prediction"] for row in rows], [row["references"] for row in rows])
-            labels = [row["references"][0] for row in rows]
-        else:
+        if not isinstance(detail, str):
             rows = [row for row in rows if row["label"] in detail]
+            if not rows:
+                return TaskScore("accuracy", 0, None)
             value = 100 * sum(row["label"] == row["prediction"] for row in rows) / len(rows)
-            labels = [row["label"] for row in rows]
-        majority = 100 * max(Counter(labels).values()) / len(rows)
-        return TaskScore(detail if isinstance(detail, str) else "accuracy", len(rows), value, majority)
+            return TaskScore("accuracy", len(rows), value, _majority([row["label"] for row in rows]))
+        if rows := [row for row in rows if row["task"] == task]:
+            return score_text(detail, rows)
+        kept = self.record(step).get("kept_scores", {}).get(task)
+        if kept and metric_name(detail) not in (by_name := {metric_name(name): x for name, x in kept.items()}):
+            raise UserError(
+                f"the predictions for {task} were forgotten, so its `metric` must be one of: {', '.join(by_name)}."
+            )
+        return replace(TaskScore(**by_name[metric_name(detail)]), metric=detail) if kept else TaskScore(detail, 0, None)
+
+    def single_task_scores(self, run: Run) -> dict[str, float | None]:
+        own = {task: self.task_score(step, task, run).score for task, step in run.single_task.items()}
+        return (run.history.get("single_task", {}) if own else {}) | own
 
     def _metrics(self, run: Run, table: dict[int, list[TaskScore]]) -> Row:
         matrix = {number: [x.score for x in scores] for number, scores in table.items()}
@@ -108,7 +130,7 @@ class Scorer:
                 "forgetting": metrics.forgetting(matrix),
                 "a_last_by_item": by_item,
             }
-        alone = [self.task_score(step, task, run).score for task, step in run.single_task.items()]
+        alone = list(map(self.single_task_scores(run).get, run.tasks))
         return {
             "ap": metrics.final_average(matrix),
             "fwt": metrics.forward_transfer(matrix, alone),
@@ -125,27 +147,33 @@ class Scorer:
             stored += sum(
                 sum(records[step]["bytes"].values()) for step in self.store.step(run.final_model).parents.data.values()
             )
-        work = {step: record for step, record in records.items() if KINDS[record["kind"]].is_learning}
+        work = {
+            step: record
+            for step, record in records.items()
+            if KINDS[record["kind"]].is_learning and step not in run.saved
+        }
         modes = {x["facts"].get("step_mode", "eager") for x in work.values() if "curves" in x["facts"]}
         ends: dict[str, float] = {}
         for step, record in work.items():
             ends[step] = record["seconds"] + max((ends.get(x, 0.0) for x in record["parents"].values()), default=0.0)
         return {
             "stored_bytes": stored,
-            "train_seconds": round(sum(record["seconds"] for record in work.values()), 2),
-            "critical_path_seconds": round(max(ends.values()), 2),
+            "train_seconds": round(run.history.get("train_seconds", 0) + sum(x["seconds"] for x in work.values()), 2),
+            "critical_path_seconds": round(run.history.get("critical_path_seconds", 0) + max(ends.values()), 2),
             "devices": "; ".join(sorted({record["device"] for record in work.values()})),
             "shared_card": any(record["shared_card"] for record in work.values()),
             "step_mode": "recorded" if modes == {"recorded"} else "eager",
         }
 
     def lineage(self, run: Run) -> dict[str, Record]:
-        return self.store.lineage([*(step for _, step in run.evaluations), *filter(None, [run.final_prototypes])])
+        return self.store.lineage(
+            [*(step for _, step in run.evaluations), *filter(None, [run.final_prototypes])], run.saved
+        )
 
     def _count_tasks(self, step: str) -> int:
         """The task that a step belongs to, from 1. Data belongs to none."""
         kind = KINDS[step.partition("/")[0]]
-        if not kind.is_stored:
+        if not kind.is_reported or not self.store.is_finished(step):
             return 0
         record = self.record(step)
         before = (self.tasks_learned(parent) for parent in record["parents"].values())
@@ -155,8 +183,10 @@ class Scorer:
         def row(step: int, name: str, value: float, task: str | None = None) -> Row:
             return {"step": step, "task": task or list(run.tasks)[step - 1], "name": name, "value": value}
 
-        for step, record in records.items():
+        for step, record in ((step, record) for step, record in records.items() if step not in run.saved):
             yield from (row(self.tasks_learned(step), *x) for x in KINDS[record["kind"]].measurements(record["facts"]))
+            for task, (copied, count) in copied_samples(self.store, step).items():
+                yield row(self.tasks_learned(step), "samples_copied_share", copied / count, task)
         sizes = [1 if isinstance(detail, str) else len(detail) for detail in run.tasks.values()]
         for number, steps in run.prototype_checks:
             stored, *true = (load_file(self.store.file(step, PROTOTYPES))["means"] for step in steps)
@@ -164,3 +194,12 @@ class Scorer:
             scopes = {"first": 1, "first_task": sizes[0], "old": sum(sizes[: number - 1])}
             for scope, count in scopes.items() if len(run.evaluations) > 1 else ():
                 yield row(number, f"prototype_error_{scope}", float(distances[: count or None].mean()))
+
+
+def _earlier_table(run: Run) -> dict[int, list[TaskScore]]:
+    """The scores from before a saved state."""
+    found = {
+        (x["step"], x["task"]): TaskScore(x["metric"], x["n_items"], x["score"]) for x in run.history.get("scores", ())
+    }
+    tasks = list(run.history.get("tasks", ()))
+    return {n: [found.get((n, task), TaskScore("", 0, None)) for task in tasks[:n]] for n in range(1, len(tasks) + 1)}

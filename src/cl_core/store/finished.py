@@ -1,4 +1,4 @@
-"""Finds the steps behind a finished run, from its folder under <output>/runs."""
+"""Finds the steps behind a finished run, from its folder under <output>/runs or from its saved state."""
 
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,17 @@ from cl_core.config.code import make_importable, source_of
 from cl_core.errors import UserError
 from cl_core.files import read_json
 from cl_core.store.records import check_format
+from cl_core.store.saved import STATE, SavedState
 from cl_core.store.steps import AnyStep, Ref
 from cl_core.store.store import Store
 
 
 class FinishedRun:
     def __init__(self, folder: Path, store: Path | None) -> None:
-        view = _read_view(folder)
-        self.folder = folder
-        self.output = folder.resolve().joinpath(*[".."] * 5).resolve()
+        self.folder, self.output = folder, folder.resolve().joinpath(*[".."] * 5).resolve()
+        self.saved = SavedState(folder) if (folder / STATE).exists() else None
+        self.view: dict[str, Any] = {"steps": [self.saved.state.evaluation]} if self.saved else _read_view(folder)
+        view, store = self.view, self.saved.store.root if self.saved else store
         last = [step for step in view["steps"] if step.startswith("evaluate_")][-1]
         # The output folder may have moved, with its store or without.
         places = [store] if store else [self.output / "store", *([Path(view["store"])] if "store" in view else [])]
@@ -29,17 +31,23 @@ class FinishedRun:
         """The id of the last evaluation. Its parents are all that predicting needs."""
         self.is_text = last.startswith("evaluate_text/")
 
-    def import_parts(self, *steps: Ref[AnyStep]) -> None:
+    def import_parts(self, *steps: Ref[AnyStep], planned: AnyStep | None = None) -> None:
         """Make the plug-ins of these steps importable."""
         for step in steps:
             make_importable(*self.store.record(step).get("import_paths", ()))
-            for name in (part.class_path for part in self.store.step(step).parts):
+            for name in (part.class_path for part in (planned or self.store.step(step)).parts):
                 if source_of(name.rpartition(".")[0]) is None:
                     raise UserError(f"{self.folder} needs {name}. Install its package, or put it on PYTHONPATH.")
 
     def setting(self, name: str) -> Any:
         """As the user gave it. A step's record holds a local backbone only as a checksum."""
-        return yaml.safe_load((self.folder / "settings.yaml").read_bytes())["settings"][name]
+        return self.described()["settings"][name]
+
+    def described(self) -> dict[str, Any]:
+        """The run's method, seed and settings."""
+        if self.saved:
+            return self.saved.state.model_dump()
+        return dict(yaml.safe_load((self.folder / "settings.yaml").read_bytes()))
 
 
 def _read_view(folder: Path) -> dict[str, Any]:

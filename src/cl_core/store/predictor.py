@@ -1,11 +1,11 @@
 """What a text run and a vision run both offer once they are finished."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from cl_core.errors import UserError
+from cl_core.files import new_folder
 
 EXPORT_FORMAT = 1
 
@@ -33,15 +33,8 @@ class Predictor:
 
     def export(self, folder: str | Path) -> None:
         """Write the model into a new or empty folder. It appears whole or not at all."""
-        folder = Path(folder).absolute()
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise UserError(f"{folder} exists, and nothing is overwritten. Choose a new or empty folder.")
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as temporary:
-            draft = Path(temporary, "export")
-            draft.mkdir()
+        with new_folder(Path(folder)) as draft:
             self._export(draft)
-            draft.replace(folder)
 
     def _predict(self, inputs: list[Any], task: str | None) -> list[str]:
         raise NotImplementedError

@@ -36,6 +36,12 @@ class Record(TypedDict):
     remade_differently: NotRequired[bool]
     remade: NotRequired[dict[str, str]]
     """The checksums of files that were made a second time. A GPU, or another CPU, may then round differently."""
+    forgotten: NotRequired[list[str]]
+    """Files that `cl-core forget` removed."""
+    kept_scores: NotRequired[dict[str, dict[str, dict[str, Any]]]]
+    """By task and metric, the scores of the predictions that it removed."""
+    saved: NotRequired[bool]
+    """It came from a saved state, so its parents may not be in this store."""
 
 
 class Lost(UserError):

@@ -122,6 +122,8 @@ class Step(Frozen, Generic[F]):
     """It takes long. The others get a quarter of its time, and go first, which frees checkpoints sooner."""
     is_learning: ClassVar[bool] = True
     """Its time counts as the method's cost, which that of data and evaluation does not."""
+    is_reported: ClassVar[bool] = True
+    """Tables read its record, so it must stay in the store as long as steps rest on it."""
     carries: ClassVar[tuple[str, ...]] = ()
     """The files that the method takes along to a further task."""
     prunable: ClassVar[str | None] = None
@@ -143,7 +145,7 @@ class Step(Frozen, Generic[F]):
     def key(self) -> str:
         keyed = {name: x.keyed() if isinstance(x, Settings) else _as_json(x) for name, x in self._values().items()}
         slug = re.sub(r"[^a-z0-9_]+", "-", self.label.lower()).strip("-")[:60] or "step"
-        return f"{slug}-{digest([self.kind, self.version, keyed, self.roles])[:16]}"
+        return f"{slug}-{digest([self.kind, self.version, keyed, self.keyed_roles()])[:16]}"
 
     @property
     def id(self) -> Ref[Self]:
@@ -152,6 +154,9 @@ class Step(Frozen, Generic[F]):
     @cached_property
     def roles(self) -> dict[str, str]:
         return self.parents.by_role()
+
+    def keyed_roles(self) -> dict[str, str]:
+        return self.roles
 
     @property
     def settings(self) -> dict[str, Any]:

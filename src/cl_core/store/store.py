@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from filelock import FileLock
 from pydantic import ValidationError
 
-from cl_core.files import file_digest, sync, write_json
+from cl_core.files import file_digest, sync, write_json, write_jsonl
 from cl_core.store.records import FORMAT, RECORD, Lost, Record, checked, checksums, read_record
-from cl_core.store.steps import KINDS, AnyStep, F, Ref, Step
+from cl_core.store.steps import KINDS, PREDICTIONS, AnyStep, F, Ref, Step
 
 S = TypeVar("S", bound=AnyStep)
 
@@ -43,15 +43,16 @@ class Store:
         except ValidationError:
             raise Lost(self.folder(step) / RECORD, "is damaged") from None
 
-    def lineage(self, steps: Iterable[str]) -> dict[str, Record]:
-        """The records of `steps` and of all that they rest on, parents first."""
+    def lineage(self, steps: Iterable[str], first: Collection[str] = ()) -> dict[str, Record]:
+        """The records of `steps` and of all that they rest on, parents first. It starts at the steps `first`."""
         records: dict[str, Record] = {}
 
         def visit(step: str) -> None:
-            if step not in records and KINDS[step.partition("/")[0]].is_stored:
+            if step not in records and KINDS[step.partition("/")[0]].is_reported:
                 record = self.record(step)
-                for parent in record["parents"].values():
-                    visit(parent)
+                for parent in () if step in first else record["parents"].values():
+                    if not record.get("saved") or self.is_finished(parent):
+                        visit(parent)
                 records[step] = record
 
         for step in steps:
@@ -80,12 +81,12 @@ class Store:
     def progress_folder(self, step_id: str) -> Path:
         return self.root / ".progress" / step_id
 
-    def folders(self) -> list[str]:
+    def folders(self, kind: str = "[!.]*") -> list[str]:
         """Every step that has a folder, finished or damaged."""
-        return sorted(str(folder.relative_to(self.root)) for folder in self.root.glob("[!.]*/[!.]*/"))
+        return sorted(str(folder.relative_to(self.root)) for folder in self.root.glob(f"{kind}/[!.]*/"))
 
-    def ids(self) -> list[str]:
-        return list(filter(self.is_finished, self.folders()))
+    def ids(self, kind: str = "[!.]*") -> list[str]:
+        return list(filter(self.is_finished, self.folders(kind)))
 
     def lock(self, step_id: str) -> FileLock:
         """Held while a step is made or removed, so that two workflows can share a store."""
@@ -136,12 +137,37 @@ class Store:
         changes = {
             "bytes": record["bytes"] | {name: contents["bytes"][name] for name in lost},
             "remade": remade,
+            "forgotten": [name for name in record.get("forgotten", ()) if name not in lost],
             "remade_differently": any(record["sha256"][name] != checksum for name, checksum in remade.items()),
         }
         # The record goes first. If the job dies after that, the files still count as lost.
         write_json(self.folder(step_id) / RECORD, {**record, **changes})
         for name in lost:
             (draft / name).replace(self.folder(step_id) / name)
+
+    def forget(self, step_id: str, name: str) -> None:
+        """Remove a file for good. Its step stays finished, and is made again only for a step that must read it."""
+        with self.lock(step_id):
+            record = self.record(step_id)
+            (self.folder(step_id) / name).unlink(missing_ok=True)
+            write_json(self.folder(step_id) / RECORD, {**record, "forgotten": [*record.get("forgotten", ()), name]})
+
+    def redact(self, step_id: str, predictions: list[Any], kept_scores: dict[str, Any]) -> None:
+        """Keep only these of a step's predictions, and the scores of the others."""
+        with self.lock(step_id), self.draft(step_id) as draft:
+            record, file = self.record(step_id), draft / PREDICTIONS
+            write_jsonl(file, predictions)
+            changes = {
+                "bytes": {PREDICTIONS: file.stat().st_size},
+                "sha256": {PREDICTIONS: file_digest(file)},
+                "remade": {},
+            }
+            scores = {"kept_scores": record.get("kept_scores", {}) | kept_scores}
+            write_json(draft / RECORD, {**record, **changes, **scores})
+            # Both at once, or the record could describe a file that is not there.
+            self.folder(step_id).rename(old := draft.with_name(f"{draft.name}.old"))
+            draft.rename(self.folder(step_id))
+            shutil.rmtree(old)
 
     def set_aside(self, lost: Lost) -> None:
         """Move a damaged file out of its step, or a damaged record with all its step's files."""

@@ -21,9 +21,9 @@ def faults(store: Store) -> Iterator[Lost]:
             try:
                 store.file(step, name)
             except Lost as lost:
-                if lost.file.exists() or not kind or name != kind.prunable:
+                if lost.file.exists() or name not in (kind and kind.prunable, *record.get("forgotten", ())):
                     yield lost
-        for parent in record["parents"].values():
+        for parent in () if record.get("saved") else record["parents"].values():
             parents_kind = KINDS.get(parent.partition("/")[0])
-            if parents_kind and parents_kind.is_stored and not store.folder(parent).exists():
+            if parents_kind and parents_kind.is_reported and not store.folder(parent).exists():
                 yield Lost(store.folder(parent) / RECORD, "is missing, and other steps rest on it")

@@ -12,6 +12,8 @@ def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
     method = frozen_method(job, job.step.parents.model, job.step.answering)
     rows = []
     for number, (task, shape) in enumerate(method.tasks.items()):
+        if task not in job.step.parents.data:
+            continue
         job.progress("task", number + 1, len(method.tasks))
         examples = read_examples(job.store.folder(job.step.parents.data[task]))
         questions = method.lm.template.questions(task, [example.input for example in examples], shape.answer_room)

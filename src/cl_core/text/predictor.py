@@ -4,16 +4,15 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from cl_core.config.text import SCRATCH
-from cl_core.data.models import folder_digest, hub_folder
 from cl_core.errors import UserError, unknown
 from cl_core.store.finished import FinishedRun
 from cl_core.store.predictor import Predictor
 from cl_core.store.steps import Ref
+from cl_core.text.backbones import find_backbone
 from cl_core.text.data.user_tasks import cell_text
 from cl_core.text.export import export_text
 from cl_core.text.method import TextMethod, build_method, restore
-from cl_core.text.steps import BY_CONTENT, EvaluateText, TrainTask
+from cl_core.text.steps import EvaluateText
 
 
 class TextPredictor(Predictor):
@@ -22,7 +21,7 @@ class TextPredictor(Predictor):
         self._store, self._evaluation = run.store, run.store.step(Ref[EvaluateText](run.evaluation))
         self._model = self._evaluation.parents.model
         run.import_parts(self._model)
-        self._backbone = _find_backbone(run, self._model, backbone)
+        self._backbone = find_backbone(run, self._model, backbone)
         self._method = self._load().to(device)
         self.names = list(self._method.tasks)
 
@@ -49,19 +48,3 @@ class TextPredictor(Predictor):
     def _export(self, folder: Path) -> None:
         # A copy of its own, since exporting may change it.
         export_text(self._load(), self._backbone, folder)
-
-
-def _find_backbone(run: FinishedRun, model: Ref[TrainTask], given: Path | None) -> Path | None:
-    record, step = run.store.record(model), run.store.step(model)
-    name, revision = step.backbone.backbone, step.backbone.backbone_revision
-    if name == SCRATCH:
-        return None
-    is_local = name.startswith(BY_CONTENT)
-    usual = Path(run.setting("backbone")).expanduser() if is_local else hub_folder(run.output / "data", name, revision)
-    places = [given] if given else [usual, Path(record.get("backbone_folder") or usual)]
-    folder = next((place for place in places if (place / "config.json").is_file()), None)
-    if folder is None:
-        raise UserError(f"the run's backbone is not in {places[-1]}. Say where it is with --backbone.")
-    if is_local and step.peft and BY_CONTENT + folder_digest(folder) != name:
-        raise UserError(f"{folder} is not the model that these adapters were trained on. Name that with --backbone.")
-    return folder.absolute()

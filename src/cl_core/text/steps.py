@@ -207,7 +207,8 @@ class UpdatePrototypes(ModelStep[Facts]):
 class EvaluationParents(Parents):
     model: Ref[TrainTask]
     backbone: Ref[DownloadBackbone] | None = None
-    data: dict[str, Ref[PrepareText]]
+    data: dict[str, Ref[PrepareText]] = field(default_factory=dict)
+    """Of those of the model's tasks that can still be scored."""
 
 
 class EvaluateText(ModelStep[Facts]):

@@ -37,9 +37,10 @@ def classifier_state(store: Store, parents: EvaluationParents, device: str) -> d
 def evaluate_vision(job: Job[EvaluateVision, Facts]) -> None:
     classes, parents = job.step.classes, job.step.parents
     objective = folded_network(job.store, parents.encoder, job.device)
-    images = Images(job.store.folder(parents.images), classes, 0, job.device)
+    scored = job.step.scored or classes
+    images = Images(job.store.folder(parents.images), scored, 0, job.device)
     state = classifier_state(job.store, parents, job.device)
     classifier: Classifier = build_part(job.step.classifier)
     predicted = classifier.scores(objective, classifier.prepare(state), plain_features(objective, images)).argmax(dim=1)
     pairs = zip(images.labels.tolist(), predicted.tolist(), strict=True)
-    write_jsonl(job.out / PREDICTIONS, ({"label": classes[a], "prediction": classes[b]} for a, b in pairs))
+    write_jsonl(job.out / PREDICTIONS, ({"label": scored[a], "prediction": classes[b]} for a, b in pairs))

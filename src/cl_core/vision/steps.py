@@ -7,6 +7,7 @@ from cl_core.config import vision
 from cl_core.config.catalog import Download
 from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split
+from cl_core.errors import UserError
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile
 from cl_core.store.steps import PROTOTYPES, WEIGHTS, Context, F, Facts, Frozen, Measurement, Parents, Ref, Step
 from cl_core.vision.data.sources import Source
@@ -56,7 +57,7 @@ class PrepareImages(Step[ImageFacts]):
     kind = "prepare_images"
     function = "cl_core.vision.data.prepare.prepare_images"
     facts = ImageFacts
-    uses_torch = is_learning = False
+    uses_torch = is_learning = is_reported = False
 
     parents: ImageParents = ImageParents()
     context: ImageContext = ImageContext()
@@ -67,14 +68,15 @@ class PrepareImages(Step[ImageFacts]):
 
     @property
     def origin(self) -> ImageOrigin:
-        assert self.context.origin, "only a planned step has one"
+        if not self.context.origin:
+            raise UserError(f"{self.id} holds an earlier state of an image set, and cannot be made again.")
         return self.context.origin
 
     def disk_bytes(self) -> float:
-        return 3 * self.size**2 * self.origin.images
+        return 3 * self.size**2 * self.origin.images if self.context.origin else 0
 
     def minutes(self) -> float:
-        return 15 + self.origin.images / 1000
+        return 15 + (self.origin.images if self.context.origin else 0) / 1000
 
 
 class EncoderContext(Context):
@@ -92,6 +94,11 @@ class EncoderStep(Step[F]):
 
     context: EncoderContext = EncoderContext()
     seed: int
+    content: str | None = None
+    """Of a user's images, the digest of the classes that it reads. It stands in the key for the whole set's step."""
+
+    def keyed_roles(self) -> dict[str, str]:
+        return {role: step for role, step in self.roles.items() if role != "images" or not self.content}
 
 
 class EncoderFacts(Facts):
@@ -247,3 +254,5 @@ class EvaluateVision(EncoderStep[Facts]):
     parents: EvaluationParents
     classifier: PartSetting
     classes: list[str]
+    scored: list[str] | None = None
+    """The classes whose images are there to be scored, unless that is all of them."""

@@ -19,6 +19,8 @@ PAPER_SIZES: dict[Split, int] = {"train": 3000, "validation": 256, "test": 256}
 
 def prepare_text(job: Job[PrepareText, TextDataFacts]) -> None:
     user = job.step.context.user
+    if job.step.content and not user:
+        raise UserError(f"the examples of {job.step.task} are needed again, and their file is gone. Put it back.")
     examples = _user_split(job.step, user) if user else _shipped_split(job)
     write_jsonl(job.out / EXAMPLES, (example.as_json() for example in examples))
     job.facts["examples"] = len(examples)
@@ -34,8 +36,8 @@ def content_digest(examples: Sequence[Example]) -> str:
 
 def _user_split(step: PrepareText, user: UserFiles) -> list[Example]:
     task = Task(**user.task)
-    pools = user_pools(task, user.scored, Path(step.context.data), lambda note: None)
-    examples = user_split(task, pools, user.split, user.limit)
+    pools = user_pools(task, user.scored, Path(step.context.data), lambda note: None, partly=True)
+    examples = user_split(task, pools, user.split, user.limit) if user.split in pools else []
     if content_digest(examples) != step.content:
         raise UserError(f"the files of {step.task} have changed since this run was planned. Run the command again.")
     return examples

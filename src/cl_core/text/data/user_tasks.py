@@ -15,14 +15,24 @@ from cl_core.text.data.tables import Note, read_records
 from cl_core.text.data.workbook import Unreadable
 
 
-def user_pools(task: Task, scored: Split, data_folder: Path, note: Note) -> Pools:
+def files_of(task: Task) -> dict[Split, Path]:
     files: dict[Split, Path | None] = {"train": task.train, "validation": task.valid, "test": task.test}
-    if task.hub:
-        files |= hub_files(task.hub, data_folder)
-    pools = {split: read_file(path, task, note) for split, path in files.items() if path}
-    pools = Selection.of(task).filtered(pools)
-    if missing := missing_splits(pools, scored):
-        pools |= hold_out(pools["train"], missing, task.holdout, lambda example: example.input)
+    return {split: path for split, path in files.items() if path}
+
+
+def user_pools(task: Task, scored: Split, data_folder: Path, note: Note, partly: bool = False) -> Pools:
+    """With `partly`, a file may be gone, and the splits that depend on it are then left out."""
+    files = hub_files(task.hub, data_folder) if task.hub else files_of(task)
+    pools = {split: read_file(path, task, note) for split, path in files.items() if path.exists() or not partly}
+    if "train" not in pools:
+        # Which labels a number keeps follows from the training file.
+        pools = {} if isinstance(task.labels, int) else pools
+        kept = task.labels if isinstance(task.labels, list) else None
+        pools = {split: [x for x in pool if kept is None or x.targets[0] in kept] for split, pool in pools.items()}
+    else:
+        pools = Selection.of(task).filtered(pools)
+        if missing := missing_splits(files, scored):
+            pools |= hold_out(pools["train"], missing, task.holdout, lambda example: example.input)
     for split, examples in pools.items():
         if not examples:
             raise UserError(f"no {split} examples are left. Add examples, or change `labels` or `holdout`.")

@@ -11,7 +11,7 @@ from cl_core.files import digest
 from cl_core.jobs.downloads import check_download
 from cl_core.jobs.job import Job
 from cl_core.vision.data.pixels import decode
-from cl_core.vision.data.sources import Scan, digest_of, forget_scan, read_content, scan
+from cl_core.vision.data.sources import Scan, digest_of, read_content, scan
 from cl_core.vision.steps import Choice, ImageFacts, PrepareImages
 
 Selection = dict[str, list[int]]
@@ -60,8 +60,6 @@ def prepare_images(job: Job[PrepareImages, ImageFacts]) -> None:
         if position in offsets:
             content = read_content(picture)
             if (picture.label, digest_of(content)) != found[position]:
-                # The scan's cache cannot see an edit that kept a file's size and time.
-                forget_scan(source, Path(origin.scans))
                 raise changed
             with (job.out / files[picture.label]).open("r+b") as file:
                 file.seek(offsets.pop(position))

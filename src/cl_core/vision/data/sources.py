@@ -68,7 +68,7 @@ def user_sources(dataset: Dataset, data_folder: Path) -> dict[Split, Source]:
 
 def scan(source: Source, cache_folder: Path, note: Note = lambda message: None) -> Scan:
     """Decode each image once, so that a corrupt one is named now. Later scans skip the unchanged ones."""
-    cache_file = _cache_file(source, cache_folder)
+    cache_file = cache_folder / f"{digest(asdict(source))[:24]}.json"
     cache = read_note(cache_file)
     stamps: dict[str, str] = cache.get("stamps", {})
     sound = set(cache.get("sound", []))
@@ -93,14 +93,6 @@ def scan(source: Source, cache_folder: Path, note: Note = lambda message: None) 
     if fresh != cache:
         write_json(cache_file, fresh)
     return found
-
-
-def forget_scan(source: Source, cache_folder: Path) -> None:
-    _cache_file(source, cache_folder).unlink(missing_ok=True)
-
-
-def _cache_file(source: Source, cache_folder: Path) -> Path:
-    return cache_folder / f"{digest(asdict(source))[:24]}.json"
 
 
 def read_content(picture: Picture) -> bytes | np.ndarray:

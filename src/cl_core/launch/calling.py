@@ -1,0 +1,37 @@
+"""Runs the workflow for the Python API."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cl_core.bundle import BUNDLE
+from cl_core.config.load import load_project
+from cl_core.errors import UserError
+from cl_core.plan.planner import make_plan
+
+
+def call_snakemake(configs: Sequence[Mapping[str, Any] | str | Path], cores: int | str, gpus: int) -> None:
+    # In a study folder, its own Snakefile and config/config.yaml count.
+    is_study_folder = Path("Snakefile").is_file() and Path("config", "config.yaml").is_file()
+    root = Path() if is_study_folder else BUNDLE
+    with tempfile.TemporaryDirectory() as folder:
+        files = [_as_file(config, Path(folder, f"config{number}.json")) for number, config in enumerate(configs, 1)]
+        # Planned here too, so that a fault in the config is raised with its own message.
+        plan = make_plan(load_project(root, files))
+        options = ["--snakefile", str(root / "Snakefile"), "--cores", str(cores), "--resources", f"gpu={gpus}"]
+        options += ["--configfile", *map(str, files)] if files else []
+        if subprocess.run([sys.executable, "-m", "snakemake", "all_tables", *options], check=False).returncode:
+            raise UserError(
+                f"the workflow failed. Its output has the cause, and {plan.config.output / 'logs'} the logs."
+            )
+
+
+def _as_file(config: Mapping[str, Any] | str | Path, file: Path) -> Path:
+    if not isinstance(config, Mapping):
+        return Path(config)
+    file.write_text(json.dumps(dict(config), default=str, ensure_ascii=False, indent=1), encoding="utf-8")
+    return file

@@ -1,0 +1,138 @@
+"""Removes a task's or a class's examples from the store and the output. Models and scores stay."""
+
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+from cl_core.config.load import Project
+from cl_core.errors import UserError, unknown
+from cl_core.files import read_jsonl, write_jsonl
+from cl_core.metrics.text import METRICS
+from cl_core.report.copies import copied_samples
+from cl_core.report.freshness import mark_stale
+from cl_core.report.page import section_file
+from cl_core.report.scoring import score_text
+from cl_core.store.records import Record
+from cl_core.store.steps import EXAMPLES, PREDICTIONS, SAMPLES
+from cl_core.store.store import Store
+from cl_core.text.steps import EvaluateText, PrepareText
+from cl_core.vision.steps import PrepareImages
+
+
+@dataclass(frozen=True)
+class Removal:
+    path: Path
+    what: str
+    do: Callable[[], object]
+
+
+class Forgetting:
+    def __init__(self, project: Project, tasks: Collection[str], classes: Collection[str]) -> None:
+        self.project, self.tasks, self.classes = project, set(tasks), set(classes)
+        self.store, self.output = Store(project.config.store_folder), project.config.output
+        self.records = {step: self.store.record(step) for step in self.store.ids()}
+        for what, names, known in (("task", tasks, self._known_tasks()), ("class", classes, self._known_classes())):
+            for name in (name for name in names if name not in known):
+                raise UserError(f"{self.store.root}: {unknown(what, name, known)}")
+
+    def copies(self) -> dict[str, tuple[int, int]]:
+        """For each task, how many of its pseudo-samples equal a training input, and how many there are."""
+        found = [
+            copied_samples(self.store, step) for step, record in self.records.items() if SAMPLES in record["bytes"]
+        ]
+        counts = {task: [x[task] for x in found if task in x] for task in sorted(self.tasks)}
+        return {task: (sum(x[0] for x in own), sum(x[1] for x in own)) for task, own in counts.items() if own}
+
+    def removals(self) -> list[Removal]:
+        """The copies in the output come first, so that an interrupted command finds the task in the store again."""
+        return [*self._from_output(), *self._leftovers(), *(x for step in self.records for x in self._from_step(step))]
+
+    def _known_tasks(self) -> set[str]:
+        return {task for record in self.records.values() for task in _tasks_of(record)}
+
+    def _known_classes(self) -> set[str]:
+        prepared = (x for x in self.records.values() if x["kind"] == PrepareImages.kind)
+        return {name for record in prepared for name in record["facts"]["classes"]}
+
+    def _from_step(self, step: str) -> Iterator[Removal]:
+        record, folder = self.records[step], self.store.folder(step)
+        own, names = self.tasks & _tasks_of(record), {}
+        if record["kind"] == PrepareImages.kind:
+            entries = record["facts"]["classes"]
+            names = {entries[x]["file"]: f"{entries[x]['count']} images of {x}" for x in self.classes & entries.keys()}
+        elif own:
+            names = {EXAMPLES: f"the examples of {min(own)}", SAMPLES: "pseudo-samples"}
+        for name in (name for name in names if name in record["bytes"] and name not in record.get("forgotten", ())):
+            yield Removal(folder / name, names[name], partial(self.store.forget, step, name))
+        if own and record["kind"] == EvaluateText.kind:
+            rows = read_jsonl(self.store.file(step, PREDICTIONS))
+            if count := sum(row["task"] in own for row in rows):
+                kept = {
+                    task: self._scores(task, [x for x in rows if x["task"] == task])
+                    for task in own & {x["task"] for x in rows}
+                }
+                rest = [row for row in rows if row["task"] not in own]
+                yield Removal(
+                    folder / PREDICTIONS, f"{count} predictions", partial(self.store.redact, step, rest, kept)
+                )
+
+    def _scores(self, task: str, rows: list[dict[str, object]]) -> dict[str, dict[str, object]]:
+        """Under every metric that a table may ask for later, since the predictions cannot be scored again."""
+        defined = self.project.config.tasks.get(task)
+        return {name: asdict(score_text(name, rows)) for name in {*METRICS, *([defined.metric] if defined else [])}}
+
+    def _leftovers(self) -> Iterator[Removal]:
+        """Logs can quote an example, and a step that was killed or damaged leaves its files behind."""
+        touched = {step for step, record in self.records.items() if self.tasks & _tasks_of(record)}
+        for log in sorted(self.output.glob("logs/*/*.log")):
+            step = f"{log.parent.name}/{log.stem}"
+            if step in touched or (self.tasks and step not in self.records):
+                yield Removal(log, "a log", log.unlink)
+        for folder in (*self.store.root.glob(".damaged/*/*/*/"), *self.store.root.glob(".drafts/*/*/")):
+            if any(self._may_hold_examples(file) for file in folder.iterdir()):
+                yield Removal(folder, "what a damaged or killed step left", partial(shutil.rmtree, folder))
+        for step in (step for step in self.store.folders() if step not in self.records):
+            if any(self._may_hold_examples(file) for file in self.store.folder(step).iterdir()):
+                yield Removal(self.store.folder(step), "a damaged step", partial(self.store.remove, step))
+
+    def _may_hold_examples(self, file: Path) -> bool:
+        return bool(self.classes if file.suffix == ".npy" else self.tasks and file.suffix in (".jsonl", ".tmp"))
+
+    def _from_output(self) -> Iterator[Removal]:
+        studies = set()
+        for file in sorted(self.output.glob("runs/*/*/*/*/*/*.jsonl")) if self.tasks else ():
+            if (kept := self._lines_of_others(file)) is not None:
+                studies.add(file.relative_to(self.output).parts[1])
+                yield Removal(file, f"rows of {file.parent.name}", partial(write_jsonl, file, kept))
+        for study in sorted(studies):
+            tables = (self.output / "tables" / study).glob("*.csv")
+            listings = [x for x in tables if x.read_bytes().startswith(b"method,order,input,target")]
+            files = [x.with_suffix(suffix) for x in listings for suffix in (".csv", ".md", ".tex")]
+            for file in filter(Path.exists, [*files, section_file(self.output, study)]):
+                yield Removal(file, "a page that can list pseudo-samples", partial(self._unpublish, study, file))
+        if studies and (page := self.output / "report.html").exists():
+            yield Removal(page, "a page that can list pseudo-samples", page.unlink)
+
+    def _lines_of_others(self, file: Path) -> list[dict[str, object]] | None:
+        """None if nothing in the file has to go. A pseudo-sample of one task may repeat another's text."""
+        try:
+            rows = read_jsonl(file)
+        except ValueError:
+            return []
+        if not any(row.get("task") in self.tasks for row in rows):
+            return None
+        return [] if file.parent.name == "samples" else [row for row in rows if row["task"] not in self.tasks]
+
+    def _unpublish(self, study: str, file: Path) -> None:
+        mark_stale(self.output, study)
+        file.unlink()
+
+
+def _tasks_of(record: Record) -> set[str]:
+    """The text tasks whose examples, real or generated, a step may hold."""
+    if record["kind"] == PrepareText.kind:
+        return {record["settings"]["task"]}
+    scored = (role.removeprefix("data ") for role in record["parents"] if role.startswith("data "))
+    return {*scored, *record["facts"].get("replay", ()), *record["facts"].get("tasks", ())}

@@ -1,0 +1,53 @@
+"""Checks that a method can go on from a saved state."""
+
+from pathlib import Path
+
+from cl_core.config.resolve import Method
+from cl_core.config.text import Backbone
+from cl_core.config.vision import Network
+from cl_core.data.models import folder_digest
+from cl_core.errors import UserError
+from cl_core.store.saved import SavedState
+
+FIXED = {
+    "learner",
+    "objective",
+    *(Backbone.model_fields.keys() - {"backbone", "max_input_words", "max_answer_words", "dropout"}),
+    *(Network.model_fields.keys() - {"head_scale"}),
+    "peft_rank",
+    "peft_scale",
+    "latent_size",
+    "latent_scale",
+}
+"""The shared settings that shape the saved weights, or what they mean."""
+
+
+def check_continuation(saved: SavedState, method: Method) -> None:
+    if any(chosen.part.old_data != "none" for chosen in method.parts.values()) or saved.state.needs_old_data:
+        raise UserError("`continue_from` cannot serve a method that needs the old tasks' data. Choose another.")
+    before, now = saved.state.settings, method.flat()
+    # Of a plug-in's settings, any may shape its weights.
+    own = {
+        name
+        for role in ("learner", "objective")
+        if (chosen := method.parts.get(role))
+        for name, item in chosen.part.declares.items()
+        if (bool(chosen.part.code) and item.read_from == "first_task" if item.fixed is None else item.fixed)
+    }
+    changed = [name for name in now if name in FIXED | own and before.get(name, now[name]) != now[name]]
+    if bool(before.get("bag_of_words_weight")) != bool(now.get("bag_of_words_weight")):
+        changed.append("bag_of_words_weight")
+    if "backbone" in now and not _is_same_backbone(saved, now["backbone"]):
+        changed.append("backbone")
+    for name in changed:
+        raise UserError(
+            f"`{name}` cannot change in the middle of a run. It is {now.get(name)!r} here, and {before.get(name)!r} in "
+            f"{saved.folder}. Set it to that."
+        )
+
+
+def _is_same_backbone(saved: SavedState, name: str) -> bool:
+    """The state holds the model, so a folder that is named need not exist."""
+    if saved.backbone and (folder := Path(name).expanduser()).is_dir():
+        return folder_digest(folder.absolute()) == folder_digest(saved.backbone)
+    return saved.state.settings["backbone"] in (name, Path(name).name)

@@ -1,0 +1,122 @@
+"""A saved state: the last steps of a run, in a folder of their own, with the run's settings and scores."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from cl_core.bundle import COMMAND
+from cl_core.config.schema import Family
+from cl_core.errors import UserError
+from cl_core.files import digest, file_digest, read_json, write_json
+from cl_core.store.records import FORMAT, RECORD, Lost, check_format, checksums
+from cl_core.store.retention import FINAL, claim
+from cl_core.store.store import Store
+
+STATE = "state.json"
+STEPS = "steps"
+BACKBONE = "backbone"
+
+
+class History(BaseModel):
+    """What a run has been through. It holds scores, and no example."""
+
+    tasks: dict[str, Any] = {}
+    """In the order learned. Text: the name of each task's metric. Vision: its classes."""
+    scores: list[dict[str, Any]] = []
+    """As the rows of scores.csv."""
+    single_task: dict[str, float] = {}
+    train_seconds: float = 0
+    critical_path_seconds: float = 0
+
+
+class State(BaseModel):
+    format: int = FORMAT
+    family: Family
+    method: str
+    seed: int
+    settings: dict[str, Any]
+    history: History
+    needs_old_data: bool
+    model: str
+    prototypes: str | None
+    evaluation: str
+    """These three are ids of steps in the folder. Of the last, only the record is there."""
+    files: dict[str, str] = {}
+    """The SHA-256 of every other file."""
+
+    def write(self, folder: Path) -> None:
+        files = {str(x.relative_to(folder)): file_digest(x) for x in sorted(folder.rglob("*")) if x.is_file()}
+        content = self.model_dump() | {"files": files}
+        write_json(folder / STATE, content | {"sha256": digest(content)})
+
+
+class SavedState:
+    def __init__(self, folder: Path) -> None:
+        """Checks every file."""
+        self.folder, self.store, file = folder.absolute(), Store(folder.absolute() / STEPS), folder / STATE
+        if not file.is_file():
+            raise UserError(f"{folder} is not a saved state. Write one with `{COMMAND} save RUN {folder}`.")
+        try:
+            content = read_json(file)
+            check_format(file, content["format"])
+            if content.pop("sha256") != digest(content):
+                raise ValueError
+            self.state = State.model_validate(content)
+        except (ValueError, KeyError, TypeError, ValidationError):
+            raise UserError(f"{file} is damaged. Copy the folder again, or save the run again.") from None
+        for name, checksum in self.state.files.items():
+            if not (folder / name).is_file() or file_digest(folder / name) != checksum:
+                raise UserError(f"{folder / name} is missing or damaged. Copy the folder again, or save the run again.")
+
+    @property
+    def steps(self) -> list[str]:
+        """Those that a further task reads."""
+        return list(filter(None, [self.state.model, self.state.prototypes]))
+
+    @property
+    def backbone(self) -> Path | None:
+        return self.folder / BACKBONE if any(name.startswith(f"{BACKBONE}/") for name in self.state.files) else None
+
+    def check_fits(self, store: Store) -> None:
+        """A step has one copy in a store, and further steps are keyed by its name."""
+        for step in filter(store.is_finished, self.steps):
+            saved, own = (checksums(place.record(step)) for place in (self.store, store))
+            if any(own.get(name) not in (checksum, None) for name, checksum in saved.items()):
+                raise UserError(
+                    f"{store.root} holds another copy of {step} than {self.folder}, as a GPU can make. Go on in a new "
+                    "`output`."
+                )
+
+    def copy_into(self, store: Store) -> None:
+        claim(store, self.state.model, FINAL)
+        for step in self.steps:
+            record = self.store.record(step)
+            with store.lock(step), store.draft(step) as draft:
+                lost = [name for name in record["bytes"] if not _is_sound(store, step, name)]
+                for name in lost:
+                    shutil.copyfile(self.store.file(step, name), draft / name)
+                if not store.is_finished(step):
+                    store.publish(step, draft, dict(record))
+                    continue
+                for name in lost:
+                    (draft / name).replace(store.folder(step) / name)
+
+
+def copy_step(store: Store, step: str, target: Store, names: tuple[str, ...]) -> None:
+    """With only the files `names`, and a record that names no place on this machine."""
+    record, folder = store.record(step), target.folder(step)
+    folder.mkdir(parents=True)
+    files = [Path(shutil.copyfile(store.file(step, name), folder / name)) for name in names if name in record["bytes"]]
+    left_out = ("backbone_folder", "import_paths", "remade", "remade_differently", "forgotten", "kept_scores")
+    contents = {"bytes": {x.name: x.stat().st_size for x in files}, "sha256": {x.name: file_digest(x) for x in files}}
+    kept = {name: value for name, value in record.items() if name not in left_out}
+    write_json(folder / RECORD, kept | contents | {"keep": None, "saved": True})
+
+
+def _is_sound(store: Store, step: str, name: str) -> bool:
+    try:
+        return bool(store.file(step, name))
+    except Lost:
+        return False

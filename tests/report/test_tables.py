@@ -240,8 +240,7 @@ def hostile(tmp_path_factory):
     samples = [{"task": "colours", "status": "kept", "input": text, "target": "=1+1"} for text in (SCRIPT, "x x")]
     overwrite(agenda.store, steps_of(agenda.plan, "generate_replay")[0].id, "samples.jsonl", samples)
     tables = build(config)
-    write_json(folder / "listed", {"studies": ["s"]})
-    write_page(folder / "out/report.html", folder / "listed")
+    write_page(folder / "out/report.html", ["s"])
     return config, tables
 
 

@@ -188,6 +188,7 @@ methods:
       doc: Distils the old logits on new images, and classifies with its head.
       part:
         class: cl_core.vision.methods.lwf.Lwf
+        local_cross_entropy: true
         first_task: finetune
         declares: &lwf
           lwf_weight: {default: 10, doc: Weight of the distillation term.}
@@ -230,6 +231,7 @@ methods:
       doc: Anchors the weights that mattered to earlier tasks.
       part:
         class: cl_core.vision.methods.ewc.Ewc
+        local_cross_entropy: true
         copies: 2
         declares:
           ewc_weight: {default: 1000, read_from: second_task, doc: Weight of half the weighted squared distance.}
@@ -282,6 +284,7 @@ methods:
       doc: Replays generated images. Only the head learns to tell old classes from new.
       part:
         class: cl_core.vision.methods.abd.Abd
+        local_cross_entropy: true
         uses: [generator]
         first_task: finetune
         declares:
@@ -296,6 +299,7 @@ methods:
       doc: Pins logits on generated images and angles on real ones, then refines the head.
       part:
         class: cl_core.vision.methods.r_dfcil.RDfcil
+        local_cross_entropy: true
         uses: [generator]
         first_task: finetune
         declares: &r_dfcil_weights
@@ -319,6 +323,7 @@ methods:
       doc: R-DFCIL with matched feature statistics and balanced head norms.
       part:
         class: cl_core.vision.methods.ccil.Ccil
+        local_cross_entropy: true
         uses: [generator]
         declares:
           <<: *r_dfcil_weights
@@ -345,6 +350,7 @@ methods:
       doc: LwF that also distils on new images disguised as old classes, with covariances that follow the drift.
       part:
         class: cl_core.vision.methods.apr.Apr
+        local_cross_entropy: true
         first_task: finetune
         reads_prototypes: true
         covariances: 1

@@ -9,6 +9,14 @@ default-resources:
   slurm_extra: "'--signal=TERM@120'"
   # slurm_account: my_account
   # slurm_partition: gpu
+  # A type of card. Use this and not `gres`, which would ask for a second GPU.
+  # gpu_model: a100
+
+# The one queued rule that needs no GPU.
+set-resources:
+  prepare_images:
+    gpu_model: 0
+    # slurm_partition: cpu
 
 # Without an accounting database, Snakemake never sees a job finish unless it asks squeue:
 # slurm-status-command: squeue

@@ -1,9 +1,12 @@
 """Errors that the user can fix. They are printed without a traceback."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable
 
 KeyPath = tuple[str | int, ...]
+INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
 
 
 class UserError(Exception):
@@ -24,5 +27,7 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> str:
     names = sorted(choices)
     close = difflib.get_close_matches(name, names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
+    if close and unicodedata.normalize("NFC", close[0]) == unicodedata.normalize("NFC", name):
+        hint = f" The two spell their accents differently: {name!a} and {close[0]!a}."
     listing = ", ".join(names[:60]) + (", ..." if len(names) > 60 else "")
     return f"unknown {what} {name!r}.{hint} Choose from: {listing or '(none)'}."

@@ -72,7 +72,7 @@ def test_a_killed_job_frees_its_slot(tmp_path):
 
 
 def test_the_device_list_is_left_alone_and_running_out_of_memory_names_settings(tmp_path, monkeypatch):
-    chosen, cards = [], [SimpleNamespace(uuid=f"{tmp_path.name}-{card}") for card in CARDS]
+    chosen, cards = [], [SimpleNamespace(uuid=f"{tmp_path.name}-{card}", major=9, minor=0) for card in CARDS]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
     monkeypatch.setenv("SLURM_JOB_ID", "1")
     fakes = {"is_available": lambda: True, "device_count": lambda: 2, "get_device_properties": cards.__getitem__}

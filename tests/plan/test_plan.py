@@ -191,4 +191,5 @@ def test_requests_fit_the_step_and_grow_on_a_retry(tmp_path):
 
     assert [request("train_task", "mem_mb", attempt) for attempt in (1, 2, 3)] == [1000, 1500, 2250]
     assert [request(kind, "runtime", 1) for kind in ("train_task", "evaluate_text")] == [200, 50]
+    assert [request(kind, "runtime", 3) for kind in ("train_task", "evaluate_text")] == [200, 113]
     assert request("train_task", "gpu", 2) == 0

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from cl_core.cli.init import init
 from cl_core.cli.models import export, predict, save
-from cl_core.cli.studies import forget, graph, prune, redo, status, verify
-from cl_core.errors import UserError
+from cl_core.cli.studies import check, forget, graph, prune, redo, status, verify
+from cl_core.errors import INTERRUPTED, UserError
 
 
 def main(words: Sequence[str] | None = None) -> None:
@@ -23,6 +23,8 @@ def main(words: Sequence[str] | None = None) -> None:
         arguments.command(arguments)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -30,16 +32,17 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--workflow", type=Path, default=Path(), help="the folder with the Snakefile (default: here)")
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
     commands: dict[Callable[[argparse.Namespace], None], argparse.ArgumentParser] = {}
-    for command in (init, status, predict, export, save, prune, redo, verify, forget, graph):
+    for command in (init, check, status, predict, export, save, prune, redo, verify, forget, graph):
         commands[command] = choices.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         commands[command].set_defaults(command=command)
 
     commands[init].add_argument("folder", type=Path, metavar="DIR")
 
-    for command in (status, prune, redo, verify, forget, graph):
+    for command in (check, status, prune, redo, verify, forget, graph):
         commands[command].add_argument(
             "--configfile", type=Path, action="extend", nargs="+", default=[], help="as for Snakemake"
         )
+    commands[check].add_argument("--pictures", type=Path, metavar="DIR", help="also write decoded images there")
     commands[status].add_argument("--table", action="store_true", help="also print tables of the finished runs")
     for command in (prune, redo, forget):
         commands[command].add_argument("-n", "--dry-run", action="store_true", help="only say what would be deleted")

@@ -4,10 +4,13 @@ import argparse
 import json
 
 from cl_core.config.load import load_project
+from cl_core.data.hub import downloading_into
 from cl_core.errors import UserError
 from cl_core.launch.forgetting import Forgetting
+from cl_core.launch.inspecting import describe
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.launch.status import provisional_tables, status_text
+from cl_core.plan.model import SCRATCH_FOLDER
 from cl_core.plan.planner import make_plan
 from cl_core.store import retention
 from cl_core.store.steps import KINDS
@@ -21,6 +24,15 @@ def _agenda(arguments: argparse.Namespace) -> PlannedAgenda:
 
 def _store(arguments: argparse.Namespace) -> Store:
     return Store(load_project(arguments.workflow, arguments.configfile).config.store_folder)
+
+
+def check(arguments: argparse.Namespace) -> None:
+    """Read the data without training, and show its counts, some examples and all warnings."""
+    with downloading_into(SCRATCH_FOLDER / "hub"):
+        plan = make_plan(load_project(arguments.workflow, arguments.configfile))
+        for study in plan.studies.values():
+            print("\n".join(describe(plan, study, arguments.pictures)), end="\n\n")
+            print("\n".join(f"Warning: {note}" for note in study.notes) or "No warnings.", end="\n\n")
 
 
 def status(arguments: argparse.Namespace) -> None:

@@ -114,7 +114,7 @@ class Resources(Settings):
     mem_mb: Annotated[int, Field(ge=1)] = 4000
     """Host memory per job, in MB. Each retry asks for half as much again."""
     runtime: Annotated[int, Field(ge=1)] = 60
-    """Time per training job, in minutes. Other steps ask for a quarter, and each retry for half as much again."""
+    """Time per training job, in minutes. A retry resumes, and asks for the same. Other steps ask for a quarter."""
     jobs_per_gpu: Annotated[int, Field(ge=1)] = 1
     """How many of these jobs may share one card."""
     save_every_seconds: Annotated[float, Field(ge=0)] = 600

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, create_model
+from pydantic import Field, create_model, model_validator
 
 from cl_core.config.base import Model, Settings
 from cl_core.config.schema import Family, Split
@@ -26,6 +26,12 @@ class Declared(Model):
     old_behaviour: str | None = None
     """For a setting that is newer than some stored steps, the value that they were made with. At that value it stays
     out of the keys and is not passed, so it must be the constructor's default."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _truth_values(cls, value: Any) -> Any:
+        is_truth = isinstance(value, dict) and str(value.get("default")).lower() in ("true", "false")
+        return {"type": "bool"} | value if is_truth else value
 
     def annotation(self) -> Any:
         if isinstance(self.type, list):
@@ -58,6 +64,8 @@ class Part(Model):
     """A classifier that is fitted after each task, in a step of its own."""
     frozen: bool = False
     """An objective that trains on the first task only."""
+    local_cross_entropy: bool = False
+    """An objective that calls the hook of this name, so that planning can warn of tasks of one class."""
     needs_task_id: bool = False
     grows: bool = False
     copies: int = 1

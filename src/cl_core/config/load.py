@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +31,8 @@ def load_project(root: Path, overlays: Sequence[Path] = (), overrides: Mapping[s
         raise UserError(
             f"{root.absolute()} has no config/config.yaml. Go to a study folder, or make one with `{COMMAND} init`."
         )
-    shipped = Document()
-    for name in Catalog.model_fields:
-        shipped.lay_over(read_document(shipped_config(root) / f"{name}.yaml"))
-    with located(shipped):
-        catalog = validate(Catalog, shipped.values, ())
+    files = [shipped_config(root) / f"{name}.yaml" for name in Catalog.model_fields]
+    catalog = _catalog(*((file, file.exists() and file.read_bytes()) for file in files))
 
     document = Document()
     for file in (root / "config" / "config.yaml", *overlays):
@@ -46,3 +43,13 @@ def load_project(root: Path, overlays: Sequence[Path] = (), overrides: Mapping[s
         config: Config = validate(Config, document.values, ())
         plugins = [find_package(name, ("plugins", index)) for index, name in enumerate(config.plugins)]
     return Project(config, reduce(with_plugin, plugins, catalog), document, root, plugins)
+
+
+@cache
+def _catalog(*files: tuple[Path, object]) -> Catalog:
+    """Each file comes with its content, so that an edit is read anew."""
+    shipped = Document()
+    for file, _ in files:
+        shipped.lay_over(read_document(file))
+    with located(shipped):
+        return validate(Catalog, shipped.values, ())

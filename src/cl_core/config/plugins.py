@@ -2,10 +2,12 @@
 
 import importlib.util
 from pathlib import Path
+from typing import Any
 
 from cl_core.config.base import Model, validate
 from cl_core.config.catalog import Catalog, Methods, Part, ShippedMethod
 from cl_core.config.code import make_importable, package_fingerprint, source_of
+from cl_core.config.parts import PartSetting
 from cl_core.config.resolve import GROUPS
 from cl_core.config.schema import Family
 from cl_core.config.yaml_file import located, read_document
@@ -92,3 +94,20 @@ def _registered(part: Part, family: Family, package: Path, path: KeyPath) -> Par
         return part.model_copy(update={"code": package_fingerprint(module)})
     except SyntaxError as error:
         raise UserError(f"{error.filename}:{error.lineno}: {error.msg}. Correct it.") from None
+
+
+def typed_options(part: PartSetting) -> dict[str, Any]:
+    """A setting without a `type` is a float in the keys. If its default is whole, a whole value is passed as an int."""
+    spec = importlib.util.find_spec(part.class_path.partition(".")[0]) if part.code else None
+    files = (Path(folder, MANIFEST) for folder in (spec and spec.submodule_search_locations) or ())
+    if not (file := next(filter(Path.is_file, files), None)):
+        return part.options
+    manifest: Manifest = validate(Manifest, read_document(file).values, ())
+    entries = [x.part for x in (*manifest.text.values(), *manifest.vision.values()) if x.part]
+    whole = {
+        name
+        for entry in (*entries, *manifest.drifts.values(), *manifest.classifiers.values())
+        for name, item in entry.declares.items()
+        if entry.class_path == part.class_path and "type" not in item.model_fields_set and item.default.isdecimal()
+    }
+    return {name: int(x) if name in whole and x == int(x) else x for name, x in part.options.items()}

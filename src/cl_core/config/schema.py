@@ -90,7 +90,7 @@ class Task(Model):
     holdout: Holdout = 0.2
     """The share of training data that a missing split takes."""
     encoding: str | None = None
-    """The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
+    """The files' encoding, such as `cp1251`, if it is not UTF-8 or UTF-16 with a BOM."""
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     """The column separator, if it is none of `,` `;` `|` and tab."""
     sheet: str | None = None
@@ -127,6 +127,8 @@ class Dataset(Model):
     """Use only these classes."""
     holdout: Holdout = 0.2
     """The share of each class's training images that a missing split takes."""
+    pixel_range: tuple[float, float] | None = None
+    """The pixel values that become black and white, for images that use little of their type's range."""
 
     @model_validator(mode="after")
     def _one_source(self) -> "Dataset":
@@ -134,6 +136,8 @@ class Dataset(Model):
             raise ValueError("give exactly one of `path`, `train` and `hub`.")
         if self.train is None and (self.valid or self.test):
             raise ValueError("`valid` and `test` go with `train`. Remove them, or write `train` for `path`.")
+        if self.pixel_range and self.pixel_range[0] >= self.pixel_range[1]:
+            raise ValueError("`pixel_range` must name the lower value first.")
         return self
 
 
@@ -192,6 +196,9 @@ class Study(Model):
     """Values for any settings. Each method runs once for every combination of those that it reads."""
     pick: str | None = None
     """A metric. Each method reports only the point of the sweep that is best in it on validation data."""
+    refit: bool = False
+    """With `pick`, and data that has no validation split: the test scores come from runs that learned all the
+    training data. Every point of the sweep then trains twice."""
     caption: str = ""
     """Starts the caption of the study's summary."""
     tables: Annotated[dict[Name, dict[str, Any]], Definitions] = {}
@@ -202,7 +209,7 @@ class Study(Model):
     @property
     def held_out(self) -> Split:
         """Validation data is set aside only in a study that reads it."""
-        return "validation" if self.pick else self.split
+        return "validation" if self.pick and not self.refit else self.split
 
 
 class Config(Model):

@@ -43,6 +43,8 @@ class Backbone(Settings):
     """Separates the input from the answer."""
     max_input_words: PositiveInt = 192
     """Longer inputs are cut, and counted."""
+    cut_input: Annotated[Literal["end", "start", "middle"], AddedLater("end")] = "end"
+    """The part of an over-long input that is removed."""
     max_answer_words: PositiveInt = 128
     """Longer training answers are cut, and counted. References are scored whole."""
     max_tokens: Annotated[int, Field(ge=32)] = 1024

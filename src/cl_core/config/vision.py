@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from cl_core.config.base import InversionPrecision, Precision, Resources, Settings, Share
+from cl_core.config.base import AddedLater, InversionPrecision, Precision, Resources, Settings, Share
 
 
 class ImageSample(Settings):
@@ -41,9 +41,9 @@ class Network(Settings):
     stored_size: Annotated[int, Field(ge=8, le=1024)] | None = None
     """The side at which images are stored, if larger. Scoring takes the central `image_size` pixels."""
     mean: tuple[float, float, float] = (0.5071, 0.4865, 0.4409)
-    """Channel means, on a scale of 0 to 1."""
+    """Channel means, on a scale of 0 to 1. A pretrained encoder has its own, unless you set them."""
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.2673, 0.2564, 0.2762)
-    """Channel standard deviations."""
+    """Channel standard deviations. The same holds for them."""
 
     @model_validator(mode="after")
     def _consistent(self) -> "Network":
@@ -116,6 +116,8 @@ class Schedule(Settings):
     """As shares of the epochs: 45 and 90 of 100."""
     weight_decay: NonNegativeFloat = 2e-4
     """Weight decay."""
+    cross_entropy_over: Annotated[Literal["new_classes", "all_classes"], AddedLater("new_classes")] = "new_classes"
+    """The logits in the cross-entropy of LwF, EWC, ABD and their kin. Tasks of one class need `all_classes`."""
 
 
 class Adapter(Settings):

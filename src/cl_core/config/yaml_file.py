@@ -74,6 +74,8 @@ def parse_document(source: bytes | str, name: str) -> Document:
 
     try:
         root = yaml.compose(source, Loader=yaml.SafeLoader)
+    except RecursionError:
+        raise UserError(f"{name}: this YAML is nested too deeply. Flatten it.") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{name}:{mark.line + 1}" if mark else name
@@ -103,9 +105,32 @@ def located(document: Document) -> Iterator[None]:
         raise UserError(f"{place}: {error}" if place else str(error)) from None
 
 
+def check_for_snakemake(file: Path) -> None:
+    """Snakemake opens a --configfile first, as UTF-8 and with YAML's own types."""
+    read_document(file)
+    try:
+        loader = yaml.SafeLoader(file.read_text(encoding="utf-8"))
+    except (UnicodeDecodeError, yaml.YAMLError):
+        raise UserError(f"{file}: Snakemake reads a config only as UTF-8. Save it as that.") from None
+    nodes = [loader.get_single_node()]
+    while nodes:
+        if isinstance(node := nodes.pop(), yaml.MappingNode):
+            nodes += [
+                x for key, value in node.value for x in (key, value) if x is value or key.value not in ("<<", "=")
+            ]
+        elif isinstance(node, yaml.SequenceNode):
+            nodes += node.value
+        elif node:
+            try:
+                loader.construct_object(node)
+            except (yaml.YAMLError, ValueError):
+                place = f"{file}:{node.start_mark.line + 1}"
+                raise UserError(f"{place}: YAML gives {node.value!r} a meaning of its own. Put it in quotes.") from None
+
+
 if __name__ == "__main__":
     try:
         for argument in sys.argv[1:]:
-            read_document(Path(argument))
+            check_for_snakemake(Path(argument))
     except UserError as fault:
         sys.exit(f"Error: {fault}")

@@ -12,6 +12,10 @@ from cl_core.config.schema import HubData, Split
 from cl_core.errors import UserError, unknown
 from cl_core.files import digest
 
+HUB_ADVICE = (
+    "If it is gated or private, accept its terms on that page and set HF_TOKEN. Offline, set HF_HUB_OFFLINE=1 "
+    "to take it from the Hugging Face cache."
+)
 _staging: ContextVar[Path | None] = ContextVar("staging", default=None)
 
 
@@ -56,13 +60,12 @@ def _download(source: HubData, folder: Path) -> None:
         draft = Path(temporary) / "splits"
         draft.mkdir()
         try:
-            splits = datasets.load_dataset(
-                source.id, source.subset, revision=source.revision, cache_dir=str(Path(temporary) / "cache")
-            )
+            cache = None if datasets.config.HF_HUB_OFFLINE else str(Path(temporary) / "cache")
+            splits = datasets.load_dataset(source.id, source.subset, revision=source.revision, cache_dir=cache)
         except Exception as error:  # The library raises the errors of several HTTP clients, and its own.
             raise UserError(
                 f"could not load https://huggingface.co/datasets/{source.id} ({type(error).__name__}: {error!s:.300}). "
-                f"Check the id, or put its splits in {folder} as train.parquet and test.parquet."
+                f"Check the id. {HUB_ADVICE} Or put its splits in {folder} as train.parquet and test.parquet."
             ) from None
         for name, split in splits.items():
             # An image column may only point to files in the cache, which is about to go.

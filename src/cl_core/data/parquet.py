@@ -3,10 +3,23 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cl_core.errors import UserError
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A cell whose text is uncertain. It is an error only in a column that is used."""
+
+    reason: str
+
+
+HIDDEN = Unreadable(
+    "holds a hidden label, -1. Score on a split that has labels, as with `hub: {id: ..., test: validation}`"
+)
 
 
 @contextmanager
@@ -34,5 +47,4 @@ def parquet_rows(path: Path, columns: list[str]) -> Iterator[dict[str, Any]]:
         names = {column: dict(enumerate(features[column]["names"])) for column in labelled}
         for batch in file.iter_batches(batch_size=256, columns=columns):
             for row in batch.to_pylist():
-                # The Hub marks a hidden test label as -1.
-                yield row | {column: names[column].get(row[column]) for column in labelled}
+                yield row | {column: (names[column] | {-1: HIDDEN}).get(row[column]) for column in labelled}

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
+
 
 def visible_cards() -> list[str]:
     """The UUIDs of the cards that torch can use, in its order. A scheduler's device list is obeyed, never edited."""
@@ -18,6 +21,27 @@ def visible_cards() -> list[str]:
 
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     return [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
+
+
+def gpu_fault() -> str | None:
+    """Why this machine's cards cannot serve, if it has any."""
+    import torch
+
+    cure = f"Install a build of torch that suits it (this is {torch.__version__}), as docs/gpus.md explains."
+    if not torch.cuda.is_available():
+        if not torch.version.cuda:
+            return f"this build of torch cannot use the GPU. {cure}" if NVIDIA_DRIVER.exists() else None
+        try:
+            torch.cuda.init()
+        except RuntimeError as error:
+            if "too old" in str(error) or "insufficient" in str(error):
+                return f"the NVIDIA driver is too old for CUDA {torch.version.cuda}. Update it, or: {cure}"
+        return None
+    oldest = min((int(re.sub(r"\D", "", name)) for name in torch.cuda.get_arch_list() if "sm_" in name), default=0)
+    for card in map(torch.cuda.get_device_properties, range(torch.cuda.device_count())):
+        if (own := 10 * card.major + card.minor) < oldest:
+            return f"{card.name} is an sm_{own} card, and this torch needs sm_{oldest} or newer. {cure}"
+    return None
 
 
 @contextmanager

@@ -3,8 +3,10 @@
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from cl_core.config.catalog import Download
+from cl_core.data.hub import HUB_ADVICE
 from cl_core.data.models import REVISION_FILE
 from cl_core.errors import UserError
 from cl_core.files import file_digest, write_json
@@ -13,6 +15,7 @@ from cl_core.store.steps import Context, Facts, Step
 
 RETRIES = 2
 TIMEOUT_SECONDS = 60
+MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 
 
 class Place(Context):
@@ -74,21 +77,29 @@ def check_download(path: Path, download: Download) -> None:
 
 
 def download_backbone(job: Job[DownloadBackbone, Facts]) -> None:
-    from huggingface_hub import HfApi, snapshot_download
+    from huggingface_hub import HfApi, constants, snapshot_download
 
     name, target = job.step.backbone, Path(job.step.target)
     job.say(f"downloading {name}")
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as temporary:
         folder = Path(temporary) / "model"
+        wanted: dict[str, Any] = {"allow_patterns": MODEL_FILES, "ignore_patterns": "*/*"}
         try:
-            commit = HfApi().model_info(name, revision=job.step.revision).sha
-            patterns = ["*.json", "*.txt", "*.model", "model*.safetensors"]
-            snapshot_download(name, revision=commit, local_dir=folder, allow_patterns=patterns, ignore_patterns="*/*")
+            if constants.HF_HUB_OFFLINE:
+                # A snapshot's folder is named after its commit.
+                cached = Path(snapshot_download(name, revision=job.step.revision, local_files_only=True, **wanted))
+                commit = cached.name
+                folder.mkdir()
+                for file in (file for pattern in MODEL_FILES for file in cached.glob(pattern)):
+                    shutil.copyfile(file, folder / file.name)
+            else:
+                commit = str(HfApi().model_info(name, revision=job.step.revision).sha)
+                snapshot_download(name, revision=commit, local_dir=folder, **wanted)
         except Exception as error:  # The client raises the errors of several HTTP libraries, and its own.
             raise UserError(
                 f"could not download https://huggingface.co/{name} ({type(error).__name__}: {error!s:.200}). Check "
-                f"`backbone`, or put the model's config, tokenizer and safetensors files in {target}"
+                f"`backbone`. {HUB_ADVICE} Or put the model's config, tokenizer and safetensors files in {target}"
             ) from None
         if not any(folder.glob("*.safetensors")):
             raise UserError(f"{name} has no safetensors weights. Save it with `save_pretrained`, and name that folder.")

@@ -15,7 +15,7 @@ from importlib.metadata import version
 from cl_core.bundle import COMMAND
 from cl_core.config.code import import_object, make_importable, package_fingerprint
 from cl_core.errors import UserError
-from cl_core.jobs.devices import lease_card, tune_cpu, visible_cards
+from cl_core.jobs.devices import gpu_fault, lease_card, tune_cpu, visible_cards
 from cl_core.jobs.job import AnyJob, Job
 from cl_core.jobs.logs import Say
 from cl_core.store.fingerprint import code_fingerprint
@@ -25,7 +25,8 @@ from cl_core.store.steps import KINDS, AnyStep
 from cl_core.store.store import Store
 
 LIBRARIES = ("cl-core", "torch", "torchvision", "transformers", "tokenizers", "numpy", "pillow")
-NO_GPU = "no GPU is visible, and on a CPU this could take months. To run it anyway, add `--config allow_cpu=true`."
+NO_GPU = "no GPU is visible."
+ALLOW_CPU = "On a CPU this could take months. To run it anyway, add `--config allow_cpu=true`."
 MOST_REPAIRS = 100
 
 Find = Callable[[str], AnyStep]
@@ -138,10 +139,11 @@ def _explaining_a_full_disk(store: Store) -> Iterator[None]:
         ) from None
 
 
-def gpu_is_visible() -> bool:
-    """Asks in a process of its own, which keeps torch out of the scheduler's."""
-    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
-    return subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0
+def why_no_gpu() -> str:
+    """Empty if there is one. It asks in a process of its own, which keeps torch out of the scheduler's."""
+    probe = f"from cl_core.jobs.devices import *; print(gpu_fault() or ('' if visible_cards() else {NO_GPU!r}))"
+    done = subprocess.run([sys.executable, "-P", "-c", probe], check=False, stdout=subprocess.PIPE, text=True)
+    return NO_GPU if done.returncode else done.stdout.strip()
 
 
 @contextmanager
@@ -150,13 +152,14 @@ def _on_device(job: AnyJob, threads: int) -> Iterator[str]:
     import torch
 
     torch.set_num_threads(threads)
-    cards = visible_cards() if job.step.context.use_gpu else []
+    fault = gpu_fault() if job.step.context.use_gpu else None
+    cards = visible_cards() if job.step.context.use_gpu and not fault else []
     if not cards:
         if job.step.context.needs_gpu:
-            raise UserError(NO_GPU)
+            raise UserError(f"{fault or NO_GPU} {ALLOW_CPU}")
         tune_cpu()
         cause = "no GPU is visible" if job.step.context.use_gpu else "use_gpu is off"
-        job.say(f"{cause}: running on the CPU")
+        job.say(f"warning: running on the CPU, since {fault}" if fault else f"{cause}: running on the CPU")
         yield "CPU"
         return
     with lease_card(cards, job.resources.jobs_per_gpu, job.say) as index:

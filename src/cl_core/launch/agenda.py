@@ -59,14 +59,17 @@ class Agenda:
         return _signed(receipts)
 
     def resource(self, name: str) -> Callable[..., int]:
-        """`threads`, `gpu`, `mem_mb` or `runtime`. The last two grow with each retry."""
+        """`threads`, `gpu`, `mem_mb` or `runtime`. Memory grows with each retry, and so does a short step's time."""
 
         def request(wildcards: Any, attempt: int = 1) -> int:
             step = self._step_of(wildcards)
             if name in ("gpu", "threads"):
                 return int(step.context.use_gpu) if name == "gpu" else step.context.resources.threads
-            amount = step.minutes() if name == "runtime" else step.context.resources.mem_mb
-            return math.ceil(amount * 1.5 ** (attempt - 1))
+            growth, resources = 1.5 ** (attempt - 1), step.context.resources
+            if name == "mem_mb":
+                return math.ceil(resources.mem_mb * growth)
+            # Training resumes, so it needs no more time, which a partition's limit might never grant.
+            return math.ceil(min(step.minutes() * growth, max(step.minutes(), resources.runtime)))
 
         return _signed(request)
 

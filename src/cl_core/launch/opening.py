@@ -8,7 +8,7 @@ from typing import Any
 
 from cl_core.config.load import load_project
 from cl_core.data.hub import downloading_into
-from cl_core.errors import UserError
+from cl_core.errors import INTERRUPTED, UserError
 from cl_core.launch.agenda import WORK_VARIABLE, Agenda
 from cl_core.launch.owners import clear_dead_lock
 from cl_core.launch.planned import PlannedAgenda
@@ -32,6 +32,8 @@ def open_agenda(
             print(agenda.outlook(), file=sys.stderr)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
     # In hexadecimal, since Snakemake passes it on inside a shell command.
     os.environ[WORK_VARIABLE] = os.fsencode(agenda.work).hex()
     clear_dead_lock(Path(".snakemake"))

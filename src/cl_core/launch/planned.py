@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from cl_core.bundle import COMMAND
 from cl_core.files import write_text
 from cl_core.jobs import warm
-from cl_core.jobs.execute import NO_GPU, gpu_is_visible
+from cl_core.jobs.execute import ALLOW_CPU, why_no_gpu
 from cl_core.launch.agenda import Agenda
 from cl_core.launch.pending import Pending
 from cl_core.launch.specs import write_spec, write_steps
@@ -126,9 +126,12 @@ class PlannedAgenda(Agenda):
         for obstacle in self.obstacles():
             sys.exit(f"Error: {obstacle}")
         needs_gpu = any(step.context.needs_gpu for step in self.pending.values())
-        if needs_gpu and (not self.plan.config.use_gpu or (local and not gpu_is_visible())):
-            sys.exit(f"Error: a study asks for a GPU, but {NO_GPU}")
-        self.prepare(local)
+        if needs_gpu and (cause := "`use_gpu` is off." if not self.plan.config.use_gpu else local and why_no_gpu()):
+            sys.exit(f"Error: a study asks for a GPU, but {cause} {ALLOW_CPU}")
+        try:
+            self.prepare(local)
+        except OSError as error:
+            sys.exit(f"Error: cannot write {error.filename} ({error.strerror}). Choose another `output` or `store`.")
         with_torch = [step for step in self.pending.values() if step.uses_torch]
         if local and len(with_torch) > 1:
             alike = {(step.kind, code_fingerprint(step)): self.spec(step.id) for step in with_torch}
@@ -136,11 +139,13 @@ class PlannedAgenda(Agenda):
 
     def prepare(self, local: bool) -> None:
         self._hold_work_folder()
-        self.plan.known.write()
         for saved in self.plan.saved.values():
             saved.copy_into(self.store)
-        for model in self.plan.final_models():
-            claim(self.store, model, FINAL)
+        # Tables can be made from a store that is read-only.
+        with suppress(*(() if self.pending else (OSError,))):
+            self.plan.known.write()
+            for model in self.plan.final_models():
+                claim(self.store, model, FINAL)
         for step in self.pending.values():
             claim_parents(self.store, step)
         others = (step for name, step in self.plan.steps.items() if name not in self.pending)

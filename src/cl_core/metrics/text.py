@@ -11,9 +11,9 @@ from pathlib import Path
 from cl_core.config.code import package_fingerprint
 from cl_core.errors import UserError, unknown
 from cl_core.files import file_digest
+from cl_core.metrics.bleu import References, bleu
 
 NO_SLOTS = "No slot in this sentence."
-References = Sequence[Sequence[str]]
 Metric = Callable[[Sequence[str], References], float]
 
 
@@ -25,15 +25,6 @@ def exact_match(predictions: Sequence[str], references: References) -> float:
 def joint_goal_accuracy(predictions: Sequence[str], references: References) -> float:
     """All slots and values must be right, in any order. Malformed output is wrong."""
     return _share_equal(predictions, references, parse_slots)
-
-
-def bleu(predictions: Sequence[str], references: References) -> float:
-    """Corpus BLEU-4, lower-cased, with sacrebleu's default tokenizer and smoothing."""
-    from sacrebleu.metrics import BLEU
-
-    # Padding with "" rather than None would switch off the brevity penalty.
-    streams = [[x[index] if index < len(x) else None for x in references] for index in range(max(map(len, references)))]
-    return min(100.0, BLEU(lowercase=True, force=True).corpus_score(predictions, streams).score)  # type: ignore[arg-type]
 
 
 METRICS: dict[str, Metric] = {"exact_match": exact_match, "joint_goal_accuracy": joint_goal_accuracy, "bleu": bleu}

@@ -52,7 +52,7 @@ class Chain:
 
     def score(self, run: Run, tasks_learned: int, evaluation: Callable[[Split], str]) -> None:
         run.evaluations.append((tasks_learned, evaluation(self.study.split)))
-        if self.study.pick:
+        if self.study.pick and not self.study.refit:
             run.selection.append((tasks_learned, evaluation("validation")))
 
     def for_first_task(self, family: Family, role: str) -> ChosenPart:

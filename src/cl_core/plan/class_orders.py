@@ -1,5 +1,7 @@
 """Turns a vision order into lists of classes."""
 
+import unicodedata
+from collections.abc import Collection
 from itertools import accumulate, pairwise
 from typing import Annotated, Any
 
@@ -23,8 +25,15 @@ def sorted_classes(names: set[str]) -> list[str]:
     return sorted(names, key=lambda name: (int(name) if numeric else 0, name))
 
 
+def as_spelt_in(classes: Collection[str], names: list[str]) -> list[str]:
+    """An accent may be stored composed or decomposed, and looks the same."""
+    spellings = {unicodedata.normalize("NFC", name): name for name in classes}
+    return [name if name in classes else spellings.get(unicodedata.normalize("NFC", name), name) for name in names]
+
+
 def class_order(order: ClassSplit | list[list[str]], classes: list[str], seed: int, path: KeyPath) -> list[list[str]]:
     if isinstance(order, list):
+        order = [as_spelt_in(classes, task) for task in order]
         _check_listed(order, classes, path)
         return order
     if order.shuffle != "false":

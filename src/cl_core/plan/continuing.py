@@ -12,7 +12,7 @@ from cl_core.store.saved import SavedState
 FIXED = {
     "learner",
     "objective",
-    *(Backbone.model_fields.keys() - {"backbone", "max_input_words", "max_answer_words", "dropout"}),
+    *(Backbone.model_fields.keys() - {"backbone", "max_input_words", "cut_input", "max_answer_words", "dropout"}),
     *(Network.model_fields.keys() - {"head_scale"}),
     "peft_rank",
     "peft_scale",

@@ -10,9 +10,10 @@ from cl_core.config.schema import Dataset, Split
 from cl_core.data.splits import missing_splits
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.files import digest
-from cl_core.plan.class_orders import sorted_classes
+from cl_core.plan.class_orders import as_spelt_in, sorted_classes
 from cl_core.plan.model import SCRATCH_FOLDER, Plan
 from cl_core.store.steps import Ref
+from cl_core.vision.data.folders import HOLD_OUT
 from cl_core.vision.data.prepare import Selection, select, selection_digest
 from cl_core.vision.data.sources import Scan, Source, scan, user_sources
 from cl_core.vision.steps import Choice, ImageContext, ImageOrigin, ImageParents, PrepareImages
@@ -140,7 +141,14 @@ class ImageSet:
     def _scanned(self, sources: dict[Split, Source], wanted: list[str] | None, holdout: float) -> _Origin:
         scans = {split: scan(source, self.scan_folder, self.notes.append) for split, source in sources.items()}
         present = {split: {label for label, _ in found} for split, found in scans.items()}
-        classes = set(wanted or ()).union(*present.values())
+        classes = set().union(*present.values())
+        classes.update(as_spelt_in(classes, wanted or []))
+        for split, labels in present.items():
+            if len(labels) == 1 and labels.isdisjoint(present["train"] | self.learned):
+                raise UserError(
+                    f"all {split} images of {sources[split].path} have the label {min(labels)!r}, which no training "
+                    f"image has, so their labels seem hidden. {HOLD_OUT}"
+                )
         for split, labels in present.items():
             if missing := sorted(classes - labels - self.learned):
                 raise UserError(
@@ -149,7 +157,8 @@ class ImageSet:
                 )
         if len(classes | self.learned) < 2:
             raise UserError(
-                f"{sources['train'].path} has {len(classes)} class(es). It needs two or more, a folder each."
+                f"{sources['train'].path} has {len(classes)} class(es). It needs two or more, a folder each, "
+                "directly below that folder."
             )
         trained = {content for _, content in scans["train"]}
         for split, found in scans.items():

@@ -94,6 +94,8 @@ class StudyPlan:
     methods: dict[str, MethodSummary]
     runs: list[Run]
     notes: list[str]
+    lacks_held_out: bool = False
+    """Its test scores come from models that did not see the validation data, which was cut from the training data."""
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
     figures: dict[str, dict[str, Any]] = field(default_factory=dict)
     printed: dict[str, list[dict[str, Any]]] = field(default_factory=dict)

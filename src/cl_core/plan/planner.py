@@ -14,13 +14,15 @@ from cl_core.config.schema import Family, Study
 from cl_core.config.yaml_file import located
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.plan.class_orders import class_order, read_order
+from cl_core.plan.combinations import check_combination, unlearned_classes
 from cl_core.plan.continuing import check_continuation
+from cl_core.plan.encoders import with_own_normalisation
 from cl_core.plan.images import ImageSet
 from cl_core.plan.model import MethodSummary, Plan, Run, StudyPlan
 from cl_core.plan.tasks import TextTasks
 from cl_core.plan.text import TextChain
 from cl_core.plan.views import plan_views
-from cl_core.plan.vision import VisionChain, check_combination
+from cl_core.plan.vision import VisionChain
 from cl_core.store.saved import SavedState
 
 TaskList = Annotated[Distinct[str], Field(min_length=1)]
@@ -78,6 +80,9 @@ class _Planner:
                 (*path, "sweep"),
             )
         ]
+        for index, method in enumerate(methods):
+            with _blamed_on(method, study, path):
+                methods[index] = with_own_normalisation(method)
         given = self._with_shipped_orders(self._continued(study, recipe, methods, path), path)
         read = {key for method in methods for key in method.flat()}
         notes = [f"No method of this study reads the setting {key}." for key in study.settings if key not in read]
@@ -85,6 +90,13 @@ class _Planner:
             raise ConfigError((*path, "sweep", key), "no method of this study reads this setting. Remove it.")
         plan_runs = self._text_runs if recipe.family == "text" else self._vision_runs
         runs = plan_runs(given, recipe, methods, notes, path)
+        if study.refit:
+            if not study.pick:
+                raise ConfigError((*path, "refit"), "this does nothing without `pick`. Remove it.")
+            tuning = {"split": "validation", "pick": None, "fwt": False, "prototype_error": False, "figures": {}}
+            tuned = plan_runs(given.model_copy(update=tuning), recipe, methods, notes, path)
+            for run, other in zip(runs, tuned, strict=True):
+                run.selection = other.evaluations
         plan = StudyPlan(
             name=name,
             family=recipe.family,
@@ -99,9 +111,15 @@ class _Planner:
             methods={method.name: self._summary(recipe, method) for method in methods},
             runs=runs,
             notes=list(dict.fromkeys(notes)),
+            lacks_held_out=bool(study.pick) and not study.refit and not self._has_validation(given, runs),
         )
         plan_views(given, plan, self.root, path)
         return plan
+
+    def _has_validation(self, study: Study, runs: list[Run]) -> bool:
+        if study.dataset:
+            return any("validation" in x.origin.sources for x in self.image_sets.values() if x.name == study.dataset)
+        return all(self.tasks.has_validation(x) for run in runs for x in run.tasks.keys() - self._learned(study).keys())
 
     def _continued(self, study: Study, recipe: Recipe, methods: list[Method], path: KeyPath) -> Study:
         if not (folder := study.continue_from):
@@ -161,7 +179,9 @@ class _Planner:
         runs = []
         for (order, tasks), method, seed in product(orders.items(), methods, study.seeds):
             with _blamed_on(method, study, path):
-                run = TextChain(self.plan, study, method, seed, self.tasks).run(order, tasks)
+                chain = TextChain(self.plan, study, method, seed, self.tasks)
+                run = chain.run(order, tasks)
+                notes += chain.reading_notes(tasks)
                 if study.fwt and method.parts["learner"].part.old_data != "joint":
                     user_layers = [x for x in method.layers[len(recipe.layers) :] if not x.shipped]
                     finetune = self.resolver.build(recipe, "finetune", "finetune", user_layers)
@@ -191,6 +211,7 @@ class _Planner:
                 notes.append(f"The order {name} lists {used} of the {len(images.classes)} classes of {study.dataset}.")
             with _blamed_on(method, study, path):
                 check_combination(method)
+                notes += unlearned_classes(method, name, tasks[: study.stop_after], is_first=not learned)
                 runs.append(VisionChain(self.plan, study, method, seed, images).run(name, tasks[: study.stop_after]))
         return runs
 

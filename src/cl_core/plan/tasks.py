@@ -2,10 +2,14 @@
 
 from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split, Task
+from cl_core.config.text import Backbone
+from cl_core.data.hub import hub_files
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.metrics.text import check_references, find_metric
+from cl_core.plan.language_models import harmful_cuts, unreadable_samples
 from cl_core.plan.model import Plan
 from cl_core.store.steps import Ref
+from cl_core.text.data.inspection import findings
 from cl_core.text.data.prepare import PAPER_SIZES, content_digest, user_split
 from cl_core.text.data.selection import Pools, Selection
 from cl_core.text.data.user_tasks import files_of, user_pools
@@ -18,6 +22,7 @@ class TextTasks:
         self._tasks: dict[str, Task] = {}
         self._pools: dict[tuple[str, Split], Pools] = {}
         self._notes: dict[tuple[str, Split], list[str]] = {}
+        self._reading_notes: dict[tuple[object, ...], list[str]] = {}
         self._steps: dict[tuple[object, ...], Ref[PrepareText] | None] = {}
 
     def check(self, name: str, scored: Split, path: KeyPath, is_learned: bool = False) -> list[str]:
@@ -51,12 +56,24 @@ class TextTasks:
             )
             examples = pools.get(scored, [])
             check_references(task.metric, [target for example in examples for target in example.targets])
+            return notes + [f"{name}: {x}" for x in findings(task.metric, pools.get("train", []), examples, scored)]
         except (UserError, OSError) as error:
             raise ConfigError(("tasks", name), str(error)) from None
-        trained = {example.input for example in pools.get("train", [])}
-        if shared := sum(example.input in trained for example in examples):
-            notes.append(f"{name}: {shared} of {len(examples)} {scored} inputs are also training inputs.")
-        return notes
+
+    def reading_notes(
+        self, name: str, scored: Split, settings: Backbone, folder: str | None, replays: bool
+    ) -> list[str]:
+        """How these settings would harm the task's training examples."""
+        if (arguments := (name, scored, settings, folder, replays)) not in self._reading_notes:
+            examples = self._pools.get((name, scored), {}).get("train", [])
+            found = unreadable_samples(name, examples, settings.question) if replays else ()
+            self._reading_notes[arguments] = [*found, *harmful_cuts(name, examples, settings, folder)]
+        return self._reading_notes[arguments]
+
+    def has_validation(self, name: str) -> bool:
+        task = self._tasks[name]
+        files = hub_files(task.hub, self.plan.config.data_folder) if task.hub else files_of(task)
+        return bool(task.base) or "validation" in files
 
     def metric(self, name: str) -> str:
         """Empty for a learned task that is no longer defined."""

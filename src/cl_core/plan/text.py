@@ -1,5 +1,6 @@
 """Plans a text run: for each task replay, training, prototypes and evaluation."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from cl_core.config.schema import Split, Study
 from cl_core.data.models import folder_digest
 from cl_core.errors import UserError
 from cl_core.jobs.downloads import DownloadBackbone
+from cl_core.plan import language_models
 from cl_core.plan.chain import Chain
 from cl_core.plan.model import Plan, Run
 from cl_core.plan.tasks import TextTasks
@@ -139,7 +141,25 @@ class TextChain(Chain):
             distillation=method.get(text.Distillation) if is_later else None,
             replay=method.get(text.Replay) if is_later and learner.part.samples_itself else None,
         )
+        if language_models.is_here(self.context.backbone):
+            step = step if is_later else self._corrected(step)
+            if not self.plan.store.is_finished(step.id):
+                language_models.check_backbone(step)
         return self.plan.add(step)
+
+    def _corrected(self, step: TrainTask) -> TrainTask:
+        """A key must not change when its model arrives, so a download's changes only to avoid a wrong step."""
+        store, folder = self.plan.store, Path(str(self.context.backbone))
+        if self.download and (not store.is_finished(step.id) or store.facts(step.id).get("is_backbone_checked")):
+            return step
+        return replace(step, corrected=language_models.corrections(folder, self.backbone) or None)
+
+    def reading_notes(self, tasks: list[str]) -> list[str]:
+        folder, replays = self.context.backbone, text.Replay in self.method
+        if folder and replays and language_models.is_here(folder):
+            language_models.check_question(Path(folder), self.backbone)
+        scored = self.study.held_out
+        return [x for task in tasks for x in self.tasks.reading_notes(task, scored, self.backbone, folder, replays)]
 
     def _prototypes(self, task: str, model: Model, old: Model | None, stored: Prototypes | None) -> Prototypes:
         shift = self.method[text.Shift] if old else None

@@ -1,7 +1,7 @@
 """Plans a vision run: an encoder chain, and beside it the prototypes, decoders and generators."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import TypeVar
 
 from cl_core.bundle import COMMAND
@@ -21,6 +21,8 @@ from cl_core.config.vision import (
 from cl_core.errors import UserError
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile, Place
 from cl_core.plan.chain import Chain
+from cl_core.plan.combinations import covariance_powers
+from cl_core.plan.encoders import published
 from cl_core.plan.images import ImageSet
 from cl_core.plan.model import Plan, Run
 from cl_core.plan.weights import hub_model
@@ -48,7 +50,7 @@ class VisionChain(Chain):
         self.image_set = images
         self.images = partial(images.step, scored=study.held_out, size=network.stored_size or network.image_size)
         # Only where a part reads them, so that other methods keep their keys and their small files.
-        self.covariances = next(iter(_covariance_powers(method)), None)
+        self.covariances = next(iter(covariance_powers(method)), None)
         self.train_images = self.images("train", limit=sample.train_per_class)
         self.weights = self._pretrained_weights()
         self.context = steps.EncoderContext(
@@ -75,7 +77,7 @@ class VisionChain(Chain):
         for number, task in lessons:
             old, old_classes, seen = encoder, seen, [*seen, *task]
             self.context = replace(self.context, classes=len(seen))
-            encoder = self._encoder(number, task, old, prototypes) if old else self._first_encoder(task)
+            encoder = self._encoder(number, task, old, prototypes, old_classes) if old else self._first_encoder(task)
             if keeps_prototypes:
                 if old and prototypes and self.drift.part.old_data != "replayed":
                     prototypes = self._moved_prototypes(number, task, old, encoder, prototypes)
@@ -141,7 +143,9 @@ class VisionChain(Chain):
         epochs = first.first_epochs or max(1, round(self.method[Schedule].epochs * first.first_epochs_factor))
         return first.model_copy(update={"first_epochs": epochs, "first_epochs_factor": 1.0})
 
-    def _encoder(self, number: int, task: list[str], old: Encoder, prototypes: Prototypes | None) -> Encoder:
+    def _encoder(
+        self, number: int, task: list[str], old: Encoder, prototypes: Prototypes | None, old_classes: list[str]
+    ) -> Encoder:
         if self.objective.part.frozen:
             return old
         parents = steps.EncoderParents(
@@ -150,9 +154,17 @@ class VisionChain(Chain):
             generator=self._generator(number, old) if Generator in self.method else None,
             images=self.train_images,
         )
-        return self._train(number, task, self.objective, parents)
+        replayed = old_classes if self.objective.part.old_data == "replayed" else None
+        return self._train(number, task, self.objective, parents, replayed)
 
-    def _train(self, number: int, task: list[str], objective: ChosenPart, parents: steps.EncoderParents) -> Encoder:
+    def _train(
+        self,
+        number: int,
+        task: list[str],
+        objective: ChosenPart,
+        parents: steps.EncoderParents,
+        replayed: list[str] | None = None,
+    ) -> Encoder:
         part = objective.as_setting(first_task=number == 1)
         step = steps.TrainEncoder(
             label=self.label(part.label, f"t{number}"),
@@ -166,8 +178,9 @@ class VisionChain(Chain):
             optimiser=self.method[Optimiser],
             first_schedule=self._first_schedule() if number == 1 else None,
             schedule=self.method[Schedule] if number > 1 else None,
+            replayed=replayed,
         )
-        return self._add(step, task)
+        return self._add(step, [*(replayed or ()), *task])
 
     def _generator(self, number: int, old: Encoder) -> Ref[steps.TrainGenerator]:
         step = steps.TrainGenerator(
@@ -268,64 +281,8 @@ class VisionChain(Chain):
         library, _, name = network.encoder.partition(":")
         if not network.pretrained:
             return None
-        source = _published(network.encoder)
+        source, _ = published(network.encoder)
         if library == "timm":
             return hub_model(self.plan, source, "main")
         place = Place(target=str(self.plan.config.data_folder / "models" / source.rpartition("/")[2]))
         return self.plan.add(DownloadFile(label=name, context=place, url=source, checksum=None))
-
-
-def _covariance_powers(method: Method) -> set[float]:
-    return {chosen.part.covariances for chosen in method.parts.values() if chosen.part.covariances}
-
-
-def check_combination(method: Method) -> None:
-    """Refuse parts that make no sense together."""
-    objective, drift, classifier = (method.parts[role] for role in ("objective", "drift", "classifier"))
-    if drift.name != "none":
-        if objective.part.frozen or objective.part.old_data == "joint":
-            raise UserError(f"the encoder of {objective.name} trains only once, so nothing drifts. Remove `drift`.")
-        if not objective.part.reads_prototypes and not classifier.part.reads_prototypes:
-            raise UserError(
-                f"neither the objective {objective.name} nor the classifier {classifier.name} reads prototypes, so "
-                f"the drift estimator {drift.name} would change nothing. Add `classifier: nearest_mean`."
-            )
-    moves = drift.name != "none" and drift.part.old_data == "none"
-    if len(_covariance_powers(method) | ({1} if moves else set())) > 1:
-        raise UserError(
-            f"the classifier {classifier.name} stores covariances of the features' roots, which no other part can read "
-            "or move. Use it with `drift: none` on an objective that reads none, or set `classifier: correlation`."
-        )
-    if objective.part.frozen and not classifier.part.reads_prototypes:
-        raise UserError("a frozen network's head knows only the first task's classes. Add `classifier: nearest_mean`.")
-    if (
-        Generator in method
-        and method[Generator].generator_match_weight
-        and "norm_weight" not in objective.part.declares
-    ):
-        raise UserError("only ccil stores the statistics that `generator_match_weight` matches. Set it to 0.")
-    network = method[Network]
-    if network.encoder != "resnet18":
-        inverts = Decoder in method or Generator in method
-        if not _has_batch_norm(network) and inverts:
-            raise UserError(
-                f"{network.encoder} has no BatchNorm layer, and model inversion works by matching their statistics. "
-                "Choose an encoder that has them, or a method without a decoder or generator."
-            )
-
-
-@cache
-def _has_batch_norm(network: Network) -> bool:
-    # Only a library's encoder makes planning import torch: nothing else can tell what it is made of.
-    from cl_core.vision.networks import batch_norms, build_encoder, feature_size
-
-    encoder = build_encoder(network)
-    feature_size(encoder, network.image_size)
-    return bool(batch_norms(encoder))
-
-
-@cache
-def _published(encoder: str) -> str:
-    from cl_core.vision.networks import published_weights
-
-    return published_weights(encoder)

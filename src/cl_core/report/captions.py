@@ -21,6 +21,10 @@ def caption(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str
         parts.append("The runs go on from a saved state, whose scores and times are included.")
     if study.pick:
         parts.append(f"Each method's point of the sweep was picked by {study.pick} on validation data.")
+    if study.lacks_held_out:
+        parts.append(
+            "That data was held out of the training data, so no model here, baselines included, saw all of it."
+        )
     parts.append(_recipe_sentence(study))
     if shows_scores and any("{task}" in method.settings.get("prompt", "") for method in study.methods.values()):
         parts.append("The prompt names the task, which gives every method the task's identity.")

@@ -36,6 +36,7 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
         for step, record in scored.records.items()
     }
     view = {"format": FORMAT, "metrics": scored.metrics, "warnings": scored.warnings, "steps": steps}
+    view |= {"sacrebleu": scorer.signatures(run)}
     history = History(
         tasks={task: metric_name(x) if isinstance(x, str) else x for task, x in run.tasks.items()},
         scores=[row | {"metric": metric_name(row["metric"])} for row in scored.scores],

@@ -11,6 +11,7 @@ from safetensors.numpy import load_file
 from cl_core.errors import UserError
 from cl_core.files import read_jsonl
 from cl_core.metrics import matrix as metrics
+from cl_core.metrics.bleu import signature
 from cl_core.metrics.text import metric_name, score
 from cl_core.plan.model import Run, StudyPlan
 from cl_core.report.copies import copied_samples
@@ -138,6 +139,13 @@ class Scorer:
             "forgetting": metrics.forgetting(matrix),
             "ap_by_item": by_item,
         }
+
+    def signatures(self, run: Run) -> dict[str, str]:
+        """sacrebleu's, for each task that BLEU scored."""
+        tasks = [task for task, metric in run.tasks.items() if metric == "bleu"]
+        rows = read_jsonl(self.store.file(run.evaluations[-1][1], PREDICTIONS)) if tasks else []
+        references = {task: [row["references"] for row in rows if row["task"] == task] for task in tasks}
+        return {task: signature(own) for task, own in references.items() if own}
 
     def _costs(self, run: Run, records: dict[str, Record]) -> Row:
         """A shared step counts in full for each run. Stored bytes are what the method carries to a further task."""

@@ -13,6 +13,7 @@ from pydantic_core import core_schema
 from cl_core.config.base import Resources, Settings
 from cl_core.config.code import import_object
 from cl_core.config.parts import PartSetting
+from cl_core.config.plugins import typed_options
 from cl_core.errors import UserError
 from cl_core.files import digest
 
@@ -245,7 +246,7 @@ def step_from_json(value: Mapping[str, Any]) -> AnyStep:
 def build_part(setting: PartSetting | Mapping[str, Any], *arguments: Any) -> Any:
     """Build a method's part. Its own settings become keyword arguments."""
     part = PartSetting.model_validate(setting)
-    return import_object(part.class_path)(*arguments, **part.options)
+    return import_object(part.class_path)(*arguments, **typed_options(part))
 
 
 @cache

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.hooks import RemovableHandle
+from transformers.pytorch_utils import Conv1D
 
 from cl_core.errors import UserError
 from cl_core.text.language_model import LanguageModel
@@ -34,15 +35,17 @@ def train_only(method: TextMethod, lesson: Lesson, *parts: nn.Module | nn.Parame
 def blocks(lm: LanguageModel) -> list[Any]:
     body = lm.model.base_model
     found = getattr(body, "h", None) or getattr(body, "layers", None)
-    if (
-        not found
-        or not hasattr(found[0], "mlp")
-        or not hasattr(found[0], "attn" if hasattr(body, "h") else "self_attn")
-    ):
-        raise UserError(
-            f"adapters need a backbone laid out like GPT-2 or Llama, and this is {lm.model.config.model_type}."
-        )
+    attention = "attn" if hasattr(body, "h") else "self_attn"
+    if not found or not all(hasattr(block, "mlp") and hasattr(block, attention) for block in found):
+        raise _unsupported(lm)
     return list(found)
+
+
+def _unsupported(lm: LanguageModel) -> UserError:
+    return UserError(
+        f"this method's adapters need a backbone laid out like GPT-2 or Llama, and {lm.model.config.model_type} is "
+        "not. Choose another `backbone`, or a method that takes `peft_rank`."
+    )
 
 
 def attention_of(block: Any) -> Any:
@@ -99,12 +102,19 @@ class Loras(nn.Module):
         self.is_on = True
         self._projections: list[_Projection] = []
         for attention in map(attention_of, blocks(lm)):
-            if hasattr(attention, "c_attn"):
+            attention = getattr(attention, "attention", attention)
+            if isinstance(getattr(attention, "c_attn", None), Conv1D):
                 # GPT-2 fuses query, key and value, so the first and last thirds of the output get a pair each.
                 self._attach(attention.c_attn, lm.width, 3 * lm.width, (0, lm.width), (2 * lm.width, 3 * lm.width))
-            else:
+            elif lm.model.config.model_type == "phi3":
+                fused, queries = attention.qkv_proj, attention.o_proj.in_features
+                size = fused.out_features
+                self._attach(fused, fused.in_features, size, (0, queries), ((size + queries) // 2, size))
+            elif all(isinstance(getattr(attention, name, None), nn.Linear) for name in ("q_proj", "v_proj")):
                 for linear in (attention.q_proj, attention.v_proj):
                     self._attach(linear, linear.in_features, linear.out_features, (0, linear.out_features))
+            else:
+                raise _unsupported(lm)
 
     def add_set(self) -> None:
         self.sets.append(nn.ModuleList(LoraPair(x.inputs, x.end - x.start, self.rank) for x in self._projections))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from cl_core.config.text import Replay
+from cl_core.text.architectures import is_close
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.static_decoding import StaticDecoding
 
@@ -34,13 +35,16 @@ def generate(
     batch_size: int | None = None,
 ) -> list[Continuation]:
     """Greedy unless `sampling` is given. `shift` and `start` have a row per prompt, as in `LanguageModel.states`."""
+    if lm.decodes_with_cache is None:
+        lm.decodes_with_cache = _cache_agrees(lm)
     results: dict[int, Continuation] = {}
     by_length = sorted(range(len(prompts)), key=lambda index: len(prompts[index]))
     choose = partial(sample_tokens, settings=sampling) if sampling else partial(torch.argmax, dim=1)
     size = batch_size or _batch_size(lm, max(map(len, prompts), default=0) + max_new_tokens)
     for first in range(0, len(prompts), size):
         chosen = by_length[first : first + size]
-        written = _decode(lm, prompts, chosen, max_new_tokens, choose, shift, start)
+        rooms = [max(1, min(max_new_tokens, lm.template.max_tokens - len(prompts[index]))) for index in chosen]
+        written = _decode(lm, prompts, chosen, rooms, choose, shift, start)
         for index, new in zip(chosen, written, strict=True):
             text = lm.template.tokenizer.decode([token for token in new if token != lm.template.end])
             results[index] = Continuation(text, new[-1] == lm.template.end)
@@ -49,6 +53,25 @@ def generate(
 
 def decodes_statically(lm: LanguageModel) -> bool:
     return lm.device != "cpu" and lm.takes_masks
+
+
+def _cache_agrees(lm: LanguageModel) -> bool:
+    """Whether padded prompts, cached steps and a shrinking batch give the logits of whole passes over each sequence."""
+    found: dict[bool, list[Tensor]] = {True: [], False: []}
+
+    def choose(logits: Tensor) -> Tensor:
+        found[bool(lm.decodes_with_cache)].append(logits)
+        return logits.new_full((len(logits),), lm.template.end == 0, dtype=torch.long)
+
+    was_training, prompts = lm.training, [list(range(3, 12)), [4, 5]]
+    try:
+        for lm.decodes_with_cache in found:
+            _decode(lm.eval(), prompts, [0, 1], [2, 4], choose, None, None)
+    except Exception:  # A cache that cannot be used in this way may raise anything.
+        return False
+    finally:
+        lm.train(was_training)
+    return all(map(is_close, *found.values()))
 
 
 def _batch_size(lm: LanguageModel, tokens: int) -> int:
@@ -63,7 +86,7 @@ def _decode(
     lm: LanguageModel,
     prompts: Sequence[Sequence[int]],
     chosen: list[int],
-    max_new_tokens: int,
+    rooms: list[int],
     choose: Callable[[Tensor], Tensor],
     shift: Tensor | None,
     start: Tensor | None,
@@ -76,7 +99,6 @@ def _decode(
     embedded = lm.embed(tokens)
     if start is not None:
         embedded = torch.where((positions == 0)[..., None], start[rows, None], embedded)
-    rooms = [max(1, min(max_new_tokens, lm.template.max_tokens - len(prompts[index]))) for index in chosen]
     lm.owners, shift = rows[:, None], None if shift is None else shift[rows]
     if decodes_statically(lm):
         return StaticDecoding(lm, embedded, positions, shift, rooms, choose).finish()
@@ -93,15 +115,22 @@ def _decode_shrinking(
 ) -> list[list[int]]:
     written: list[list[int]] = [[] for _ in rooms]
     active, mask, cache = list(range(len(rooms))), positions >= 0, None
+    so_far = embedded[:, :0]
     while True:
-        output = lm.model.base_model(
-            inputs_embeds=embedded if shift is None else embedded + shift[:, None],
-            attention_mask=mask,
-            position_ids=positions.clamp(min=0),
-            cache=cache,
-            use_cache=True,
-        )
-        cache, chosen = output.cache, choose(lm.logits(output.last_hidden_state[:, -1]))
+        shifted = embedded if shift is None else embedded + shift[:, None]
+        if lm.decodes_with_cache:
+            output = lm.model.base_model(
+                inputs_embeds=shifted,
+                attention_mask=mask,
+                position_ids=positions.clamp(min=0),
+                cache=cache,
+                use_cache=True,
+            )
+            cache, states = output.cache, output.last_hidden_state[:, -1]
+        else:
+            so_far = torch.cat([so_far, shifted], dim=1)
+            states = _last_states(lm, so_far, mask)
+        chosen = choose(lm.logits(states))
         for row, token in zip(active, chosen.tolist(), strict=True):
             written[row].append(token)
         going = [
@@ -113,11 +142,20 @@ def _decode_shrinking(
             return written
         if len(going) < len(active):
             active, keep = [active[at] for at in going], torch.tensor(going, device=lm.device)
-            cache.batch_select_indices(keep)
+            if cache is not None:
+                cache.reorder_cache(keep)
+            so_far = so_far[keep]
             lm.owners, mask, positions, chosen = lm.owners[keep], mask[keep], positions[keep], chosen[keep]
             shift = None if shift is None else shift[keep]
         embedded, positions = lm.embed(chosen[:, None]), positions[:, -1:] + 1
         mask = torch.cat([mask, mask.new_ones(len(mask), 1)], dim=1)
+
+
+def _last_states(lm: LanguageModel, embedded: Tensor, mask: Tensor) -> Tensor:
+    """By a whole pass. The padding moves to the right, where no causal model can notice it."""
+    order = (~mask).int().argsort(dim=1, stable=True)
+    states = lm.model.base_model(inputs_embeds=embedded.take_along_dim(order[..., None], dim=1), use_cache=False)
+    return states.last_hidden_state[torch.arange(len(mask), device=mask.device), mask.sum(dim=1) - 1]
 
 
 def sample_tokens(logits: Tensor, settings: Replay) -> Tensor:

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from cl_core.config.text import SCRATCH, Backbone
 from cl_core.data.models import downloaded_revision
-from cl_core.errors import UserError
+from cl_core.text.architectures import Shaping, find_shaping, load_pretrained
 from cl_core.text.batch import Batch, Span
 from cl_core.text.fixed_batch import FixedBatch
 from cl_core.text.sequences import Template
@@ -27,13 +27,16 @@ MASKABLE = (*PACKABLE, "gpt_neox", "qwen2", "qwen3")
 class LanguageModel(nn.Module):
     unwatched = ("owners",)
 
-    def __init__(self, settings: Backbone, folder: Path | None) -> None:
+    def __init__(self, settings: Backbone, folder: Path | None, with_weights: bool = True) -> None:
         super().__init__()
         self.is_pretrained = settings.backbone != SCRATCH
         self.model: Any
-        self.model, tokenizer = _pretrained(folder) if folder else _from_scratch(settings)
+        self.model, tokenizer = (
+            (load_pretrained(folder, with_weights), PretrainedTokenizer(folder)) if folder else _from_scratch(settings)
+        )
+        self.shaping = find_shaping(self.model)
         self.revision = downloaded_revision(folder) if folder else None
-        limit = getattr(self.model.config, "max_position_embeddings", settings.max_tokens)
+        limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", None) or settings.max_tokens
         self.template = Template(tokenizer, settings, min(settings.max_tokens, limit))
         self.width: int = self.model.get_input_embeddings().embedding_dim
         self.packs = self.model.config.model_type in PACKABLE
@@ -41,6 +44,8 @@ class LanguageModel(nn.Module):
         """Whether generation may record its steps."""
         self.decodes_steadily = False
         """Set once such a step has been watched, and found fit to record."""
+        self.decodes_with_cache: bool | None = True if self.model.config.model_type in MASKABLE else None
+        """None until generation has tried the model's cache."""
         self.bf16 = False
         """Set while training in mixed precision."""
         self.owners = torch.zeros(1, 1, dtype=torch.long)
@@ -61,7 +66,8 @@ class LanguageModel(nn.Module):
         head = self.model.get_output_embeddings()
         if not self._centres:
             with autocast(states, False):
-                return head(states).float()
+                scale = self.shaping.input_scale
+                return self.shaping.of(head(states if scale == 1 else states * scale).float())
         return self.relative_logits(states) + (states @ head.weight.detach().mean(dim=0))[..., None]
 
     def relative_logits(self, states: Tensor) -> Tensor:
@@ -72,7 +78,8 @@ class LanguageModel(nn.Module):
     @property
     def _centres(self) -> bool:
         head = self.model.get_output_embeddings()
-        return self.bf16 and type(head) is nn.Linear and not head._forward_hooks and not head._forward_pre_hooks
+        is_plain = type(head) is nn.Linear and self.shaping == Shaping()
+        return self.bf16 and is_plain and not head._forward_hooks and not head._forward_pre_hooks
 
     def states(
         self, batch: Batch, shift: Tensor | None = None, start: Tensor | None = None, body: Any = None
@@ -159,26 +166,3 @@ def _from_scratch(settings: Backbone) -> tuple[Any, Tokenizer]:
         tie_word_embeddings=False,
     )
     return transformers.GPT2LMHeadModel(config), tokenizer
-
-
-def _pretrained(folder: Path) -> tuple[Any, Tokenizer]:
-    transformers.logging.disable_progress_bar()
-    try:
-        config = transformers.AutoConfig.from_pretrained(folder, local_files_only=True)
-        if getattr(config, "activation_function", None) == "gelu_new":
-            # The same function, in one kernel.
-            config.activation_function = "gelu_pytorch_tanh"
-        model = transformers.AutoModelForCausalLM.from_pretrained(
-            folder,
-            config=config,
-            dtype=torch.float32,
-            local_files_only=True,
-            use_safetensors=True,
-            # On a GPU, transformers would otherwise fetch kernels from the Hub, and compute nodes have no network.
-            use_kernels=False,
-        )
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"{folder} does not load as a causal language model ({error!s:.200}). Check `backbone`."
-        ) from None
-    return model, PretrainedTokenizer(folder)

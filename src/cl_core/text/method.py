@@ -106,9 +106,11 @@ class TextMethod(nn.Module):
         return list(self.tasks).index(task)
 
 
-def build_method(step: TrainTask, backbone: Path | None, answering: Mapping[str, Any] | None = None) -> TextMethod:
+def build_method(
+    step: TrainTask, backbone: Path | None, answering: Mapping[str, Any] | None = None, with_weights: bool = True
+) -> TextMethod:
     """`answering` holds the method's settings that only evaluation reads."""
-    lm = LanguageModel(step.backbone, backbone)
+    lm = LanguageModel(step.backbone, backbone, with_weights)
     if step.peft:
         add_lora(lm.model, step.peft)
     learner = step.learner.model_copy(update={"options": {**step.learner.options, **(answering or {})}})

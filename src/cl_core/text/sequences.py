@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from cl_core.config.text import Backbone
 from cl_core.errors import UserError
 from cl_core.text.tokenizer import Tokenizer
 
 Pair = tuple[str, str]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class Template:
     def __init__(self, tokenizer: Tokenizer, settings: Backbone, max_tokens: int) -> None:
         self.tokenizer, self.settings, self.max_tokens = tokenizer, settings, max_tokens
         self.end = tokenizer.end
-        [self.question] = tokenizer.encode([settings.question])
+        self.question = tokenizer.encode_template(settings.question)
 
     def prompt(self, task: str) -> list[int]:
-        [tokens] = self.tokenizer.encode([self.settings.prompt.replace("{task}", task)])
+        tokens = self.tokenizer.encode_template(self.settings.prompt.replace("{task}", task))
         if len(tokens) + len(self.question) > self.max_tokens // 2:
             raise UserError(f"the prompt of {task!r} fills over half of `max_tokens` ({self.max_tokens}). Raise it.")
         return [self.tokenizer.start, *tokens]
@@ -53,12 +53,12 @@ class Template:
         """Where a pair is too long, the input gives way first. It keeps at least a quarter of the room."""
         prompt = self.prompt(task)
         room = self.max_tokens - len(prompt) - len(self.question) - 1
-        inputs = self._words([text for text, _ in pairs], self.settings.max_input_words)
-        answers = self._words([text for _, text in pairs], self.settings.max_answer_words)
+        inputs = self._words([text for text, _ in pairs], self.settings.max_input_words, self.settings.cut_input)
+        answers = self._words([text for _, text in pairs], self.settings.max_answer_words, "end")
         encoded = []
         for (whole_input, input_cut), (whole_answer, answer_cut) in zip(inputs, answers, strict=True):
             answer = whole_answer[: room - min(len(whole_input), room // 4)]
-            head = prompt + whole_input[: room - len(answer)]
+            head = prompt + _cut(whole_input, room - len(answer), self.settings.cut_input)
             tokens = [*head, *self.question, *answer, self.end]
             cut = input_cut or answer_cut or len(whole_input) + len(whole_answer) > room
             encoded.append(Encoded(task, tokens, len(prompt), len(head), len(head) + len(self.question), replayed, cut))
@@ -68,8 +68,8 @@ class Template:
         """Sequences that end where the answer begins. They do not depend on any reference."""
         prompt, room = self.prompt(task), self.input_room(task, answer_room)
         encoded = []
-        for tokens, cut in self._words(inputs, self.settings.max_input_words):
-            head = prompt + tokens[:room]
+        for tokens, cut in self._words(inputs, self.settings.max_input_words, self.settings.cut_input):
+            head = prompt + _cut(tokens, room, self.settings.cut_input)
             whole = head + self.question
             encoded.append(Encoded(task, whole, len(prompt), len(head), len(whole), cut=cut or len(tokens) > room))
         return encoded
@@ -83,12 +83,17 @@ class Template:
         parts = [part.strip() for part in text.split(self.settings.question)]
         return (parts[0], parts[1]) if len(parts) == 2 and all(parts) else None
 
-    def _words(self, texts: Sequence[str], limit: int) -> list[tuple[list[int], bool]]:
-        kept = [_first_words(text, limit) for text in texts]
+    def _words(self, texts: Sequence[str], limit: int, where: str) -> list[tuple[list[int], bool]]:
+        kept = [cut_words(text, limit, where) for text in texts]
         tokens = self.tokenizer.encode([f" {text}" for text in kept])
         return [(tokens[index], len(kept[index]) < len(text)) for index, text in enumerate(texts)]
 
 
-def _first_words(text: str, limit: int) -> str:
-    surplus = next(islice(re.finditer(r"\S+", text), limit, None), None)
-    return text[: surplus.start()].rstrip() if surplus else text
+def cut_words(text: str, limit: int, where: str) -> str:
+    words = re.findall(r"\s*\S+", text)
+    return "".join(_cut(words, limit, where)).lstrip() if len(words) > limit else text
+
+
+def _cut(items: list[T], limit: int, where: str) -> list[T]:
+    tail = {"end": 0, "middle": limit // 2, "start": limit}[where]
+    return items[: limit - tail] + items[len(items) - tail :] if len(items) > limit else items

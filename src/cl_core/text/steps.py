@@ -127,6 +127,7 @@ class TrainFacts(ReplayFacts, total=False):
     """The shape of each task so far."""
     backbone: dict[str, str]
     """The id and commit of a downloaded one."""
+    is_backbone_checked: bool
     latent: dict[str, float]
 
 
@@ -161,6 +162,8 @@ class TrainTask(ModelStep[TrainFacts]):
     rehearsal: text.Rehearsal | None = None
     distillation: text.Distillation | None = None
     replay: text.Replay | None = None
+    corrected: list[str] | None = None
+    """What release 0.2.0 did wrongly with this backbone, which keeps its steps from being used."""
 
     def disk_bytes(self) -> float:
         # For GPT-2, each unit of rank adds 0.12% of its weights.

@@ -22,6 +22,9 @@ class Tokenizer(Protocol):
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]: ...
 
+    def encode_template(self, text: str) -> list[int]:
+        """Here, unlike in users' data, the name of a special token stands for that token."""
+
     def decode(self, tokens: Sequence[int]) -> str: ...
 
     def save(self, folder: Path) -> None: ...
@@ -39,6 +42,9 @@ class BuiltInTokenizer:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         return [self._tokenizer.encode(text).ids for text in texts]
+
+    def encode_template(self, text: str) -> list[int]:
+        return self.encode([text])[0]
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens)))
@@ -78,7 +84,13 @@ class PretrainedTokenizer:
     def __init__(self, folder: Path) -> None:
         from transformers import AutoTokenizer
 
-        self._tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
+        try:
+            self._tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
+            is_empty = not self.decode(self.encode([" the"])[0]).strip()
+        except Exception as error:  # tokenizers raises bare Exceptions.
+            raise UserError(f"the tokenizer in {folder} does not load ({error!s:.200}). Save it again.") from None
+        if is_empty:
+            raise UserError(f"{folder} has no tokenizer. Save it there too, with the tokenizer's `save_pretrained`.")
         if self._tokenizer.eos_token_id is None:
             raise UserError(f"the tokenizer in {folder} has no end token. Choose a causal language model.")
         self.end: int = self._tokenizer.eos_token_id
@@ -90,6 +102,12 @@ class PretrainedTokenizer:
         # A user's "<|endoftext|>" is text like any other.
         encoded = self._tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True, verbose=False)
         return list(encoded["input_ids"])
+
+    def encode_template(self, text: str) -> list[int]:
+        return list(self._tokenizer(text, add_special_tokens=False, split_special_tokens=False)["input_ids"])
+
+    def special_in(self, text: str) -> list[int]:
+        return sorted(set(self.encode_template(text)) - set(self.encode([text])[0]))
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))

@@ -40,3 +40,5 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
     job.facts["tasks"] = {task: asdict(shape) for task, shape in method.tasks.items()}
     if method.lm.revision:
         job.facts["backbone"] = method.lm.revision
+    if method.lm.is_pretrained:
+        job.facts["is_backbone_checked"] = True

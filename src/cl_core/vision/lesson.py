@@ -33,12 +33,14 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         super().__init__(job)
         self.objective, step = objective, job.step
         self.is_first = not step.parents.encoder
-        self.images = Images(job.store.folder(step.parents.images), step.task, objective.old_classes, job.device)
+        classes, first_label = [*(step.replayed or ()), *step.task], 0 if step.replayed else objective.old_classes
+        self.images = Images(job.store.folder(step.parents.images), classes, first_label, job.device)
         self.settings = step.optimiser
         self.bf16 = uses_bf16(job, self.settings.precision)
         speed_up(objective.encoder, job.device, self.bf16)
         self.augmentation = step.augmentation
         self.schedule = step.schedule or _first_schedule(step.first_schedule)
+        objective.contrasts_all_classes = bool(step.replayed) or self.schedule.cross_entropy_over == "all_classes"
 
     @cached_property
     def teacher(self) -> Objective:

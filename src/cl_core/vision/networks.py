@@ -1,5 +1,6 @@
 """Encoders, and the head that grows with each task."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
@@ -29,17 +30,22 @@ def build_encoder(settings: Network, pretrained: Path | None = None) -> nn.Modul
     return _resnet18(settings.width, settings.stem_pool)
 
 
-def published_weights(encoder: str) -> str:
-    """The URL of a torchvision model's weights, or the Hugging Face id of a timm model's."""
+def published_weights(encoder: str) -> tuple[str, dict[str, tuple[float, ...]]]:
+    """The URL of a torchvision model's weights or the Hub id of a timm model's, and the normalisation they expect."""
     library, _, name = encoder.partition(":")
     if library == "torchvision":
-        return str(torchvision.models.get_model_weights(name).DEFAULT.url)
+        _check_torchvision_name(name)
+        weights = torchvision.models.get_model_weights(name).DEFAULT
+        return str(weights.url), {key: tuple(getattr(weights.transforms(), key)) for key in ("mean", "std")}
     import timm
 
-    source = timm.models.get_pretrained_cfg(name)
+    try:
+        source = timm.models.get_pretrained_cfg(name, allow_unregistered=False)
+    except RuntimeError:
+        raise UserError(unknown("timm model", name, timm.list_models(pretrained=True))) from None
     if source is None or not source.hf_hub_id:
         raise UserError(f"timm publishes no weights for {name}. Choose another encoder, or set `pretrained: false`.")
-    return str(source.hf_hub_id)
+    return str(source.hf_hub_id), {key: tuple(map(float, getattr(source, key))) for key in ("mean", "std")}
 
 
 class GlobalMean(nn.Module):
@@ -65,13 +71,21 @@ def _resnet18(width: int, stem_pool: bool) -> nn.Module:
     return encoder
 
 
-def _torchvision_encoder(name: str, pretrained: Path | None) -> nn.Module:
+def _check_torchvision_name(name: str) -> None:
     names = torchvision.models.list_models(torchvision.models)
     if name not in names:
         raise UserError(unknown("torchvision model", name, names))
+
+
+def _torchvision_encoder(name: str, pretrained: Path | None) -> nn.Module:
+    _check_torchvision_name(name)
     model: nn.Module = torchvision.models.get_model(name)
     if pretrained:
-        model.load_state_dict(torch.load(pretrained, weights_only=True))
+        # DenseNet's weights were published when a layer could be called norm.1.
+        state = torch.load(pretrained, weights_only=True)
+        model.load_state_dict(
+            {re.sub(r"(denselayer\d+\.[a-z]+)\.([12]\.)", r"\1\2", key): x for key, x in state.items()}
+        )
     last = [path for path, module in model.named_modules() if isinstance(module, nn.Linear)]
     if not last or hasattr(model, "aux_logits"):
         raise UserError(f"torchvision's {name} does not end in one linear layer. Choose another encoder.")

@@ -24,6 +24,7 @@ class Objective(nn.Module):
     """All that must outlive a task is a parameter or a buffer, made in `__init__` or `add_task`."""
 
     rows_per_class = 1
+    contrasts_all_classes = False
 
     def __init__(self, network: Network, pretrained: Path | None = None) -> None:
         super().__init__()
@@ -57,6 +58,8 @@ class Objective(nn.Module):
 
     def local_cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Over the new classes' logits alone, which leaves the old rows of the head in peace."""
+        if self.contrasts_all_classes:
+            return F.cross_entropy(logits, labels)
         return F.cross_entropy(logits[:, self.old_classes :], labels - self.old_classes)
 
 

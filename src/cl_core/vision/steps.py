@@ -129,6 +129,8 @@ class TrainEncoder(EncoderStep[EncoderFacts]):
     optimiser: vision.Optimiser
     first_schedule: vision.FirstSchedule | None = None
     schedule: vision.Schedule | None = None
+    replayed: list[str] | None = None
+    """The old classes, for an objective that is handed their images too."""
 
     def disk_bytes(self) -> float:
         return 4 * RESNET18_PARAMETERS * (self.network.width / 64) ** 2 * self.context.copies

@@ -1,6 +1,5 @@
 """Text files as people save them, and the rows of CSV and TSV files."""
 
-import codecs
 import csv
 import io
 import re
@@ -8,31 +7,41 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
+import chardet
+
 from cl_core.errors import UserError
 
 MAX_LINE_CHARACTERS = 1_000_000
 HEADER_ROWS = 30
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
+CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r")
+EAST_ASIAN = ("cp932", "cp949", "gb18030", "big5")
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
 
 
 def read_text(path: Path, encoding: str | None, note: Callable[[str], None]) -> str:
     data = path.read_bytes()
-    if encoding is None and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
+    candidates = (*UNICODE, *CODE_PAGES, *EAST_ASIAN)
+    name = (
+        encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=candidates)["encoding"] or "utf-8"
+    )
     try:
-        text = data.decode(encoding or "utf-8")
+        text = data.decode(name)
     except LookupError:
-        raise UserError(f"{encoding!r} is no encoding. Set `encoding` to a name such as utf-8 or cp1251.") from None
+        raise UserError(f"{name!r} is no encoding. Set `encoding` to a name such as utf-8 or cp1251.") from None
     except UnicodeDecodeError as error:
-        # Sound UTF-8 letters beside the bad byte mean a damaged or mixed file, which no encoding reads rightly.
-        text = data.decode("cp1252", errors="replace")
-        if encoding or "\ufffd" in text or not data.decode(errors="ignore").isascii():
-            line = data.count(b"\n", 0, error.start) + 1
-            raise UserError(
-                f"{path}:{line}: this is not {encoding or 'UTF-8'}. Save it as UTF-8, or set `encoding`."
-            ) from None
-        note(f"{path} is not UTF-8, and was read as Windows-1252. If that is wrong, set `encoding`.")
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}:{line}: this is not {name}. Save it as UTF-8, or set `encoding`.") from None
+    if not encoding and name.lower() not in UNICODE and not data.isascii():
+        lines = enumerate(data.splitlines(), start=1)
+        line, odd = next(((at, x) for at, x in lines if "\ufffd" in x.decode(errors="replace")), (1, b""))
+        words = [word for word in odd.decode(name, errors="replace").split() if not word.isascii()]
+        doubt = f"{path}:{line}: this is not UTF-8. As {name}, it reads {' '.join(words)!r:.40}."
+        # Release 0.2.0 read Windows-1252 unasked. No other guess is trusted.
+        if text != data.decode("cp1252", errors="replace"):
+            raise UserError(f"{doubt} If that is right, set `encoding: {name}`. If not, save the file as UTF-8.")
+        note(f"{doubt} If that is wrong, set `encoding`.")
     text = text.rstrip("\0\x1a")
     if "\0" in text:
         raise UserError(

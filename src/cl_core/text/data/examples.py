@@ -1,6 +1,6 @@
 """An example, and how a prepared split is stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cl_core.files import read_jsonl
@@ -15,6 +15,8 @@ class Example:
     input: str
     targets: tuple[str, ...]
     """One or more references."""
+    edges: tuple[tuple[str, int], ...] = field(default=(), compare=False)
+    """If the input joins several columns, the name and the length of the first and of the last."""
 
     def as_json(self) -> dict[str, object]:
         return {"input": self.input, "targets": self.targets}

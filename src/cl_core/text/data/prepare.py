@@ -18,12 +18,21 @@ PAPER_SIZES: dict[Split, int] = {"train": 3000, "validation": 256, "test": 256}
 
 
 def prepare_text(job: Job[PrepareText, TextDataFacts]) -> None:
-    user = job.step.context.user
-    if job.step.content and not user:
-        raise UserError(f"the examples of {job.step.task} are needed again, and their file is gone. Put it back.")
-    examples = _user_split(job.step, user) if user else _shipped_split(job)
+    step = job.step
+    for path, download in step.context.downloads.items():
+        check_download(Path(step.context.data, path), download)
+        job.facts.setdefault("sha256", {})[path] = file_digest(Path(step.context.data, path))
+    examples = examples_of(step)
+    if step.selection and step.limit and len(examples) < step.limit and step.selection.labels is None:
+        job.warn(f"{step.task} has only {len(examples)} {step.split} examples, not {step.limit}.")
     write_jsonl(job.out / EXAMPLES, (example.as_json() for example in examples))
     job.facts["examples"] = len(examples)
+
+
+def examples_of(step: PrepareText) -> list[Example]:
+    if step.content and not step.context.user:
+        raise UserError(f"the examples of {step.task} are needed again, and their file is gone. Put it back.")
+    return _user_split(step, step.context.user) if step.context.user else _shipped_split(step)
 
 
 def user_split(task: Task, pools: Pools, split: Split, limit: int | None) -> list[Example]:
@@ -43,18 +52,13 @@ def _user_split(step: PrepareText, user: UserFiles) -> list[Example]:
     return examples
 
 
-def _shipped_split(job: Job[PrepareText, TextDataFacts]) -> list[Example]:
-    step, data = job.step, Path(job.step.context.data)
+def _shipped_split(step: PrepareText) -> list[Example]:
+    data = Path(step.context.data)
     assert step.converter and step.files is not None and step.selection and step.split and step.limit
-    for path, download in step.context.downloads.items():
-        check_download(data / path, download)
-        job.facts.setdefault("sha256", {})[path] = file_digest(data / path)
     pools = build_part(step.converter, {part: [data / path for path in paths] for part, paths in step.files.items()})
     examples = step.selection.finished(draw(step.selection.filtered(pools))[step.split], step.split, step.limit)
     if not examples:
         raise UserError(f"{step.task} has no {step.split} examples left. Choose more `labels`.")
-    if len(examples) < step.limit and step.selection.labels is None:
-        job.warn(f"{step.task} has only {len(examples)} {step.split} examples, not {step.limit}.")
     return examples
 
 

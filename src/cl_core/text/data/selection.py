@@ -1,5 +1,6 @@
 """The choices that apply to any task: which labels, how they are spelled, and how references are grouped."""
 
+import unicodedata
 from dataclasses import dataclass
 
 from cl_core.config.schema import Split, Task
@@ -18,7 +19,9 @@ class Selection:
 
     @classmethod
     def of(cls, task: Task) -> "Selection":
-        return cls(task.labels, task.underscores, task.group_references)
+        labels = task.labels
+        labels = [unicodedata.normalize("NFC", label) for label in labels] if isinstance(labels, list) else labels
+        return cls(labels, task.underscores, task.group_references)
 
     def filtered(self, pools: Pools) -> Pools:
         if self.labels is None:

@@ -1,8 +1,7 @@
 """Reads named columns from a user's file: CSV, TSV, JSON, JSONL, Parquet or xlsx."""
 
 import json
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,10 @@ from cl_core.config.schema import Task
 from cl_core.data.parquet import parquet_columns, parquet_rows
 from cl_core.errors import UserError, unknown
 from cl_core.text.data.delimited import HEADER_ROWS, check_line_lengths, delimited_rows, leading_rows, read_text
+from cl_core.text.data.shapes import Note, Record, are_turns, locate, object_records, plain
 from cl_core.text.data.workbook import read_sheets
 
 MAX_FILE_BYTES = 512 << 20
-Record = tuple[str, list[Any]]
-"""Where a row is, and its values in the wanted columns."""
-Note = Callable[[str], None]
 
 
 def read_records(path: Path, columns: list[str], task: Task, note: Note) -> Iterable[Record]:
@@ -25,18 +22,19 @@ def read_records(path: Path, columns: list[str], task: Task, note: Note) -> Iter
         raise UserError(f"{path} is not a file. Relative paths start at the working directory.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB. Use a sample of it.")
+    optional = [*task.input[1:], *task.target[1:]]
     if suffix == ".parquet":
-        names = parquet_columns(path)
-        chosen = [names[index] for index in _locate(str(path), names, columns)]
-        rows = enumerate(parquet_rows(path, list(dict.fromkeys(chosen))), start=1)
-        return ((f"{path}, row {number}", [row[name] for name in chosen]) for number, row in rows)
+        names, outer = parquet_columns(path), {plain(x) for name in columns for x in (name, name.partition(".")[0])}
+        chosen = [name for name in names if plain(name) in outer]
+        rows = enumerate(parquet_rows(path, chosen if len(chosen) >= len(set(columns)) else names), start=1)
+        return object_records([(f"{path}, row {number}", row) for number, row in rows], columns, optional, note)
     if suffix in (".xlsx", ".xlsm"):
         return _workbook(path, task.sheet, columns, note)
     if suffix not in (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson"):
         raise UserError(f"{path}: unknown type of file. Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx.")
     text = read_text(path, task.encoding, note)
     if "json" in suffix:
-        return (_from_object(place, item, columns) for place, item in _json_items(path, text))
+        return object_records(list(_json_items(path, text, columns, note)), columns, optional, note)
     check_line_lengths(path, text)
     candidates = [
         (delimiter, line, cells)
@@ -71,23 +69,23 @@ def _below_header(
     where: str, rows: Sequence[tuple[int, list[Any]]], columns: list[str], note: Note
 ) -> Iterator[Record]:
     line, header = rows[0] if rows else (1, [])
-    indices = _locate(f"{where}{line}", header, columns)
-    named = max(index + 1 for index, name in enumerate(header) if _plain(name))
+    indices = locate(f"{where}{line}", header, columns)
+    named = max(index + 1 for index, name in enumerate(header) if plain(name))
     for line, cells in rows[1:]:
-        if not any(map(_plain, cells)):
+        if not any(map(plain, cells)):
             continue
-        if any(map(_plain, cells[len(header) :])) or len(cells) < named:
+        if any(map(plain, cells[len(header) :])) or len(cells) < named:
             raise UserError(
                 f"{where}{line}: this row has {len(cells)} cells, and the header {len(header)}. Put a cell that holds "
                 "the separator in quotes, or remove a row that is not data."
             )
-        if list(map(_plain, cells)) == list(map(_plain, header)):
+        if list(map(plain, cells)) == list(map(plain, header)):
             note(f"{where}{line} repeats the header, and was skipped.")
         else:
             yield f"{where}{line}", [cells[index] for index in indices]
 
 
-def _json_items(path: Path, text: str) -> Iterator[tuple[str, Any]]:
+def _json_items(path: Path, text: str, columns: list[str], note: Note) -> Iterator[tuple[str, Any]]:
     def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(dict(pairs)) < len(pairs):
             raise UserError(f"{path}: an object has a key twice: {pairs!s:.120}. Remove one.")
@@ -108,15 +106,22 @@ def _json_items(path: Path, text: str) -> Iterator[tuple[str, Any]]:
         raise UserError(f"{path}:{error.lineno}: this is not valid JSON ({error.msg}). Correct it.") from None
     except RecursionError:
         raise UserError(f"{path}:{line}: this JSON is nested too deeply. Write one flat object per example.") from None
-    if len(values) == 1 and (items := _unwrapped(path, values[0][1])) is not None:
+    if len(values) == 1 and (items := _unwrapped(path, values[0][1], columns, note)) is not None:
         return ((f"{path}, item {number}", item) for number, item in enumerate(items, start=1))
     return iter(values)
 
 
-def _unwrapped(path: Path, value: Any) -> list[Any] | None:
+def _unwrapped(path: Path, value: Any, columns: list[str], note: Note) -> list[Any] | None:
     """The examples of a whole JSON document: a list, or an object around one list of objects."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
+    if any(map(are_turns, value.values())):
+        return None
+    if isinstance(instances := value.get("Instances"), list) and "Definition" in value:
+        if "definition" not in map(plain, columns):
+            note(f"{path}: only its Instances are read. To read the instruction too, set `input: [Definition, input]`.")
+        definition = value["Definition"] if isinstance(value["Definition"], str) else " ".join(value["Definition"])
+        return [{"Definition": definition} | item if isinstance(item, dict) else item for item in instances]
     lists = [name for name, item in value.items() if isinstance(item, list) and item and isinstance(item[0], dict)]
     if len(lists) > 1:
         raise UserError(f"{path} holds several lists of examples ({', '.join(lists)}). Save each in its own file.")
@@ -125,34 +130,7 @@ def _unwrapped(path: Path, value: Any) -> list[Any] | None:
     return value[lists[0]] if lists else None
 
 
-def _from_object(place: str, item: Any, columns: list[str]) -> Record:
-    if not isinstance(item, dict):
-        raise UserError(f"{place}: an example must be an object with the keys {', '.join(columns)}.")
-    values = list(item.values())
-    return place, [values[index] for index in _locate(place, list(item), columns)]
-
-
-def _plain(name: object) -> str:
-    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
-
-
 def _likeness(cells: Sequence[object], columns: list[str], line: int) -> tuple[int, bool, int]:
     """How much a row looks like the header. Without any match, the first row of several cells wins."""
-    names = set(map(_plain, cells)) - {""}
-    return sum(_plain(column) in names for column in columns), len(names) > 1, -line
-
-
-def _locate(place: str, header: Sequence[object], columns: list[str]) -> list[int]:
-    indices = []
-    for column in columns:
-        matches = [index for index, name in enumerate(header) if name == column]
-        matches = matches or [index for index, name in enumerate(header) if _plain(name) == _plain(column)]
-        if not matches:
-            problem = unknown("column", column, (f"{name!s:.40}" for name in header))
-            raise UserError(
-                f"{place}: {problem} Name the columns with the task's `input` and `target`, or with --column."
-            )
-        if len(matches) > 1:
-            raise UserError(f"{place}: {len(matches)} columns are called {column!r}. Rename all but one.")
-        indices.append(matches[0])
-    return indices
+    names = set(map(plain, cells)) - {""}
+    return sum(plain(column) in names for column in columns), len(names) > 1, -line

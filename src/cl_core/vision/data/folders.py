@@ -1,5 +1,6 @@
 """Images in one folder per class."""
 
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -21,6 +22,8 @@ SPLIT_NAMES: dict[str, Split] = {
     "testing": "test",
 }
 LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+HIDDEN_LITTER = (".ipynb_checkpoints", ".git", ".cache", ".thumb", ".appledouble", ".trash")
+HOLD_OUT = "Sort them into classes, or name only the training images with `train`, and a part of those is held out."
 NOT_PICTURES = {".pdf", ".ps", ".eps", ".h5", ".hdf", ".mpg", ".mpeg", ".bufr", ".grib", ".wmf", ".emf"}
 
 
@@ -42,14 +45,46 @@ def split_folders(root: Path) -> dict[Split, Path]:
 
 def folder_pictures(root: Path, only: Collection[str] | None, note: Callable[[str], None]) -> Iterator[Picture]:
     skipped: Counter[str] = Counter()
-    for entry in _entries(root):
+    inner: dict[str, set[str]] = {}
+    hidden = [x for x in sorted(root.glob(".*/")) if not x.name.lower().startswith(HIDDEN_LITTER)]
+    for entry in (*_entries(root), *hidden):
         # macOS stores accents decomposed, and people type them composed.
         label = unicodedata.normalize("NFC", entry.name)
         if not entry.is_dir():
             skipped["outside any class folder"] += 1
+        elif entry in hidden and only is None:
+            if any(map(_is_picture, entry.iterdir())):
+                note(f"{_shown(entry)} is hidden, and was not read. Rename a class, or list it under `classes`.")
         elif only is None or label in only:
-            yield from (picture_of(label, file) for file in _pictures_below(entry, skipped))
+            if _shown(entry.name) != entry.name:
+                raise UserError(f"{_shown(entry)}: the name of this class is not UTF-8. Rename the folder.")
+            files = _pictures_below(entry, skipped)
+            inner[label] = {file.parent.name for file in files if file.parent != entry}
+            yield from (picture_of(label, file) for file in files)
+    if not inner and only is None and any(map(_is_picture, _entries(root))):
+        raise UserError(f"the images in {root} lie in no class folder, so they have no labels. {HOLD_OUT}")
     _note_skipped(root, skipped, note)
+    _note_nesting(root, inner, note)
+
+
+def _note_nesting(root: Path, inner: dict[str, set[str]], note: Callable[[str], None]) -> None:
+    """`inner` has the subfolders of each class."""
+    counts = Counter(name for names in inner.values() for name in names)
+    shared = sorted(name for name, count in counts.items() if count > 1)
+    if shared or (len(inner) > 1 and all(len(names) > 1 for names in inner.values())):
+        classes, below = ", ".join(list(inner)[:10]), ", ".join(map(_shown, (shared or sorted(counts))[:5]))
+        note(
+            f"{root}: the classes are {classes}, and their subfolders, such as {below}, are merged into them. If "
+            "those are the classes or the splits, move them, or set `train` and `test` to the folders of the classes."
+        )
+
+
+def _shown(name: str | Path) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _is_picture(file: Path) -> bool:
+    return file.suffix.lower() in Image.registered_extensions() and file.suffix.lower() not in NOT_PICTURES
 
 
 def picture_files(path: Path, note: Callable[[str], None]) -> list[Path]:
@@ -61,12 +96,15 @@ def picture_files(path: Path, note: Callable[[str], None]) -> list[Path]:
 
 
 def _pictures_below(folder: Path, skipped: Counter[str]) -> list[Path]:
-    suffixes = set(Image.registered_extensions()) - NOT_PICTURES
     files = list(_files_below(folder, frozenset()))
-    pictures = [file for file in files if file.suffix.lower() in suffixes]
-    skipped.update(f"of type {x.suffix or '(none)'}" for x in files if x.suffix.lower() not in suffixes)
+    pictures = list(filter(_is_picture, files))
+    others = [file.suffix or "(none)" for file in files if not _is_picture(file)]
+    skipped.update(f"of type {_shown(suffix)}" for suffix in others)
     if not pictures:
-        raise UserError(f"{folder} holds no image of a known type. Add some, or remove the folder.")
+        found = f", only {', '.join(sorted({_shown(x).upper() for x in others}))} files" if others else ""
+        raise UserError(
+            f"{folder} holds no image of a known type{found}. Save some as PNG or JPEG, or remove the folder."
+        )
     return pictures
 
 
@@ -82,7 +120,7 @@ def picture_of(label: str, file: Path) -> Picture:
         raise UserError(f"{file}: cannot read this image ({error.strerror}). Replace or remove it.") from None
     if status.st_size > MAX_FILE_BYTES:
         raise UserError(f"{file}: this image is larger than {MAX_FILE_BYTES >> 30} GiB. Scale it down.")
-    return Picture(label, str(file), file.read_bytes, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+    return Picture(label, _shown(file), file.read_bytes, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
 
 
 def _entries(folder: Path) -> list[Path]:

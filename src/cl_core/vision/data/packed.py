@@ -1,7 +1,7 @@
 """Images packed into one NPZ or Parquet file."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from cl_core.config.schema import Split
-from cl_core.data.parquet import parquet_columns, parquet_rows
+from cl_core.data.parquet import HIDDEN, parquet_columns, parquet_rows
 from cl_core.errors import UserError, unknown
+from cl_core.vision.data.contrast import check_contrast
 from cl_core.vision.data.folders import SPLIT_NAMES
-from cl_core.vision.data.pixels import Picture, to_uint8
+from cl_core.vision.data.pixels import Levels, Picture, to_uint8
 
 USUAL_NAMES = {"image": ("image", "images", "img", "x"), "label": ("label", "labels", "y")}
 
@@ -42,7 +43,9 @@ def npz_parts(path: Path) -> dict[Split, str]:
     return parts if "train" in parts else {}
 
 
-def npz_pictures(path: Path, image: str | None, label: str | None, part: str | None) -> Iterator[Picture]:
+def npz_pictures(
+    path: Path, image: str | None, label: str | None, part: str | None, as_stored: bool, note: Callable[[str], None]
+) -> Iterator[Picture]:
     arrays = _arrays(path)
     names = {
         "_".join(word for word in name.split("_") if word.lower() != part): name
@@ -52,20 +55,26 @@ def npz_pictures(path: Path, image: str | None, label: str | None, part: str | N
     chosen = [names[_choose(path, role, given, list(names))] for role, given in (("image", image), ("label", label))]
     try:
         images, labels = (arrays[name] for name in chosen)
-    except (ValueError, zipfile.BadZipFile) as error:
+    except Exception as error:  # A damaged file can fail anywhere in zipfile, zlib or numpy.
         raise UserError(f"{path}: cannot read its arrays ({error}). Save them as numbers or strings.") from None
     if not len(images) or labels.size != len(images):
         raise UserError(f"{path}: {len(images)} images need one label each, but the labels' shape is {labels.shape}.")
-    pixels = to_uint8(_channels_last(images, path), str(path))
+    pixels = _channels_last(images, path)
+    if not as_stored:
+        pixels = to_uint8(pixels, str(path))
+        levels = Levels(float(images.min()), float(images.max()), int(pixels.min()), int(pixels.max()), False)
+        check_contrast(str(path), [levels], note)
     for index, value in enumerate(labels.reshape(-1).tolist()):
         name = f"{path}, {chosen[0]}[{index}]"
         yield Picture(_label(value, name), name, partial(np.ascontiguousarray, pixels[index]))
 
 
 def _arrays(path: Path) -> Any:
-    if not zipfile.is_zipfile(path):
-        raise UserError(f"{path}: this is not a whole NPZ file. Write it again with numpy.savez.")
-    return np.load(path, allow_pickle=False)
+    try:
+        zipfile.ZipFile(path).close()
+        return np.load(path, allow_pickle=False)
+    except Exception:  # As above.
+        raise UserError(f"{path}: this is not a whole NPZ file. Write it again with numpy.savez.") from None
 
 
 def _channels_last(images: np.ndarray, path: Path) -> np.ndarray:
@@ -89,6 +98,8 @@ def _choose(path: Path, role: str, given: str | None, names: Sequence[str]) -> s
 
 
 def _label(value: Any, name: str) -> str:
+    if value is HIDDEN:
+        raise UserError(f"{name}: this image {HIDDEN.reason}.")
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
     if value is None or value != value or not text.strip() or isinstance(value, list | dict):
         raise UserError(f"{name}: this image needs one label, and has {value!r}. Label it or remove it.")

@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,31 +26,80 @@ class Picture:
     """Changes whenever the content may have. With it, a scan need not read the image twice."""
 
 
+@dataclass(frozen=True)
+class Levels:
+    """The values of an image, as stored and in 8 bits."""
+
+    low: float
+    high: float
+    darkest: int
+    brightest: int
+    is_scale_guessed: bool
+
+
 def decode(content: bytes | np.ndarray | Image.Image, name: str, size: int) -> np.ndarray:
     """Scale the shorter side to `size` and cut out the centre. Transparent parts become white."""
+    with _reading(name):
+        image = _in_rgb(_open(content, name, size), name)
+        return np.asarray(ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR))
+
+
+def levels_of(content: bytes | np.ndarray, name: str) -> Levels:
+    with _reading(name):
+        image = _open(content, name, size=8)
+        decoded = np.asarray(_in_rgb(image, name))
+        stored = np.asarray(image) if _is_deep(image) else decoded
+    return Levels(float(stored.min()), float(stored.max()), int(decoded.min()), int(decoded.max()), image.mode == "F")
+
+
+def stretched(content: bytes | np.ndarray, name: str, pixel_range: tuple[float, float]) -> np.ndarray:
+    """In 8 bits, with the ends of `pixel_range` as black and white."""
+    if isinstance(content, bytes):
+        with _reading(name):
+            image = _open(content, name, size=None)
+            content = np.asarray(image if _is_deep(image) else _in_rgb(image, name))
+    if content.dtype.kind not in "biuf" or np.isnan(content).any():
+        raise UserError(f"{name}: some pixels are not numbers. Replace them.")
+    low, high = pixel_range
+    return np.round(255 * ((content.astype(np.float32) - low) / (high - low)).clip(0, 1)).astype(np.uint8)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
     try:
-        content = _open(content, name, size) if isinstance(content, bytes) else content
-        image = Image.fromarray(content) if isinstance(content, np.ndarray) else content
-        if image.mode.startswith("I") or image.mode == "F":
-            # Pillow's own conversion clips at 255, which turns a 16-bit image white.
-            pixels = np.asarray(image)
-            image = Image.fromarray(to_uint8(pixels.astype(np.uint16) if _is_16_bit(image) else pixels, name))
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return np.asarray(ImageOps.fit(image.convert("RGB"), (size, size), Image.Resampling.BILINEAR))
+        yield
+    except UserError:
+        raise
     except (Image.DecompressionBombError, MemoryError):
         raise _too_large(name) from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except Exception as error:  # Each of Pillow's decoders raises its own.
         cause = "no known format" if isinstance(error, Image.UnidentifiedImageError) else error
         raise UserError(f"{name}: this image is corrupt ({cause}). Replace or remove it.") from None
 
 
-def _open(content: bytes, name: str, size: int) -> Image.Image:
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith("I") or image.mode == "F"
+
+
+def _in_rgb(image: Image.Image, name: str) -> Image.Image:
+    if _is_deep(image):
+        # Pillow's own conversion clips at 255, which turns a 16-bit image white.
+        pixels = np.asarray(image)
+        image = Image.fromarray(to_uint8(pixels.astype(np.uint16) if _is_16_bit(image) else pixels, name))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _open(content: bytes | np.ndarray | Image.Image, name: str, size: int | None) -> Image.Image:
+    if not isinstance(content, bytes):
+        return Image.fromarray(content) if isinstance(content, np.ndarray) else content
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         image = Image.open(io.BytesIO(content))
     if image.width * image.height > MAX_PIXELS:
         raise _too_large(name)
-    image.draft(None, (2 * size, 2 * size))
+    if size:
+        image.draft(None, (2 * size, 2 * size))
     return ImageOps.exif_transpose(image)
 
 
@@ -71,5 +121,7 @@ def to_uint8(pixels: np.ndarray, name: str) -> np.ndarray:
         raise UserError(f"{name}: pixels must be numbers, not {pixels.dtype}. Save them as uint8.")
     low, high = pixels.min(), pixels.max()
     if not 0 <= low <= high <= 255:
-        raise UserError(f"{name}: pixels run from {low} to {high}. Save them from 0 to 1, or from 0 to 255.")
+        raise UserError(
+            f"{name}: pixels run from {low} to {high}. Set `pixel_range`, or save them from 0 to 1 or from 0 to 255."
+        )
     return np.round(pixels * (255.0 if high <= 1 else 1.0)).astype(np.uint8)

@@ -3,9 +3,12 @@
 import hashlib
 import sys
 import time
+import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +17,10 @@ from cl_core.data.hub import hub_files
 from cl_core.errors import UserError
 from cl_core.files import digest, read_note, write_json
 from cl_core.vision.data import benchmarks
+from cl_core.vision.data.contrast import check_contrast
 from cl_core.vision.data.folders import folder_pictures, split_folders
 from cl_core.vision.data.packed import npz_parts, npz_pictures, parquet_pictures
-from cl_core.vision.data.pixels import Picture, decode
+from cl_core.vision.data.pixels import Levels, Picture, levels_of, stretched
 
 Note = Callable[[str], None]
 Scan = list[tuple[str, str]]
@@ -31,19 +35,26 @@ class Source:
     image: str | None = None
     label: str | None = None
     classes: list[str] | None = None
+    pixel_range: tuple[float, float] | None = None
 
     def pictures(self, note: Note = lambda message: None) -> Iterator[Picture]:
-        path = Path(self.path)
+        path, wanted = Path(self.path), {unicodedata.normalize("NFC", name) for name in self.classes or ()}
         readers: dict[str, Callable[[], Iterator[Picture]]] = {
-            "folder": lambda: folder_pictures(path, self.classes, note),
-            "npz": lambda: npz_pictures(path, self.image, self.label, self.part),
+            "folder": lambda: folder_pictures(path, wanted or None, note),
+            "npz": lambda: npz_pictures(path, self.image, self.label, self.part, bool(self.pixel_range), note),
             "parquet": lambda: parquet_pictures(path, self.image, self.label),
             "digits": benchmarks.digits,
             "cifar100": lambda: benchmarks.cifar100(path, str(self.part)),
             "tinyimagenet": lambda: benchmarks.tinyimagenet(path, str(self.part)),
         }
-        wanted = set(self.classes or ())
-        return (picture for picture in readers[self.reader]() if not wanted or picture.label in wanted)
+        found = (x for x in readers[self.reader]() if not wanted or unicodedata.normalize("NFC", x.label) in wanted)
+        if not (ends := self.pixel_range):
+            return found
+        return (replace(x, content=partial(_stretched, x, ends)) for x in found)
+
+
+def _stretched(picture: Picture, pixel_range: tuple[float, float]) -> np.ndarray:
+    return stretched(read_content(picture), picture.name, pixel_range)
 
 
 def user_sources(dataset: Dataset, data_folder: Path) -> dict[Split, Source]:
@@ -53,7 +64,7 @@ def user_sources(dataset: Dataset, data_folder: Path) -> dict[Split, Source]:
         reader = "folder" if path.is_dir() else path.suffix.lower().removeprefix(".")
         if reader not in ("folder", "npz", "parquet"):
             raise UserError(f"{path} is not a folder, an .npz file or a .parquet file. Unpack or convert it.")
-        return Source(reader, str(path), None, dataset.image, dataset.label, dataset.classes)
+        return Source(reader, str(path), None, dataset.image, dataset.label, dataset.classes, dataset.pixel_range)
 
     paths: dict[Split, Path | None] = {"train": dataset.train, "validation": dataset.valid, "test": dataset.test}
     if dataset.hub:
@@ -71,7 +82,7 @@ def scan(source: Source, cache_folder: Path, note: Note = lambda message: None) 
     cache_file = cache_folder / f"{digest(asdict(source))[:24]}.json"
     cache = read_note(cache_file)
     stamps: dict[str, str] = cache.get("stamps", {})
-    sound = set(cache.get("sound", []))
+    levels: dict[str, Any] = dict(cache.get("levels", {}))
     found: Scan = []
     fresh_stamps = {}
     last_report = time.monotonic()
@@ -81,17 +92,18 @@ def scan(source: Source, cache_folder: Path, note: Note = lambda message: None) 
         if content_digest is None:
             content = read_content(picture)
             content_digest = digest_of(content)
-            if content_digest not in sound and isinstance(content, bytes):
-                decode(content, picture.name, size=8)
+            if content_digest not in levels and isinstance(content, bytes):
+                levels[content_digest] = list(astuple(levels_of(content, picture.name)))
         if stamp:
             fresh_stamps[stamp] = content_digest
         found.append((picture.label, content_digest))
         if time.monotonic() - last_report > 20:
             last_report = time.monotonic()
             print(f"Checked {len(found):,} images of {source.path}", file=sys.stderr)
-    fresh = {"stamps": fresh_stamps, "sound": sorted({content_digest for _, content_digest in found})}
-    if fresh != cache:
+    levels = {content_digest: levels[content_digest] for _, content_digest in found if content_digest in levels}
+    if (fresh := {"stamps": fresh_stamps, "levels": levels}) != cache:
         write_json(cache_file, fresh)
+    check_contrast(source.path, [Levels(*own) for own in levels.values()], note)
     return found
 
 

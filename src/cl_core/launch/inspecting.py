@@ -1,0 +1,140 @@
+"""What `cl-core check` shows: each study's data as the planned steps will read it."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from tabulate import tabulate
+
+from cl_core.plan.language_models import kept_inputs, template_of
+from cl_core.plan.model import Plan, StudyPlan
+from cl_core.store.steps import AnyStep
+from cl_core.text.data.examples import Example, read_examples
+from cl_core.text.data.prepare import examples_of
+from cl_core.text.data.shapes import plain
+from cl_core.text.steps import EvaluateText, PrepareText, TrainTask
+from cl_core.vision.data.pixels import Picture, decode
+from cl_core.vision.data.prepare import select
+from cl_core.vision.data.sources import read_content, scan
+from cl_core.vision.steps import EvaluateVision, PrepareImages, TrainEncoder
+
+SHOWN = 3
+PER_ROW = 8
+LONGEST_SHOWN = 400
+
+
+def describe(plan: Plan, study: StudyPlan, pictures: Path | None) -> Iterator[str]:
+    steps = _steps_of(plan, study)
+    yield f"Study {study.name}"
+    yield from _text(plan, study, steps) if study.family == "text" else _images(plan, study, steps, pictures)
+
+
+def _steps_of(plan: Plan, study: StudyPlan) -> list[AnyStep]:
+    wanted = {step for run in study.runs for _, step in run.evaluations}
+    for step in reversed(plan.steps.values()):
+        wanted.update(step.roles.values() if step.id in wanted else ())
+    return [step for step in plan.steps.values() if step.id in wanted]
+
+
+def _text(plan: Plan, study: StudyPlan, steps: list[AnyStep]) -> Iterator[str]:
+    scored = {task: x for step in steps if isinstance(step, EvaluateText) for task, x in step.parents.data.items()}
+    trainers = (step for step in steps if isinstance(step, TrainTask))
+    readers = {(task, step.parents.data[task], step.backbone): step for step in trainers for task in step.task}
+    for (task, data, _), step in readers.items():
+        train, test = (_examples(plan, plan[x]) if x else [] for x in (data, scored.get(task)))
+        if not train:
+            yield f"\n{task}: its data is not downloaded yet, or is gone."
+            continue
+        yield f"\n{task}, scored by {next(run.tasks[task] for run in study.runs if task in run.tasks)}"
+        trained = {plain(example.input) for example in train}
+        rows = [
+            ["train", *_counts(task, train, step), ""],
+            [study.split, *_counts(task, test, step), sum(plain(example.input) in trained for example in test)],
+        ]
+        header = ["split", "examples", "answers", "input words", "answer words", "cut inputs", "also in train"]
+        yield tabulate(rows, header, disable_numparse=True)
+        yield from (f"  {_shortened(text)!r}" for text in _as_seen(task, train[:SHOWN], step))
+
+
+def _examples(plan: Plan, step: PrepareText) -> list[Example]:
+    if plan.store.is_whole(step.id):
+        return read_examples(plan.store.folder(step.id))
+    is_here = all(Path(step.context.data, path).exists() for path in step.context.downloads)
+    return examples_of(step) if is_here and step.id not in plan.obstacles else []
+
+
+def _counts(task: str, examples: Sequence[Example], step: TrainTask) -> list[object]:
+    def lengths(texts: list[str]) -> str:
+        words = [len(text.split()) for text in texts]
+        return f"median {statistics.median(words):g}, up to {max(words)}" if words else ""
+
+    inputs, answers = [x.input for x in examples], [x.targets[0] for x in examples]
+    kept = kept_inputs(task, examples, step.backbone, step.context.backbone)
+    return [len(examples), len(set(answers)), lengths(inputs), lengths(answers), sum(map(str.__ne__, inputs, kept))]
+
+
+def _as_seen(task: str, examples: Sequence[Example], step: TrainTask) -> list[str]:
+    settings, folder = step.backbone, step.context.backbone
+    if template := template_of(settings, folder):
+        encoded = template.encode(task, [(x.input, x.targets[0]) for x in examples])
+        return [template.tokenizer.decode(item.tokens[1:-1]) for item in encoded]
+    kept, prompt = kept_inputs(task, examples, settings, folder), settings.prompt.replace("{task}", task)
+    return [f"{prompt} {text}{settings.question} {x.targets[0]}" for text, x in zip(kept, examples, strict=True)]
+
+
+def _shortened(text: str) -> str:
+    half = LONGEST_SHOWN // 2
+    return text if len(text) <= LONGEST_SHOWN else f"{text[:half]} [...] {text[-half:]}"
+
+
+def _images(plan: Plan, study: StudyPlan, steps: list[AnyStep], pictures: Path | None) -> Iterator[str]:
+    train, test = (
+        next(plan[step.parents.images] for step in reversed(steps) if isinstance(step, kind))  # type: ignore[attr-defined]
+        for kind in (TrainEncoder, EvaluateVision)
+    )
+    if not all(step.context.origin and _is_here(step) for step in (train, test)):
+        yield f"\n{study.dataset}: its images are not downloaded yet, or are gone."
+        return
+    trained, scored = _chosen(train), _chosen(test)
+    contents = {content for own in trained.values() for content in own}
+    rows = []
+    for name, own in trained.items():
+        others = scored.get(name, {})
+        shared = sum(len(copies) for content, copies in others.items() if content in contents)
+        rows.append(
+            [name, *(sum(map(len, x.values())) for x in (own, others)), shared, next(iter(own.values()))[0].name]
+        )
+    yield f"\n{study.dataset}, at {train.size} x {train.size} pixels"
+    yield tabulate(rows, ["class", "train", study.split, "also in train", "an example"], disable_numparse=True)
+    for run in {run.order: run for run in reversed(study.runs)}.values():
+        yield f"  {run.order}, seed {run.seed}: " + " | ".join(", ".join(task) for task in run.tasks.values())
+    if pictures:
+        pictures.mkdir(parents=True, exist_ok=True)
+        _sheet([[x[0] for x in own.values()] for own in trained.values()], train.size).save(
+            file := pictures / f"{study.name}.png"
+        )
+        yield f"  {file} has a row of training images for each class, in the table's order."
+
+
+def _is_here(step: PrepareImages) -> bool:
+    return Path(step.origin.source.path).exists()
+
+
+def _chosen(step: PrepareImages) -> dict[str, dict[str, list[Picture]]]:
+    """Each class's images, by the digest of their content."""
+    found, everything = scan(step.origin.source, Path(step.origin.scans)), list(step.origin.source.pictures())
+    chosen: dict[str, dict[str, list[Picture]]] = {}
+    for name, positions in select(found, step.origin.choice).items():
+        for position in positions:
+            chosen.setdefault(name, {}).setdefault(found[position][1], []).append(everything[position])
+    return chosen
+
+
+def _sheet(rows: list[list[Picture]], size: int) -> Image.Image:
+    sheet = np.full((len(rows), size, PER_ROW, size, 3), 255, np.uint8)
+    for row, own in enumerate(rows):
+        for column, picture in enumerate(own[:PER_ROW]):
+            sheet[row, :, column] = decode(read_content(picture), picture.name, size)
+    return Image.fromarray(sheet.reshape(len(rows) * size, PER_ROW * size, 3))

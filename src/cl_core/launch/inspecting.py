@@ -91,7 +91,7 @@ def _shortened(text: str) -> str:
 
 def _images(plan: Plan, study: StudyPlan, steps: list[AnyStep], pictures: Path | None) -> Iterator[str]:
     train, test = (
-        next(plan[step.parents.images] for step in reversed(steps) if isinstance(step, kind))  # type: ignore[attr-defined]
+        next(plan[step.parents.images] for step in reversed(steps) if isinstance(step, kind))
         for kind in (TrainEncoder, EvaluateVision)
     )
     if not all(step.context.origin and _is_here(step) for step in (train, test)):

@@ -93,8 +93,8 @@ class _Planner:
         if study.refit:
             if not study.pick:
                 raise ConfigError((*path, "refit"), "this does nothing without `pick`. Remove it.")
-            tuning = {"split": "validation", "pick": None, "fwt": False, "prototype_error": False, "figures": {}}
-            tuned = plan_runs(given.model_copy(update=tuning), recipe, methods, notes, path)
+            tuning: dict[str, Any] = {"split": "validation", "pick": None, "fwt": False, "prototype_error": False}
+            tuned = plan_runs(given.model_copy(update=tuning | {"figures": {}}), recipe, methods, notes, path)
             for run, other in zip(runs, tuned, strict=True):
                 run.selection = other.evaluations
         plan = StudyPlan(

@@ -102,7 +102,7 @@ def _turns(place: str, given: list[dict[str, Any]]) -> list[tuple[str, str]]:
         )
         if turn.get("tool_calls") or not all(isinstance(part, str) for part in parts):
             raise UserError(f"{place}: a turn holds more than text: {turn!r:.80}. Write its content as a string.")
-        turns.append((ROLES.get(role, role), "\n".join(parts)))
+        turns.append((ROLES.get(role, role), "\n".join(map(str, parts))))
     return turns
 
 

@@ -19,3 +19,4 @@ rule all_tables:
         rules.html_report.output,
         [agenda.receipt(f"score_study/{study}") for study in agenda.stale],
         [agenda.table("summary.md", study) for study in agenda.studies],
+        agenda.untracked(),

@@ -7,16 +7,17 @@ run: [quickstart_text, quickstart_vision]
 studies:
   quickstart_text:
     recipe: gpt2_tiny
-    settings: {epochs: 8}
+    settings: {width: 64, epochs: 6, train_examples: 300, eval_examples: 50}
     methods: [finetune, pcgr, multi]
-    seeds: [0]
+    seeds: [0, 1, 2]
+    fwt: false
     orders:
       forward: [demo_intents, demo_slots, demo_reports]
 
   quickstart_vision:
-    recipe: resnet_digits
+    recipe: digits_drift
     dataset: digits
     methods: [finetune, lwf, ncm, ldc, pdr, joint]
-    seeds: [0]
+    seeds: [0, 1, 2]
     orders:
       warm: {first: 4, then: 3}

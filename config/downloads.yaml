@@ -83,21 +83,27 @@ downloads:
     checksum: sha256:b3b2a2596fad9146e96e4e1aa288f975332e2c7a3153bb2379d75e8d71c35a20
   taskmaster/TM-2-2020/data/flights.json:
     url: https://raw.githubusercontent.com/google-research-datasets/Taskmaster/d92cb6af3005f1dc09c39e75e7daf4a04905e00b/TM-2-2020/data/flights.json
+    megabytes: 23
     checksum: sha256:86b37b5ae25f530fd18ced78800d30c3b54f7b34bb208ecb51842718f04e760b
   taskmaster/TM-2-2020/data/hotels.json:
     url: https://raw.githubusercontent.com/google-research-datasets/Taskmaster/d92cb6af3005f1dc09c39e75e7daf4a04905e00b/TM-2-2020/data/hotels.json
+    megabytes: 23
     checksum: sha256:975b0242f1e37ea1ab94ccedd7e0d6ee5831599d5df1f16143e71110d6c6006a
   taskmaster/TM-2-2020/data/music.json:
     url: https://raw.githubusercontent.com/google-research-datasets/Taskmaster/d92cb6af3005f1dc09c39e75e7daf4a04905e00b/TM-2-2020/data/music.json
+    megabytes: 9
     checksum: sha256:e5db60d6576fa010bef87a70a8b371d293d48cde8524c1d3ed7c3022f079d95d
   taskmaster/TM-2-2020/data/restaurant-search.json:
     url: https://raw.githubusercontent.com/google-research-datasets/Taskmaster/d92cb6af3005f1dc09c39e75e7daf4a04905e00b/TM-2-2020/data/restaurant-search.json
+    megabytes: 21
     checksum: sha256:fb9735f89e7ebc7c877f976da4c30391af6a6277991b597c0755564657ff8f47
   taskmaster/TM-2-2020/data/sports.json:
     url: https://raw.githubusercontent.com/google-research-datasets/Taskmaster/d92cb6af3005f1dc09c39e75e7daf4a04905e00b/TM-2-2020/data/sports.json
+    megabytes: 20
     checksum: sha256:8191531bfa5a8426b1508c396ab9886a19c7c620b443c436ec10d8d4708d0eac
   taskmaster/TM-1-2019/woz-dialogs.json:
     url: https://raw.githubusercontent.com/google-research-datasets/Taskmaster/d92cb6af3005f1dc09c39e75e7daf4a04905e00b/TM-1-2019/woz-dialogs.json
+    megabytes: 37
     checksum: sha256:cd3bc4e968487315d412c044d30af2bf0a4b33c3ef8b74c589f1e1fa832bf72f
   polyai/banking_data/train.csv:
     url: https://raw.githubusercontent.com/PolyAI-LDN/task-specific-datasets/57ec275d8078af65b7731c2a98be812d844a6d6b/banking_data/train.csv
@@ -169,6 +175,7 @@ downloads:
     equivalents: [70728280d79f2e439ac6a7b3a0ef8ee375faa12fe5c6167e93b10dc963698d68]  # the tag first, as upstream has it
   wikisql/data.tar.bz2:
     url: https://raw.githubusercontent.com/salesforce/WikiSQL/7857cfd8aefcc9823245c370f9e39ecd55745ea6/data.tar.bz2
+    megabytes: 26
     checksum: sha256:755c728ab188e364575705c8641f3fafd86fb089cb8b08e8c03f01832aae0881
   qasrl/wiki1.train.qa:
     url: https://raw.githubusercontent.com/gabrielStanovsky/supervised-oie/2da92ca87fc7aa6ede2b1c1aa5be4220e472e95f/supervised-oie-benchmark/QASRL-full/wiki/wiki1.train.qa
@@ -181,7 +188,9 @@ downloads:
     checksum: sha256:b43a998344fbd520955fb8f0f7b3691ace363daa8628552cf5cf5c8d84df6cca
   cifar-100-python.tar.gz:
     url: https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz
+    megabytes: 169
     checksum: md5:eb9058c3a382ffc7106e4002c42a8d85
   tiny-imagenet-200.zip:
     url: http://cs231n.stanford.edu/tiny-imagenet-200.zip
+    megabytes: 248
     checksum: md5:90528d7ca1a48142e341f4ef8d21d0de

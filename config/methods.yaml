@@ -2,14 +2,17 @@
 methods:
   text:
     finetune:
+      name: Finetune
       doc: Trains all weights on each task in turn.
       part: {class: cl_core.text.methods.finetune.Finetune, uses: [peft]}
 
     multi:
+      name: Multi
       doc: Trains once on all tasks together. The upper bound.
       part: {class: cl_core.text.methods.finetune.Finetune, uses: [peft], old_data: joint}
 
     ewc:
+      name: EWC
       doc: Pulls weights that mattered to earlier tasks back to their old values.
       part:
         class: cl_core.text.methods.ewc.Ewc
@@ -22,6 +25,7 @@ methods:
         gpt2_tiny: {ewc_weight: 1e7}
 
     adapter:
+      name: Adapter
       doc: Private adapters per task on a frozen backbone, chosen by perplexity.
       part:
         class: cl_core.text.methods.adapter.Adapter
@@ -39,9 +43,11 @@ methods:
         gpt2_tiny: {lr: 1e-2, bottleneck: 128}
 
     acm:
+      name: ACM
       doc: Decides per layer whether to reuse an old adapter, and protects reused ones by replay.
       part:
         class: cl_core.text.methods.acm.Acm
+        effort: [2, 4]
         uses: [frozen, replay, rehearsal]
         samples_itself: true
         needs_task_id: true
@@ -59,12 +65,15 @@ methods:
             default: true
             type: bool
             doc: Replay also trains modules that the new task does not use. False for dissimilar tasks.
-      settings: &lamol_sampling {top_k: 20, top_p: 1, temperature: 1, replay_refills: 0, drop_duplicates: false}
+      settings: &lamol_sampling
+        {top_k: 20, top_p: 1, temperature: 1, replay_refills: 0, drop_duplicates: false, keep_unended: false,
+         drop_slotless: false}
       recipes:
         gpt2: {lr: 1.75e-4, epochs: 9}
         gpt2_tiny: {lr: 1e-2, decision_epochs: 4}
 
     o_lora:
+      name: O-LoRA
       doc: One LoRA per task, orthogonal to the earlier ones.
       part:
         class: cl_core.text.methods.o_lora.OLora
@@ -82,9 +91,11 @@ methods:
         gpt2_tiny: {lr: 1e-2, lora_rank: 32, lora_alpha: 128, lora_dropout: 0}
 
     sapt:
+      name: SAPT
       doc: One LoRA per task, mixed by a shared attention that pseudo inputs hold in place.
       part:
         class: cl_core.text.methods.sapt.Sapt
+        effort: [2, 2.5]
         uses: [frozen]
         grows: true
         declares:
@@ -97,6 +108,7 @@ methods:
         gpt2_tiny: {writer_lr: 1e-2, lr: 1e-2, lora_rank: 32, lora_alpha: 128, lora_dropout: 0}
 
     inscl:
+      name: InsCL
       doc: Replays real examples, more from tasks whose instructions differ more.
       part:
         class: cl_core.text.methods.inscl.Inscl
@@ -109,19 +121,31 @@ methods:
       settings: {replay_schedule: mixed}
 
     lamol_t:
+      name: LAMOL-t
       doc: The model writes its own old examples, after a generation token per task.
-      part: {class: cl_core.text.methods.lamol.LamolT, uses: [peft, replay, rehearsal], declares: *lamol_weights}
+      part:
+        class: cl_core.text.methods.lamol.LamolT
+        effort: [2, 2.5]
+        uses: [peft, replay, rehearsal]
+        declares: *lamol_weights
       settings: &lamol {<<: *lamol_sampling, replay_schedule: mixed}
 
     lamol_g:
+      name: LAMOL-g
       doc: LAMOL with one generation token for all tasks.
-      part: {class: cl_core.text.methods.lamol.LamolG, uses: [peft, replay, rehearsal], declares: *lamol_weights}
+      part:
+        class: cl_core.text.methods.lamol.LamolG
+        effort: [2, 2.5]
+        uses: [peft, replay, rehearsal]
+        declares: *lamol_weights
       settings: *lamol
 
     pcll:
+      name: PCLL
       doc: A prompt-conditioned VAE writes old inputs, and the previous model labels them and is distilled.
       part:
         class: cl_core.text.methods.pcll.Pcll
+        effort: [3, 7]
         copies: 2
         uses: [peft, latent, replay, rehearsal, distillation]
         needs_task_id: true
@@ -131,9 +155,11 @@ methods:
         gpt2_tiny: {kl_per_token: false}
 
     dcl:
+      name: DCL
       doc: PCLL with a Dirichlet latent and Jensen-Shannon distillation.
       part:
         class: cl_core.text.methods.dcl.Dcl
+        effort: [3, 7]
         copies: 2
         uses: [peft, latent, replay, rehearsal, distillation]
         needs_task_id: true
@@ -143,33 +169,40 @@ methods:
         gpt2_tiny: {latent_scale: 0.3}
 
     pcgr:
+      name: PCGR
       doc: Replay through a VAE whose prior comes from task prototypes, as in the authors' release.
       part:
         class: cl_core.text.methods.pcgr.Pcgr
+        effort: [2.5, 5.5]
         uses: [peft, latent, replay, rehearsal, distillation, shift]
         needs_task_id: true
         declares: &pcgr_networks
           latent_hidden: {default: 128, fixed: true, type: int, min: 1, doc: Hidden size of the prior and recognition networks.}
 
     pcgr_no_pse:
+      name: PCGR w/o PSE
       doc: PCGR with its prototypes left stale.
       base: pcgr
       settings: {shift_mean: false, shift_scale: false}
 
     pcgr_no_prototype:
+      name: PCGR w/o prototypes
       doc: PCGR with a standard normal prior.
       part:
         class: cl_core.text.methods.pcgr.PcgrNoPrototype
+        effort: [2.5, 5.5]
         uses: [peft, latent, replay, rehearsal, distillation]
         needs_task_id: true
         declares: *pcgr_networks
 
     pcgr_printed:
+      name: PCGR as printed
       doc: PCGR as its equations print it.
       base: pcgr
       settings: {answer_weight: 1, lm_weight: 1, kl_cycles: 0, kl_per_token: true, replay_schedule: mixed, distill_on: all}
 
     pcgr_plus:
+      name: PCGR+
       doc: Ours. PCGR with pseudo-samples that are chosen and varied, and prototypes that move as those do.
       base: pcgr
       settings: {shift_from: pseudo_samples, replay_candidates: 8, replay_noise: 0.15}
@@ -177,17 +210,21 @@ methods:
   # A vision method is an objective (its `part`, or its base's), a drift estimator and a classifier.
   vision:
     finetune:
+      name: Finetune
       doc: Cross-entropy over all classes so far.
       part: {class: cl_core.vision.methods.finetune.Finetune}
 
     joint:
+      name: Joint
       doc: Trains once on all classes together. The upper bound.
       part: {class: cl_core.vision.methods.finetune.Finetune, old_data: joint}
 
     lwf:
+      name: LwF
       doc: Distils the old logits on new images, and classifies with its head.
       part:
         class: cl_core.vision.methods.lwf.Lwf
+        effort: [1, 1.3]
         local_cross_entropy: true
         first_task: finetune
         declares: &lwf
@@ -196,38 +233,46 @@ methods:
       recipes: &lwf_recipes
         resnet18_imagenet: {lwf_weight: 5}
         resnet_digits: {lwf_weight: 3}
+        digits_drift: {lwf_weight: 10}
 
     ncm:
+      name: NCM
       doc: LwF's encoder, and the nearest of prototypes that are left stale.
       base: lwf
       settings: {classifier: nearest_mean}
 
     ldc:
+      name: LDC
       doc: NCM with prototypes moved by an adapter that is learned on the new task's images.
       base: ncm
       settings: {drift: ldc}
 
     pdr:
+      name: PDR
       doc: LDC whose adapter also learns from images decoded from the prototypes.
       base: ncm
       settings: {drift: pdr}
 
     oracle:
+      name: Oracle
       doc: NCM with the true class means, from old data. The upper bound of any drift estimator.
       base: ncm
       settings: {drift: oracle}
 
     sdc:
+      name: SDC
       doc: NCM with prototypes moved as nearby new images moved.
       base: ncm
       settings: {drift: sdc}
 
     adc:
+      name: ADC
       doc: NCM with prototypes moved as adversarial images of their class moved.
       base: ncm
       settings: {drift: adc}
 
     ewc:
+      name: EWC
       doc: Anchors the weights that mattered to earlier tasks.
       part:
         class: cl_core.vision.methods.ewc.Ewc
@@ -241,9 +286,11 @@ methods:
         resnet18: {epochs: 180, first_epochs: 200, lr: 0.1, milestones: [0.389, 0.667, 0.833], autoaugment: false}
 
     pass:
+      name: PASS
       doc: Rehearses noisy prototypes, and learns every class in four rotations.
       part:
         class: cl_core.vision.methods.pass_.Pass
+        effort: [4, 5.3]
         reads_prototypes: true
         declares: &prototype_rehearsal
           logit_temperature: {default: 0.1, min: 1e-6, doc: Divides the logits.}
@@ -258,9 +305,11 @@ methods:
         resnet_tiny: {prototype_weight: 1, feature_weight: 0.3}
 
     ssre:
+      name: SSRE
       doc: Trains side branches beside a frozen trunk, and folds them in.
       part:
         class: cl_core.vision.methods.ssre.Ssre
+        effort: [1, 1.3]
         reads_prototypes: true
         declares: *prototype_rehearsal
       settings: {<<: *adam, feature_weight: 1, lr: 2e-4, first_weight_decay: 5e-4, weight_decay: 5e-4}
@@ -269,11 +318,13 @@ methods:
         resnet_tiny: {lr: 1e-3, prototype_weight: 1, feature_weight: 0.1}
 
     frozen:
+      name: Frozen
       doc: The encoder of the first task, and the nearest mean.
       part: {class: cl_core.vision.methods.finetune.Finetune, frozen: true}
       settings: {classifier: nearest_mean}
 
     fetril:
+      name: FeTrIL
       doc: A frozen encoder, and an SVM for which old classes borrow the spread of new ones.
       base: frozen
       settings: {classifier: translated_svm, head: linear}
@@ -281,9 +332,11 @@ methods:
         resnet18: {lr_decay: cosine}
 
     abd:
+      name: ABD
       doc: Replays generated images. Only the head learns to tell old classes from new.
       part:
         class: cl_core.vision.methods.abd.Abd
+        effort: [1, 3]
         local_cross_entropy: true
         uses: [generator]
         first_task: finetune
@@ -296,9 +349,11 @@ methods:
            milestones: [0.4, 0.6, 0.8], first_weight_decay: 2e-4, brightness: 0, autoaugment: false}
 
     r_dfcil:
+      name: R-DFCIL
       doc: Pins logits on generated images and angles on real ones, then refines the head.
       part:
         class: cl_core.vision.methods.r_dfcil.RDfcil
+        effort: [1, 3.3]
         local_cross_entropy: true
         uses: [generator]
         first_task: finetune
@@ -320,9 +375,11 @@ methods:
            weight_decay: 1e-4}
 
     ccil:
+      name: CCIL
       doc: R-DFCIL with matched feature statistics and balanced head norms.
       part:
         class: cl_core.vision.methods.ccil.Ccil
+        effort: [1, 3.3]
         local_cross_entropy: true
         uses: [generator]
         declares:
@@ -332,6 +389,7 @@ methods:
       recipes: *r_dfcil_recipes
 
     fecam:
+      name: FeCAM
       doc: A frozen encoder, and a Mahalanobis distance per class.
       base: frozen
       settings: {classifier: fecam}
@@ -339,6 +397,7 @@ methods:
         resnet18: {lr_decay: cosine}
 
     dpcr:
+      name: DPCR
       doc: LwF's encoder, second moments moved by least squares, and a ridge classifier solved from them.
       base: lwf
       settings: {drift: dpcr, classifier: ridge}
@@ -347,9 +406,11 @@ methods:
         resnet18_imagenet: {ridge_weight: 2000}
 
     apr:
+      name: APR
       doc: LwF that also distils on new images disguised as old classes, with covariances that follow the drift.
       part:
         class: cl_core.vision.methods.apr.Apr
+        effort: [1, 7]
         local_cross_entropy: true
         first_task: finetune
         reads_prototypes: true
@@ -364,15 +425,50 @@ methods:
       recipes:
         <<: *lwf_recipes
         resnet18: {batch_size: 32, lr: 0.01, lr_decay: cosine}
-        resnet18_tinyimagenet: {batch_size: 64, apr_steps: 6, correlation_shrink: 40}
-        resnet18_imagenet: {lwf_weight: 5, epochs: 60, first_epochs: 200, apr_steps: 2, correlation_shrink: 40}
+        resnet18_cifar: {first_batch_size: 64}
+        resnet18_tinyimagenet: {batch_size: 64, apr_steps: 6, transfer_steps: 6, correlation_shrink: 40}
+        resnet18_imagenet:
+          {epochs: 60, first_epochs: 200, batch_size: 64, micro_batches: 2, autoaugment: true,
+           autoaugment_policy: imagenet, apr_images: 16, apr_steps: 2, transfer_steps: 3, correlation_shrink: 40}
         # The source's shares of a task's images.
         resnet_tiny: {apr_pool: 40, transfer_images: 200}
 
     pdr_plus:
+      name: PDR+
       doc: Ours. PDR with a closed-form adapter that carries covariances too, and a Mahalanobis distance.
       base: lwf
       settings: {drift: closed_form_decoded, classifier: mahalanobis}
+
+    pdr_max:
+      name: PDR-max
+      doc: Ours. Rotations, a longer cosine schedule and disguised images for the encoder, and Gaussians that follow it.
+      part:
+        class: cl_core.vision.methods.pdr_max.PdrMax
+        effort: [4, 5]
+        local_cross_entropy: true
+        reads_prototypes: true
+        covariances: 1
+        declares:
+          rotations: {default: true, doc: The first task also learns each class at three more angles.}
+          first_stretch: {default: 1, min: 0.01, doc: Multiplies the epochs of the first task.}
+          stretch: {default: 2, min: 0.01, read_from: second_task, doc: Multiplies the epochs of later tasks.}
+          lwf_weight: {default: 10, read_from: second_task, doc: Weight of the distillation term.}
+          lwf_temperature: {default: 2, min: 0.01, read_from: second_task, doc: Divides the old logits.}
+          disguised_share: {default: 1, read_from: second_task, doc: Disguised images in a step for each real one.}
+          disguised_pool:
+            {default: 25000, type: int, min: 1, read_from: second_task, doc: Disguised images that are made per task.}
+          <<: &disguise
+            disguise_nearest:
+              {default: 0.04, max: 1, read_from: second_task, doc: An old class draws on this share of the new images.}
+            disguise_steps: {default: 4, type: int, read_from: second_task, doc: Gradient steps on a disguised image.}
+            disguise_step_size:
+              {default: 0.144, read_from: second_task, doc: The root mean square of a step over normalised pixels.}
+      settings: {drift: closed_form_disguised, classifier: mahalanobis, lr_decay: cosine, lr: 0.04}
+      recipes:
+        resnet18_tinyimagenet: {disguised_pool: 10000}
+        resnet18_imagenet: {disguised_pool: 4000, lwf_weight: 5}
+        resnet_tiny: {disguised_pool: 2000, fit_disguised: 1000, disguised_share: 0.5}
+        resnet_digits: {disguised_pool: 300, fit_disguised: 200}
 
   drifts:
     closed_form:
@@ -390,6 +486,14 @@ methods:
       declares:
         <<: *closed_form_settings
         decoded_weight: {default: 0.3, doc: "Weight of all decoded images, where all real ones weigh 1."}
+    closed_form_disguised:
+      class: cl_core.vision.drift.disguised.DisguisedClosedForm
+      covariances: 1
+      uses: [augmentation]
+      declares:
+        <<: [*closed_form_settings, *disguise]
+        fit_disguised: {default: 10000, type: int, min: 1, doc: Disguised images that the map is fitted on too.}
+        disguised_weight: {default: 1, doc: "Weight of all disguised images, where all real ones weigh 1."}
     dpcr:
       class: cl_core.vision.drift.dpcr.Dpcr
       uses: [augmentation]

@@ -32,3 +32,9 @@ orders:
   cold20: {tasks: 20}
   warm5: {first: 50, then: 5}
   warm10: {first: 50, then: 10}
+  # The one class order of LDC's, APR's and most other code.
+  cold5_1993: {tasks: 5, shuffle: 1993}
+  cold10_1993: {tasks: 10, shuffle: 1993}
+  cold20_1993: {tasks: 20, shuffle: 1993}
+  warm5_1993: {first: 50, then: 5, shuffle: 1993}
+  warm10_1993: {first: 50, then: 10, shuffle: 1993}

@@ -18,6 +18,7 @@ run:
   - pdr_alpha_tinyimagenet
   - pdr_features
   - pdr_prototypes
+  - frontier_cifar100
 
 methods:
   acm_dissimilar: {base: acm, reuse_bias: 0.05, train_unused: false, epochs: 12}
@@ -96,7 +97,7 @@ studies:
 
   pdr_cifar100:
     <<: &cifar100 {recipe: resnet18_cifar, dataset: cifar100, needs_gpu: true, seeds: [0, 1, 2, 3, 4]}
-    orders: &cold {cold5: cold5, cold10: cold10, cold20: cold20}
+    orders: &cold {cold5: cold5_1993, cold10: cold10_1993, cold20: cold20_1993}
     methods: &all_vision [ewc, lwf, abd, r_dfcil, ccil, ssre, pass, fetril, ldc, pdr]
     tables:
       pdr_table1: {kind: scores}
@@ -125,14 +126,14 @@ studies:
 
   pdr_warm:
     <<: *cifar100
-    orders: {warm5: warm5, warm10: warm10}
+    orders: {warm5: warm5_1993, warm10: warm10_1993}
     methods: [ewc, lwf, abd, r_dfcil, pass, ldc, pdr]
     tables:
       pdr_warm_table: {kind: scores}
       vs_paper: {kind: paper, source: pdr_warm}
 
   pdr_alpha_cifar100:
-    <<: [&alpha {orders: {cold10: cold10}, methods: [pdr], sweep: {alpha: [1, 0.2, 0.1, 0.05]}}, *cifar100]
+    <<: [&alpha {orders: {cold10: cold10_1993}, methods: [pdr], sweep: {alpha: [1, 0.2, 0.1, 0.05]}}, *cifar100]
     tables:
       pdr_table4_cifar100: &by_alpha {kind: scores, rows: [sweep], columns: [metric]}
       vs_paper: {kind: paper, source: pdr_table4_cifar100}
@@ -146,7 +147,7 @@ studies:
   pdr_features:
     <<: *cifar100
     seeds: [0]
-    orders: {cold10: cold10}
+    orders: {cold10: cold10_1993}
     stop_after: 2
     methods: [classifier_inversion, pdr]
     figures:
@@ -154,8 +155,19 @@ studies:
 
   pdr_prototypes:
     <<: *cifar100
-    orders: {cold10: cold10}
+    orders: {cold10: cold10_1993}
     methods: [ncm, ldc, pdr]
     prototype_error: true
     figures:
       pdr_figure5: {kind: prototype_error}
+
+  # Past the papers. The aim is APR's published 57.9 and 70.0.
+  frontier_cifar100:
+    <<: *cifar100
+    seeds: [0, 1, 2]
+    orders: {cold10: cold10_1993}
+    methods: [ldc, pdr, apr, pdr_max]
+    tables:
+      frontier_gains: {kind: paired, baseline: pdr_max, metrics: [a_last, a_inc]}
+    figures:
+      frontier_time: {kind: time}

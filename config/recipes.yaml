@@ -4,7 +4,20 @@ recipes:
     doc: The PCGR paper's, on pretrained GPT-2 (124M).
     family: text
     paper: true
-    settings: {precision: bf16, mem_mb: 8000, runtime: 240}
+    settings:
+      precision: bf16
+      # What the authors' code does, where its paper or its flags say otherwise.
+      prompt: 'In the "{task}" task{intent_question}:'
+      adam_epsilon: 1e-6
+      max_grad_norm: null
+      top_k: 50
+      top_p: 1
+      temperature: 1
+      keep_unended: true
+      drop_slotless: true
+      shift_scale_floor: 1e-8
+      mem_mb: 8000
+      runtime: 240
 
   gpt2_tiny:
     doc: A two-layer GPT-2 from scratch. Minutes on a CPU.
@@ -29,7 +42,14 @@ recipes:
   resnet18:
     doc: What the three full-scale vision recipes share. Each method has its source's schedule under it.
     family: vision
-    settings: {precision: bf16, decoder_precision: encoder, generator_precision: encoder, mem_mb: 8000, runtime: 240}
+    settings:
+      precision: bf16
+      decoder_precision: encoder
+      generator_precision: encoder
+      autoaugment_fill: 128
+      autoaugment_shear: bicubic
+      mem_mb: 8000
+      runtime: 240
 
   resnet18_cifar:
     doc: PDR's and LDC's, for CIFAR-100.
@@ -63,7 +83,7 @@ recipes:
       stem_pool: true
       mean: [0.485, 0.456, 0.406]
       std: [0.229, 0.224, 0.225]
-      crop: resized
+      crop: photo
       brightness: 0
       autoaugment: false
       # The paper's 400 would take 75 GB in fp32.
@@ -121,3 +141,9 @@ recipes:
       decoder_batch_size: 64
       decoder_lr: 0.002
       alpha: 1
+
+  digits_drift:
+    doc: "`resnet_digits` with an encoder that drifts far, so that stale prototypes fail. The quickstart's."
+    family: vision
+    base: resnet_digits
+    settings: {train_per_class: 80, head: linear, cross_entropy_over: all_classes, lr: 0.03, adapter_epochs: 60}

@@ -103,6 +103,7 @@ tasks:
     converter: plain.two_columns
     metric: exact_match
     underscores: spaces
+    intent_question: &intent_question ", which intent category best describes"
     files:
       train: [polyai/banking_data/train.csv]
       test: [polyai/banking_data/test.csv]
@@ -110,12 +111,14 @@ tasks:
     converter: plain.clinc
     metric: exact_match
     underscores: spaces
+    intent_question: *intent_question
     files:
       all: [clinc/data/data_full.json]
   top_split2:
     converter: plain.top
     metric: exact_match
     underscores: spaces
+    intent_question: *intent_question
     # The paper's subset is not published. These are the five supported intents after the two commonest.
     labels: [GET_DIRECTIONS, GET_DISTANCE, GET_ESTIMATED_ARRIVAL, GET_ESTIMATED_DEPARTURE, GET_ESTIMATED_DURATION]
     files:

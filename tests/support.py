@@ -62,6 +62,7 @@ RECIPES = {
         "generator_batch_size": 8,
     },
 }
+VARIANTS = {"vision": {"pdr_max": {"disguised_pool": 20, "fit_disguised": 20}}}
 WORDS = {
     "colours": (["red", "blue", "green"], ["hot", "cold", "warm"]),
     "pets": (["dog", "cat", "fish"], ["walk", "eat", "water"]),
@@ -122,8 +123,9 @@ def vision_config(folder, methods=("lwf",), **study):
 
 
 def _config(folder, family, study):
-    recipes = {"small": dict(RECIPES[family])}
-    return {"output": str(folder / "out"), "use_gpu": False, "run": ["s"], "recipes": recipes, "studies": {"s": study}}
+    config = {"output": str(folder / "out"), "use_gpu": False, "run": ["s"], "studies": {"s": study}}
+    variants = {name: dict(x) for name, x in VARIANTS.get(family, {}).items() if name in study["methods"]}
+    return config | {"recipes": {"small": dict(RECIPES[family])}} | ({"methods": variants} if variants else {})
 
 
 def save_config(config):
@@ -181,6 +183,11 @@ def snakemake(config, *words, cores=2, check=True, target="all_tables", env=None
     )
     assert (done.returncode == 0) == check, done.stdout[-6000:]
     return done.stdout
+
+
+def jobs_of(config, *words, **options):
+    """`-p` brings back Snakemake's own block for each job."""
+    return jobs_in(snakemake(config, "-p", *words, **options))
 
 
 def jobs_in(output):

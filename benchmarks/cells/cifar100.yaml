@@ -9,5 +9,5 @@ studies:
     needs_gpu: true
     # One job's loading and compiling then overlaps with another's steps.
     settings: {jobs_per_gpu: 3}
-    orders: {cold10: cold10}
+    orders: {cold10: cold10_1993}
     methods: [ldc, pdr]

@@ -6,3 +6,5 @@ rerun-triggers: [mtime]
 rerun-incomplete: true
 keep-going: true
 scheduler: greedy
+# A live view of the studies, in place of a block for each job. --verbose gives Snakemake's own output.
+logger: [cl-core]

@@ -12,11 +12,13 @@ from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from safetensors.torch import load_file
-from support import CATALOG, compute, lineage, plan_of, text_config, vision_config
+from support import CATALOG, ROOT, compute, lineage, plan_of, text_config, vision_config
 
 HERE = Path(__file__).parent
-DATASETS = {"resnet_digits": "digits", "resnet18_tinyimagenet": "tinyimagenet", "resnet18_imagenet": "imagenet100"}
+DATASETS = dict.fromkeys(["resnet_digits", "digits_drift"], "digits")
+DATASETS |= {"resnet18_tinyimagenet": "tinyimagenet", "resnet18_imagenet": "imagenet100"}
 METHODS = [(family, name) for family in ("text", "vision") for name in CATALOG.methods_of(family)]
 
 
@@ -25,19 +27,24 @@ def pinned(name):
     return json.loads((HERE / f"{name}.json").read_text())
 
 
+def way_back():
+    """What docs/upgrading.md gives for the keys of that release."""
+    return yaml.safe_load((ROOT / "docs/upgrading.md").read_text().partition("```yaml")[2].partition("```")[0])
+
+
 def keys_under(recipe, folder):
     """For each method, the number of steps of three tasks, and a hash of their keys."""
     family = CATALOG.recipes[recipe].family
-    # The paper recipes of that release trained in fp32, and this is the documented way back to their keys.
-    study = {"recipe": recipe, "settings": {"precision": "fp32"}, "prototype_error": True, "stop_after": 3}
-    if recipe == "resnet18_imagenet":
-        study["settings"]["decoder_batch_size"] = 400
+    back = way_back()
+    study = {"recipe": recipe, "prototype_error": True, "stop_after": 3} | back["studies"].get(f"my_{recipe}_study", {})
+    variants = {"apr": back["methods"]["apr_on_imagenet"]} if recipe == "resnet18_imagenet" else {}
     if family == "text":
         study["orders"] = {"o": ["demo_intents", "banking", "demo_reports"]}
     else:
         study |= {"dataset": DATASETS.get(recipe, "cifar100"), "orders": {"o": {"tasks": 5}}}
     study["methods"] = list(CATALOG.methods_of(family))
-    plan, found = plan_of({"output": str(folder / "out"), "run": ["s"], "studies": {"s": study}}), {}
+    config = {"output": str(folder / "out"), "run": ["s"], "recipes": back["recipes"], "methods": variants}
+    plan, found = plan_of(config | {"studies": {"s": study}}), {}
 
     @cache
     def behind(step):

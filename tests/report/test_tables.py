@@ -2,49 +2,28 @@
 
 import hashlib
 import re
-import shutil
-import subprocess
 
 import pytest
+from reporting import in_browser, needs, results_with, texts, typeset
 from support import ROOT, build, compute, image_folders, plan_of, read_csv, steps_of, text_config, vision_config
 
 from cl_core.config.load import load_project
-from cl_core.config.views import PairedTable, PaperTable, ScoresTable, View
+from cl_core.config.views import FigureView, PairedTable, PaperTable, ScoresTable
 from cl_core.errors import UserError
 from cl_core.files import read_json, read_jsonl, write_json, write_jsonl
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.plan.planner import make_plan
-from cl_core.report import render
 from cl_core.report.figures import curve_figure, time_figure
+from cl_core.report.latex import latex
 from cl_core.report.page import write_page
 from cl_core.report.paper_table import paper_table
+from cl_core.report.render import Cell, Table
 from cl_core.report.results import Results
-from cl_core.report.score_tables import paired_table, scores_table, summary_table
+from cl_core.report.score_tables import paired_table, scores_table
+from cl_core.report.summary import summary_table
 
 NASTY = "a_b & 50% <i>#$^~[*|é"
 SCRIPT = "<script>document.title='ran'</script><b>x</b> \\input{y} 中"
-
-
-def results_with(study, score):
-    costs = {"stored_bytes": 0, "train_seconds": 10, "critical_path_seconds": 6, "devices": "CPU", "shared_card": False}
-    rows = [
-        {
-            "order": run.order,
-            "method": run.method,
-            "seed": run.seed,
-            "ap": score(run),
-            "a_last": score(run),
-            "forgetting": score(run),
-        }
-        | dict.fromkeys(["fwt", "bwt", "a_inc"])
-        | costs
-        for run in study.runs
-    ]
-    return Results(study, None, {"runs": rows})
-
-
-def texts(table):
-    return [[f"*{cell.text}*" if cell.bold else cell.text for cell in row] for row in table.rows]
 
 
 def overwrite(store, step, name, rows):
@@ -60,13 +39,13 @@ def test_the_summary(tmp_path):
     results = results_with(study, lambda run: {"finetune": 50, "pcgr": 70, "multi": 90}[run.method] + 2 * run.seed)
     table = summary_table(results, [])
     assert [row[1:7] for row in texts(table)] == [
-        ["finetune", "52.0 ± 2.0", "-", "-", "*52.0 ± 2.0*", "3"],
-        ["pcgr", "*72.0 ± 2.0*", "-", "-", "72.0 ± 2.0", "3"],
-        ["multi", "92.0 ± 2.0", "-", "-", "92.0 ± 2.0", "3"],
+        ["Finetune", "52.0 ± 2.0", "-", "-", "*52.0 ± 2.0*", "3"],
+        ["PCGR", "*72.0 ± 2.0*", "-", "-", "72.0 ± 2.0", "3"],
+        ["Multi", "92.0 ± 2.0", "-", "-", "92.0 ± 2.0", "3"],
     ]
     assert [row[-1] for row in texts(table)] == ["", "task id", "old data"]
     for words in ("(seeds)", "by task and not by item", "a reduced recipe, not the paper's", "width = 32"):
-        assert words in table.caption
+        assert words in table.notes
     del results.rows["runs"][0]
     with pytest.raises(UserError, match="never averaged away"):
         summary_table(Results(study, None, results.rows), [])
@@ -90,7 +69,7 @@ def test_a_sweep_laid_out_as_the_papers_table_4(tmp_path):
 
     view = ScoresTable(kind="scores", rows=["order", "sweep"], columns=["method"], metrics=["ap"])
     table = scores_table(results_with(study, score), "t", view)
-    assert table.columns == ["Order", "replay_ratio", "lamol_t\nAP", "pcgr\nAP"]
+    assert table.columns == ["Order", "replay_ratio", "LAMOL-t\nAP", "PCGR\nAP"]
     assert texts(table) == [
         ["a", "0.1", "*30.0*", "10.0"],
         ["a", "0.5", "30.0", "*50.0*"],
@@ -105,7 +84,7 @@ def test_paired_differences(tmp_path):
     view = PairedTable(kind="paired", baseline="finetune", methods=["pcgr"])
     # The differences are 1, 2 and 3. With two degrees of freedom t is 4.303, and 4.303 / sqrt(3) = 2.484.
     assert texts(paired_table(results.narrowed(view), "t", view, results)) == [
-        ["all", "pcgr", "AP", "+2.0", "-0.5 to +4.5", "3"]
+        ["all", "PCGR", "AP", "+2.0", "-0.5 to +4.5", "3"]
     ]
 
 
@@ -115,9 +94,12 @@ def test_curves_and_times_plot_the_means_and_flag_mixed_devices(tmp_path):
     results.rows["scores"] = [
         {"order": "o", "method": "finetune", "seed": x, "step": y, "score": z} for x, y, z in scores
     ]
-    assert curve_figure(results, View(kind="curve")).figure.axes[0].lines[0].get_xydata().tolist() == [[1, 80], [2, 40]]
+    assert curve_figure(results, FigureView(kind="curve")).figure.axes[0].lines[0].get_xydata().tolist() == [
+        [1, 80],
+        [2, 40],
+    ]
     results.rows["runs"][1] |= {"devices": "H100", "shared_card": True}
-    drawing = time_figure(results, View(kind="time"))
+    drawing = time_figure(results, FigureView(kind="time"))
     assert [line.get_xdata()[0] for line in drawing.figure.axes[0].lines] == [10, 6]
     assert "different devices (CPU; H100). Caution: some jobs may have shared a card" in drawing.caption
 
@@ -142,7 +124,7 @@ def test_ours_stands_beside_the_printed_value_only_for_the_papers_experiment(tmp
     table = paper_table(results_with(study, lambda run: 45), "t", PaperTable(kind="paper", source="pcgr_table2"))
     assert texts(table)[0] == [
         "similar",
-        "pcgr",
+        "PCGR",
         "AP",
         "46.10 ± 0.86",
         *(["45.00 ± 0.00", "4", "-1.10"] if ours else ["-", "0", "-"]),
@@ -156,7 +138,7 @@ def test_a_swept_value_meets_its_own_printed_one_and_misprints_are_noted(tmp_pat
     table = paper_table(results, "t", PaperTable(kind="paper", source="pcgr_table4"))
     assert len(table.data) == 40
     assert all(row["our_mean"] == pytest.approx(100 * float(row["setting"].partition("=")[2])) for row in table.data)
-    assert "48.03 is LAMOL-g's" in table.caption
+    assert "48.03 is LAMOL-g's" in table.notes
 
 
 def test_tasks_of_4_3_and_3_classes_give_the_matrix_worked_out_on_paper(tmp_path):
@@ -270,46 +252,17 @@ def test_diversity_compares_equal_numbers_of_samples(hostile):
     assert found["real data", "dist1"] == len({word for row in real[:2] for word in row["input"].split()}) / 6
 
 
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
-
-
 @pytest.mark.slow
 @needs("pdflatex")
 def test_the_latex_compiles_and_shows_the_names(hostile, tmp_path):
-    long = render.Table("t", "Long.", ["A"], "l", [[render.Cell(f"[{number}")] for number in range(99)], [])
-    body = "".join(file.read_text() for file in hostile[1].glob("*.tex")) + render.latex(long)
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}" + f"\n{body}" + r"\end{document}"
-    )
-    subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"], cwd=tmp_path, check=True)
-    text = subprocess.run(
-        ["pdftotext", "paper.pdf", "-"], cwd=tmp_path, check=True, capture_output=True, text=True
-    ).stdout
+    long = Table("t", "Long.", ["A"], "l", [[Cell(f"[{number}")] for number in range(99)], [])
+    text = typeset(tmp_path, "".join(file.read_text() for file in hostile[1].glob("*.tex")) + latex(long))
     assert "b & 50% <i>#$" in text and "[98" in text
 
 
 @pytest.mark.slow
 @needs("chromium")
 def test_a_browser_shows_markup_in_a_sample_as_text(hostile, tmp_path):
-    import os
-
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-    ]
-    flags += [
-        "--disable-sync",
-        "--disable-quic",
-        f"--user-data-dir={tmp_path}",
-        *["--no-sandbox"] * (os.geteuid() == 0),
-    ]
-    page = (hostile[1].parent.parent / "report.html").as_uri()
-    shown = subprocess.run(
-        ["chromium", *flags, "--dump-dom", page], check=True, capture_output=True, text=True, timeout=120
-    ).stdout
+    shown = in_browser(hostile[1].parent.parent / "report.html", tmp_path)
     assert "<title>cl-core report</title>" in shown
     assert """<td class="p">&lt;script&gt;document.title='ran'&lt;/script&gt;&lt;b&gt;x&lt;/b&gt;""" in shown

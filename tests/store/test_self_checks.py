@@ -11,6 +11,7 @@ from support import (
     command,
     flip_a_bit,
     jobs_in,
+    jobs_of,
     read_csv,
     run_jobs,
     small_backbone,
@@ -198,13 +199,13 @@ def test_an_image_that_changes_behind_its_time_stamp_is_not_stored_under_the_old
 
 def test_a_dry_run_writes_nothing_under_the_output(config, tmp_path):
     before = contents(config["output"])
-    assert jobs_in(snakemake(vision_config(tmp_path), "--dry-run"))["train_encoder"] == 2
+    assert jobs_of(vision_config(tmp_path), "--dry-run")["train_encoder"] == 2
     assert contents(config["output"]) == before
 
 
 def test_forcing_a_copy_leaves_the_original_alone_and_names_redo(config, template):
     before, scores = contents(template["output"]), table(config)
-    output = snakemake(config, "--forceall")
+    output = snakemake(config, "-p", "--forceall")
     assert "bin/cl-core redo STEP" in output and jobs_in(output)["tables"] == 1
     assert contents(template["output"]) == before and table(config) == scores
     assert "`bin/cl-core redo train_task`" in snakemake(config, "--forcerun", "train_task", check=False)

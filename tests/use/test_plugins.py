@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from safetensors.torch import load_file
-from support import ROOT, jobs_in, plan_of, snakemake, steps_of, text_config, vision_config
+from support import ROOT, jobs_of, plan_of, steps_of, text_config, vision_config
 
 from cl_core.api import load_predictor
 from cl_core.config import code
@@ -46,7 +46,7 @@ def edit(file, old, new):
 @pytest.mark.slow
 def test_the_example_runs_through_the_workflow_and_an_edit_redoes_only_its_steps(package):
     config = config_with(package, settings={"epochs": 4, "shrink_weight": 100})
-    assert jobs_in(snakemake(config))["train_task"] == 3
+    assert jobs_of(config)["train_task"] == 3
     store = Store(package.parent / "out/store")
     steps = steps_of(fresh_plan(config), "train_task")
     first, loose, tight = (load_file(store.folder(x.id) / "weights.safetensors") for x in steps)
@@ -55,7 +55,7 @@ def test_the_example_runs_through_the_workflow_and_an_edit_redoes_only_its_steps
     assert len(load_predictor(package.parent / "out/runs/s/o/shrink/seed0").predict(["dog"], "pets")) == 1
 
     edit(package / "shrink.py", ".square()", ".abs()")
-    jobs = jobs_in(snakemake(config, "-n"))
+    jobs = jobs_of(config, "-n")
     assert (jobs["train_task"], jobs["evaluate_text"]) == (1, 1)
     fresh_plan(config)
     store.remove(steps[-1].id)

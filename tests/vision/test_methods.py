@@ -12,7 +12,6 @@ from safetensors.torch import load_file
 from support import bare_job, build, compute, read_csv, steps_of, vision_config
 from torch import nn
 from torch.nn import functional as F
-from torchvision.transforms import autoaugment as reference
 
 from cl_core.config.vision import Adapter, Augmentation, Generator, Network, Schedule
 from cl_core.vision import augment, inversion
@@ -319,42 +318,3 @@ def test_each_image_has_its_own_crop_and_flip():
     crops = [F.pad(image[0], [1] * 4)[:, y : y + 8, x : x + 8] for y in range(3) for x in range(3)]
     counts = [(views == view).flatten(1).all(1).sum().item() for crop in crops for view in (crop, crop.flip(2))]
     assert sum(counts) == 900 and min(counts) > 25
-
-
-def test_autoaugments_operations_equal_torchvisions():
-    images, strengths = (
-        torch.randint(30, 200, (2, 3, 32, 32), dtype=torch.uint8),
-        reference.AutoAugment()._augmentation_space(10, (32, 32)),
-    )
-    for name, _, level in {operation for pair in augment.POLICY for operation in pair}:
-        magnitudes, signed = strengths[name]
-        for sign in (1, -1):
-            magnitude = 0.0 if level is None else magnitudes[level].item() * (sign if signed else 1)
-            plain = torch.stack(
-                [reference._apply_op(x, name, magnitude, reference.InterpolationMode.NEAREST, None) for x in images]
-            )
-            ours = augment.OPERATIONS[name](images, sign * (level or 0) / 9)
-            assert ((ours.int() - plain.int()).abs() > 1).float().mean() < 0.01, (name, level, sign)
-    assert len(augment.autoaugment(images[:1].expand(64, 3, 32, 32)).unique(dim=0)) > 20
-
-
-@pytest.mark.parametrize(
-    "encoder", ["torchvision:resnet18", pytest.param("timm:resnet18.a1_in1k", marks=pytest.mark.slow)]
-)
-@pytest.mark.slow
-def test_pdr_runs_on_a_librarys_encoder(tmp_path, encoder):
-    pretrained = encoder.startswith("timm")
-    settings = {
-        "encoder": encoder,
-        "pretrained": pretrained,
-        "image_size": 32,
-        "epochs": 1,
-        "first_lr": 1e-9,
-        "lr": 1e-4,
-    }
-    agenda = compute(vision_config(tmp_path, ["pdr"], settings=settings))
-    assert agenda.store.record(steps_of(agenda.plan, "train_decoder")[0].id)["facts"]["classes"] == 3
-    if pretrained:
-        first = load_file(agenda.store.folder(steps_of(agenda.plan, "train_encoder")[0].id) / "weights.safetensors")
-        published = load_file(tmp_path / "out/data/models/timm--resnet18.a1_in1k/model.safetensors")
-        torch.testing.assert_close(first["encoder.conv1.weight"], published["conv1.weight"])

@@ -118,12 +118,16 @@ def test_a_cancelled_slurm_job_resumes_although_the_yaml_was_edited(tmp_path, sl
         finally:
             run.terminate()
     assert status == 0, (tmp_path / "log").read_text()[-6000:]
+    assert (
+        "4/4 steps in" in (tmp_path / "log").read_text()
+        and "Finished steps are kept" not in (tmp_path / "log").read_text()
+    )
     [job_log] = tmp_path.glob("out/logs/train_task/*.log")
     assert re.search(r"resuming train after step \d+ of 1000", job_log.read_text())
     assert checksums(Store(tmp_path / "out/store")) == checksums(unbroken)
     # Two attempts at training, the second with more memory, and the evaluation. The short steps never queued.
     jobs = output_of(slurm, "squeue", "-t", "all", "-S", "i", "-ho", "%m %l").splitlines()
-    assert jobs == ["2000M 1:00:00", "3000M 1:30:00", "2000M 15:00"]
+    assert jobs == ["2000M 1:00:00", "3000M 1:00:00", "2000M 15:00"]
 
 
 def test_another_scheduler_gets_each_steps_requests(tmp_path):

@@ -87,7 +87,7 @@ def test_two_workflows_share_a_store(tmp_path):
         config = text_config(tmp_path / name, ["pcgr"], orders={"o": ["colours", second_task]})
         configs.append(config | {"store": str(tmp_path / "store"), "keep_checkpoints": "final"})
     outputs = []
-    threads = [threading.Thread(target=lambda x=x: outputs.append(snakemake(x, cores=1))) for x in configs]
+    threads = [threading.Thread(target=lambda x=x: outputs.append(snakemake(x, "-p", cores=1))) for x in configs]
     for action in ("start", "join"):
         for thread in threads:
             getattr(thread, action)()

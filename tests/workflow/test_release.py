@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 from packaging.requirements import Requirement
-from support import ROOT, jobs_in, read_csv, save_config, text_config
+from support import ROOT, read_csv, save_config, text_config
 
 import cl_core.cli
 
@@ -69,7 +69,7 @@ def test_from_a_wheel_and_from_git_a_study_folder_runs_the_quickstart(tmp_path, 
             skipped = shutil.ignore_patterns("evaluate_*")
             shutil.copytree(tmp_path / "study from wheel/results/store", study / "results/store", ignore=skipped)
         output = run("snakemake", "all_tables", "--cores", "all", "--resources", "gpu=4", env=env, cwd=study)
-        assert jobs_in(output)["evaluate_text"] and (study / "results/report.html").exists()
+        assert " steps in " in output and len(output.splitlines()) < 80 and (study / "results/report.html").exists()
         for family, metric, cure in (("text", "ap", "pcgr"), ("vision", "a_last", "pdr")):
             runs = read_csv(study / f"results/tables/quickstart_{family}/runs.csv")
             scores = {row["method"]: float(row[metric]) for row in runs}
@@ -82,7 +82,7 @@ def test_a_study_folder_takes_the_default_target_and_profile_and_is_never_overwr
     cl_core.cli.main(["init", str(tmp_path)])
     config = save_config(text_config(tmp_path))
     output = run(sys.executable, "-m", "snakemake", "--dry-run", "--configfile", config, cwd=tmp_path)
-    assert jobs_in(output)["train_task"] == 2 and "profiles/default" in output
+    assert "Dry run: 8 steps for s." in output and "profiles/default" in output
     with pytest.raises(SystemExit, match="nothing is overwritten"):
         cl_core.cli.main(["init", str(tmp_path)])
 

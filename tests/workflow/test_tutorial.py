@@ -23,7 +23,7 @@ def test_three_months_are_learned_and_deleted_as_the_page_says(tmp_path):
     for study, first in (("tickets", "june"), ("photos", "task1")):
         rows = read_csv(shop / "results/tables" / study / "scores.csv")
         assert [(row["step"], row["task"]) for row in rows if not row["score"]] == [("3", first)] and len(rows) == 6
-    assert read_csv(shop / "answer.csv")[0]["prediction"] in ("card", "parcel")
+    assert read_csv(shop / "answer.csv")[0]["prediction"] in ("sales", "support")
     kept = [file for name in ("results", "states") for file in (shop / name).rglob("*") if file.is_file()]
     assert not [file for file in kept if re.search(rb"(my|the|our) (card|parcel|phone|music)", file.read_bytes())]
     assert not [file for file in kept if file.suffix == ".npy" and "train-" in file.parent.name]

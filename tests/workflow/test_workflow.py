@@ -11,6 +11,7 @@ from support import (
     checksums,
     compute,
     jobs_in,
+    jobs_of,
     plan_of,
     read_csv,
     snakemake,
@@ -32,7 +33,7 @@ def test_a_text_study_costs_only_what_is_new(tmp_path):
     config = text_config(folder, ["pcgr"], settings={"epochs": 3})
     tables, study = folder / "out/tables/s", config["studies"]["s"]
 
-    output = snakemake(config, cores=4)
+    output = snakemake(config, "-p", cores=4)
     assert (
         jobs_in(output)
         == {"prepare_text": 4, "train_task": 2, "generate_replay": 1, "update_prototypes": 2, "evaluate_text": 2}
@@ -57,7 +58,7 @@ def test_a_text_study_costs_only_what_is_new(tmp_path):
 
     study["orders"]["new"] = ["colours", "days"]
     assert (
-        jobs_in(snakemake(config))
+        jobs_of(config)
         == {"prepare_text": 2, "generate_replay": 1, "train_task": 1, "update_prototypes": 1, "evaluate_text": 1}
         | REPORTING
     )
@@ -68,18 +69,18 @@ def test_a_text_study_costs_only_what_is_new(tmp_path):
         "tables": {"mine": {"kind": "scores"}},
     }
     config["tasks"]["days"]["metric"] = "bleu"
-    assert jobs_in(snakemake(config, target="mine")) == {"score_study": 1, "tables": 1, "mine": 1}
+    assert jobs_of(config, target="mine") == {"score_study": 1, "tables": 1, "mine": 1}
     assert {(row["order"], row["metric"]) for row in read_csv(tables / "scores.csv")} == {
         ("renamed", "exact_match"),
         ("renamed", "bleu"),
     }
     assert [path.name for path in (folder / "out/runs/s").iterdir()] == ["renamed"]
-    assert jobs_in(snakemake(config, "-n")) == {"html_report": 1, "all_tables": 1}
+    assert jobs_of(config, "-n") == {"html_report": 1, "all_tables": 1}
 
 
 def test_a_vision_study_shares_its_encoders_and_trains_the_decoder_beside_them(tmp_path):
     config = vision_config(tmp_path, ["ldc", "pdr"], settings={"epochs": 40, "first_epochs": 2, "decoder_steps": 100})
-    jobs = jobs_in(snakemake(config))
+    jobs = jobs_of(config)
     assert (jobs["train_encoder"], jobs["train_decoder"], jobs["reencode_prototypes"]) == (2, 1, 3)
     plan, store = plan_of(config), Store(tmp_path / "out/store")
     records = [store.record(steps_of(plan, kind)[-1].id) for kind in ("train_encoder", "train_decoder")]
@@ -94,7 +95,7 @@ def test_a_vision_study_shares_its_encoders_and_trains_the_decoder_beside_them(t
     ]
 
     config["output"] = str(shutil.copytree(tmp_path / "out", tmp_path / "copy", copy_function=shutil.copyfile))
-    assert jobs_in(snakemake(config, "-n")).keys() <= REPORTING.keys()
+    assert jobs_of(config, "-n").keys() <= REPORTING.keys()
 
 
 @pytest.mark.parametrize(
@@ -109,7 +110,7 @@ def test_a_fault_stops_it_before_any_job_and_without_a_traceback(tmp_path, chang
     config = text_config(tmp_path) | {"use_gpu": True}
     config["studies"]["s"] |= change
     output = snakemake(config, check=False, env={"CUDA_VISIBLE_DEVICES": ""})
-    assert message in output and "Traceback" not in output and not jobs_in(output)
+    assert message in output and "Traceback" not in output and not Store(tmp_path / "out/store").ids()
 
 
 @pytest.mark.slow
@@ -128,7 +129,7 @@ def test_one_failed_run_does_not_stop_the_others(tmp_path):
     config = vision_config(tmp_path, ["broken", "finetune"], orders={"o": {"tasks": 1}}, needs_gpu=True)
     config["methods"] = {"broken": {"base": "finetune", "first_lr": 1e30}}
     output = snakemake(config, "--config", "allow_cpu=true", check=False, cores=1)
-    assert "error: the loss is nan on task" in output and "Traceback" not in output
+    assert "Cause: the loss is nan on task" in output and "Traceback" not in output
     assert sum(step.startswith("evaluate") for step in Store(tmp_path / "out/store").ids()) == 1
     assert not (tmp_path / "out/tables/s/summary.csv").exists()
 

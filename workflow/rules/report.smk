@@ -36,6 +36,23 @@ rule tables:
         "../scripts/tables.py"
 
 
+rule track_study:
+    """Sends a study's runs to Weights & Biases or MLflow. It warns where it cannot, and never fails."""
+    input:
+        agenda.table("summary.md"),
+    output:
+        touch(agenda.receipt("track_study/{key}")),
+    log:
+        agenda.log("track_study/{key}"),
+    localrule: True
+    params:
+        spec=agenda.spec("score_study/{key}"),
+    conda:
+        "../envs/cl-core.yaml"
+    script:
+        "../scripts/track_study.py"
+
+
 rule html_report:
     """One self-contained page for all studies."""
     input:
@@ -62,4 +79,5 @@ for target, study in agenda.named_targets().items():
             target
         input:
             agenda.table("summary.md", study),
+            agenda.untracked(study),
         localrule: True

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cl_core.cli.init import init
+from cl_core.cli.listing import TOPICS, listing
 from cl_core.cli.models import export, predict, save
+from cl_core.cli.new_method import KINDS, new_method
 from cl_core.cli.studies import check, forget, graph, prune, redo, status, verify
 from cl_core.errors import INTERRUPTED, UserError
 
@@ -32,15 +34,38 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--workflow", type=Path, default=Path(), help="the folder with the Snakefile (default: here)")
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
     commands: dict[Callable[[argparse.Namespace], None], argparse.ArgumentParser] = {}
-    for command in (init, check, status, predict, export, save, prune, redo, verify, forget, graph):
-        commands[command] = choices.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
+    for command in (
+        init,
+        listing,
+        new_method,
+        check,
+        status,
+        predict,
+        export,
+        save,
+        prune,
+        redo,
+        verify,
+        forget,
+        graph,
+    ):
+        name = "list" if command is listing else command.__name__.replace("_", "-")
+        commands[command] = choices.add_parser(name, help=command.__doc__, description=command.__doc__)
         commands[command].set_defaults(command=command)
 
     commands[init].add_argument("folder", type=Path, metavar="DIR")
 
-    for command in (check, status, prune, redo, verify, forget, graph):
+    commands[listing].add_argument("topic", nargs="?", choices=TOPICS, help="only this")
+    commands[new_method].add_argument("folder", type=Path, metavar="NAME", help="the method's name, and its folder")
+    commands[new_method].add_argument(
+        "--kind", choices=KINDS, required=True, help="`objective` and `drift` are for images"
+    )
+    for command in (listing, check, status, prune, redo, verify, forget, graph):
         commands[command].add_argument(
             "--configfile", type=Path, action="extend", nargs="+", default=[], help="as for Snakemake"
+        )
+        commands[command].add_argument(
+            "--config", action="extend", nargs="+", default=[], metavar="KEY=VALUE", help="as for Snakemake"
         )
     commands[check].add_argument("--pictures", type=Path, metavar="DIR", help="also write decoded images there")
     commands[status].add_argument("--table", action="store_true", help="also print tables of the finished runs")

@@ -3,7 +3,8 @@
 import argparse
 import json
 
-from cl_core.config.load import load_project
+from cl_core.config.load import Project, load_project
+from cl_core.config.yaml_file import parse_document
 from cl_core.data.hub import downloading_into
 from cl_core.errors import UserError
 from cl_core.launch.forgetting import Forgetting
@@ -18,18 +19,28 @@ from cl_core.store.store import Store
 from cl_core.store.verify import faults
 
 
+def project_of(arguments: argparse.Namespace) -> Project:
+    overrides: dict[str, object] = {}
+    for entry in arguments.config:
+        key, equals, value = entry.partition("=")
+        if not equals:
+            raise UserError(f"--config takes KEY=VALUE, and {entry!r} has no =.")
+        overrides |= parse_document(f"{json.dumps(key)}: {value}", "--config").values
+    return load_project(arguments.workflow, arguments.configfile, overrides)
+
+
 def _agenda(arguments: argparse.Namespace) -> PlannedAgenda:
-    return PlannedAgenda(make_plan(load_project(arguments.workflow, arguments.configfile)))
+    return PlannedAgenda(make_plan(project_of(arguments)))
 
 
 def _store(arguments: argparse.Namespace) -> Store:
-    return Store(load_project(arguments.workflow, arguments.configfile).config.store_folder)
+    return Store(project_of(arguments).config.store_folder)
 
 
 def check(arguments: argparse.Namespace) -> None:
     """Read the data without training, and show its counts, some examples and all warnings."""
     with downloading_into(SCRATCH_FOLDER / "hub"):
-        plan = make_plan(load_project(arguments.workflow, arguments.configfile))
+        plan = make_plan(project_of(arguments))
         for study in plan.studies.values():
             print("\n".join(describe(plan, study, arguments.pictures)), end="\n\n")
             print("\n".join(f"Warning: {note}" for note in study.notes) or "No warnings.", end="\n\n")
@@ -114,7 +125,7 @@ def forget(arguments: argparse.Namespace) -> None:
     """Remove a task's or a class's examples from the store and the output. Models and scores stay."""
     if not arguments.tasks and not arguments.classes:
         raise UserError("name what to forget, with --task or --class.")
-    forgetting = Forgetting(load_project(arguments.workflow, arguments.configfile), arguments.tasks, arguments.classes)
+    forgetting = Forgetting(project_of(arguments), arguments.tasks, arguments.classes)
     copies, removals = forgetting.copies(), forgetting.removals()
     for removal in removals:
         print(f"{removal.path}: {removal.what}")

@@ -18,7 +18,7 @@ class Model(BaseModel):
     @classmethod
     def _known_keys(cls, value: Any) -> Any:
         if isinstance(value, dict):
-            names = [field.alias or name for name, field in cls.model_fields.items()]
+            names = [info.alias or name for name, info in cls.model_fields.items()]
             for key in value:
                 if key not in names:
                     raise _UnknownKey(key, names)
@@ -36,6 +36,9 @@ class AddedLater:
     """Marks a setting that is newer than some stored steps. At `old_behaviour` it stays out of their keys."""
 
     old_behaviour: object
+
+    def __hash__(self) -> int:
+        return hash(repr(self.old_behaviour))
 
 
 class Settings(Model):

@@ -71,6 +71,9 @@ class Part(Model):
     copies: int = 1
     """How many times the backbone's size its checkpoint is, for the estimate of disk space."""
 
+    effort: tuple[float, float] = (1, 1)
+    """The time of its first task and of a later one, where Finetune's is 1, for estimates."""
+
     code: str = ""
     """For a part of a plug-in, the fingerprint of its code. It is worked out, and enters the keys."""
 
@@ -94,6 +97,9 @@ class _Options(Settings):
 
 class ShippedMethod(Model):
     doc: str
+    name: str | None = None
+    """As its paper writes it, for tables and figures."""
+
     base: str | None = None
     part: Part | None = None
     """Defines a part with this method's name, and selects it."""
@@ -121,6 +127,7 @@ class Download(Model):
     url: str
     checksum: str | None = None
     """`sha256:...` or `md5:...`, where upstream's is known."""
+    megabytes: float | None = None
     equivalents: list[str] = []
     """The SHA-256 of other copies that convert to the same examples."""
 
@@ -135,6 +142,7 @@ class ShippedTask(Model):
     """Examples per split, where they are not the paper's 3,000, 256 and 256."""
     labels: list[str] | None = None
     underscores: Literal["keep", "spaces"] = "keep"
+    intent_question: str = ""
 
 
 class ShippedDataset(Model):

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from cl_core.config import schema, views
+from cl_core.config import schema, trackers, views
 from cl_core.config.base import Resources
 from cl_core.config.catalog import Catalog
 from cl_core.config.load import load_project
@@ -67,16 +67,23 @@ def reference_page(catalog: Catalog) -> str:
 def _sections(catalog: Catalog) -> Iterator[str]:
     keys: dict[str, type[BaseModel]] = {
         "Top level": schema.Config,
+        "Only": schema.Only,
+        "Trackers": trackers.Trackers,
+        "Tracker `wandb`": trackers.Wandb,
+        "Tracker `mlflow`": trackers.Mlflow,
         "Study": schema.Study,
         "Vision order": schema.ClassSplit,
         "Task": schema.Task,
         "Data set": schema.Dataset,
         "Hub data": schema.HubData,
         "Tables and figures": views.View,
+        "Every table": views.TableView,
+        "Tables `scores` and `cost`": views.MethodsTable,
+        "Every figure": views.FigureView,
     }
     yield from (_model(f"## {title}", model) for title, model in keys.items())
     for section, kinds in (("Table", views.TABLES), ("Figure", views.FIGURES)):
-        yield from (_model(f"### {section} `{name}`", model, views.View) for name, model in kinds.items())
+        yield from (_model(f"### {section} `{name}`", model) for name, model in kinds.items())
 
     yield "## Recipes\n"
     recipes = [[f"`{name}`", x.base or "", x.doc, _settings(x.settings)] for name, x in catalog.recipes.items()]
@@ -97,11 +104,11 @@ def _sections(catalog: Catalog) -> Iterator[str]:
         yield _table(["Part", "Key", "Default", "Meaning"], rows)
 
 
-def _model(heading: str, model: type[BaseModel], inherited: type[BaseModel] | None = None) -> str:
+def _model(heading: str, model: type[BaseModel]) -> str:
     rows = [
         [f"`{name}`", "required" if field.is_required() else f"`{_value(field.default)}`", field.description or ""]
         for name, field in model.model_fields.items()
-        if not inherited or name not in inherited.model_fields
+        if name not in getattr(model.__base__, "model_fields", ())
     ]
     return f"{heading}\n\n{inspect.getdoc(model)}\n" + (
         f"\n{_table(['Key', 'Default', 'Meaning'], rows)}" if rows else ""

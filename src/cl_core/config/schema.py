@@ -1,12 +1,15 @@
 """The keys of a user's config."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from cl_core.config.base import Distinct, Model, Name, Seed
+from cl_core.config.trackers import Trackers
 
+PATH_VARIABLE = r"<[a-z][a-z0-9_]*>"
 Family = Literal["text", "vision"]
 Split = Literal["train", "validation", "test"]
 
@@ -29,6 +32,8 @@ def _absolute(path: Path) -> Path:
 def _check_folder(path: Path) -> Path:
     if set(str(path.absolute())) & set("{}"):
         raise ValueError("Snakemake reads { and } in a path as a wildcard. Choose a folder without them.")
+    if re.search(PATH_VARIABLE, str(path)):
+        raise ValueError("Snakemake reads a word between < and > in a path as a variable. Choose another folder.")
     blocker = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
     if not blocker.is_dir():
         raise ValueError(f"{blocker} is a file. Choose a folder.")
@@ -161,6 +166,9 @@ class ClassSplit(Model):
         return self
 
 
+Sections = Annotated[dict[str, Columns], Definitions]
+
+
 class Study(Model):
     """A grid of orders, methods and seeds."""
 
@@ -201,6 +209,12 @@ class Study(Model):
     training data. Every point of the sweep then trains twice."""
     caption: str = ""
     """Starts the caption of the study's summary."""
+    names: Annotated[dict[str, Annotated[str, Field(min_length=1)]], Definitions] = {}
+    """How methods, orders, groups and tasks are shown in tables and figures. CSV files keep the config's names."""
+
+    sections: Sections = {}
+    """Headings for the rows of its tables, each with the methods below it."""
+
     tables: Annotated[dict[Name, dict[str, Any]], Definitions] = {}
     """Further tables, each with a `kind`."""
     figures: Annotated[dict[Name, dict[str, Any]], Definitions] = {}
@@ -210,6 +224,19 @@ class Study(Model):
     def held_out(self) -> Split:
         """Validation data is set aside only in a study that reads it."""
         return "validation" if self.pick and not self.refit else self.split
+
+
+class Only(Model):
+    """Narrows every study that runs. On the command line: `--config 'only={methods: [ldc, pdr], seeds: [0]}'`."""
+
+    methods: Columns | None = None
+    """Run only these of each study's methods."""
+
+    orders: Columns | None = None
+    """Run only these of its orders."""
+
+    seeds: Annotated[Distinct[Seed], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    """Run only these of its seeds."""
 
 
 class Config(Model):
@@ -223,6 +250,9 @@ class Config(Model):
     """Where downloads are kept, and looked for. Null is `<output>/data`."""
     run: Annotated[Distinct[str], BeforeValidator(_listed), Field(min_length=1)]
     """The studies that `all_tables` builds."""
+    only: Annotated[Only, Definitions] = Only()
+    """Some of the methods, orders and seeds of those studies."""
+
     allow_cpu: bool = False
     """Run studies that ask for a GPU without one."""
     use_gpu: bool = True
@@ -231,6 +261,9 @@ class Config(Model):
     """`final` deletes a language model's checkpoint once nothing waits for it, unless it is the last of a run."""
     tensorboard: bool = False
     """Write training curves to `<output>/tensorboard` as they come."""
+    trackers: Annotated[Trackers, Definitions] = Trackers()
+    """Weights & Biases and MLflow. They need the extra `trackers`."""
+
     plugins: Annotated[Distinct[str], BeforeValidator(_listed)] = []
     """Your packages of methods, each a folder or the name of an installed package. See [methods.md](methods.md)."""
     tasks: Annotated[dict[Name, Task], Definitions] = {}

@@ -1,4 +1,4 @@
-"""The settings of text studies. The defaults are the PCGR paper's."""
+"""The settings of text studies. The defaults are the PCGR paper's, and the recipe `gpt2` follows its release."""
 
 from typing import Annotated, Literal
 
@@ -38,7 +38,10 @@ class Backbone(Settings):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """Embedding and residual dropout of a `scratch` backbone. A pretrained one keeps its own."""
     prompt: str = 'In the "{task}" task:'
-    """Starts every sequence. `{task}` stands for the task's name."""
+    """Starts every sequence. `{task}` stands for the task's name. `{intent_question}` stands for the question that
+    PCGR's release asks in the shipped intent tasks, and for nothing in other tasks."""
+    task_prompts: Annotated[dict[str, str], AddedLater({})] = {}
+    """For some tasks, a prompt of their own. It enters the keys only from that task on."""
     question: Annotated[str, Field(min_length=1)] = "\nAnswer:"
     """Separates the input from the answer."""
     max_input_words: PositiveInt = 192
@@ -49,6 +52,12 @@ class Backbone(Settings):
     """Longer training answers are cut, and counted. References are scored whole."""
     max_tokens: Annotated[int, Field(ge=32)] = 1024
     """The longest sequence. The input gives way to the answer."""
+
+    def prompt_of(self, task: str) -> str:
+        return self.task_prompts.get(task, self.prompt).replace("{task}", task)
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
     @model_validator(mode="after")
     def _heads_fit(self) -> "Backbone":
@@ -74,6 +83,8 @@ class TextTraining(Settings):
     """The share of steps over which the learning rate rises."""
     weight_decay: NonNegativeFloat = 0.0
     """Decay of weight matrices."""
+    adam_epsilon: Annotated[PositiveFloat, AddedLater(1e-8)] = 1e-8
+    """Added to the root of the second moment. A larger one damps the updates of rare tokens."""
     max_grad_norm: PositiveFloat | None = 5.0
     """Gradients are clipped to this norm. Null turns clipping off."""
     precision: Precision = "fp32"
@@ -112,6 +123,10 @@ class Replay(Settings):
     """Reject a sample whose input was already generated."""
     min_input_words: PositiveInt = 1
     """Reject a sample with a shorter input."""
+    keep_unended: Annotated[bool, AddedLater(False)] = False
+    """Under PCGR and its ablations, keep a sample that reaches its length limit without an end token."""
+    drop_slotless: Annotated[bool, AddedLater(False)] = False
+    """Reject a sample whose answer says that it has no slot."""
     replay_candidates: Annotated[PositiveInt, AddedLater(1)] = 1
     """Generate this many candidates per pseudo-sample, and keep those that best cover the task's answers."""
 
@@ -185,6 +200,8 @@ class Shift(Settings):
     """s, the kernel width for the means."""
     shift_scale_width: PositiveFloat = 4.0
     """c, the kernel width for the standard deviations."""
+    shift_scale_floor: Annotated[NonNegativeFloat, AddedLater(0.0)] = 0.0
+    """Added to each value of that kernel. On GPT-2's 768 dimensions, 1e-8 makes the weights nearly uniform."""
 
 
 class Frozen(Settings):

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import AfterValidator, Field, PositiveInt
 
 from cl_core.config.base import Distinct, Model, validate
-from cl_core.config.schema import Columns, Family
+from cl_core.config.schema import Columns, Family, Sections
 from cl_core.errors import ConfigError, KeyPath, unknown
 
 METRICS: dict[Family, dict[str, str]] = {
@@ -13,6 +13,16 @@ METRICS: dict[Family, dict[str, str]] = {
     "vision": {"a_last": "A_last", "a_inc": "A_inc", "forgetting": "Forgetting"},
 }
 Dimension = Literal["method", "group", "order", "sweep", "metric"]
+Inches = Annotated[float, Field(ge=1, le=50)]
+
+
+def _check_range(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("name the lower end first.")
+    return ends
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_check_range)]
 
 
 class View(Model):
@@ -21,25 +31,63 @@ class View(Model):
     kind: str
     """One of the kinds below."""
     caption: str = ""
-    """Starts the caption."""
+    """Takes the place of the short caption. The notes below it stay."""
     methods: Columns | None = None
-    """Show only these of the study's methods."""
+    """Show only these of the study's methods, in this order."""
     orders: Columns | None = None
     """Show only these of the study's orders."""
 
 
-class ScoresTable(View):
+class TableView(View):
+    """What tables take as well."""
+
+    label: Annotated[str, Field(pattern=r"^[A-Za-z0-9:._-]+$")] | None = None
+    """LaTeX's label. Null is `tab:<study>:<table>`."""
+
+
+class FigureView(View):
+    """What figures take as well."""
+
+    size: tuple[Inches, Inches] | None = None
+    """Width and height in inches, legend included. A column of a two-column paper is about 3.2 wide."""
+
+    font_size: Annotated[float, Field(ge=4, le=40)] = 9
+    """In points."""
+
+    x_range: Range | None = None
+    """The ends of the horizontal axis."""
+
+    y_range: Range | None = None
+    """The ends of the vertical axis."""
+
+
+class MethodsTable(TableView):
+    """What these two take as well."""
+
+    sections: Sections | None = None
+    """Headings for the rows, each with the methods below it. Null takes the study's."""
+
+    metrics: Columns | None = None
+    """Null takes AP and FWT, or A_last and A_inc. A table of costs takes the first alone."""
+
+    digits: Annotated[int, Field(ge=0, le=4)] = 1
+    """Decimal places."""
+
+
+class CostTable(MethodsTable):
+    """Scores beside time, peak memory, parameters and the bytes kept between tasks. Every study has one, as `cost`."""
+
+
+class ScoresTable(MethodsTable):
     """Means and spreads, laid out in any way."""
 
     rows: Annotated[Distinct[Dimension], Field(min_length=1)] = ["method"]
     """What the rows go through: any of `method`, `group`, `order`, `sweep` and `metric`."""
     columns: Distinct[Dimension] = ["group", "metric"]
     """What the columns go through. Runs that neither tells apart are averaged."""
-    metrics: Columns | None = None
-    """Null takes AP and FWT, or A_last and A_inc."""
 
 
-class PairedTable(View):
+class PairedTable(TableView):
     """Each method's difference from a baseline under the same order and seed, with a Student t interval."""
 
     baseline: str
@@ -50,18 +98,18 @@ class PairedTable(View):
     """The interval's level."""
 
 
-class PaperTable(View):
+class PaperTable(TableView):
     """A paper's printed values. Ours stand beside them only for runs under that paper's recipe, data and orders."""
 
     source: str
     """A table in config/printed.csv, such as `pcgr_table1`."""
 
 
-class DiversityTable(View):
+class DiversityTable(TableView):
     """Text: Dist-1 to Dist-4 of the last pseudo-samples' inputs, and of as many real ones."""
 
 
-class SamplesTable(View):
+class SamplesTable(TableView):
     """Text: the first pseudo-samples of one task, from the last step of each method's first run."""
 
     task: str
@@ -70,24 +118,29 @@ class SamplesTable(View):
     """Samples per method."""
 
 
-class CurveFigure(View):
+class CurveFigure(FigureView):
     """The mean score on the tasks so far, against the number of tasks learned. One panel per group."""
 
 
-class TimeFigure(View):
+class TimeFigure(FigureView):
     """AP or A_last against training time, in total and along the critical path."""
 
 
-class PrototypeErrorFigure(View):
+class PrototypeErrorFigure(FigureView):
     """Distance from stored to true prototypes: the first one, the first task's, and all. It needs `prototype_error`."""
 
 
-class FeaturesFigure(View):
+class MatrixFigure(FigureView):
+    """The score on each task after each step, for each method's first run. `y_range` sets the ends of the colours."""
+
+
+class FeaturesFigure(FigureView):
     """Vision: one t-SNE of the first task's real features, Gaussian noise around the prototypes, and each decoder's."""
 
 
 TABLES: dict[str, type[View]] = {
     "scores": ScoresTable,
+    "cost": CostTable,
     "paired": PairedTable,
     "paper": PaperTable,
     "diversity": DiversityTable,
@@ -95,6 +148,7 @@ TABLES: dict[str, type[View]] = {
 }
 FIGURES: dict[str, type[View]] = {
     "curve": CurveFigure,
+    "matrix": MatrixFigure,
     "time": TimeFigure,
     "prototype_error": PrototypeErrorFigure,
     "features": FeaturesFigure,

@@ -1,6 +1,6 @@
 """The settings of vision studies. The defaults are those of PDR and LDC on CIFAR-100."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -32,6 +32,9 @@ class Network(Settings):
     """Channels of `resnet18`'s first stage. Features have eight times as many."""
     stem_pool: bool = False
     """Follow the 3x3 stem with a max-pool, for large images."""
+    pooled_stages: Annotated[int, Field(ge=1, le=4), AddedLater(1)] = 1
+    """Features join the mean maps of this many of `resnet18`'s last stages. Earlier ones depend less on the task."""
+
     head: Literal["cosine", "linear", "bias_free"] = "cosine"
     """A cosine head has a learned scale that carries over from task to task. `bias_free` is linear too."""
     head_scale: PositiveFloat = 1.0
@@ -59,8 +62,9 @@ class Augmentation(Settings):
 
     group = "augmentation"
 
-    crop: Literal["padded", "resized"] = "padded"
-    """`padded` shifts the image within a black border. `resized` is ImageNet's random resized crop."""
+    crop: Literal["padded", "resized", "photo"] = "padded"
+    """`padded` shifts the image within a black border. `resized` is ImageNet's random resized crop, from the central
+    square. `photo` takes it from the whole photo, which doubles the stored training images."""
     crop_padding: NonNegativeInt = 4
     """The border of a `padded` crop, in pixels."""
     flip: bool = True
@@ -68,7 +72,16 @@ class Augmentation(Settings):
     brightness: Share = 63 / 255
     """Scale brightness by up to this share."""
     autoaugment: bool = True
-    """Apply the CIFAR-10 AutoAugment policy."""
+    """Apply an AutoAugment policy."""
+    autoaugment_policy: Annotated[Literal["cifar10", "imagenet"], AddedLater("cifar10")] = "cifar10"
+    """Which one."""
+    autoaugment_fill: Annotated[int, Field(ge=0, le=255), AddedLater(0)] = 0
+    """The grey of the corners that its turns, shifts and shears leave empty."""
+    autoaugment_shear: Annotated[Literal["nearest", "bicubic"], AddedLater("nearest")] = "nearest"
+    """How its shears resample."""
+
+    def keyed(self) -> dict[str, Any]:
+        return {name: x for name, x in super().keyed().items() if self.autoaugment or "autoaugment_" not in name}
 
 
 class Optimiser(Settings):
@@ -80,6 +93,8 @@ class Optimiser(Settings):
     """SGD has momentum 0.9."""
     batch_size: Annotated[int, Field(ge=2)] = 128
     """Images per step."""
+    micro_batches: Annotated[PositiveInt, AddedLater(1)] = 1
+    """Pass a batch in this many parts, and average their gradients. BatchNorm sees one part at a time."""
     lr_decay: Literal["steps", "cosine"] = "steps"
     """`steps` drops the learning rate tenfold at each milestone."""
     precision: Precision = "fp32"
@@ -95,6 +110,8 @@ class FirstSchedule(Settings):
     """Null takes `epochs` times `first_epochs_factor`."""
     first_epochs_factor: PositiveFloat = 2.0
     """How much longer the first task trains than the later ones."""
+    first_batch_size: Annotated[Annotated[int, Field(ge=2)] | None, AddedLater(None)] = None
+    """Null takes `batch_size`."""
     first_lr: PositiveFloat = 0.1
     """Learning rate."""
     first_milestones: tuple[Share, ...] = (0.3, 0.6, 0.8)

@@ -4,6 +4,8 @@ import ctypes
 import os
 import platform
 import re
+import resource
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -70,6 +72,15 @@ def lease_card(
             say("waiting for a free GPU")
             waiting = True
         time.sleep(0.2)
+
+
+def peak_bytes(device: str) -> int:
+    """The most that this process has held: tensors on a GPU, or else host memory, the libraries' included."""
+    if device == "cpu":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    import torch
+
+    return torch.cuda.max_memory_allocated(device)
 
 
 def tune_cpu() -> None:

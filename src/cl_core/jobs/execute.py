@@ -15,9 +15,9 @@ from importlib.metadata import version
 from cl_core.bundle import COMMAND
 from cl_core.config.code import import_object, make_importable, package_fingerprint
 from cl_core.errors import UserError
-from cl_core.jobs.devices import gpu_fault, lease_card, tune_cpu, visible_cards
+from cl_core.jobs.devices import gpu_fault, lease_card, peak_bytes, tune_cpu, visible_cards
 from cl_core.jobs.job import AnyJob, Job
-from cl_core.jobs.logs import Say
+from cl_core.jobs.logs import Pulse, Say
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.records import Lost
 from cl_core.store.retention import claim_parents, release_parents
@@ -87,6 +87,7 @@ def _make(step: AnyStep, store: Store, say: Say, threads: int) -> None:
             if store.record(parent).get("remade_differently"):
                 job.warn(f"{parent} was made a second time, and differs from the copy that earlier runs used.")
         function = import_object(step.function)
+        Pulse.beat({"device": job.device})
         job.started = time.monotonic()
         function(job)
         step.check_inputs()
@@ -102,6 +103,7 @@ def _make(step: AnyStep, store: Store, say: Say, threads: int) -> None:
             **step.noted(),
             "finished": time.time(),
             "seconds": job.seconds(),
+            "peak_bytes": peak_bytes(job.device),
             "device": hardware,
             "shared_card": job.device != "cpu" and job.resources.jobs_per_gpu > 1,
             "threads": threads,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from cl_core.config.base import Resources, Settings
+from cl_core.jobs.logs import Pulse
 from cl_core.store.records import Record
 from cl_core.store.steps import AnyStep, F
 from cl_core.store.store import Store
@@ -57,6 +58,8 @@ class Job(Generic[S, F]):
             self.say(f"warning: {message}")
 
     def progress(self, what: str, done: int, total: int, detail: str = "") -> None:
+        share, loss = done / max(1, total), detail.partition("loss ")[2]
+        Pulse.beat({"device": self.device, "step": f"{what} {done}/{total}", "loss": loss, "share": str(share)})
         if time.monotonic() - self._last_report >= SECONDS_BETWEEN_REPORTS:
             self._last_report = time.monotonic()
             self.say(f"{what} {done}/{total} {detail}".rstrip())

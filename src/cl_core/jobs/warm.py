@@ -22,6 +22,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NoReturn
 
+from cl_core.jobs.logs import QUIET
+
 ADDRESS = "CL_CORE_WARM"
 SECONDS_TO_SAVE = 60
 GENTLE_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
@@ -66,7 +68,7 @@ def call(function: str, *arguments: Any) -> int | None:
         except (KeyError, OSError):
             return None
         status = connection.recv(1)
-    if not status:
+    if not status and not os.environ.get(QUIET):
         print("The job was killed, perhaps for want of memory.", file=sys.stderr)
     return status[0] if status else 1
 

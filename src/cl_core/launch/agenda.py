@@ -98,6 +98,10 @@ class Agenda:
     def changes_behind_page(self) -> list[str]:
         return []
 
+    def untracked(self, study: str | None = None) -> list[str]:
+        """The receipts of the jobs that send runs to trackers, of one study or of all."""
+        return []
+
     def named_targets(self) -> dict[str, str]:
         return {}
 

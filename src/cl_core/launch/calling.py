@@ -1,6 +1,7 @@
 """Runs the workflow for the Python API."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,9 @@ from cl_core.config.load import load_project
 from cl_core.errors import UserError
 from cl_core.plan.planner import make_plan
 
+AGAIN = "CL_CORE_COMMAND"
+"""What the user typed, for the advice after a failure. bin/snakemake sets it too."""
+
 
 def call_snakemake(configs: Sequence[Mapping[str, Any] | str | Path], cores: int | str, gpus: int) -> None:
     # In a study folder, its own Snakefile and config/config.yaml count.
@@ -24,7 +28,8 @@ def call_snakemake(configs: Sequence[Mapping[str, Any] | str | Path], cores: int
         plan = make_plan(load_project(root, files))
         options = ["--snakefile", str(root / "Snakefile"), "--cores", str(cores), "--resources", f"gpu={gpus}"]
         options += ["--configfile", *map(str, files)] if files else []
-        if subprocess.run([sys.executable, "-m", "snakemake", "all_tables", *options], check=False).returncode:
+        command, again = [sys.executable, "-m", "snakemake", "all_tables", *options], "the same call of run_studies"
+        if subprocess.run(command, check=False, env=os.environ | {AGAIN: again}).returncode:
             raise UserError(
                 f"the workflow failed. Its output has the cause, and {plan.config.output / 'logs'} the logs."
             )

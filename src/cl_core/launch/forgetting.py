@@ -61,7 +61,12 @@ class Forgetting:
         own, names = self.tasks & _tasks_of(record), {}
         if record["kind"] == PrepareImages.kind:
             entries = record["facts"]["classes"]
-            names = {entries[x]["file"]: f"{entries[x]['count']} images of {x}" for x in self.classes & entries.keys()}
+            names = {
+                entries[name][role]: f"{entries[name]['count']} {what} of {name}"
+                for name in self.classes & entries.keys()
+                for role, what in (("file", "images"), ("whole", "whole photos"), ("aspects", "shapes"))
+                if role in entries[name]
+            }
         elif own:
             names = {EXAMPLES: f"the examples of {min(own)}", SAMPLES: "pseudo-samples"}
         for name in (name for name in names if name in record["bytes"] and name not in record.get("forgotten", ())):

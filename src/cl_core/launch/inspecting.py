@@ -80,7 +80,7 @@ def _as_seen(task: str, examples: Sequence[Example], step: TrainTask) -> list[st
     if template := template_of(settings, folder):
         encoded = template.encode(task, [(x.input, x.targets[0]) for x in examples])
         return [template.tokenizer.decode(item.tokens[1:-1]) for item in encoded]
-    kept, prompt = kept_inputs(task, examples, settings, folder), settings.prompt.replace("{task}", task)
+    kept, prompt = kept_inputs(task, examples, settings, folder), settings.prompt_of(task)
     return [f"{prompt} {text}{settings.question} {x.targets[0]}" for text, x in zip(kept, examples, strict=True)]
 
 

@@ -10,6 +10,7 @@ from cl_core.config.load import load_project
 from cl_core.data.hub import downloading_into
 from cl_core.errors import INTERRUPTED, UserError
 from cl_core.launch.agenda import WORK_VARIABLE, Agenda
+from cl_core.launch.display.handler import LogHandler
 from cl_core.launch.owners import clear_dead_lock
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.plan.model import SCRATCH_FOLDER
@@ -28,8 +29,10 @@ def open_agenda(
             agenda = PlannedAgenda(make_plan(load_project(root, overlays, overrides)))
         for warning in agenda.warnings():
             print(f"Warning: {warning}", file=sys.stderr)
-        if agenda.pending:
-            print(agenda.outlook(), file=sys.stderr)
+        if LogHandler.active:
+            LogHandler.active.follow(agenda)
+        elif steps := list(agenda.pending.values()):
+            print(f"{len(steps):,} steps to run. Disk: {agenda.disk_outlook(steps)}", file=sys.stderr)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 """Which of a plan's steps are still to be made."""
 
 from collections.abc import Iterable
+from functools import cache
 
 from cl_core.plan.model import Plan, Run
 from cl_core.store.steps import EXAMPLES, IMAGES, SAMPLES, AnyStep
@@ -12,12 +13,17 @@ SHOWN_IN_REPORTS = {EXAMPLES, IMAGES, SAMPLES}
 class Pending:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan, self.store = plan, store
+        self._is_whole = cache(lambda step: store.has(plan.steps[step]))
         self._gaps = self._find_gaps()
         self.steps = self._walk_up(x for study in plan.studies.values() for run in study.runs for x in self._needs(run))
 
     def behind(self, runs: Iterable[Run]) -> list[str]:
         """The pending steps that scoring these runs reads."""
         return [step for step in dict.fromkeys(x for run in runs for x in self._needs(run)) if step in self.steps]
+
+    def all_behind(self, runs: Iterable[Run]) -> set[str]:
+        """Those, and the pending steps that they wait for."""
+        return set(self._walk_up(self.behind(runs)))
 
     def _needs(self, run: Run) -> list[str]:
         return [step for leaf in run.leaves() for step in (leaf, *sorted(self._gaps[leaf]))]
@@ -49,7 +55,7 @@ class Pending:
         seen = set(queue)
         while queue:
             step = self.plan.steps[queue.pop()]
-            if not self.store.has(step):
+            if not self._is_whole(step.id):
                 pending[step.id] = step
                 queue += [parent for parent in self._planned_parents(step) if parent not in seen]
                 seen.update(step.roles.values())

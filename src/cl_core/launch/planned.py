@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
@@ -14,6 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cl_core.bundle import COMMAND
+from cl_core.config.schema import Study
 from cl_core.files import write_text
 from cl_core.jobs import warm
 from cl_core.jobs.execute import ALLOW_CPU, why_no_gpu
@@ -21,15 +22,23 @@ from cl_core.launch.agenda import Agenda
 from cl_core.launch.pending import Pending
 from cl_core.launch.specs import write_spec, write_steps
 from cl_core.plan.disk import bytes_needed
-from cl_core.plan.model import SCRATCH_FOLDER, Plan
+from cl_core.plan.model import SCRATCH_FOLDER, Plan, StudyPlan
 from cl_core.report.freshness import is_current, mark_stale
 from cl_core.report.page import is_page_current
+from cl_core.report.tracking import is_sent
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.retention import FINAL, claim, claim_parents
 from cl_core.store.steps import KINDS, AnyStep
 from cl_core.store.store import Store
 
-OTHER_RULES = ("all_tables", "step", "tables", "score_study", "html_report")
+OTHER_RULES = ("all_tables", "step", "tables", "score_study", "html_report", "track_study")
+
+
+def named_targets(studies: Mapping[str, Study | StudyPlan]) -> dict[str, str]:
+    """Each name of a study, table or figure that can be a rule's, with its study. Ambiguous ones are left out."""
+    names = [(name, study) for study, x in studies.items() for name in dict.fromkeys([study, *x.tables, *x.figures])]
+    counts = Counter([*(name for name, _ in names), *KINDS, *OTHER_RULES])
+    return {name: study for name, study in names if name.isidentifier() and counts[name] == 1}
 
 
 class PlannedAgenda(Agenda):
@@ -46,13 +55,24 @@ class PlannedAgenda(Agenda):
             for name, study in plan.studies.items()
             if self.left.behind(study.runs) or not is_current(self.output, self.store, study)
         ]
+        self.asked: set[str] = set()
+        """The studies whose scores Snakemake has been found to need, for the target that was named."""
         self._has_answered_forcing = False
 
     def step(self, step_id: str) -> AnyStep:
         return self.plan.steps[step_id]
 
     def steps_behind(self, study: str) -> list[str]:
+        self.asked.add(study)
         return list(map(self.receipt, self.left.behind(self.plan.studies[study].runs)))
+
+    def steps_for(self, studies: Iterable[str]) -> set[str]:
+        return self.left.all_behind(run for study in studies for run in self.plan.studies[study].runs)
+
+    def untracked(self, study: str | None = None) -> list[str]:
+        trackers, names = self.plan.config.trackers, [study] if study else self.studies
+        unsent = (name for name in names if name in self.stale or not is_sent(self.output, name, trackers))
+        return [self.receipt(f"track_study/{name}") for name in unsent] if trackers.chosen() else []
 
     def scores_behind(self, study: str) -> list[str]:
         if study not in self.studies:
@@ -71,10 +91,7 @@ class PlannedAgenda(Agenda):
         return str(file)
 
     def named_targets(self) -> dict[str, str]:
-        """Each name of a study, table or figure that can be a rule's, with its study. Ambiguous ones are left out."""
-        names = [(name, x.name) for x in self.plan.studies.values() for name in {x.name, *x.tables, *x.figures}]
-        counts = Counter([*(name for name, _ in names), *KINDS, *OTHER_RULES])
-        return {name: study for name, study in names if name.isidentifier() and counts[name] == 1}
+        return named_targets(self.plan.studies)
 
     def answer_forcing(self, rules: Collection[str], is_all: bool) -> None:
         """Snakemake sees no finished step, so it cannot make one again."""
@@ -93,8 +110,8 @@ class PlannedAgenda(Agenda):
         finished = (step for step in self.plan.steps.values() if self.store.is_finished(step.id))
         return [step for step in finished if self.store.record(step.id)["code"] != code_fingerprint(step)]
 
-    def obstacles(self) -> list[str]:
-        return list(dict.fromkeys(why for step, why in self.plan.obstacles.items() if step in self.pending))
+    def obstacles(self, steps: Collection[str]) -> list[str]:
+        return list(dict.fromkeys(why for step, why in self.plan.obstacles.items() if step in steps))
 
     def warnings(self) -> list[str]:
         warnings = [f"{study.name}: {note}" for study in self.plan.studies.values() for note in study.notes]
@@ -113,19 +130,20 @@ class PlannedAgenda(Agenda):
                 )
             elif self.store.folder(step).exists():
                 warnings.append(f"the record of {step} is damaged. The step will be set aside and made again.")
-        return warnings + self.obstacles()
+        return self.plan.notes + warnings + self.obstacles(self.pending)
 
-    def outlook(self) -> str:
+    def disk_outlook(self, steps: Iterable[AnyStep]) -> str:
         existing = next(folder for folder in (self.store.root, *self.store.root.parents) if folder.exists())
-        needed, free = bytes_needed(self.plan, self.pending.values()) / 1e9, shutil.disk_usage(existing).free / 1e9
+        needed, free = bytes_needed(self.plan, steps) / 1e9, shutil.disk_usage(existing).free / 1e9
         advice = " See `keep_checkpoints` and `store` in docs/clusters.md." if needed > free else ""
-        return f"{len(self.pending):,} steps to run. They need about {needed:,.1f} of {free:,.0f} GB free.{advice}"
+        return f"about {needed:,.1f} of {free:,.0f} GB free.{advice}"
 
     def start(self, local: bool) -> None:
         """Called just before the first job, and never in a dry run."""
-        for obstacle in self.obstacles():
+        wanted = self.steps_for(self.asked or self.studies)
+        for obstacle in self.obstacles(wanted):
             sys.exit(f"Error: {obstacle}")
-        needs_gpu = any(step.context.needs_gpu for step in self.pending.values())
+        needs_gpu = any(self.pending[step].context.needs_gpu for step in wanted)
         if needs_gpu and (cause := "`use_gpu` is off." if not self.plan.config.use_gpu else local and why_no_gpu()):
             sys.exit(f"Error: a study asks for a GPU, but {cause} {ALLOW_CPU}")
         try:
@@ -152,7 +170,8 @@ class PlannedAgenda(Agenda):
         write_steps(self.work, self.store, self.pending.values(), others)
         # For every study, since --forceall also runs the jobs of those that are up to date.
         for name, study in self.plan.studies.items():
-            content = {"output": str(self.output), "study": asdict(study), "is_local": local}
+            content: dict[str, object] = {"output": str(self.output), "study": asdict(study), "is_local": local}
+            content["trackers"] = self.plan.config.trackers.model_dump(mode="json")
             write_spec(self.work, f"score_study/{name}", self.store, content)
         for name in self.stale:
             mark_stale(self.output, name)

@@ -5,16 +5,24 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from cl_core.config.trackers import Trackers
 from cl_core.files import read_json
 from cl_core.jobs.execute import mending
 from cl_core.jobs.logs import logged
 from cl_core.launch.specs import finder
 from cl_core.plan.model import StudyPlan
+from cl_core.report.tracking import send_study
 from cl_core.store.store import Store
 
 
 def run_report_job(job: Callable[[Path, Store, StudyPlan], None], spec: str, log: str) -> None:
     sys.exit(report_job_status(job, spec, log))
+
+
+def run_tracking_job(spec: str, log: str) -> None:
+    content = read_json(Path(spec))
+    output, study, trackers = Path(content["output"]), content["study"]["name"], Trackers(**content["trackers"])
+    logged(Path(log), study, partial(send_study, output, study, trackers))
 
 
 def report_job_status(job: Callable[[Path, Store, StudyPlan], None], spec: str, log: str) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 from cl_core.errors import UserError
 from cl_core.files import read_json, write_json
 from cl_core.jobs import execute
-from cl_core.jobs.logs import logged
+from cl_core.jobs.logs import Pulse, logged, pulse_file
 from cl_core.store.steps import AnyStep, step_from_json
 from cl_core.store.store import Store
 
@@ -56,6 +56,7 @@ def preload(*specs: str) -> None:
 def run_here(spec: str, log: str, threads: int) -> int:
     content = read_json(Path(spec))
     store, step = Store(Path(content["store"])), content["step"]
+    Pulse.file, Pulse.last = pulse_file(Path(spec).parents[2], step["id"]), 0
     return logged(
         Path(log), step["id"], lambda say: execute.execute(step_from_json(step), store, say, threads, finder(spec))
     )

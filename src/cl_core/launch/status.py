@@ -1,18 +1,19 @@
 """What is done, running, failed and left, and a table of the runs that have finished."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 
 from filelock import Timeout
 
+from cl_core.jobs.logs import messages
+from cl_core.launch.estimates import Estimates
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.report import render
 from cl_core.report.collect import collect
 from cl_core.report.results import with_runs
-from cl_core.report.score_tables import summary_table
 from cl_core.report.scoring import Scorer
+from cl_core.report.summary import summary_table
 from cl_core.store.steps import AnyStep
 
 STATES = ("done", "running", "failed", "left")
@@ -20,7 +21,6 @@ STATES = ("done", "running", "failed", "left")
 
 def status_text(agenda: PlannedAgenda) -> str:
     store, counts, details = agenda.store, Counter[tuple[str, str]](), []
-    seconds: dict[object, list[float]] = defaultdict(list)
     for step in agenda.plan.steps.values():
         if step.id in agenda.pending:
             state, last_line = _state(agenda, step)
@@ -28,12 +28,9 @@ def status_text(agenda: PlannedAgenda) -> str:
             details += [f"{state}: {step.id}: {last_line}"] * (state != "left")
         elif store.is_finished(step.id):
             counts[step.kind, "done"] += 1
-            for likeness in _likenesses(step):
-                seconds[likeness].append(store.record(step.id)["seconds"])
     kinds = list(dict.fromkeys(kind for kind, _ in counts))
     rows = [[render.Cell(kind), *(render.Cell(str(counts[kind, state])) for state in STATES)] for kind in kinds]
-    running = sum(count for (_, state), count in counts.items() if state == "running")
-    table = render.Table("Steps", _time_to_go(agenda, seconds, running), ["Kind", *STATES], "lrrrr", rows, [])
+    table = render.Table("Steps", _time_to_go(agenda), ["Kind", *STATES], "lrrrr", rows, [])
     return render.plain(table) + "".join(f"{line}\n" for line in details)
 
 
@@ -55,8 +52,7 @@ def _state(agenda: PlannedAgenda, step: AnyStep) -> tuple[str, str]:
     log = Path(agenda.log(step.id))
     if not log.exists():
         return "left", ""
-    lines = [line for line in log.read_text(encoding="utf-8", errors="replace").splitlines() if line[2:3] == ":"]
-    last_line = lines[-1][len("00:00:00 ") :] if lines else ""
+    last_line = ["", *messages(log)][-1]
     try:
         with agenda.store.lock(step.id).acquire(timeout=0):
             return "failed" if last_line.startswith("error:") else "left", last_line
@@ -64,25 +60,7 @@ def _state(agenda: PlannedAgenda, step: AnyStep) -> tuple[str, str]:
         return "running", last_line
 
 
-def _likenesses(step: AnyStep) -> list[object]:
-    """From the closest likeness to the loosest."""
-    parts = [part.class_path for part in step.parts]
-    size = repr([getattr(step, group, None) for group in ("backbone", "network")])
-    return [(step.kind, size, *parts, len(step.roles)), (step.kind, size)]
-
-
-def _time_to_go(agenda: PlannedAgenda, seconds: dict[object, list[float]], running: int) -> str:
+def _time_to_go(agenda: PlannedAgenda) -> str:
     if not agenda.pending:
         return "Nothing is left to compute."
-    guesses = [
-        next((fmean(seconds[x]) for x in _likenesses(step) if x in seconds), None) for step in agenda.pending.values()
-    ]
-    known = [guess for guess in guesses if guess is not None]
-    if not known:
-        return "No like step has finished yet, so there is no estimate of the time to go."
-    minutes = sum(known) / 60 / max(1, running)
-    span = f"{minutes:.0f} min" if minutes < 120 else f"{minutes / 60:.1f} h"
-    unknown = f" That leaves out {len(guesses) - len(known)} steps unlike any that has finished." * (
-        len(known) < len(guesses)
-    )
-    return f"About {span} to go at {max(1, running)} job(s) at a time, judged by like steps.{unknown}"
+    return f"Time to go: {Estimates(agenda.plan).sentence(list(agenda.pending.values()))}"

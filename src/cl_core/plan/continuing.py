@@ -9,10 +9,11 @@ from cl_core.data.models import folder_digest
 from cl_core.errors import UserError
 from cl_core.store.saved import SavedState
 
+CUTS = {"max_input_words", "cut_input", "max_answer_words"}
 FIXED = {
     "learner",
     "objective",
-    *(Backbone.model_fields.keys() - {"backbone", "max_input_words", "cut_input", "max_answer_words", "dropout"}),
+    *(Backbone.model_fields.keys() - {"backbone", "task_prompts", "dropout"} - CUTS),
     *(Network.model_fields.keys() - {"head_scale"}),
     "peft_rank",
     "peft_scale",
@@ -37,6 +38,9 @@ def check_continuation(saved: SavedState, method: Method) -> None:
     changed = [name for name in now if name in FIXED | own and before.get(name, now[name]) != now[name]]
     if bool(before.get("bag_of_words_weight")) != bool(now.get("bag_of_words_weight")):
         changed.append("bag_of_words_weight")
+    learned, prompts = saved.state.history.tasks, before.get("task_prompts", {})
+    if any(task in learned and prompt != prompts.get(task) for task, prompt in now.get("task_prompts", {}).items()):
+        changed.append("task_prompts")
     if "backbone" in now and not _is_same_backbone(saved, now["backbone"]):
         changed.append("backbone")
     for name in changed:

@@ -51,13 +51,15 @@ class ImageSet:
         if name not in user:
             self.origin.train_per_class = shipped[name].train_per_class
 
-    def step(self, split: Split, scored: Split, size: int, limit: int | None) -> Ref[PrepareImages]:
-        arguments = (split, scored, size, limit)
+    def step(
+        self, split: Split, scored: Split, size: int, limit: int | None, whole: bool = False
+    ) -> Ref[PrepareImages]:
+        arguments = (split, scored, size, limit, whole)
         if arguments not in self._steps:
             self._steps[arguments] = self._located(lambda: self._step(*arguments))
         return self._steps[arguments]
 
-    def _step(self, split: Split, scored: Split, size: int, limit: int | None) -> Ref[PrepareImages]:
+    def _step(self, split: Split, scored: Split, size: int, limit: int | None, whole: bool) -> Ref[PrepareImages]:
         origin = self.origin
         own = split != "train" and split in origin.sources
         source: Split = split if own else "train"
@@ -81,6 +83,7 @@ class ImageSet:
             content=content,
             reader=None if content else origin.sources[source].reader,
             selection=None if content else choice,
+            whole=whole or None,
         )
         if origin.scans and digests:
             self._digests[step.id] = digests
@@ -88,6 +91,9 @@ class ImageSet:
         if origin.obstacle:
             self.plan.obstacles[step.id] = origin.obstacle
         return self.plan.add(step)
+
+    def images_per_class(self, step: Ref[PrepareImages]) -> float:
+        return self.plan[step].origin.images / max(1, len(self.classes))
 
     def has(self, step: Ref[PrepareImages], name: str) -> bool:
         return name in (self._digests.get(step) or self.origin.classes)

@@ -79,7 +79,7 @@ def kept_inputs(task: str, examples: Sequence[Example], settings: text.Backbone,
     """Each input as the cuts leave it."""
     kept = [cut_words(example.input, settings.max_input_words, settings.cut_input) for example in examples]
     # No token is shorter than a byte, so most tasks need no tokenizer here.
-    room = token_limit(settings, folder) - len(f"{settings.prompt}{task}{settings.question}".encode()) - 4
+    room = token_limit(settings, folder) - len(f"{settings.prompt_of(task)}{settings.question}".encode()) - 4
     long = [at for at, x in enumerate(examples) if len(f"{kept[at]}{x.targets[0]}".encode()) > room]
     if long and (template := template_of(settings, folder)):
         pairs = [(examples[at].input, examples[at].targets[0]) for at in long]

@@ -65,6 +65,9 @@ class MethodSummary:
 
     base: str
     """Its name in the study's `methods`."""
+    point: int
+    """Its place among the points of that method's sweep."""
+
     shipped: str
     """The shipped method that it rests on."""
     swept: dict[str, str]
@@ -101,6 +104,18 @@ class StudyPlan:
     printed: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     """The papers' values that its tables refer to."""
 
+    names: dict[str, str] = field(default_factory=dict)
+    colours: dict[str, int] = field(default_factory=dict)
+    """A number for each name in the study's `methods`."""
+
+    sections: dict[str, list[str]] = field(default_factory=dict)
+    narrowing: str = ""
+
+    def shown(self, name: str) -> str:
+        """What tables and figures call a method, an order, a group or a task."""
+        base = self.methods[name].base if name in self.methods else name
+        return self.names.get(base, base) + name.removeprefix(base)
+
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "StudyPlan":
         methods = {name: MethodSummary(**summary) for name, summary in value["methods"].items()}
@@ -118,6 +133,7 @@ class Plan:
     studies: dict[str, StudyPlan] = field(default_factory=dict)
     obstacles: dict[str, str] = field(default_factory=dict)
     """Steps that can be planned but not started, each with the reason."""
+    notes: list[str] = field(default_factory=list)
     saved: dict[Path, SavedState] = field(default_factory=dict)
     _remembered: set[str] = field(default_factory=set)
 

@@ -1,7 +1,9 @@
 """Checks a config as a whole, and plans the studies that it runs."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import product
 from typing import Annotated, Any
 
@@ -10,14 +12,16 @@ from pydantic import Field
 from cl_core.config.base import Distinct, Resources, validate
 from cl_core.config.load import Project
 from cl_core.config.resolve import Layer, Method, Recipe, Resolver
-from cl_core.config.schema import Family, Study
+from cl_core.config.schema import PATH_VARIABLE, Family, Study
 from cl_core.config.yaml_file import located
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
+from cl_core.plan import only
 from cl_core.plan.class_orders import class_order, read_order
 from cl_core.plan.combinations import check_combination, unlearned_classes
 from cl_core.plan.continuing import check_continuation
 from cl_core.plan.encoders import with_own_normalisation
 from cl_core.plan.images import ImageSet
+from cl_core.plan.looks import colour_numbers, shown_names
 from cl_core.plan.model import MethodSummary, Plan, Run, StudyPlan
 from cl_core.plan.tasks import TextTasks
 from cl_core.plan.text import TextChain
@@ -47,8 +51,12 @@ class _Planner:
                 raise ConfigError(("run", index), unknown("study", name, self.config.studies))
         for name in self.config.recipes:
             self.resolver.recipe(name, ("recipes", name))
-        for name in self.config.run:
+        for name in (name for name in self.config.trackers.chosen() if not find_spec(name)):
+            raise ConfigError(("trackers", name), f"{name} is not installed. Install cl-core's extra `trackers`.")
+        for name in only.studies_left(self.config):
             self.plan.studies[name] = self._study(name, self.config.studies[name])
+        if left_out := [name for name in self.config.run if name not in self.plan.studies]:
+            self.plan.notes.append(f"`only` leaves no run of {', '.join(left_out)}.")
         for name in self.config.methods:
             self._check_variant(name)
         return self.plan
@@ -67,6 +75,8 @@ class _Planner:
 
     def _study(self, name: str, study: Study) -> StudyPlan:
         path = ("studies", name)
+        if re.search(PATH_VARIABLE, name):
+            raise ConfigError(path, "Snakemake reads a word between < and > in a path as a variable. Rename the study.")
         recipe = self.resolver.recipe(study.recipe, (*path, "recipe"))
         layer = Layer(study.settings, (*path, "settings"))
         self.resolver.check_layer(recipe.family, layer)
@@ -83,8 +93,11 @@ class _Planner:
         for index, method in enumerate(methods):
             with _blamed_on(method, study, path):
                 methods[index] = with_own_normalisation(method)
-        given = self._with_shipped_orders(self._continued(study, recipe, methods, path), path)
         read = {key for method in methods for key in method.flat()}
+        methods = [method for method in methods if only.kept([method.base], self.config.only.methods)]
+        whole = self._with_shipped_orders(self._continued(study, recipe, methods, path), path)
+        if not (given := only.narrowed(whole, self.config.only)).seeds:
+            raise ConfigError(("only", "seeds"), f"{name} goes on under the seed {whole.seeds[0]}. Add that.")
         notes = [f"No method of this study reads the setting {key}." for key in study.settings if key not in read]
         for key in (key for key in study.sweep if key not in read):
             raise ConfigError((*path, "sweep", key), "no method of this study reads this setting. Remove it.")
@@ -97,6 +110,7 @@ class _Planner:
             tuned = plan_runs(given.model_copy(update=tuning | {"figures": {}}), recipe, methods, notes, path)
             for run, other in zip(runs, tuned, strict=True):
                 run.selection = other.evaluations
+        groups = _groups(study, recipe.family, path)
         plan = StudyPlan(
             name=name,
             family=recipe.family,
@@ -107,13 +121,17 @@ class _Planner:
             pick=study.pick,
             split=study.split,
             caption=study.caption,
-            groups=_groups(study, recipe.family, path),
-            methods={method.name: self._summary(recipe, method) for method in methods},
+            groups={group: own for group, x in groups.items() if (own := only.kept(x, given.orders))},
+            methods={method.name: self._summary(recipe, method, methods) for method in methods},
             runs=runs,
             notes=list(dict.fromkeys(notes)),
             lacks_held_out=bool(study.pick) and not study.refit and not self._has_validation(given, runs),
+            colours={x: number for x, number in colour_numbers(self.config).items() if x in study.methods},
+            sections=study.sections,
+            narrowing=only.narrowing(whole, self.config.only),
         )
-        plan_views(given, plan, self.root, path)
+        plan.names = shown_names(study, plan, self.config, self.plan.catalog, path)
+        plan_views(whole, plan, self.root, path)
         return plan
 
     def _has_validation(self, study: Study, runs: list[Run]) -> bool:
@@ -154,7 +172,8 @@ class _Planner:
     def _is_shipped(self, study: Study, name: str, order: Any) -> bool:
         if study.continue_from:
             return False
-        if self.plan.catalog.orders.get(name) != order or study.stop_after or study.dataset in self.config.datasets:
+        shipped = [self.plan.catalog.orders.get(x) for x in (name, f"{name}_1993")]
+        if order not in shipped or study.stop_after or study.dataset in self.config.datasets:
             return False
         return isinstance(order, dict) or not any(task in self.config.tasks for task in order)
 
@@ -215,7 +234,7 @@ class _Planner:
                 runs.append(VisionChain(self.plan, study, method, seed, images).run(name, tasks[: study.stop_after]))
         return runs
 
-    def _summary(self, recipe: Recipe, method: Method) -> MethodSummary:
+    def _summary(self, recipe: Recipe, method: Method, methods: list[Method]) -> MethodSummary:
         _, base = self.resolver.variant(recipe.family, method.base, ())
         shipped: dict[str, Any] = self.resolver.build(self.resolver.shipped_recipe(recipe), base, base, []).flat()
         settings = {key: value for key, value in method.flat().items() if key not in Resources.model_fields}
@@ -223,6 +242,7 @@ class _Planner:
         changed = {key: value for key, value in settings.items() if shipped.get(key, value) != value}
         return MethodSummary(
             base=method.base,
+            point=[x.name for x in methods if x.base == method.base].index(method.name),
             shipped=base,
             swept=method.swept,
             settings=settings,

@@ -75,6 +75,10 @@ class TextTasks:
         files = hub_files(task.hub, self.plan.config.data_folder) if task.hub else files_of(task)
         return bool(task.base) or "validation" in files
 
+    def intent_question(self, name: str) -> str:
+        base = self._tasks[name].base if name in self._tasks else None
+        return self.plan.catalog.tasks[base].intent_question if base else ""
+
     def metric(self, name: str) -> str:
         """Empty for a learned task that is no longer defined."""
         return self._tasks[name].metric if name in self._tasks else ""
@@ -141,11 +145,11 @@ class TextTasks:
 
     def _user_step(self, name: str, split: Split, scored: Split, limit: int | None) -> PrepareText:
         task = self._tasks[name]
-        content = content_digest(user_split(task, self._pools[name, scored], split, limit))
+        content = content_digest(examples := user_split(task, self._pools[name, scored], split, limit))
         self.plan.known.remember(self._identity(name), {f"{split} {scored} {limit}": content})
         self.plan.known.remember(name, {"was_read": True})
         user = UserFiles(task=task.model_dump(mode="json", exclude_unset=True), split=split, scored=scored, limit=limit)
-        context = TextDataContext(data=str(self.plan.config.data_folder), user=user)
+        context = TextDataContext(data=str(self.plan.config.data_folder), user=user, examples=len(examples))
         return PrepareText(label=name, context=context, task=name, content=content)
 
     def _shipped_step(self, name: str, split: Split, scored: Split, limit: int | None) -> PrepareText:

@@ -8,7 +8,7 @@ from cl_core.config import text
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Split, Study
 from cl_core.data.models import folder_digest
-from cl_core.errors import UserError
+from cl_core.errors import UserError, unknown
 from cl_core.jobs.downloads import DownloadBackbone
 from cl_core.plan import language_models
 from cl_core.plan.chain import Chain
@@ -32,6 +32,7 @@ from cl_core.text.steps import (
 
 Model = Ref[TrainTask]
 Prototypes = Ref[UpdatePrototypes]
+INTENT_QUESTION = "{intent_question}"
 
 
 class TextChain(Chain):
@@ -39,6 +40,9 @@ class TextChain(Chain):
         super().__init__(plan, study, method, seed)
         self.tasks, self.learner, self.backbone = tasks, method.parts["learner"], method[text.Backbone]
         self.download: Ref[DownloadBackbone] | None = None
+        for task in self.backbone.task_prompts.keys() - {*plan.config.tasks, *plan.catalog.tasks}:
+            if not (self.saved and task in self.saved.state.history.tasks):
+                raise UserError(f"`task_prompts`: {unknown('task', task, {*plan.config.tasks, *plan.catalog.tasks})}")
         name, local, folder = self.backbone.backbone, Path(self.backbone.backbone).expanduser().absolute(), None
         if self.saved:
             folder = str(self.saved.backbone) if self.saved.backbone else None
@@ -128,11 +132,11 @@ class TextChain(Chain):
         step = TrainTask(
             label=self.label(part.label, f"t{number}", tasks[0] if len(tasks) == 1 else "joint"),
             parents=parents,
-            context=self.context,
+            context=replace(self.context, effort=learner.part.effort[is_later]),
             seed=self.seed,
             learner=part,
             task=tasks,
-            backbone=self.backbone,
+            backbone=self._prompting(tasks, parents.model),
             training=method[text.TextTraining],
             peft=self.peft,
             latent=method.get(text.Latent),
@@ -147,6 +151,18 @@ class TextChain(Chain):
                 language_models.check_backbone(step)
         return self.plan.add(step)
 
+    def _prompting(self, tasks: list[str], old: Model | None) -> text.Backbone:
+        """The backbone with the prompts of `tasks` and of those before, so that no key holds a later task's."""
+        given, usual = self.backbone, self.backbone.prompt.replace(INTENT_QUESTION, "")
+        before = old and (self.plan[old] if old in self.plan.steps or not self.saved else self.saved.store.step(old))
+        prompts = dict(before.backbone.task_prompts) if before else {}
+        for task in tasks:
+            prompt = given.task_prompts.get(task, given.prompt).replace(
+                INTENT_QUESTION, self.tasks.intent_question(task)
+            )
+            prompts |= {task: prompt} if prompt != usual else {}
+        return given.model_copy(update={"prompt": usual, "task_prompts": prompts})
+
     def _corrected(self, step: TrainTask) -> TrainTask:
         """A key must not change when its model arrives, so a download's changes only to avoid a wrong step."""
         store, folder = self.plan.store, Path(str(self.context.backbone))
@@ -158,8 +174,8 @@ class TextChain(Chain):
         folder, replays = self.context.backbone, text.Replay in self.method
         if folder and replays and language_models.is_here(folder):
             language_models.check_question(Path(folder), self.backbone)
-        scored = self.study.held_out
-        return [x for task in tasks for x in self.tasks.reading_notes(task, scored, self.backbone, folder, replays)]
+        scored, notes = self.study.held_out, self.tasks.reading_notes
+        return [x for task in tasks for x in notes(task, scored, self._prompting([task], None), folder, replays)]
 
     def _prototypes(self, task: str, model: Model, old: Model | None, stored: Prototypes | None) -> Prototypes:
         shift = self.method[text.Shift] if old else None

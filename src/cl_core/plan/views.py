@@ -8,6 +8,7 @@ from typing import Any
 
 from cl_core.bundle import shipped_config
 from cl_core.config import views
+from cl_core.config.base import Distinct, validate
 from cl_core.config.schema import Study
 from cl_core.errors import ConfigError, KeyPath, unknown
 from cl_core.plan.model import StudyPlan
@@ -20,6 +21,7 @@ def plan_views(study: Study, plan: StudyPlan, root: Path, path: KeyPath) -> None
         _check_names([study.pick], views.METRICS[plan.family], "metric", (*path, "pick"))
         if not study.sweep or study.pick == "fwt":
             raise ConfigError((*path, "pick"), "it needs a `sweep` to pick from, and a metric other than fwt.")
+    _check_sections(study.sections, study, (*path, "sections"))
     for section, kinds, planned in (("tables", views.TABLES, plan.tables), ("figures", views.FIGURES, plan.figures)):
         for name, value in getattr(study, section).items():
             here = (*path, section, name)
@@ -27,6 +29,11 @@ def plan_views(study: Study, plan: StudyPlan, root: Path, path: KeyPath) -> None
                 raise ConfigError(here, "every study already has a file of this name. Choose another.")
             view = views.read_view(kinds, value, here)
             _check_view(view, study, plan, here)
+            if lack := _lack_of_runs(view, study, plan, here):
+                if not plan.narrowing:
+                    raise lack
+                plan.notes.append(f"Under `only`, {name} has no runs to show, and is not written.")
+                continue
             planned[name] = view.model_dump(mode="json")
             if isinstance(view, views.PaperTable):
                 printed = printed_values(shipped_config(root) / "printed.csv")
@@ -47,6 +54,18 @@ def _check_view(view: views.View, study: Study, plan: StudyPlan, path: KeyPath) 
     _check_names(view.methods or [], study.methods, "method", (*path, "methods"))
     _check_names(view.orders or [], study.orders, "order", (*path, "orders"))
     _check_names(getattr(view, "metrics", None) or [], views.METRICS[plan.family], "metric", (*path, "metrics"))
+    _check_sections(getattr(view, "sections", None) or {}, study, (*path, "sections"))
+    if isinstance(view, views.ScoresTable) and set(view.rows) & set(view.columns):
+        raise ConfigError((*path, "columns"), "`rows` and `columns` share an entry. Give each to only one.")
+
+
+def _check_sections(sections: dict[str, list[str]], study: Study, path: KeyPath) -> None:
+    for heading, methods in sections.items():
+        _check_names(methods, study.methods, "method", (*path, heading))
+    validate(Distinct[str], [method for methods in sections.values() for method in methods], path)
+
+
+def _lack_of_runs(view: views.View, study: Study, plan: StudyPlan, path: KeyPath) -> ConfigError | None:
     runs = [
         run
         for run in plan.runs
@@ -54,20 +73,19 @@ def _check_view(view: views.View, study: Study, plan: StudyPlan, path: KeyPath) 
         and plan.methods[run.method].base in (view.methods or study.methods)
     ]
     replays = [run for run in runs if "replay_ratio" in plan.methods[run.method].settings and len(run.tasks) > 1]
-    if isinstance(view, views.ScoresTable) and set(view.rows) & set(view.columns):
-        raise ConfigError((*path, "columns"), "`rows` and `columns` share an entry. Give each to only one.")
-    if isinstance(view, views.PairedTable):
-        _check_names([view.baseline], study.methods if study.pick else plan.methods, "method", (*path, "baseline"))
+    old_tasks = {task for run in replays for task in list(run.tasks)[:-1]}
+    baselines = {x.base if study.pick else name for name, x in plan.methods.items()}
+    if isinstance(view, views.PairedTable) and view.baseline not in baselines:
+        return ConfigError((*path, "baseline"), unknown("method", view.baseline, baselines))
     if isinstance(view, views.DiversityTable | views.SamplesTable) and not replays:
-        raise ConfigError(path, "no run of this table makes pseudo-samples. Add a text method that does, such as pcgr.")
-    if isinstance(view, views.SamplesTable):
-        _check_names(
-            [view.task], {task for run in replays for task in list(run.tasks)[:-1]}, "old task", (*path, "task")
-        )
+        return ConfigError(path, "no run of this table makes pseudo-samples. Add a text method that does, like pcgr.")
+    if isinstance(view, views.SamplesTable) and view.task not in old_tasks:
+        return ConfigError((*path, "task"), unknown("old task", view.task, old_tasks))
     if isinstance(view, views.PrototypeErrorFigure) and not any(len(run.prototype_checks) > 1 for run in runs):
-        raise ConfigError(path, "it needs `prototype_error: true`, two tasks, and a method that keeps prototypes.")
+        return ConfigError(path, "it needs `prototype_error: true`, two tasks, and a method that keeps prototypes.")
     if isinstance(view, views.FeaturesFigure) and not any(run.features for run in runs):
-        raise ConfigError(path, "it needs two tasks, and a vision method with a decoder, such as pdr.")
+        return ConfigError(path, "it needs two tasks, and a vision method with a decoder, such as pdr.")
+    return None if runs else ConfigError(path, "it has no runs to show.")
 
 
 def _check_names(names: Iterable[str], choices: Iterable[str], what: str, path: KeyPath) -> None:

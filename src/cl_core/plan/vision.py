@@ -51,13 +51,15 @@ class VisionChain(Chain):
         self.images = partial(images.step, scored=study.held_out, size=network.stored_size or network.image_size)
         # Only where a part reads them, so that other methods keep their keys and their small files.
         self.covariances = next(iter(covariance_powers(method)), None)
-        self.train_images = self.images("train", limit=sample.train_per_class)
+        whole = method[Augmentation].crop == "photo"
+        self.train_images = self.images("train", limit=sample.train_per_class, whole=whole)
         self.weights = self._pretrained_weights()
         self.context = steps.EncoderContext(
             **vars(self.shared_context),
             pretrained=plan[self.weights].target if self.weights else None,
             copies=self.objective.part.copies,
-            features=8 * network.width,
+            features=sum(8 * network.width >> stage for stage in range(network.pooled_stages)),
+            images_per_class=images.images_per_class(self.train_images),
         )
 
     def run(self, order: str, tasks: list[list[str]]) -> Run:
@@ -141,7 +143,11 @@ class VisionChain(Chain):
     def _first_schedule(self) -> FirstSchedule:
         first = self.method[FirstSchedule]
         epochs = first.first_epochs or max(1, round(self.method[Schedule].epochs * first.first_epochs_factor))
-        return first.model_copy(update={"first_epochs": epochs, "first_epochs_factor": 1.0})
+        return first.model_copy(update={"first_epochs": epochs, "first_epochs_factor": 1.0, "first_batch_size": None})
+
+    def _optimiser(self, is_first: bool) -> Optimiser:
+        size = self.method[FirstSchedule].first_batch_size
+        return self.method[Optimiser].model_copy(update={"batch_size": size} if size and is_first else {})
 
     def _encoder(
         self, number: int, task: list[str], old: Encoder, prototypes: Prototypes | None, old_classes: list[str]
@@ -169,13 +175,13 @@ class VisionChain(Chain):
         step = steps.TrainEncoder(
             label=self.label(part.label, f"t{number}"),
             parents=parents,
-            context=self.context,
+            context=replace(self.context, effort=objective.part.effort[number > 1]),
             seed=self.seed,
             objective=part,
             task=task,
             network=self.method[Network],
             augmentation=self.method[Augmentation],
-            optimiser=self.method[Optimiser],
+            optimiser=self._optimiser(number == 1),
             first_schedule=self._first_schedule() if number == 1 else None,
             schedule=self.method[Schedule] if number > 1 else None,
             replayed=replayed,

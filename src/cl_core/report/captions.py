@@ -1,6 +1,7 @@
 """What a reader must know to defend a number: the data, the spread and the recipe."""
 
 from cl_core.plan.model import StudyPlan
+from cl_core.report.results import Results
 
 
 def spread_sentence(several_orders: bool) -> str:
@@ -8,8 +9,23 @@ def spread_sentence(several_orders: bool) -> str:
     return f"Mean ± sample standard deviation over n runs ({over}); one run has no spread."
 
 
-def caption(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
-    parts = list(sentences)
+def subject(study: StudyPlan) -> str:
+    """Ends a short caption."""
+    counts = {len(run.tasks) for run in study.runs}
+    tasks = f"{counts.pop()} " if len(counts) == 1 else ""
+    return f"on {study.shown(study.dataset)}" if study.dataset else f"on {tasks}text task{'s' * (tasks != '1 ')}"
+
+
+def timing_doubts(results: Results) -> str:
+    values = [results.values_of(run) for run in results.study.runs]
+    devices = sorted({device for row in values for device in row["devices"].split("; ")})
+    doubts = [f"Caution: the times come from different devices ({'; '.join(devices)})."] * (len(devices) > 1)
+    doubts += ["Caution: some jobs may have shared a card."] * any(row["shared_card"] for row in values)
+    return " ".join(doubts) or f"Timed on {devices[0]}."
+
+
+def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
+    parts = [*sentences, study.narrowing]
     if shows_scores:
         parts.append(f"Scores on {study.split} data, averaged by task and not by item.")
     if shows_scores and (unscored := dict.fromkeys(task for run in study.runs for task in run.unscored)):
@@ -35,7 +51,9 @@ def _recipe_sentence(study: StudyPlan) -> str:
     changes = {x.base: [f"{key} = {value!r}" for key, value in x.departures.items()] for x in study.methods.values()}
     shared = [change for change in next(iter(changes.values()), []) if all(change in own for own in changes.values())]
     listed = shared + [
-        f"{', '.join(own)} for {name}" for name in changes if (own := [x for x in changes[name] if x not in shared])
+        f"{', '.join(own)} for {study.shown(name)}"
+        for name in changes
+        if (own := [x for x in changes[name] if x not in shared])
     ]
     if study.paper_recipe and not listed:
         return f"Recipe: {study.recipe}, the paper's."

@@ -1,7 +1,9 @@
 """The two jobs that end a study: scoring its runs, and writing its tables and figures."""
 
+import re
 import shutil
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cl_core.config import views
@@ -10,16 +12,18 @@ from cl_core.plan.model import StudyPlan
 from cl_core.report import render
 from cl_core.report.collect import collect, without_unpicked
 from cl_core.report.freshness import mark_current, stamp_of, written_before
+from cl_core.report.latex import latex
 from cl_core.report.page import section_file
 from cl_core.report.paper_table import paper_table
 from cl_core.report.results import Results, Row
 from cl_core.report.run_view import run_folder, write_run_view
 from cl_core.report.sample_tables import diversity_table, samples_table
-from cl_core.report.score_tables import paired_table, scores_table, summary_table
+from cl_core.report.score_tables import paired_table, scores_table
 from cl_core.report.scoring import Scorer
+from cl_core.report.summary import cost_table, summary_table
 from cl_core.store.store import Store
 
-RENDERERS = {"md": render.markdown, "tex": render.latex}
+RENDERERS = {"md": render.markdown, "tex": latex}
 
 
 def score_study(output: Path, store: Store, study: StudyPlan) -> None:
@@ -44,25 +48,23 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
     rows, folder = scored["rows"], output / "tables" / study.name
     results = Results(without_unpicked(study, rows["picks"]), store, rows)
     summary = summary_table(results, [*study.notes, *condensed(rows["warnings"])])
-    tables = {"summary": summary} | {name: _table(results, name, view) for name, view in study.tables.items()}
+    asked = study.tables | {"cost": study.tables.get("cost", {"kind": "cost"})}
+    tables = {"summary": summary} | {name: _table(results, name, view) for name, view in asked.items()}
+    tables = {name: _labelled(x, asked.get(name, {}).get("label") or _label(study, name)) for name, x in tables.items()}
     files = {folder / f"{name}.csv": render.csv_text(content).encode() for name, content in rows.items() if content}
     files[folder / "summary.txt"] = render.plain(summary).encode()
     for name, table in tables.items():
         files[folder / f"{name}.csv"] = render.csv_text(table.data).encode()
         files |= {folder / f"{name}.{suffix}": renderer(table).encode() for suffix, renderer in RENDERERS.items()}
-    with styled():
-        images = {}
-        for name, value in study.figures.items():
-            view = views.read_view(views.FIGURES, value)
+    images = {}
+    for name, value in study.figures.items():
+        with styled(view := views.read_view(views.FIGURES, value)):
             drawing = DRAW[view.kind](results.narrowed(view), view)
-            contents = {
-                "png": drawing.encoded("png"),
-                "pdf": drawing.encoded("pdf"),
-                "csv": render.csv_text(drawing.data).encode(),
-            }
-            contents["txt"] = f"{drawing.caption}\n".encode()
-            files |= {output / "figures" / study.name / f"{name}.{suffix}": data for suffix, data in contents.items()}
-            images[name] = Image(name, drawing.caption, contents["png"])
+            contents = {suffix: drawing.encoded(suffix) for suffix in ("png", "pdf")}
+        contents |= {"csv": render.csv_text(drawing.data).encode(), "txt": f"{drawing.caption}\n".encode()}
+        files |= {output / "figures" / study.name / f"{name}.{suffix}": data for suffix, data in contents.items()}
+        images[name] = Image(name, drawing.caption, contents["png"], drawing.figure.get_figwidth())
+    with styled():
         files[section_file(output, study.name)] = render_section(results, list(tables.values()), images).encode()
 
     for outdated in set(written_before(output, study.name)) - files.keys():
@@ -75,12 +77,22 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
     mark_current(output, study.name, scored["stamp"], files, run_views)
 
 
+def _label(study: StudyPlan, table: str) -> str:
+    """LaTeX allows few signs in one. The others go by their numbers, so that no two names share a label."""
+    return re.sub(r"[^A-Za-z0-9:._-]", lambda found: f"-{ord(found[0]):x}-", f"tab:{study.name}:{table}")
+
+
+def _labelled(table: render.Table, label: str) -> render.Table:
+    return replace(table, label=label, for_paper=table.for_paper and replace(table.for_paper, label=label))
+
+
 def _table(results: Results, name: str, value: Row) -> render.Table:
     view = views.read_view(views.TABLES, value)
     if isinstance(view, views.PairedTable):
         return paired_table(results.narrowed(view), name, view, results)
     makers: dict[str, Callable[..., render.Table]] = {
         "scores": scores_table,
+        "cost": cost_table,
         "paper": paper_table,
         "diversity": diversity_table,
         "samples": samples_table,

@@ -31,5 +31,6 @@ def is_page_current(output: Path, studies: Sequence[str]) -> bool:
 
 def _page(output: Path, studies: Sequence[str]) -> str:
     # The sections were escaped when they were rendered.
-    sections = {x: Markup(section_file(output, x).read_text(encoding="utf-8")) for x in studies}
+    texts = {study: section_file(output, study).read_text(encoding="utf-8") for study in studies}
+    sections = {study: [Markup(x) for x in text.partition("<!-- details -->")[::2]] for study, text in texts.items()}
     return template("page.html").render(sections=sections)

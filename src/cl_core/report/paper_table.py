@@ -2,7 +2,7 @@
 
 from cl_core.config.views import PaperTable
 from cl_core.plan.model import MethodSummary, StudyPlan
-from cl_core.report.captions import caption
+from cl_core.report.captions import notes
 from cl_core.report.render import Cell, Table
 from cl_core.report.results import Results, Row, spread
 from cl_core.report.sample_tables import DISTINCT, REAL, diversity_rows
@@ -18,7 +18,7 @@ def paper_table(results: Results, name: str, view: PaperTable) -> Table:
     diverse = any(entry["metric"] in DISTINCT for entry in printed)
     measured = diversity_rows(results) if diverse else [results.values_of(run) for run in study.runs]
     digits = 4 if diverse else 2
-    rows, data, notes = [], [], []
+    rows, data, remarks = [], [], []
     for entry in (entry for entry in printed if entry["method"] in shipped):
         ours = spread([row[entry["metric"]] for row in _comparable(study, entry, measured)])
         theirs = {key: float(entry[key]) if entry[key] else None for key in ("mean", "std")}
@@ -32,18 +32,19 @@ def paper_table(results: Results, name: str, view: PaperTable) -> Table:
         )
         mark = "*" * bool(entry["note"])
         texts = [
-            entry["group"],
-            f"{entry['method']} {entry['setting']}".strip(),
+            study.shown(entry["group"]),
+            f"{study.shown(entry['method'])} {entry['setting']}".strip(),
             results.metrics.get(entry["metric"], entry["metric"]),
         ]
         texts += [format_spread(theirs, digits) + mark, format_spread(ours, digits), str(ours["n"])]
         rows.append([*map(Cell, texts), Cell("-" if difference is None else f"{difference:+z.{digits}f}")])
-        notes += [f"* {entry['note']}"] * bool(entry["note"])
+        remarks += [f"* {entry['note']}"] * bool(entry["note"])
     about = (
         f"Printed: {view.source}. Ours is shown only for runs under the paper's recipe, data and orders, on test data."
     )
-    text = caption(study, view.caption, about, *dict.fromkeys(notes), shows_scores=False)
-    return Table(name, text, ["Group", "Method", "Metric", "Printed", "Ours", "n", "Difference"], "lllrrrr", rows, data)
+    below = notes(study, about, *dict.fromkeys(remarks), shows_scores=False)
+    columns = ["Group", "Method", "Metric", "Printed", "Ours", "n", "Difference"]
+    return Table(name, view.caption or "The paper's figures beside ours.", columns, "lllrrrr", rows, data, below)
 
 
 def _comparable(study: StudyPlan, entry: Row, measured: list[Row]) -> list[Row]:

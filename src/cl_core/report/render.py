@@ -1,4 +1,4 @@
-"""A table as Markdown, LaTeX and plain text. Whatever a user wrote stays text in each."""
+"""A table as Markdown, plain text and CSV. Whatever a user wrote stays text in each."""
 
 import csv
 import io
@@ -9,22 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tabulate import tabulate
-
-LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # After the \\ that ends a row, LaTeX would read these two as its arguments.
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "†": r"$\dagger$",
-}
-ACCENTED = "àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßœÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝčćěłńřśšźżžČŁŠŽ£°"
-ROWS_PER_PAGE = 45
 
 
 @dataclass(frozen=True)
@@ -43,49 +27,40 @@ class Table:
     rows: list[list[Cell]]
     data: list[dict[str, Any]]
     """The same in long form and unrounded, for the CSV file."""
+    notes: str = ""
+    breaks: dict[int, str] = field(default_factory=dict)
+    """The rows before which a rule is drawn, each with a heading or none."""
+
     warnings: list[str] = field(default_factory=list)
+    label: str = ""
+    for_paper: "Table | None" = None
+    """A narrower layout, for LaTeX."""
+
+    def headed_rows(self) -> list[list[Cell]]:
+        """With each heading as a row, for layouts that have no rules."""
+        blank = [Cell("")] * (len(self.columns) - 1)
+        return [
+            line
+            for number, row in enumerate(self.rows)
+            for line in ([[Cell(f"{self.breaks[number]}:"), *blank], row] if self.breaks.get(number) else [row])
+        ]
 
 
 def markdown(table: Table) -> str:
-    body = [[f"**{_markdown(x.text)}**" if x.bold else _markdown(x.text) for x in row] for row in table.rows]
+    body = [[f"**{_markdown(x.text)}**" if x.bold else _markdown(x.text) for x in row] for row in table.headed_rows()]
     grid = _laid_out(body, list(map(_markdown, table.columns)), table.alignment, "pipe")
     warnings = "\n".join(f"- Warning: {_markdown(warning)}" for warning in table.warnings)
-    return "\n\n".join(filter(None, [f"## {_markdown(table.title)}", grid, _markdown(table.caption), warnings])) + "\n"
-
-
-def latex(table: Table) -> str:
-    body = [[rf"\textbf{{{_latex(x.text)}}}" if x.bold else _latex(x.text) for x in row] for row in table.rows]
-    stacked = [
-        r"\shortstack[r]{" + r"\\".join(map(_latex, x.split("\n"))) + "}" if "\n" in x else _latex(x)
-        for x in table.columns
-    ]
-    header, *lines = (" & ".join(cells) + r" \\" for cells in [stacked, *body])
-    spec, caption = table.alignment.replace("p", r"p{0.38\linewidth}"), rf"\caption{{{_latex(table.caption)}}}"
-    size = "scriptsize" if len(table.columns) > 6 else "footnotesize"
-    is_long = len(lines) > ROWS_PER_PAGE or "p" in table.alignment
-    if is_long:
-        top = [r"\begingroup\footnotesize", rf"\begin{{longtable}}{{{spec}}}", caption + r" \\"]
-        top += [r"\toprule", header, r"\midrule\endfirsthead", r"\toprule", header, r"\midrule\endhead"]
-        bottom = [r"\end{longtable}", r"\endgroup"]
-    else:
-        top = [
-            r"\begin{table}",
-            rf"\centering\{size}\setlength{{\tabcolsep}}{{3pt}}",
-            caption,
-            rf"\begin{{tabular}}{{{spec}}}",
-        ]
-        top += [r"\toprule", header, r"\midrule"]
-        bottom = [r"\end{tabular}", r"\end{table}"]
-    comments = [
-        rf"% Needs \usepackage{{booktabs{',longtable' * is_long}}}.",
-        *(f"% Warning: {' '.join(x.split())}" for x in table.warnings),
-    ]
-    return "\n".join([*comments, *top, *lines, r"\bottomrule", *bottom, ""])
+    below = _markdown(f"{table.caption} {table.notes}")
+    return "\n\n".join(filter(None, [f"## {_markdown(table.title)}", grid, below, warnings])) + "\n"
 
 
 def plain(table: Table) -> str:
-    grid = _laid_out([[cell.text for cell in row] for row in table.rows], table.columns, table.alignment, "plain")
-    notes = [textwrap.fill(note, 110) for note in (table.caption, *(f"Warning: {x}" for x in table.warnings))]
+    grid = _laid_out(
+        [[cell.text for cell in row] for row in table.headed_rows()], table.columns, table.alignment, "plain"
+    )
+    notes = [
+        textwrap.fill(note, 110) for note in (table.notes or table.caption, *(f"Warning: {x}" for x in table.warnings))
+    ]
     return "\n".join([table.title, grid, *notes]) + "\n"
 
 
@@ -98,15 +73,6 @@ def _markdown(text: str) -> str:
     text = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     # An underscore between letters is plain text already.
     return re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
-
-
-def _latex(text: str) -> str:
-    # A model may write any character, and pdfLaTeX stops at one that it has no glyph for.
-    shown = (
-        x if x.isprintable() and (x.isascii() or x in LATEX or x in ACCENTED) else f"<U+{ord(x):04X}>"
-        for x in " ".join(text.split())
-    )
-    return "".join(LATEX.get(character, character) for character in "".join(shown))
 
 
 def csv_text(rows: Sequence[Mapping[str, object]]) -> str:

@@ -49,14 +49,12 @@ class Results:
         return [run for run in self.study.runs if run.method == method and (orders is None or run.order in orders)]
 
     def narrowed(self, view: View) -> "Results":
-        methods = self.study.methods
-        runs = [
-            run
-            for run in self.study.runs
-            if (not view.methods or methods[run.method].base in view.methods)
-            and run.order in (view.orders or [run.order])
-        ]
-        return replace(self, study=with_runs(self.study, runs))
+        study = self.study
+        bases = view.methods or dict.fromkeys(method.base for method in study.methods.values())
+        methods = {name: x for base in bases for name, x in study.methods.items() if x.base == base}
+        orders = view.orders or dict.fromkeys(run.order for run in study.runs)
+        runs = [run for order in orders for method in methods for run in self.runs(method, [order])]
+        return replace(self, study=with_runs(replace(study, methods=methods), runs))
 
 
 def with_runs(study: StudyPlan, runs: list[Run]) -> StudyPlan:

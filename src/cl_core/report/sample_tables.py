@@ -6,7 +6,7 @@ from statistics import fmean
 from cl_core.config.views import DiversityTable, SamplesTable
 from cl_core.files import read_jsonl
 from cl_core.plan.model import Run
-from cl_core.report.captions import caption, spread_sentence
+from cl_core.report.captions import notes, spread_sentence
 from cl_core.report.copies import training_inputs
 from cl_core.report.render import Cell, Table
 from cl_core.report.results import Results, Row, spread
@@ -44,12 +44,11 @@ def samples_table(results: Results, name: str, view: SamplesTable) -> Table:
             data += [
                 {"method": method, "order": run.order, "input": x["input"], "target": x["target"]} for x in samples
             ]
-    rows = [[Cell(row["method"]), Cell(row["input"]), Cell(row["target"])] for row in data]
-    about = f"The first pseudo-samples of {view.task} that each method kept for its last task." + " There are none." * (
-        not data
-    )
-    text = caption(results.study, view.caption, about, shows_scores=False)
-    return Table(name, text, ["Method", "Input", "Answer"], "lpp", rows, data)
+    rows = [[Cell(results.study.shown(row["method"])), Cell(row["input"]), Cell(row["target"])] for row in data]
+    about = "The first that each method kept for its last task." + " There are none." * (not data)
+    caption = view.caption or f"Pseudo-samples of {results.study.shown(view.task)}."
+    below = notes(results.study, about, shows_scores=False)
+    return Table(name, caption, ["Method", "Input", "Answer"], "lpp", rows, data, below)
 
 
 def diversity_rows(results: Results) -> list[Row]:
@@ -87,12 +86,14 @@ def diversity_table(results: Results, name: str, view: DiversityTable) -> Table:
             Cell(format_spread(x, 4), method != REAL and len(rivals) > 1 and x["mean"] == best[metric])
             for metric, x in cells.items()
         ]
-        rows.append([Cell(order), Cell(method), *shown, Cell(str(cells["dist1"]["n"]))])
+        names = (Cell(results.study.shown(x)) for x in (order, method))
+        rows.append([*names, *shown, Cell(str(cells["dist1"]["n"]))])
         data += [{"order": order, "method": method, "metric": metric} | cell for metric, cell in cells.items()]
     about = (
         "Distinct n-grams per token in the inputs that were generated for the last task, averaged over the old tasks "
         "that every method has samples of. Each task's samples are cut to the same number for all rows."
     )
     about += " No task has usable samples from every method." * (not data)
-    text = caption(results.study, view.caption, about, spread_sentence(False), shows_scores=False)
-    return Table(name, text, ["Order", "Method", *(f"Dist-{n}" for n in DISTINCT.values()), "n"], "llrrrrr", rows, data)
+    below = notes(results.study, about, spread_sentence(False), shows_scores=False)
+    columns = ["Order", "Method", *(f"Dist-{n}" for n in DISTINCT.values()), "n"]
+    return Table(name, view.caption or "Diversity of the pseudo-samples.", columns, "llrrrrr", rows, data, below)

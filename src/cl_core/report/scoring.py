@@ -85,6 +85,7 @@ class Scorer:
         warnings = list(dict.fromkeys(warning for record in records.values() for warning in record["warnings"]))
         warnings += _near_chance(next(iter(table.values()))[0])
         values = self._metrics(run, table) | self._costs(run, records) | {"unscored_tasks": "; ".join(run.unscored)}
+        values |= _sizes(records)
         return ScoredRun(rows, values, list(self._diagnostics(run, records)), warnings, records)
 
     def validation_metrics(self, run: Run) -> Row:
@@ -202,6 +203,17 @@ class Scorer:
             scopes = {"first": 1, "first_task": sizes[0], "old": sum(sizes[: number - 1])}
             for scope, count in scopes.items() if len(run.evaluations) > 1 else ():
                 yield row(number, f"prototype_error_{scope}", float(distances[: count or None].mean()))
+
+
+def _sizes(records: dict[str, Record]) -> Row:
+    """Empty where a step is older than these measurements."""
+    work = [x for x in records.values() if KINDS[x["kind"]].is_learning]
+    peaks = [x["peak_bytes"] for x in work if "peak_bytes" in x]
+    models = [x for x in work if KINDS[x["kind"]].tasks_learned(x["facts"])]
+    return {
+        "peak_memory_bytes": max(peaks) if len(peaks) == len(work) else None,
+        "parameters": models[-1]["facts"].get("parameters"),
+    }
 
 
 def _earlier_table(run: Run) -> dict[int, list[TaskScore]]:

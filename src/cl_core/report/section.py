@@ -3,20 +3,21 @@
 import base64
 from dataclasses import dataclass
 
-from cl_core.config.views import View
 from cl_core.plan.model import Run
-from cl_core.report.drawing import Drawing
-from cl_core.report.figures import curve_figure, prototype_error_figure, timing_doubts
+from cl_core.report.drawing import PLAIN, Drawing
+from cl_core.report.figures import curve_figure, prototype_error_figure
 from cl_core.report.page import template
 from cl_core.report.render import Table
 from cl_core.report.results import Results, Row
-from cl_core.report.run_figures import drift_figure, loss_figure, matrix_figure
+from cl_core.report.run_figures import drift_figure, first_runs, loss_figure, matrix_figure
 from cl_core.report.sample_tables import last_samples
 from cl_core.report.scoring import Scorer
+from cl_core.report.summary import findings
 from cl_core.store.records import Record
 from cl_core.store.steps import IMAGES
 
 SAMPLES_PER_TASK = 3
+DPI = 130
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Image:
     title: str
     caption: str
     png: bytes
+    inches: float = 3
 
     @property
     def source(self) -> str:
@@ -32,33 +34,35 @@ class Image:
 
 def render_section(results: Results, tables: list[Table], asked: dict[str, Image]) -> str:
     study, scorer = results.study, Scorer(results.store, results.study)
-    runs = [results.runs(method)[0] for method in study.methods]
+    runs = first_runs(results)
     records = [scorer.lineage(run) for run in runs]
     kinds = {figure["kind"] for figure in study.figures.values()}
     drawings: dict[str, Drawing | None] = {}
     if "curve" not in kinds:
-        drawings["Forgetting curves"] = curve_figure(results, View(kind="curve"))
+        drawings["Forgetting curves"] = curve_figure(results, PLAIN)
     if "prototype_error" not in kinds and any(len(run.prototype_checks) > 1 for run in runs):
-        drawings["Prototype error"] = prototype_error_figure(results, View(kind="prototype_error"))
+        drawings["Prototype error"] = prototype_error_figure(results, PLAIN)
     of_runs = {
-        "Score matrices": matrix_figure(results, runs),
-        "Loss curves": loss_figure(runs, records),
+        "Score matrices": None if "matrix" in kinds else matrix_figure(results, PLAIN),
+        "Loss curves": loss_figure(results, runs, records),
         "Prototype drift": drift_figure(results, runs),
     }
 
     def images(found: dict[str, Drawing | None]) -> list[Image]:
-        return [Image(title, x.caption, x.encoded("png", dpi=90)) for title, x in found.items() if x]
+        return [
+            Image(title, x.caption, x.encoded("png", DPI), x.figure.get_figwidth()) for title, x in found.items() if x
+        ]
 
     everything = [record for run in study.runs for record in scorer.lineage(run).values()]
     return template("section.html").render(
         study=study,
         tables=tables,
-        timing=timing_doubts(results),
+        findings=list(findings(results)),
         figures=[*asked.values(), *images(drawings)],
         first_run=runs[0],
         run_figures=images(of_runs),
         decoded=[image for run, steps in zip(runs, records, strict=True) for image in _decoded(results, run, steps)],
-        samples={run.method: rows for run in runs if (rows := _few_samples(results, run))},
+        samples={study.shown(run.method): rows for run in runs if (rows := _few_samples(results, run))},
         versions=sorted({f"{name} {value}" for record in everything for name, value in record["versions"].items()}),
         backbones=sorted(
             {"{id} at {commit}".format(**x["facts"]["backbone"]) for x in everything if "backbone" in x["facts"]}
@@ -70,7 +74,10 @@ def render_section(results: Results, tables: list[Table], asked: dict[str, Image
 def _decoded(results: Results, run: Run, records: dict[str, Record]) -> list[Image]:
     steps = [step for step, record in records.items() if IMAGES in record["bytes"]]
     about = "What the last decoder makes, a row per old class, or the last generator."
-    return [Image(run.method, about, results.store.file(step, IMAGES).read_bytes()) for step in steps[-1:]]
+    return [
+        Image(results.study.shown(run.method), about, results.store.file(step, IMAGES).read_bytes())
+        for step in steps[-1:]
+    ]
 
 
 def _few_samples(results: Results, run: Run) -> list[Row]:

@@ -31,6 +31,7 @@ class Record(TypedDict):
     warnings: list[str]
     bytes: dict[str, int]
     sha256: dict[str, str]
+    peak_bytes: NotRequired[int]
     import_paths: NotRequired[list[str]]
     backbone_folder: NotRequired[str | None]
     remade_differently: NotRequired[bool]

@@ -36,6 +36,7 @@ class Facts(TypedDict, total=False):
     curves: dict[str, list[dict[str, float]]]
     step_mode: str
     replays: int
+    parameters: int
     by_task: dict[str, dict[str, float]]
     shift: list[float]
     """How far each old prototype moved."""

@@ -25,7 +25,7 @@ def export_text(method: TextMethod, backbone: Path | None, folder: Path) -> None
     template.tokenizer.save(folder)
     tasks = {
         task: {
-            "prompt": template.settings.prompt.replace("{task}", task),
+            "prompt": template.settings.prompt_of(task),
             "prompt_ids": template.prompt(task),
             "max_input_tokens": template.input_room(task, shape.answer_room),
             "max_new_tokens": shape.answer_room,

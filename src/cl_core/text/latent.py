@@ -158,7 +158,9 @@ class LatentReplay(TextMethod):
         template = self.lm.template
         shift = self.shift(self.prior(task, count, prototypes).sample())
         written = generate(self.lm, [template.prompt(task)] * count, self.tasks[task].content, settings, shift)
-        return [Draft(item.text, template.parse(item.text) if item.ended else None, task) for item in written]
+        return [
+            Draft(x.text, template.parse(x.text) if x.ended or settings.keep_unended else None, task) for x in written
+        ]
 
 
 def kl_beta(progress: float, cycles: int) -> float:

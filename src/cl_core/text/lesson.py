@@ -188,4 +188,4 @@ def _optimiser(parameters: list[nn.Parameter], settings: TextTraining) -> torch.
         {"params": [x for x in parameters if x.ndim > 1], "weight_decay": settings.weight_decay},
         {"params": [x for x in parameters if x.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    return torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=settings.adam_epsilon, fused=True)

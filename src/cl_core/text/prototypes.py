@@ -74,14 +74,15 @@ def shifted(means: Tensor, stds: Tensor, old: Tensor, new: Tensor, settings: Shi
     if settings.shift_scale:
         # Equation 8 takes the logarithm of a signed difference, so its size is used.
         before, after = ((x - x.mean(dim=0)).abs().clamp(min=FLOOR).log() for x in (old, new))
-        weights = _kernel(stds.clamp(min=FLOOR).log(), before, settings.shift_scale_width)
+        weights = _kernel(stds.clamp(min=FLOOR).log(), before, settings.shift_scale_width, settings.shift_scale_floor)
         stds = stds * (weights @ (after - before)).exp()
     return means, stds
 
 
-def _kernel(centres: Tensor, points: Tensor, width: float) -> Tensor:
+def _kernel(centres: Tensor, points: Tensor, width: float, floor: float = 0) -> Tensor:
     # A softmax, since over 768 dimensions the printed exponentials underflow to 0/0.
-    return (-torch.cdist(centres, points, p=1) / (2 * width**2)).softmax(dim=1)
+    exponents = -torch.cdist(centres, points, p=1) / (2 * width**2)
+    return (exponents.logaddexp(exponents.new_tensor(floor).log()) if floor else exponents).softmax(dim=1)
 
 
 def _spread(points: Tensor) -> Tensor:

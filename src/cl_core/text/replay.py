@@ -9,6 +9,7 @@ from torch import Tensor
 from cl_core.config.text import Replay
 from cl_core.files import read_jsonl, write_jsonl
 from cl_core.jobs.job import Job
+from cl_core.metrics.text import NO_SLOTS
 from cl_core.store.steps import PROTOTYPES, SAMPLES, Ref
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors
@@ -78,6 +79,8 @@ def even_split(total: int, parts: int) -> list[int]:
 def _judge(draft: Draft, seen: set[str], settings: Replay) -> str:
     if draft.pair is None or len(draft.pair[0].split()) < settings.min_input_words:
         return "malformed"
+    if settings.drop_slotless and NO_SLOTS in draft.pair[1]:
+        return "slotless"
     if settings.drop_duplicates and draft.pair[0] in seen:
         return "duplicate"
     seen.add(draft.pair[0])

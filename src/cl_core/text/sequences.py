@@ -40,7 +40,7 @@ class Template:
         self.question = tokenizer.encode_template(settings.question)
 
     def prompt(self, task: str) -> list[int]:
-        tokens = self.tokenizer.encode_template(self.settings.prompt.replace("{task}", task))
+        tokens = self.tokenizer.encode_template(self.settings.prompt_of(task))
         if len(tokens) + len(self.question) > self.max_tokens // 2:
             raise UserError(f"the prompt of {task!r} fills over half of `max_tokens` ({self.max_tokens}). Raise it.")
         return [self.tokenizer.start, *tokens]

@@ -31,6 +31,8 @@ class UserFiles(Frozen):
 class TextDataContext(Context):
     data: str = ""
     user: UserFiles | None = None
+    examples: int = 0
+    """Of a user's split, for the estimate of time."""
     downloads: dict[str, Download] = field(default_factory=dict)
 
 
@@ -73,6 +75,7 @@ class ModelContext(Context):
     """As it enters the keys."""
     copies: int = 1
     """How many times the backbone's size a checkpoint is."""
+    effort: float = 1
 
 
 class ModelStep(Step[F]):
@@ -167,9 +170,9 @@ class TrainTask(ModelStep[TrainFacts]):
 
     def disk_bytes(self) -> float:
         # For GPT-2, each unit of rank adds 0.12% of its weights.
-        return self._backbone_bytes() * (0.0012 * (self.peft.peft_rank or 0) if self.peft else self.context.copies)
+        return self.backbone_bytes() * (0.0012 * (self.peft.peft_rank or 0) if self.peft else self.context.copies)
 
-    def _backbone_bytes(self) -> float:
+    def backbone_bytes(self) -> float:
         backbone, folder = self.backbone, self.context.backbone
         if folder is None:
             return 4 * backbone.width * (12 * backbone.layers * backbone.width + 4096 + backbone.max_tokens)

@@ -38,6 +38,7 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
     save_weights(job.out, method)
     write_json(job.out / MEMORY, method.memory)
     job.facts["tasks"] = {task: asdict(shape) for task, shape in method.tasks.items()}
+    job.facts["parameters"] = sum(parameter.numel() for parameter in method.parameters())
     if method.lm.revision:
         job.facts["backbone"] = method.lm.revision
     if method.lm.is_pretrained:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import lru_cache
 
 import torch
@@ -37,7 +38,8 @@ class Feed:
         epochs: int,
         stream: tuple[object, ...],
     ) -> None:
-        self.images, self.network, self.augmentation, self.stream = images, network, augmentation, stream
+        self.images = images.to_augment(augmentation)
+        self.network, self.augmentation, self.stream = network, augmentation, stream
         self.order = lru_cache(maxsize=2)(order)
         self.steps_per_epoch, self.batch_size = len(self.order(0)), len(self.order(0)[0])
         self.steps = epochs * self.steps_per_epoch
@@ -62,9 +64,6 @@ class Feed:
         pixels = (self._ahead.pop(number, None) or self.images.ask_for(indices, self._reader))()
         if following := self._batches(number + 1):
             self._ahead = {number + 1: self.images.ask_for(torch.cat(following), self._reader)}
-        if self.in_blocks:
-            with own_stream(self.images.device, *self.stream, "block", number):
-                views = random_view(pixels, self.network, self.augmentation)
-        else:
-            views = random_view(pixels, self.network, self.augmentation)
+        with own_stream(self.images.device, *self.stream, "block", number) if self.in_blocks else nullcontext():
+            views = random_view(pixels, self.network, self.augmentation, self.images.aspects_of(indices))
         return list(zip(views.split(sizes), self.images.labels[indices].split(sizes), strict=True))

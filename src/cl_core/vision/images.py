@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from cl_core.config.vision import Augmentation
 from cl_core.store.records import checked, read_record
+from cl_core.vision.augment import augment
 from cl_core.vision.steps import ImageFacts
 
 RESIDENT_BYTES = 1 << 30
@@ -17,10 +20,18 @@ RESIDENT_BYTES = 1 << 30
 class Images:
     """Opens the files of `classes` and no others. Their labels count up from `first_label`."""
 
-    def __init__(self, folder: Path, classes: Sequence[str], first_label: int, device: str) -> None:
+    def __init__(
+        self, folder: Path, classes: Sequence[str], first_label: int, device: str, whole: bool = False
+    ) -> None:
         facts: ImageFacts = read_record(folder)["facts"]
         entries = facts["classes"]
-        self.files = [checked(folder, entries[name]["file"]) for name in classes]
+        self.files = [checked(folder, entries[name]["whole" if whole else "file"]) for name in classes]
+        self._whole = partial(Images, folder, classes, first_label, device, whole=True)
+        self.aspects = None
+        """Of whole photos, which are squeezed into squares: their true widths over their heights."""
+        if whole:
+            shapes = [np.load(checked(folder, entries[name]["aspects"])) for name in classes]
+            self.aspects = torch.from_numpy(np.concatenate(shapes)).to(device)
         self.counts = [entries[name]["count"] for name in classes]
         self.device = device
         self.labels = (torch.arange(len(classes)).repeat_interleave(torch.tensor(self.counts)) + first_label).to(device)
@@ -48,6 +59,23 @@ class Images:
 
     def in_order(self, batch_size: int) -> Iterator[Tensor]:
         return (self[indices] for indices in torch.arange(len(self)).split(batch_size))
+
+    def to_augment(self, settings: Augmentation) -> "Images":
+        return self._photos if settings.crop == "photo" else self
+
+    @cached_property
+    def _photos(self) -> "Images":
+        return self._whole()
+
+    def aspects_of(self, indices: Tensor) -> Tensor | None:
+        return None if self.aspects is None else self.aspects[indices]
+
+    def augmented(self, indices: Tensor, size: int, settings: Augmentation) -> Tensor:
+        source = self.to_augment(settings)
+        return augment(source[indices], size, settings, source.aspects_of(indices))
+
+    def augmented_in_order(self, batch_size: int, size: int, settings: Augmentation) -> Iterator[Tensor]:
+        return (self.augmented(indices, size, settings) for indices in torch.arange(len(self)).split(batch_size))
 
     def _room_for(self, indices: Tensor) -> Tensor:
         shape = np.load(self.files[0], mmap_mode="r").shape[1:]

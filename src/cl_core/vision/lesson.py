@@ -14,8 +14,8 @@ from cl_core.store.steps import PROTOTYPES
 from cl_core.store.tensors import load_tensors
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import speed_up, uses_bf16
-from cl_core.train.stage import Pace, Stage
-from cl_core.vision.augment import plain_view, random_view
+from cl_core.train.stage import Pace, Stage, Update
+from cl_core.vision.augment import normalise, plain_view
 from cl_core.vision.feed import Feed
 from cl_core.vision.generator import ImageGenerator, load_generator
 from cl_core.vision.images import Images
@@ -86,7 +86,9 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         return split_batches(torch.from_numpy(stream.permutation(len(self.images))), self.settings.batch_size)
 
     def _batch(self, indices: Tensor) -> tuple[Tensor, Tensor]:
-        return random_view(self.images[indices], self.objective.network, self.augmentation), self.images.labels[indices]
+        network = self.objective.network
+        pixels = self.images.augmented(indices, network.image_size, self.augmentation)
+        return normalise(pixels, network), self.images.labels[indices]
 
     def plain_batches(self) -> Iterable[Tensor]:
         network, device = self.objective.network, self.job.device
@@ -117,12 +119,21 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
                 stage,
                 trained,
                 feed.draw,
-                lambda update: [loss(self, update.tensors["images"], update.tensors["labels"])],
+                partial(self._losses, loss),
                 optimiser,
                 Pace(schedule.epochs, feed.steps_per_epoch, lambda epoch, index: rates(epoch)),
                 compiling_saves=SECONDS_SAVED_PER_PIXEL * feed.batch_size * relative_pixels(network),
             ),
         )
+
+    def _losses(self, loss: Loss, update: Update) -> Iterator[Terms]:
+        images, labels = update.tensors["images"], update.tensors["labels"]
+        # BatchNorm needs two images.
+        if (count := min(self.settings.micro_batches, len(labels) // 2)) < 2:
+            yield loss(self, images, labels)
+            return
+        for part, own in zip(images.tensor_split(count), labels.tensor_split(count), strict=True):
+            yield {name: term * (len(own) / len(labels)) for name, term in loss(self, part, own).items()}
 
     def _optimiser(self, parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
         if self.settings.optimiser == "adam":

@@ -12,7 +12,7 @@ from cl_core.jobs.work import Work
 from cl_core.store.steps import PROTOTYPES, Facts, build_part
 from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.vision import networks
-from cl_core.vision.augment import plain_view, random_view
+from cl_core.vision.augment import normalise, plain_view
 from cl_core.vision.decoder import ConditionalDecoder, load_decoder
 from cl_core.vision.feed import batches_per_block, works_in_blocks
 from cl_core.vision.images import Images
@@ -69,8 +69,9 @@ class EncoderChange(Work[ReencodePrototypes, Facts]):
         settings, network, device = self.step.augmentation, self.new.network, self.device
         assert settings, "its entry needs `augmentation` in `uses`"
         size = pass_size(network, device)
-        blocks = self.images.in_order(size * (batches_per_block(size, network) if works_in_blocks(device) else 1))
-        return self.feature_pairs(x for pixels in blocks for x in random_view(pixels, network, settings).split(size))
+        block = size * (batches_per_block(size, network) if works_in_blocks(device) else 1)
+        blocks = self.images.augmented_in_order(block, network.image_size, settings)
+        return self.feature_pairs(x for pixels in blocks for x in normalise(pixels, network).split(size))
 
 
 class DriftEstimator:

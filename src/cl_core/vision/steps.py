@@ -1,7 +1,7 @@
 """The kinds of step of a vision run. Planning imports this, so it imports no torch."""
 
 from collections.abc import Iterator
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from cl_core.config import vision
 from cl_core.config.catalog import Download
@@ -45,6 +45,10 @@ class ImageParents(Parents):
 class ClassFile(TypedDict):
     file: str
     count: int
+    whole: NotRequired[str]
+    """The whole photos, squeezed into squares."""
+    aspects: NotRequired[str]
+    """Their widths over their heights."""
 
 
 class ImageFacts(Facts):
@@ -65,6 +69,7 @@ class PrepareImages(Step[ImageFacts]):
     content: str | None = None
     reader: str | None = None
     selection: Choice | None = None
+    whole: bool | None = None
 
     @property
     def origin(self) -> ImageOrigin:
@@ -73,7 +78,7 @@ class PrepareImages(Step[ImageFacts]):
         return self.context.origin
 
     def disk_bytes(self) -> float:
-        return 3 * self.size**2 * self.origin.images if self.context.origin else 0
+        return (6 if self.whole else 3) * self.size**2 * self.origin.images if self.context.origin else 0
 
     def minutes(self) -> float:
         return 15 + (self.origin.images if self.context.origin else 0) / 1000
@@ -87,6 +92,8 @@ class EncoderContext(Context):
     features: int = 0
     classes: int = 0
     """So far. Like `features`, it serves the estimate of disk space."""
+    images_per_class: float = 0
+    effort: float = 1
 
 
 class EncoderStep(Step[F]):

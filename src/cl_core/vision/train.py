@@ -25,4 +25,5 @@ def train_encoder(job: Job[TrainEncoder, EncoderFacts]) -> None:
     objective.add_task(len(step.task))
     place(objective, job.device).learn(Lesson(job, objective))
     save_weights(job.out, objective)
+    job.facts["parameters"] = sum(parameter.numel() for parameter in objective.parameters())
     job.facts["task_sizes"] = objective.task_sizes

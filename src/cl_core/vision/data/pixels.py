@@ -44,6 +44,13 @@ def decode(content: bytes | np.ndarray | Image.Image, name: str, size: int) -> n
         return np.asarray(ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR))
 
 
+def decode_whole(content: bytes | np.ndarray, name: str, size: int) -> tuple[np.ndarray, float]:
+    """All of it, squeezed into a square, and its width over its height."""
+    with _reading(name):
+        image = _in_rgb(_open(content, name, size), name)
+        return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR)), image.width / image.height
+
+
 def levels_of(content: bytes | np.ndarray, name: str) -> Levels:
     with _reading(name):
         image = _open(content, name, size=8)

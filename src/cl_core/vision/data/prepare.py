@@ -1,5 +1,6 @@
 """Chooses a split's images, and decodes them once into one file per class."""
 
+import os
 from collections import defaultdict
 from pathlib import Path
 
@@ -10,9 +11,9 @@ from cl_core.errors import UserError
 from cl_core.files import digest
 from cl_core.jobs.downloads import check_download
 from cl_core.jobs.job import Job
-from cl_core.vision.data.pixels import decode
+from cl_core.vision.data.pixels import decode, decode_whole
 from cl_core.vision.data.sources import Scan, digest_of, read_content, scan
-from cl_core.vision.steps import Choice, ImageFacts, PrepareImages
+from cl_core.vision.steps import Choice, ClassFile, ImageFacts, PrepareImages
 
 Selection = dict[str, list[int]]
 """Each class's images, as positions in a scan."""
@@ -49,22 +50,35 @@ def prepare_images(job: Job[PrepareImages, ImageFacts]) -> None:
     if job.step.content and selection_digest(found, selection) != job.step.content:
         raise changed
 
-    files = {label: f"{number}.npy" for number, label in enumerate(selection)}
-    offsets: dict[int, int] = {}
-    for label, positions in selection.items():
-        shape = (len(positions), size, size, 3)
-        start = np.lib.format.open_memmap(job.out / files[label], "w+", np.uint8, shape).offset
-        offsets |= {position: start + row * size * size * 3 for row, position in enumerate(positions)}
-    # Plain writes keep the memory flat, however large the set.
+    entries: dict[str, ClassFile] = {}
+    for number, (label, positions) in enumerate(selection.items()):
+        entry = entries[label] = {"file": f"{number}.npy", "count": len(positions)}
+        np.lib.format.open_memmap(job.out / entry["file"], "w+", np.uint8, (len(positions), size, size, 3))
+        if job.step.whole:
+            entry["whole"], entry["aspects"] = f"{number}-whole.npy", f"{number}-aspects.npy"
+            np.lib.format.open_memmap(job.out / entry["whole"], "w+", np.uint8, (len(positions), size, size, 3))
+            np.lib.format.open_memmap(job.out / entry["aspects"], "w+", np.float32, (len(positions),))
+    rows = {position: row for positions in selection.values() for row, position in enumerate(positions)}
     for position, picture in enumerate(source.pictures()):
-        if position in offsets:
+        if position in rows:
             content = read_content(picture)
             if (picture.label, digest_of(content)) != found[position]:
                 raise changed
-            with (job.out / files[picture.label]).open("r+b") as file:
-                file.seek(offsets.pop(position))
-                file.write(decode(content, picture.name, size).tobytes())
+            entry = entries[picture.label]
+            following = entry["count"] - rows.pop(position)
+            _write_row(job.out / entry["file"], following, decode(content, picture.name, size))
+            if job.step.whole:
+                pixels, aspect = decode_whole(content, picture.name, size)
+                _write_row(job.out / entry["whole"], following, pixels)
+                _write_row(job.out / entry["aspects"], following, np.array(aspect, np.float32))
         job.progress("image", position + 1, len(found))
-    if offsets:
+    if rows:
         raise changed
-    job.facts["classes"] = {label: {"file": files[label], "count": len(selection[label])} for label in selection}
+    job.facts["classes"] = entries
+
+
+def _write_row(path: Path, from_end: int, row: np.ndarray) -> None:
+    """Plain writes keep the memory flat, however large the set."""
+    with path.open("r+b") as file:
+        file.seek(-from_end * row.nbytes, os.SEEK_END)
+        file.write(row.tobytes())

@@ -29,9 +29,12 @@ class ClosedForm(DriftEstimator):
     def carry(self, change: EncoderChange, stored: Statistics) -> Statistics:
         views = [change.augmented_pairs("adapter view", view) for view in range(self.views)]
         old, new = map(torch.cat, zip((change.old_features, change.new_features), *views, strict=True))
-        decoded = decoded_pairs(change) if self.decoded_weight else None
+        decoded = self.old_looking_pairs(change, stored) if self.decoded_weight else None
         change.seed("random features")
         return stored | self.moved((old, new), decoded, stored["means"], stored["covariances"])
+
+    def old_looking_pairs(self, change: EncoderChange, stored: Statistics) -> Pairs:
+        return decoded_pairs(change)
 
     def moved(self, real: Pairs, decoded: Pairs | None, means: Tensor, covariances: Tensor) -> Statistics:
         count = len(real[0])

@@ -8,7 +8,7 @@ from torch import Tensor
 from cl_core.config.vision import Network
 from cl_core.train.optimise import Terms
 from cl_core.vision.attack import push_toward
-from cl_core.vision.augment import augment, normalise
+from cl_core.vision.augment import normalise
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.methods.lwf import Lwf
 from cl_core.vision.networks import encode
@@ -32,9 +32,9 @@ class Apr(Lwf):
     def learn(self, lesson: Lesson) -> None:
         # One augmented view is chosen from and then replayed, since another view may not resemble the class.
         lesson.seed("pool view")
-        batches = lesson.images.in_order(lesson.settings.batch_size)
-        views = torch.cat([augment(pixels, self.network.image_size, lesson.augmentation) for pixels in batches])
-        parts = views.split(lesson.settings.batch_size)
+        size, side = lesson.settings.batch_size, self.network.image_size
+        views = torch.cat(list(lesson.images.augmented_in_order(size, side, lesson.augmentation)))
+        parts = views.split(size)
         features = encode(lesson.teacher.encoder, (normalise(part, self.network) for part in parts))
         nearest = torch.cdist(lesson.prototypes, features).argsort(dim=1, stable=True)[:, : self.pool_size]
         radius = lesson.statistics["covariances"].diagonal(dim1=1, dim2=2).mean().sqrt()

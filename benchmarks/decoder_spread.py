@@ -42,8 +42,8 @@ def main(run: Path) -> None:
             for own, other in ((batch, real), (features, true))
         )
         print(
-            f"{run.parent.name}, {kind}: share of the real variance {pixels:.2f} in pixels and {spread:.2f} in "
-            f"features, BatchNorm loss {divergences.sum():.2f}, intended {store.facts(name)['intended_class_share']:.2f}"
+            f"{run.parent.name}, {kind}: {pixels:.2f} of the real variance in pixels, {spread:.2f} in features, "
+            f"BatchNorm loss {divergences.sum():.2f}"
         )
 
 

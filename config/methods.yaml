@@ -467,7 +467,8 @@ methods:
       recipes:
         resnet18_tinyimagenet: {disguised_pool: 10000}
         resnet18_imagenet: {disguised_pool: 4000, lwf_weight: 5}
-        resnet_tiny: {disguised_pool: 2000, fit_disguised: 1000, disguised_share: 0.5}
+        resnet_tiny:
+          {batch_size: 32, lr: 0.03, first_stretch: 1.5, disguised_pool: 2000, fit_disguised: 1000, disguised_share: 0.5}
         resnet_digits: {disguised_pool: 300, fit_disguised: 200}
 
   drifts:

@@ -32,9 +32,6 @@ class Network(Settings):
     """Channels of `resnet18`'s first stage. Features have eight times as many."""
     stem_pool: bool = False
     """Follow the 3x3 stem with a max-pool, for large images."""
-    pooled_stages: Annotated[int, Field(ge=1, le=4), AddedLater(1)] = 1
-    """Features join the mean maps of this many of `resnet18`'s last stages. Earlier ones depend less on the task."""
-
     head: Literal["cosine", "linear", "bias_free"] = "cosine"
     """A cosine head has a learned scale that carries over from task to task. `bias_free` is linear too."""
     head_scale: PositiveFloat = 1.0

@@ -58,7 +58,7 @@ class VisionChain(Chain):
             **vars(self.shared_context),
             pretrained=plan[self.weights].target if self.weights else None,
             copies=self.objective.part.copies,
-            features=sum(8 * network.width >> stage for stage in range(network.pooled_stages)),
+            features=8 * network.width,
             images_per_class=images.images_per_class(self.train_images),
         )
 

@@ -27,7 +27,7 @@ def build_encoder(settings: Network, pretrained: Path | None = None) -> nn.Modul
         return _torchvision_encoder(name, pretrained)
     if library == "timm":
         return _timm_encoder(name, pretrained)
-    return _resnet18(settings.width, settings.stem_pool, settings.pooled_stages)
+    return _resnet18(settings.width, settings.stem_pool)
 
 
 def published_weights(encoder: str) -> tuple[str, dict[str, tuple[float, ...]]]:
@@ -55,23 +55,7 @@ class GlobalMean(nn.Module):
         return F.avg_pool2d(maps, maps.shape[2:]).flatten(1)
 
 
-class StageMeans(nn.Module):
-    """Joins the mean maps of the last stages of a ResNet-18, each of which has two blocks."""
-
-    def __init__(self, layers: list[nn.Module], stages: int) -> None:
-        super().__init__()
-        first = len(layers) - 2 * stages
-        self.trunk, self.mean = nn.Sequential(*layers[:first]), GlobalMean()
-        self.stages = nn.ModuleList(nn.Sequential(*layers[at : at + 2]) for at in range(first, len(layers), 2))
-
-    def forward(self, images: Tensor) -> Tensor:
-        maps, means = self.trunk(images), []
-        for stage in self.stages:
-            means.append(self.mean(maps := stage(maps)))
-        return torch.cat(means, dim=1)
-
-
-def _resnet18(width: int, stem_pool: bool, pooled_stages: int) -> nn.Module:
+def _resnet18(width: int, stem_pool: bool) -> nn.Module:
     """ResNet-18 with the 3x3 stem that the field uses for small images."""
     layers: list[nn.Module] = [nn.Conv2d(3, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
     if stem_pool:
@@ -80,7 +64,7 @@ def _resnet18(width: int, stem_pool: bool, pooled_stages: int) -> nn.Module:
     for channels in (2 * width, 4 * width, 8 * width):
         shortcut = nn.Sequential(nn.Conv2d(channels // 2, channels, 1, 2, bias=False), nn.BatchNorm2d(channels))
         layers += [BasicBlock(channels // 2, channels, 2, shortcut), BasicBlock(channels, channels)]
-    encoder = nn.Sequential(*layers, GlobalMean()) if pooled_stages == 1 else StageMeans(layers, pooled_stages)
+    encoder = nn.Sequential(*layers, GlobalMean())
     for module in encoder.modules():
         if isinstance(module, nn.Conv2d):
             nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")

@@ -9,6 +9,7 @@ methods:
   # Its first task then has as many image passes as pdr_max's. Its later tasks have more as they are.
   apr_as_long: {base: apr, first_epochs: 144}
   no_rotations: {base: pdr_max, rotations: false}
+  last_stage_only: {base: pdr_max, pooled_stages: 1}
   no_stretch: {base: pdr_max, stretch: 1}
   no_disguises_in_loss: {base: pdr_max, disguised_share: 0}
   no_disguises_in_transport: {base: pdr_max, disguised_weight: 0}
@@ -29,4 +30,5 @@ studies:
     <<: *small
     split: validation
     seeds: [100]
-    methods: [ldc, pdr_max, no_rotations, no_stretch, no_disguises_in_loss, no_disguises_in_transport]
+    methods:
+      [ldc, pdr_max, no_rotations, last_stage_only, no_stretch, no_disguises_in_loss, no_disguises_in_transport]

@@ -194,3 +194,248 @@ downloads:
     url: http://cs231n.stanford.edu/tiny-imagenet-200.zip
     megabytes: 248
     checksum: md5:90528d7ca1a48142e341f4ef8d21d0de
+
+  # The instruction benchmarks.
+  o_lora/instruction_config.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/configs/instruction_config.json
+    checksum: sha256:045a216e065357c42a6970cf5a969df8a4eb641dc9c12f01dc67ea76e7c4edd0
+  o_lora/dbpedia/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/TC/dbpedia/train.json
+    checksum: git:fa31f7f2b3037640dc1e9e84959e507aca169549
+  o_lora/dbpedia/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/TC/dbpedia/test.json
+    checksum: sha256:971c1a298668385042ce02b67444e1d45773ce0b8b22abbbc39a2592bbe7c255
+    megabytes: 3
+  o_lora/dbpedia/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/TC/dbpedia/labels.json
+    checksum: sha256:240b2344560e4d0736888d74332f78932525343a053149dfdc131ec1fc604a61
+  o_lora/yahoo/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/TC/yahoo/train.json
+    checksum: git:ba092987523a63eeb242dc4f52f623da3e837ab1
+  o_lora/yahoo/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/TC/yahoo/test.json
+    checksum: git:171cfbdce0d6e62c5ea3fa69b959b0843e6fb665
+  o_lora/yahoo/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/TC/yahoo/labels.json
+    checksum: sha256:6cc0d1cc3efe693ab76778216b04c51728ca9a305a3d0b4128a88b965f7003d4
+  o_lora/agnews/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/TC/agnews/train.json
+    checksum: sha256:935fe86eb687d3d09f8b4035103761a94ca15df65a0980b1e7da4346a45d7a2a
+    megabytes: 1
+  o_lora/agnews/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/TC/agnews/test.json
+    checksum: sha256:4cbed43bd30eb2841b053a13cb7b2dc4a2692934fd03832402a53cf557778849
+    megabytes: 2
+  o_lora/agnews/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/TC/agnews/labels.json
+    checksum: sha256:d44ba5236490d6ae5c8689fcaaae4067d95dc13b14ab41d820634ca714a44e10
+  o_lora/amazon/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/amazon/train.json
+    checksum: sha256:a77b7a84773ea16b2906c16eb4de05ea87f529b91d5e3209b43060306e02c05f
+    megabytes: 2
+  o_lora/amazon/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/amazon/test.json
+    checksum: sha256:0e3337b659505456dd62089f4099778043d409e54f6e9cacf35154e783fdb6a2
+    megabytes: 4
+  o_lora/amazon/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/amazon/labels.json
+    checksum: sha256:dfe3dbf501f9643d7f3fa24df096f925fb149fb299c1c088f802aaf1ba79050b
+  o_lora/yelp/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/yelp/train.json
+    checksum: sha256:d1e7088dd79a418341a1aab21c177167d6b0f1a1c628ed1c66de15f439575de6
+    megabytes: 4
+  o_lora/yelp/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/yelp/test.json
+    checksum: git:4783bfd68806a6ed714ef8bbe3306cbe492ece9c
+  o_lora/yelp/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/yelp/labels.json
+    checksum: sha256:dfe3dbf501f9643d7f3fa24df096f925fb149fb299c1c088f802aaf1ba79050b
+  o_lora/IMDB/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/IMDB/train.json
+    checksum: sha256:0c5a3e7026e7dc3101e23a36726f47633c9a09a45369dd5f95c166aa80b6b43c
+    megabytes: 3
+  o_lora/IMDB/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/IMDB/test.json
+    checksum: git:65ff1c75c533bb018aa405610e4dfc361d4635ca
+  o_lora/IMDB/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/IMDB/labels.json
+    checksum: sha256:5fc1ea677de281f32c30ffa8101bc071d9a521f7f21ba416692a79f08ceee7bb
+  o_lora/SST-2/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/SST-2/train.json
+    checksum: sha256:dd62d365cee0e4be232a46cf082c12befe6ee711086e5b5325f951a84fad8ae3
+  o_lora/SST-2/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/SST-2/test.json
+    checksum: sha256:53551b8d2d73f9b36df7fc9811715101bc3189d5b66a0e7981f4a7edee921795
+  o_lora/SST-2/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/SC/SST-2/labels.json
+    checksum: sha256:5fc1ea677de281f32c30ffa8101bc071d9a521f7f21ba416692a79f08ceee7bb
+  o_lora/MNLI/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/NLI/MNLI/train.json
+    checksum: sha256:f5a7382106d5fa60d6b6f02ffdd7fe78863fdd0536f0e5e40c1676c67385f2d8
+  o_lora/MNLI/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/NLI/MNLI/test.json
+    checksum: sha256:cd668846ac2568d19dc5398b0d263bf202546f71fc64466e422c6b3a87d7a1fa
+    megabytes: 2
+  o_lora/MNLI/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/NLI/MNLI/labels.json
+    checksum: sha256:fe22829f991f10a7be226c2fc44446cd80efb151b8874d448440c521ad34165d
+  o_lora/CB/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/NLI/CB/train.json
+    checksum: sha256:35750e519950b3dd8760e9acc3f20178ebd3d72cece25647d86a50caa222ea5f
+  o_lora/CB/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/NLI/CB/test.json
+    checksum: sha256:45ddaa803017cf000f9dbc12abc91902afd4a5faa76c201a3beb7d873debd6bd
+  o_lora/CB/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/NLI/CB/labels.json
+    checksum: sha256:e19ac29e726b7564078e455bd27913400d17ab3d068fb62fca061f8b8aeb79c3
+  o_lora/RTE/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/NLI/RTE/train.json
+    checksum: sha256:f21cc2a55c5ccbf18ea3ca007acd10eb307f3599595dc8e42d52869181e6fd24
+  o_lora/RTE/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/NLI/RTE/test.json
+    checksum: sha256:639943ca3a7c3a50883f8ebf17824f0c2f18115d7a373f0d216993d1795d897b
+  o_lora/RTE/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/NLI/RTE/labels.json
+    checksum: sha256:e87b79b0429b22ac06160e2ad128a161f2f4de3f4886d2725743ed6b5ff0db76
+  o_lora/QQP/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/QQP/QQP/train.json
+    checksum: sha256:1e29436ab691644e714ffe9f6927b6f4f702aaa0bcf152eb3ea18f71540bdfd6
+  o_lora/QQP/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/QQP/QQP/test.json
+    checksum: sha256:5cf8d02e003b10cd91e14589c8b814cc596f3b326115d25d0cac2ba24843cc0f
+    megabytes: 1
+  o_lora/QQP/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/QQP/QQP/labels.json
+    checksum: sha256:8b6e3c014c9ce3c8658be14eca6e51e7f274f79e906b70151ec389d50060211b
+  o_lora/COPA/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/COPA/COPA/train.json
+    checksum: sha256:2de2a58ccb8e916aa74eeb7d19d5d46e4a72e64d1374b6df76298034a484ca05
+  o_lora/COPA/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/COPA/COPA/test.json
+    checksum: sha256:6f426193918e1b8ffb6371a98e118d37f85562390bf12bc1a22b3abec431e89d
+  o_lora/COPA/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/COPA/COPA/labels.json
+    checksum: sha256:f2314439597c11e286fd3c2fdf8eb70d3739e136f83e9533249ce3ecc43ece3e
+  o_lora/BoolQA/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/BoolQA/BoolQA/train.json
+    checksum: sha256:dd6d9d5fa802a8c395a0a5f3c11a69926ca224204d703a1ab26273358ce8e01c
+    megabytes: 1
+  o_lora/BoolQA/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/BoolQA/BoolQA/test.json
+    checksum: sha256:91e3495dd0be68a53251bf2ad8f527fa0249a6f23cb89d880ab4fb787d3e9bc9
+    megabytes: 2
+  o_lora/BoolQA/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/BoolQA/BoolQA/labels.json
+    checksum: sha256:698feb4a00d84d31f33686a729253ee3d70e18709216f67bc4db96d484a2434c
+  o_lora/MultiRC/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/MultiRC/MultiRC/train.json
+    checksum: sha256:01e48d97b8fddd486a0ec8e866e5cc466a9d1bb4780ee5a53b7854d29eea2c67
+    megabytes: 4
+  o_lora/MultiRC/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/MultiRC/MultiRC/test.json
+    checksum: git:a98113c3bfffaff29ca87ea4d7e8bf09e5ec2fc3
+  o_lora/MultiRC/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/MultiRC/MultiRC/labels.json
+    checksum: sha256:8b6e3c014c9ce3c8658be14eca6e51e7f274f79e906b70151ec389d50060211b
+  o_lora/WiC/train.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/WiC/WiC/train.json
+    checksum: sha256:cd7d6f79a50e96150c98a64af076092ed3d04703760043e8a1d073ddc84f0fe7
+  o_lora/WiC/test.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/WiC/WiC/test.json
+    checksum: sha256:a98dcae6134e83eb0ea43c99e1577702860ceb1ce43fda795fb539c414134f5e
+  o_lora/WiC/labels.json:
+    url: https://raw.githubusercontent.com/cmnfriend/O-LoRA/07117e1fc4a5f5ad9308a815a42cee8f46502dc8/CL_Benchmark/WiC/WiC/labels.json
+    checksum: sha256:698feb4a00d84d31f33686a729253ee3d70e18709216f67bc4db96d484a2434c
+  super_ni/task1572_samsum_summary/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1572_samsum_summary/train.json
+    checksum: sha256:7343d115df997089e3a6ef6f220e27de83e4b15fd414fb28ec863a252d4975df
+  super_ni/task1572_samsum_summary/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1572_samsum_summary/test.json
+    checksum: sha256:22fa5b74701094736f9cd622c58afdfc1ac646ab715593a0471151e114eea73c
+  super_ni/task363_sst2_polarity_classification/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task363_sst2_polarity_classification/train.json
+    checksum: sha256:437dfb729c707fedd4722c978420df4879ce36f3823b3edd4c26d43fc15e6a64
+  super_ni/task363_sst2_polarity_classification/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task363_sst2_polarity_classification/test.json
+    checksum: sha256:0d33d4d55a17002a9d10f283cc63caa6fa4f37da914cb4ccc39a2671c210c511
+  super_ni/task1290_xsum_summarization/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1290_xsum_summarization/train.json
+    checksum: sha256:6ead00f459ae4ad38f184942dfba5b39874eaa1ddcbc1b14c421b1f0a38be798
+    megabytes: 3
+  super_ni/task1290_xsum_summarization/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1290_xsum_summarization/test.json
+    checksum: sha256:aab6c962c6669bb5e98a48a7bdc8936ec73fc1cb2e7532a37fac7f3c9d637483
+  super_ni/task181_outcome_extraction/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task181_outcome_extraction/train.json
+    checksum: sha256:cc4740b500bc27931de91424684cb2f7ba9e7f5a30df18602a1b3966a3bf76bf
+  super_ni/task181_outcome_extraction/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task181_outcome_extraction/test.json
+    checksum: sha256:9c98f3577e029ce826e45dbdfee31312f500a974cce1813e9766443622b0b53d
+  super_ni/task002_quoref_answer_generation/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task002_quoref_answer_generation/train.json
+    checksum: sha256:e8a495d8a0fef8e3f8fc2cbb238f57150ed3d01503597723d2f766de0739cc2f
+    megabytes: 2
+  super_ni/task002_quoref_answer_generation/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task002_quoref_answer_generation/test.json
+    checksum: sha256:34a0771b75fe643c13ae3c142e41cf4931eaa6d692a766ffa90da204c00bfacd
+  super_ni/task1510_evalution_relation_extraction/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1510_evalution_relation_extraction/train.json
+    checksum: sha256:ae00c1f411c34282dab29fcecb5c6d61249d90d28abc6b9655d6bafb81dcdd6e
+  super_ni/task1510_evalution_relation_extraction/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1510_evalution_relation_extraction/test.json
+    checksum: sha256:c42ae02468de566e476f365729e2f16337afdd51d6fe0f85e45cc67ef45d2be4
+  super_ni/task639_multi_woz_user_utterance_generation/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task639_multi_woz_user_utterance_generation/train.json
+    checksum: sha256:0a406f55fa62059b1bf3a99d8bf4d34a1a131205bb49600fac4c308267106787
+  super_ni/task639_multi_woz_user_utterance_generation/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task639_multi_woz_user_utterance_generation/test.json
+    checksum: sha256:08c4e98a5ff2138e5b9cfa1fd97c5c5d63a21c7274d6a937e1bbb17efef3df1f
+  super_ni/task1729_personachat_generate_next/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1729_personachat_generate_next/train.json
+    checksum: sha256:25321a4ba6fb6f9695851d13d22abab4ed8d380b4b1479987f375750d97c11a7
+  super_ni/task1729_personachat_generate_next/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1729_personachat_generate_next/test.json
+    checksum: sha256:3fb97338ff40dc94f37bb6056c869db2dd533a84a6dc27e1bfcdc271a8171315
+  super_ni/task073_commonsenseqa_answer_generation/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task073_commonsenseqa_answer_generation/train.json
+    checksum: sha256:ed81427b1833ea35f27d9a25f212cae9da99a2393f99527c52f271f7e76226bd
+  super_ni/task073_commonsenseqa_answer_generation/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task073_commonsenseqa_answer_generation/test.json
+    checksum: sha256:3b42a08dc31718c5a4c90c284e51083183523fe4938e7b056eeef27d112a9ea4
+  super_ni/task1590_diplomacy_text_generation/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1590_diplomacy_text_generation/train.json
+    checksum: sha256:e94a0656c54fb8dcc468761dbac3af21f527d2db9987de18d0ea277b352dc3e8
+  super_ni/task1590_diplomacy_text_generation/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1590_diplomacy_text_generation/test.json
+    checksum: sha256:e03b2f036ccbf6678cb86d41c455117a8a5756213c063f0b0894e639962a29a1
+  super_ni/task748_glucose_reverse_cause_event_detection/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task748_glucose_reverse_cause_event_detection/train.json
+    checksum: sha256:4597a0a157b7b287b4e95c5bc0a13533f3571b5450ef66011f14c03669b0bd9e
+  super_ni/task748_glucose_reverse_cause_event_detection/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task748_glucose_reverse_cause_event_detection/test.json
+    checksum: sha256:80392a391140b187cd97ef307f1eded0eba0799405d2740b69467bb2c3f4de88
+  super_ni/task511_reddit_tifu_long_text_summarization/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task511_reddit_tifu_long_text_summarization/train.json
+    checksum: sha256:a5fd660e56426a61d124b825e10900d5c5fd3a8feef8afcad071f40cd7411af7
+    megabytes: 2
+  super_ni/task511_reddit_tifu_long_text_summarization/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task511_reddit_tifu_long_text_summarization/test.json
+    checksum: sha256:4adec70c665157092ee706b5a075ab98cb4a239d7314f299ca5dd16842649c08
+  super_ni/task591_sciq_answer_generation/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task591_sciq_answer_generation/train.json
+    checksum: sha256:915444d80da9bd9db99566e32ce6aff9c2d003dcba535b49e07ffa615f8eec27
+  super_ni/task591_sciq_answer_generation/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task591_sciq_answer_generation/test.json
+    checksum: sha256:e2bc40d8ba57596deb8b639e4f8fe31bad99725c4a1421dc3437e85f00f2e5a7
+  super_ni/task1687_sentiment140_classification/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1687_sentiment140_classification/train.json
+    checksum: sha256:81157abdae1a749639e2e020df708da19116af81f9a9e9bfe66d0f00e6475aef
+  super_ni/task1687_sentiment140_classification/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task1687_sentiment140_classification/test.json
+    checksum: sha256:38c73576000c01163369c03c4b0ef23dfd708663df726e552708c5cb9f1c17ce
+  super_ni/task875_emotion_classification/train.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task875_emotion_classification/train.json
+    checksum: sha256:5ea5985293bed2d5eac39ba49a05fc43444dbe2781b67a5e311b9438db1b26c4
+  super_ni/task875_emotion_classification/test.json:
+    url: https://raw.githubusercontent.com/circle-hit/SAPT/52a52b920324c656bdb6dac08e43dc600ba22f21/CL_Benchmark/SuperNI/task875_emotion_classification/test.json
+    checksum: sha256:1fb7fb7168b55b03e9b85b2aad563e54517bd19db4b32c7464fc197178971759

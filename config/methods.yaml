@@ -4,18 +4,25 @@ methods:
     finetune:
       name: Finetune
       doc: Trains all weights on each task in turn.
-      part: {class: cl_core.text.methods.finetune.Finetune, uses: [peft]}
+      part: {class: cl_core.text.methods.finetune.Finetune, uses: [peft], encoder_decoder: true}
+
+    zero_shot:
+      gives_way: true
+      name: Zero-shot
+      doc: The backbone as it came, which shows what the others have learned at all.
+      part: {class: cl_core.text.methods.zero_shot.ZeroShot, effort: [0, 0], untrained: true, encoder_decoder: true}
 
     multi:
       name: Multi
       doc: Trains once on all tasks together. The upper bound.
-      part: {class: cl_core.text.methods.finetune.Finetune, uses: [peft], old_data: joint}
+      part: {class: cl_core.text.methods.finetune.Finetune, uses: [peft], encoder_decoder: true, old_data: joint}
 
     ewc:
       name: EWC
       doc: Pulls weights that mattered to earlier tasks back to their old values.
       part:
         class: cl_core.text.methods.ewc.Ewc
+        encoder_decoder: true
         uses: [peft]
         copies: 2
         declares:
@@ -77,6 +84,7 @@ methods:
       doc: One LoRA per task, orthogonal to the earlier ones.
       part:
         class: cl_core.text.methods.o_lora.OLora
+        encoder_decoder: true
         uses: [frozen]
         grows: true
         declares:
@@ -112,6 +120,7 @@ methods:
       doc: Replays real examples, more from tasks whose instructions differ more.
       part:
         class: cl_core.text.methods.inscl.Inscl
+        encoder_decoder: true
         uses: [peft, rehearsal]
         first_task: finetune
         old_data: replayed
@@ -440,6 +449,7 @@ methods:
       settings: {drift: closed_form_decoded, classifier: mahalanobis}
 
     pdr_max:
+      gives_way: true
       name: PDR-max
       doc: Ours. Rotations, a longer cosine schedule and disguised images for the encoder, and Gaussians that follow it.
       part:
@@ -463,13 +473,89 @@ methods:
             disguise_steps: {default: 4, type: int, read_from: second_task, doc: Gradient steps on a disguised image.}
             disguise_step_size:
               {default: 0.144, read_from: second_task, doc: The root mean square of a step over normalised pixels.}
-      settings: {drift: closed_form_disguised, classifier: mahalanobis, lr_decay: cosine, lr: 0.04}
+      settings: {drift: closed_form_disguised, classifier: mahalanobis, lr_decay: cosine, lr: 0.04, pooled_stages: 4}
       recipes:
         resnet18_tinyimagenet: {disguised_pool: 10000}
         resnet18_imagenet: {disguised_pool: 4000, lwf_weight: 5}
         resnet_tiny:
           {batch_size: 32, lr: 0.03, first_stretch: 1.5, disguised_pool: 2000, fit_disguised: 1000, disguised_share: 0.5}
         resnet_digits: {disguised_pool: 300, fit_disguised: 200}
+
+    er:
+      gives_way: true
+      name: ER
+      doc: Joins each batch with one from a reservoir of real images.
+      part: {class: cl_core.vision.methods.er.Er, effort: [2, 2], uses: [buffer]}
+      settings: {head: linear}
+      recipes:
+        resnet18: &mammoth
+          {batch_size: 32, first_epochs: 50, epochs: 50, first_lr: 0.1, lr: 0.1, first_milestones: [0.7, 0.9],
+           milestones: [0.7, 0.9], first_weight_decay: 0, weight_decay: 0, momentum: 0, brightness: 0, autoaugment: false}
+        resnet_tiny: {buffer_size: 500}
+
+    der_pp:
+      gives_way: true
+      name: DER++
+      doc: ER that also holds replayed images to the logits that they once had.
+      part:
+        class: cl_core.vision.methods.der_pp.DerPp
+        effort: [3, 3]
+        uses: [buffer]
+        declares:
+          der_alpha: {default: 0.3, doc: Weight of the squared error of the logits.}
+          der_beta: {default: 0.5, doc: Weight of the cross-entropy on replayed images.}
+      settings: {head: linear}
+      recipes:
+        resnet18: {<<: *mammoth, first_lr: 0.03, lr: 0.03, lr_drop: 0.2}
+        resnet_tiny: {buffer_size: 500, first_lr: 0.03, lr: 0.02}
+
+    icarl:
+      gives_way: true
+      name: iCaRL
+      doc: Trains on herded exemplars too, distils the old sigmoids, and takes the nearest mean of the exemplars.
+      part: {class: cl_core.vision.methods.icarl.Icarl, effort: [1, 1.8], uses: [buffer]}
+      settings: {head: linear}
+      recipes:
+        # The source's rate of 2 is for a mean over 100 classes, and this loss is their sum.
+        resnet18:
+          {first_epochs: 70, epochs: 70, first_lr: 0.02, lr: 0.02, first_milestones: [0.7, 0.9], milestones: [0.7, 0.9],
+           lr_drop: 0.2, first_weight_decay: 1e-3, weight_decay: 1e-3, brightness: 0, autoaugment: false}
+        resnet_tiny: {buffer_size: 500, first_lr: 0.03, lr: 0.02}
+
+    simplecil:
+      gives_way: true
+      name: SimpleCIL
+      doc: A pretrained encoder that never trains, and the nearest mean.
+      part: {class: cl_core.vision.methods.simplecil.Untrained, frozen: true, untrained: true, encodes_once: true}
+      settings: {classifier: nearest_mean}
+
+    ranpac:
+      gives_way: true
+      name: RanPAC
+      doc: The same encoder, and ridge regression on wide random features. It is RanPAC without its adapter.
+      base: simplecil
+      settings: {classifier: random_projection}
+      recipes: &narrower {resnet_tiny: {ranpac_features: 1000}, pretrained_small: {ranpac_features: 3000}}
+
+    ranpac_adapter:
+      gives_way: true
+      name: RanPAC + adapter
+      doc: RanPAC on an encoder that adapters have fitted to the first task.
+      part:
+        class: cl_core.vision.methods.ranpac_adapter.FirstTaskAdapter
+        frozen: true
+        encodes_once: true
+        declares:
+          adapter_width: {default: 64, type: int, min: 1, fixed: true, doc: Hidden size of an adapter.}
+      settings: {classifier: random_projection, head: cosine, encoder_lr_share: 1, lr_decay: cosine}
+      recipes: {<<: *narrower, vit_b16: {batch_size: 48, head_scale: 1}}
+
+    slca:
+      gives_way: true
+      name: SLCA
+      doc: Tunes the encoder slowly, and then aligns the head on draws from each class's Gaussian.
+      part: {class: cl_core.vision.methods.slca.SlowLearner, local_cross_entropy: true}
+      settings: {head: linear, encoder_lr_share: 0.01, classifier: aligned_head}
 
   drifts:
     closed_form:
@@ -488,6 +574,7 @@ methods:
         <<: *closed_form_settings
         decoded_weight: {default: 0.3, doc: "Weight of all decoded images, where all real ones weigh 1."}
     closed_form_disguised:
+      gives_way: true
       class: cl_core.vision.drift.disguised.DisguisedClosedForm
       covariances: 1
       uses: [augmentation]
@@ -565,3 +652,22 @@ methods:
       fitted: true
       declares:
         svm_c: {default: 1, min: 1e-12, doc: The SVM's C.}
+    random_projection:
+      gives_way: true
+      class: cl_core.vision.fitted.ranpac.RandomProjection
+      reads_prototypes: true
+      fitted: true
+      accumulates: true
+      declares:
+        ranpac_features: {default: 10000, type: int, min: 1, doc: Random ReLU features.}
+        ranpac_penalty: {default: 0, doc: "Lambda. At 0 it is chosen after each task, on a fifth of that task's training images."}
+    aligned_head:
+      gives_way: true
+      class: cl_core.vision.fitted.alignment.AlignedHead
+      reads_prototypes: true
+      covariances: 1
+      fitted: true
+      declares:
+        align_epochs: {default: 5, type: int, min: 1, doc: "Epochs, each of 256 draws per class."}
+        align_lr: {default: 0.01, min: 1e-12, doc: "SGD's rate, which falls along a cosine."}
+        align_temperature: {default: 0.1, min: 1e-6, doc: "Divides the logits, after their mean norm per task."}

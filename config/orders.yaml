@@ -38,3 +38,45 @@ orders:
   cold20_1993: {tasks: 20, shuffle: 1993}
   warm5_1993: {first: 50, then: 5, shuffle: 1993}
   warm10_1993: {first: 50, then: 10, shuffle: 1993}
+
+  # O-LoRA's Standard benchmark. Papers number the long orders differently, so these go by their first task.
+  standard_1: [dbpedia, amazon, yahoo, agnews]
+  standard_2: [dbpedia, amazon, agnews, yahoo]
+  standard_3: [yahoo, amazon, agnews, dbpedia]
+  long_yelp: [yelp, amazon, MNLI, CB, COPA, QQP, RTE, IMDB, SST-2, dbpedia, agnews, yahoo, MultiRC, BoolQA, WiC]
+  long_mnli: [MNLI, CB, WiC, COPA, QQP, BoolQA, RTE, IMDB, yelp, amazon, SST-2, dbpedia, agnews, MultiRC, yahoo]
+  long_multirc: [MultiRC, BoolQA, WiC, MNLI, CB, COPA, QQP, RTE, IMDB, SST-2, dbpedia, agnews, yelp, amazon, yahoo]
+
+  # SAPT's orders of SuperNI.
+  superni_1:
+    - task1572_samsum_summary
+    - task363_sst2_polarity_classification
+    - task1290_xsum_summarization
+    - task181_outcome_extraction
+    - task002_quoref_answer_generation
+    - task1510_evalution_relation_extraction
+    - task639_multi_woz_user_utterance_generation
+    - task1729_personachat_generate_next
+    - task073_commonsenseqa_answer_generation
+    - task1590_diplomacy_text_generation
+    - task748_glucose_reverse_cause_event_detection
+    - task511_reddit_tifu_long_text_summarization
+    - task591_sciq_answer_generation
+    - task1687_sentiment140_classification
+    - task875_emotion_classification
+  superni_2:
+    - task748_glucose_reverse_cause_event_detection
+    - task073_commonsenseqa_answer_generation
+    - task1590_diplomacy_text_generation
+    - task639_multi_woz_user_utterance_generation
+    - task1572_samsum_summary
+    - task1687_sentiment140_classification
+    - task591_sciq_answer_generation
+    - task363_sst2_polarity_classification
+    - task1510_evalution_relation_extraction
+    - task1729_personachat_generate_next
+    - task181_outcome_extraction
+    - task511_reddit_tifu_long_text_summarization
+    - task002_quoref_answer_generation
+    - task1290_xsum_summarization
+    - task875_emotion_classification

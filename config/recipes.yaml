@@ -39,6 +39,71 @@ recipes:
       bag_of_words_weight: 0.3
       jobs_per_gpu: 4
 
+  chat:
+    doc: LoRA on a chat model of 1 to 8 billion parameters, whose bf16 weights student and teacher share.
+    family: text
+    settings:
+      backbone: Qwen/Qwen2.5-1.5B-Instruct
+      chat: true
+      prompt: "Task: {task}"
+      frozen_base: shared_bf16
+      precision: bf16
+      peft_rank: 8
+      max_input_words: 400
+      epochs: 3
+      batch_size: 16
+      micro_batch_size: 4
+      lr: 2e-4
+      max_grad_norm: 1.0
+      # These models' embeddings are small, and z at its full scale would drown them.
+      latent_scale: 0.05
+      mem_mb: 48000
+      runtime: 480
+
+  chat_small:
+    doc: The same on SmolLM2-135M-Instruct, with 64 examples of each task. Minutes on a CPU.
+    family: text
+    base: chat
+    settings:
+      backbone: HuggingFaceTB/SmolLM2-135M-Instruct
+      system_prompt: Answer briefly.
+      frozen_base: shared
+      precision: fp32
+      train_examples: 64
+      eval_examples: 48
+      epochs: 2
+      batch_size: 4
+      micro_batch_size: null
+      lr: 1e-3
+      replay_ratio: 0.25
+      replay_refills: 2
+      mem_mb: 6000
+      runtime: 60
+
+  t5_large:
+    doc: O-LoRA's, for the Standard and Long Sequence benchmarks.
+    family: text
+    paper: true
+    settings:
+      backbone: google-t5/t5-large
+      frozen_base: shared
+      precision: bf16
+      peft_rank: 8
+      peft_scale: 4
+      peft_dropout: 0.1
+      max_input_words: 512
+      max_answer_words: 50
+      max_tokens: 562
+      epochs: 1
+      batch_size: 64
+      micro_batch_size: 8
+      lr: 1e-3
+      warmup: 0
+      lr_decay: none
+      max_grad_norm: 1.0
+      mem_mb: 16000
+      runtime: 240
+
   resnet18:
     doc: What the three full-scale vision recipes share. Each method has its source's schedule under it.
     family: vision
@@ -147,3 +212,60 @@ recipes:
     family: vision
     base: resnet_digits
     settings: {train_per_class: 80, head: linear, cross_entropy_over: all_classes, lr: 0.03, adapter_epochs: 60}
+
+  vit_b16:
+    doc: The field's CIFAR-100 B0-Inc10, on ViT-B/16 from ImageNet-21k, with SLCA's schedule. For photos, set `image_size` to 224.
+    family: vision
+    paper: true
+    settings:
+      encoder: timm:vit_base_patch16_224.augreg_in21k
+      pretrained: true
+      preprocessing: own
+      precision: bf16
+      decoder_precision: encoder
+      crop: resized
+      brightness: 0
+      autoaugment: false
+      head_scale: 10
+      encoder_lr_share: 0.01
+      first_epochs_factor: 1
+      epochs: 20
+      first_lr: 0.01
+      lr: 0.01
+      first_milestones: [0.9]
+      milestones: [0.9]
+      weight_decay: 5e-4
+      # Every decoded image passes through the ViT at side 224.
+      decoder_batch_size: 128
+      decoder_steps: 1000
+      mem_mb: 16000
+      runtime: 240
+
+  pretrained_small:
+    doc: ResNet-18 from ImageNet, on images of side 64. Minutes on a CPU.
+    family: vision
+    settings:
+      encoder: timm:resnet18.a1_in1k
+      pretrained: true
+      image_size: 64
+      crop_padding: 6
+      brightness: 0
+      autoaugment: false
+      batch_size: 32
+      head_scale: 10
+      encoder_lr_share: 0.1
+      first_epochs_factor: 1
+      epochs: 2
+      first_lr: 0.02
+      lr: 0.02
+      lr_decay: cosine
+      adapter_views: 1
+      adapter_epochs: 80
+      adapter_lr: 0.003
+      decoder_width: 32
+      decoder_steps: 50
+      decoder_batch_size: 32
+      decoder_lr: 0.01
+      alpha: 0.1
+      decoder_temperature: 0.1
+      jobs_per_gpu: 4

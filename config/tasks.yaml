@@ -164,3 +164,217 @@ tasks:
       train: [qasrl/wiki1.train.qa]
       validation: [qasrl/wiki1.dev.qa]
       test: [qasrl/wiki1.test.qa]
+
+  # The Standard and Long Sequence benchmarks, as O-LoRA publishes them.
+  dbpedia:
+    <<: &o_lora {converter: instructions.o_lora, metric: label_match, is_benchmark: true}
+    options: {group: TC, dataset: dbpedia}
+    sizes: {test: 7600}
+    files:
+      train: [o_lora/dbpedia/train.json]
+      test: [o_lora/dbpedia/test.json]
+      all: [o_lora/dbpedia/labels.json, o_lora/instruction_config.json]
+  yahoo:
+    <<: *o_lora
+    options: {group: TC, dataset: yahoo}
+    sizes: {}
+    files:
+      train: [o_lora/yahoo/train.json]
+      test: [o_lora/yahoo/test.json]
+      all: [o_lora/yahoo/labels.json, o_lora/instruction_config.json]
+  agnews:
+    <<: *o_lora
+    options: {group: TC, dataset: agnews}
+    sizes: {train: 4000, test: 7600}
+    files:
+      train: [o_lora/agnews/train.json]
+      test: [o_lora/agnews/test.json]
+      all: [o_lora/agnews/labels.json, o_lora/instruction_config.json]
+  amazon:
+    <<: *o_lora
+    options: {group: SC, dataset: amazon}
+    sizes: {train: 5000, test: 7600}
+    files:
+      train: [o_lora/amazon/train.json]
+      test: [o_lora/amazon/test.json]
+      all: [o_lora/amazon/labels.json, o_lora/instruction_config.json]
+  yelp:
+    <<: *o_lora
+    options: {group: SC, dataset: yelp}
+    sizes: {train: 5000}
+    files:
+      train: [o_lora/yelp/train.json]
+      test: [o_lora/yelp/test.json]
+      all: [o_lora/yelp/labels.json, o_lora/instruction_config.json]
+  IMDB:
+    <<: *o_lora
+    options: {group: SC, dataset: IMDB}
+    sizes: {train: 2000}
+    files:
+      train: [o_lora/IMDB/train.json]
+      test: [o_lora/IMDB/test.json]
+      all: [o_lora/IMDB/labels.json, o_lora/instruction_config.json]
+  SST-2:
+    <<: *o_lora
+    options: {group: SC, dataset: SST-2}
+    sizes: {train: 2000, test: 872}
+    files:
+      train: [o_lora/SST-2/train.json]
+      test: [o_lora/SST-2/test.json]
+      all: [o_lora/SST-2/labels.json, o_lora/instruction_config.json]
+  MNLI:
+    <<: *o_lora
+    options: {group: NLI, dataset: MNLI}
+    sizes: {train: 3000, test: 7600}
+    files:
+      train: [o_lora/MNLI/train.json]
+      test: [o_lora/MNLI/test.json]
+      all: [o_lora/MNLI/labels.json, o_lora/instruction_config.json]
+  CB:
+    <<: *o_lora
+    options: {group: NLI, dataset: CB}
+    sizes: {train: 250, test: 56}
+    files:
+      train: [o_lora/CB/train.json]
+      test: [o_lora/CB/test.json]
+      all: [o_lora/CB/labels.json, o_lora/instruction_config.json]
+  RTE:
+    <<: *o_lora
+    options: {group: NLI, dataset: RTE}
+    sizes: {train: 2000, test: 277}
+    files:
+      train: [o_lora/RTE/train.json]
+      test: [o_lora/RTE/test.json]
+      all: [o_lora/RTE/labels.json, o_lora/instruction_config.json]
+  QQP:
+    <<: *o_lora
+    options: {group: QQP, dataset: QQP}
+    sizes: {train: 2000, test: 7600}
+    files:
+      train: [o_lora/QQP/train.json]
+      test: [o_lora/QQP/test.json]
+      all: [o_lora/QQP/labels.json, o_lora/instruction_config.json]
+  COPA:
+    <<: *o_lora
+    options: {group: COPA, dataset: COPA}
+    sizes: {train: 400, test: 100}
+    files:
+      train: [o_lora/COPA/train.json]
+      test: [o_lora/COPA/test.json]
+      all: [o_lora/COPA/labels.json, o_lora/instruction_config.json]
+  BoolQA:
+    <<: *o_lora
+    options: {group: BoolQA, dataset: BoolQA}
+    sizes: {train: 2000, test: 3270}
+    files:
+      train: [o_lora/BoolQA/train.json]
+      test: [o_lora/BoolQA/test.json]
+      all: [o_lora/BoolQA/labels.json, o_lora/instruction_config.json]
+  MultiRC:
+    <<: *o_lora
+    options: {group: MultiRC, dataset: MultiRC}
+    sizes: {train: 2000}
+    files:
+      train: [o_lora/MultiRC/train.json]
+      test: [o_lora/MultiRC/test.json]
+      all: [o_lora/MultiRC/labels.json, o_lora/instruction_config.json]
+  WiC:
+    <<: *o_lora
+    options: {group: WiC, dataset: WiC}
+    sizes: {train: 2000, test: 638}
+    files:
+      train: [o_lora/WiC/train.json]
+      test: [o_lora/WiC/test.json]
+      all: [o_lora/WiC/labels.json, o_lora/instruction_config.json]
+
+  # SuperNI's 15 tasks, as SAPT publishes them.
+  task1572_samsum_summary:
+    <<: &super_ni {converter: instructions.super_ni, metric: rouge_l, is_benchmark: true}
+    sizes: {train: 160, test: 20}
+    files:
+      train: [super_ni/task1572_samsum_summary/train.json]
+      test: [super_ni/task1572_samsum_summary/test.json]
+  task363_sst2_polarity_classification:
+    <<: *super_ni
+    sizes: {train: 1000, test: 100}
+    files:
+      train: [super_ni/task363_sst2_polarity_classification/train.json]
+      test: [super_ni/task363_sst2_polarity_classification/test.json]
+  task1290_xsum_summarization:
+    <<: *super_ni
+    sizes: {train: 1000, test: 100}
+    files:
+      train: [super_ni/task1290_xsum_summarization/train.json]
+      test: [super_ni/task1290_xsum_summarization/test.json]
+  task181_outcome_extraction:
+    <<: *super_ni
+    sizes: {train: 338, test: 43}
+    files:
+      train: [super_ni/task181_outcome_extraction/train.json]
+      test: [super_ni/task181_outcome_extraction/test.json]
+  task002_quoref_answer_generation:
+    <<: *super_ni
+    sizes: {train: 1000, test: 100}
+    files:
+      train: [super_ni/task002_quoref_answer_generation/train.json]
+      test: [super_ni/task002_quoref_answer_generation/test.json]
+  task1510_evalution_relation_extraction:
+    <<: *super_ni
+    sizes: {train: 1000, test: 100}
+    files:
+      train: [super_ni/task1510_evalution_relation_extraction/train.json]
+      test: [super_ni/task1510_evalution_relation_extraction/test.json]
+  task639_multi_woz_user_utterance_generation:
+    <<: *super_ni
+    sizes: {train: 142, test: 18}
+    files:
+      train: [super_ni/task639_multi_woz_user_utterance_generation/train.json]
+      test: [super_ni/task639_multi_woz_user_utterance_generation/test.json]
+  task1729_personachat_generate_next:
+    <<: *super_ni
+    sizes: {train: 1000, test: 100}
+    files:
+      train: [super_ni/task1729_personachat_generate_next/train.json]
+      test: [super_ni/task1729_personachat_generate_next/test.json]
+  task073_commonsenseqa_answer_generation:
+    <<: *super_ni
+    sizes: {train: 975, test: 100}
+    files:
+      train: [super_ni/task073_commonsenseqa_answer_generation/train.json]
+      test: [super_ni/task073_commonsenseqa_answer_generation/test.json]
+  task1590_diplomacy_text_generation:
+    <<: *super_ni
+    sizes: {train: 126, test: 16}
+    files:
+      train: [super_ni/task1590_diplomacy_text_generation/train.json]
+      test: [super_ni/task1590_diplomacy_text_generation/test.json]
+  task748_glucose_reverse_cause_event_detection:
+    <<: *super_ni
+    sizes: {train: 1000, test: 100}
+    files:
+      train: [super_ni/task748_glucose_reverse_cause_event_detection/train.json]
+      test: [super_ni/task748_glucose_reverse_cause_event_detection/test.json]
+  task511_reddit_tifu_long_text_summarization:
+    <<: *super_ni
+    sizes: {train: 1000, test: 100}
+    files:
+      train: [super_ni/task511_reddit_tifu_long_text_summarization/train.json]
+      test: [super_ni/task511_reddit_tifu_long_text_summarization/test.json]
+  task591_sciq_answer_generation:
+    <<: *super_ni
+    sizes: {train: 1000, test: 100}
+    files:
+      train: [super_ni/task591_sciq_answer_generation/train.json]
+      test: [super_ni/task591_sciq_answer_generation/test.json]
+  task1687_sentiment140_classification:
+    <<: *super_ni
+    sizes: {train: 1000, test: 100}
+    files:
+      train: [super_ni/task1687_sentiment140_classification/train.json]
+      test: [super_ni/task1687_sentiment140_classification/test.json]
+  task875_emotion_classification:
+    <<: *super_ni
+    sizes: {train: 1000, test: 100}
+    files:
+      train: [super_ni/task875_emotion_classification/train.json]
+      test: [super_ni/task875_emotion_classification/test.json]

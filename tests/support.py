@@ -62,7 +62,11 @@ RECIPES = {
         "generator_batch_size": 8,
     },
 }
-VARIANTS = {"vision": {"pdr_max": {"disguised_pool": 20, "fit_disguised": 20}}}
+VARIANTS = {
+    "vision": {"pdr_max": {"disguised_pool": 20, "fit_disguised": 20}}
+    | {name: {"buffer_size": 12} for name in ("er", "der_pp", "icarl")}
+    | {name: {"ranpac_features": 50} for name in ("ranpac", "ranpac_adapter")}
+}
 WORDS = {
     "colours": (["red", "blue", "green"], ["hot", "cold", "warm"]),
     "pets": (["dog", "cat", "fish"], ["walk", "eat", "water"]),

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -49,15 +50,14 @@ def unbroken(tmp_path_factory):
     from cl_core.vision import train as vision_train
 
     live = {}
-    save = text_train.save_weights
 
-    def remember(folder, module):
+    def remember(save, folder, module):
         live[folder.name] = module
         save(folder, module)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_train, "save_weights", remember)
-        patch.setattr(vision_train, "save_weights", remember)
+        for family in (text_train, vision_train):
+            patch.setattr(family, "save_weights", partial(remember, family.save_weights))
         agendas = {family: compute(config_of(tmp_path_factory.mktemp(family), family)) for family in ("text", "vision")}
     return agendas, live
 
@@ -122,7 +122,8 @@ def test_a_new_process_that_is_interrupted_and_sees_no_old_data_gives_the_same_f
     agenda = unbroken[0][family]
     steps = list(lineage(agenda, method))
     assert checksums(Store(elsewhere[family] / "store"), steps) == checksums(agenda.store, steps)
-    assert set(steps) & set((elsewhere[family] / "stops").read_text().split())
+    trained = {step for step in steps if "curves" in agenda.store.record(step)["facts"]}
+    assert trained <= set((elsewhere[family] / "stops").read_text().split())
 
 
 @every_method
@@ -136,14 +137,15 @@ def test_it_reads_old_data_only_if_it_says_so(unbroken, family, method):
         read = [
             sum(bool(task & set(x["settings"]["task"])) for task in tasks) for x in working if "images" in x["parents"]
         ]
-    assert (max(read) > 1) == agenda.plan.studies["s"].methods[method].reads_old_data
+    summary = agenda.plan.studies["s"].methods[method]
+    assert (max(read) > 1 or any("buffer.safetensors" in x["bytes"] for x in working)) == summary.reads_old_data
 
 
 @every_method
 def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
     from cl_core.jobs.job import Job
     from cl_core.text.method import load_method
-    from cl_core.vision.objective import load_frozen
+    from cl_core.vision.objective import load_frozen, weights_of
 
     agendas, live = unbroken
     agenda = agendas[family]
@@ -152,7 +154,8 @@ def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
     role, load = ("model", load_method) if family == "text" else ("encoder", load_frozen)
     trained = live[evaluation.roles[role].partition("/")[2]].eval().requires_grad_(False)
     loaded = load(Job(evaluation, agenda.store, agenda.output, print), role)
-    torch.testing.assert_close(state_of(loaded), state_of(trained), rtol=0, atol=0)
+    state = state_of if family == "text" else weights_of
+    torch.testing.assert_close(state(loaded), state(trained), rtol=0, atol=0)
     rows = read_jsonl(agenda.store.folder(evaluation.id) / "predictions.jsonl")
     if family == "text":
         for task, shape in trained.tasks.items():
@@ -161,7 +164,8 @@ def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
             assert trained.answer(task, questions) == [row["prediction"] for row in own]
     else:
         images = torch.randn(4, 3, 8, 8)
-        assert torch.equal(loaded.class_logits(loaded.encoder(images)), trained.class_logits(trained.encoder(images)))
+        assert torch.equal(features := loaded.encoder(images), trained.encoder(images))
+        assert not loaded.head.blocks or torch.equal(loaded.class_logits(features), trained.class_logits(features))
         assert len(rows) == 18
         assert {row["label"] for row in rows} == set(CLASSES) >= {row["prediction"] for row in rows}
 

@@ -28,7 +28,8 @@ def shipped_settings(recipe, method):
 def test_gpt2_resolves_to_the_pcgr_papers_values():
     paper = {"backbone": "openai-community/gpt2", "batch_size": 8, "lr": 5e-5, "epochs": 10, "replay_ratio": 0.2}
     paper |= {"latent_size": 128, "shift_mean_width": 4, "shift_scale_width": 4, "kl_weight": 0.5}
-    paper |= {"distill_weight": 1, "distill_temperature": 2, "top_k": 100, "top_p": 0.9, "temperature": 0.95}
+    paper |= {"distill_weight": 1, "distill_temperature": 2, "top_k": 50, "top_p": 1, "temperature": 1}
+    paper |= {"adam_epsilon": 1e-6, "max_grad_norm": None, "shift_scale_floor": 1e-8}
     paper |= {"answer_weight": 0.5, "lm_weight": 0.25, "kl_cycles": 4, "kl_free_nats": 0, "warmup": 0.1}
     assert shipped_settings("gpt2", "pcgr").items() >= paper.items()
 
@@ -40,7 +41,7 @@ def test_gpt2_resolves_to_the_pcgr_papers_values():
         ("resnet18_tinyimagenet", {"lr": 0.001, "lwf_weight": 10, "image_size": 64, "autoaugment": False}),
         (
             "resnet18_imagenet",
-            {"lr": 0.05, "lwf_weight": 5, "image_size": 224, "stem_pool": True, "crop": "resized"}
+            {"lr": 0.05, "lwf_weight": 5, "image_size": 224, "stem_pool": True, "crop": "photo"}
             | {"decoder_batch_size": 128},
         ),
     ],
@@ -186,7 +187,7 @@ def test_what_is_harmless_but_surprising_gets_a_note(tmp_path):
         ({"base": "joint", "drift": "ldc", "classifier": "nearest_mean"}, "nothing drifts"),
         ({"base": "fetril", "classifier": "head"}, "knows only the first task's classes"),
         ({"base": "abd", "generator_match_weight": 1}, "only ccil stores the statistics"),
-        ({"base": "pdr", "encoder": "torchvision:convnext_tiny", "image_size": 32}, "has no BatchNorm layer"),
+        ({"base": "abd", "encoder": "torchvision:convnext_tiny", "image_size": 32}, "has no BatchNorm layer"),
         ({"base": "lwf", "encoder": "torchvision:resnet17"}, "unknown torchvision model 'resnet17'"),
         ({"base": "lwf", "pretrained": True}, "has no pretrained weights"),
         ({"base": "lwf", "width": 4}, "greater than or equal to 8"),

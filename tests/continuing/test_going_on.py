@@ -63,14 +63,19 @@ def exemplar_free(family, *quick):
 
 
 @pytest.mark.parametrize(
-    ("family", "methods"), [*exemplar_free("text", "pcgr"), *exemplar_free("vision", "pdr", "pass")]
+    ("family", "methods"), [*exemplar_free("text", "pcgr"), *exemplar_free("vision", "pdr", "der_pp", "ranpac")]
 )
 def test_going_on_gives_the_unbroken_runs_scores_and_weights(tmp_path, family, methods):
     whole, unbroken = scored(config_of(tmp_path / "a", family, methods, slice(3)))
     scored(earlier := config_of(tmp_path / "a", family, methods, slice(2)))
     for method in methods:
         rows, agenda = scored(
-            later_config(tmp_path / method, family, method, saved(earlier, method, tmp_path / f"{method}.state"))
+            later_config(
+                tmp_path / method,
+                family,
+                method,
+                saved(earlier, method, tmp_path / f"{method}.state", allow_old_data=True),
+            )
         )
         assert rows["scores"] == [row for row in whole["scores"] if row["method"] == method]
         [expected], [found] = ([x for x in table["runs"] if x["method"] == method] for table in (whole, rows))

@@ -19,6 +19,8 @@ from support import CATALOG, ROOT, compute, lineage, plan_of, text_config, visio
 HERE = Path(__file__).parent
 DATASETS = dict.fromkeys(["resnet_digits", "digits_drift"], "digits")
 DATASETS |= {"resnet18_tinyimagenet": "tinyimagenet", "resnet18_imagenet": "imagenet100"}
+# The others run only some of the methods.
+RECIPES = [name for name in CATALOG.recipes if name not in ("vit_b16", "pretrained_small", "t5_large")]
 METHODS = [(family, name) for family in ("text", "vision") for name in CATALOG.methods_of(family)]
 
 
@@ -78,7 +80,7 @@ def first_losses(agenda, method):
     return [float(f"{value:.6g}") for value in found]
 
 
-@pytest.mark.parametrize("recipe", CATALOG.recipes)
+@pytest.mark.parametrize("recipe", RECIPES)
 def test_every_methods_keys_are_the_released_ones(recipe, tmp_path):
     found = keys_under(recipe, tmp_path)
     assert found == {name: pinned("keys").get(name) for name in found}
@@ -101,7 +103,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         agendas = {family: run_all(family, Path(temporary)) for family in ("text", "vision")}
         new = {
-            "keys": {k: v for recipe in CATALOG.recipes for k, v in keys_under(recipe, Path(temporary)).items()},
+            "keys": {k: v for recipe in RECIPES for k, v in keys_under(recipe, Path(temporary)).items()},
             "losses": {f"{family} {name}": first_losses(agendas[family], name) for family, name in METHODS},
         }
     for name, values in new.items():

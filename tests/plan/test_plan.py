@@ -29,7 +29,9 @@ def ancestors(plan, step):
 
 def test_keys_are_pinned(tmp_path):
     """A change here throws stored work away. Mark a new setting `AddedLater`, or raise a version on purpose."""
-    studies = make_plan(load_project(ROOT, [], {"output": str(tmp_path)})).studies
+    text = {"settings": {"width": 128, "epochs": 8, "train_examples": None, "eval_examples": None}, "seeds": [0]}
+    released = {"quickstart_text": text, "quickstart_vision": {"recipe": "resnet_digits", "seeds": [0]}}
+    studies = make_plan(load_project(ROOT, [], {"output": str(tmp_path), "studies": released})).studies
     last = {run.method: run.evaluations[-1][1] for study in studies.values() for run in study.runs}
     assert last["pcgr"] == "evaluate_text/pcgr-t3-demo_reports-seed0-a5468009fa6ddd65"
     assert last["pdr"] == "evaluate_vision/nearestmean-10-classes-seed0-ace779d910862265"

@@ -58,10 +58,12 @@ def test_it_counts_as_done_is_sound_and_gives_the_same_tables(study, capsys):
     for name, plan in found.plan.studies.items():
         before = {file.name: read_csv(file) for file in Path("out/tables", name).glob("*.csv")}
         write_tables(found.output, found.store, plan)
-        before["runs.csv"] = [row | {"step_mode": "eager", "unscored_tasks": ""} for row in before["runs.csv"]]
+        added = {"step_mode": "eager", "buffered_images": "0"}
+        added |= dict.fromkeys(["unscored_tasks", "peak_memory_bytes", "parameters"], "")
+        before["runs.csv"] = [row | added for row in before["runs.csv"]]
         after = {file.name: read_csv(file) for file in Path("out/tables", name).glob("*.csv")}
         after["diagnostics.csv"] = [row for row in after["diagnostics.csv"] if row["name"] != "samples_copied_share"]
-        assert after == before
+        assert after.pop("cost.csv") and after == before
 
 
 @pytest.mark.parametrize("run", ["text/o/pcgr", "text/o/shrink", "vision/o/pdr"])

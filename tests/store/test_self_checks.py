@@ -148,11 +148,13 @@ def test_a_checkpoint_that_comes_out_differently_the_second_time_is_accepted_and
 
 
 def test_a_metric_that_is_edited_between_scoring_and_the_tables_counts(config, tmp_path):
-    (metric := tmp_path / "metric.py").write_text("def mine(predictions, references): return 11")
+    (metric := tmp_path / "metric.py").write_text(
+        "def mine(given, wanted): return 100 if given == [x[0] for x in wanted] else 11"
+    )
     config["tasks"] = {name: task | {"metric": f"{metric}:mine"} for name, task in config["tasks"].items()}
     agenda = agenda_of(config)
     score_study(agenda.output, agenda.store, agenda.plan.studies["s"])
-    metric.write_text("def mine(predictions, references): return 22")
+    metric.write_text("def mine(given, wanted): return 100 if given == [x[0] for x in wanted] else 22")
     write_tables(agenda.output, agenda.store, agenda.plan.studies["s"])
     assert {row["score"] for row in table(config)} == {"22.0"} and not agenda_of(config).stale
 

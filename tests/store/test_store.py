@@ -194,7 +194,7 @@ def test_status_counts_states_and_marks_a_provisional_table(tmp_path, capsys):
     for expected in (
         f"failed: {failed.id}: error: no luck",
         "train step 3/4",
-        "min to go",
+        "Time to go: about",
         "PROVISIONAL, from 1 of 3 runs",
     ):
         assert expected in text

@@ -138,7 +138,12 @@ def test_methods_train_on_other_layouts(tmp_path, kind, method):
 @pytest.mark.parametrize(
     ("kind", "auto", "method", "message"),
     [
-        ("t5", "AutoModelForSeq2SeqLM", "finetune", r"is an encoder-decoder model \(t5\)"),
+        (
+            "t5",
+            "AutoModelForSeq2SeqLM",
+            "pcgr",
+            "is an encoder-decoder model, and this method needs a decoder-only one",
+        ),
         ("bert", "AutoModelForMaskedLM", "finetune", r"is a masked language model \(bert\)"),
         ("llama", "AutoModel", "finetune", "lacks 1 weights of a llama language model, such as lm_head.weight"),
         ("gpt_neox", "AutoModelForCausalLM", "o_lora", "laid out like GPT-2 or Llama, and gpt_neox is not"),

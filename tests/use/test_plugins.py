@@ -116,3 +116,15 @@ def test_a_package_that_is_missing_or_shadowed_is_refused(package):
         fresh_plan(config_with(package) | {"plugins": ["nowhere"]})
     with pytest.raises(UserError, match="already has another module named 'json'"):
         fresh_plan(config_with(package.rename(package.with_name("json"))))
+
+
+def test_a_plug_in_keeps_the_names_that_a_later_release_has_taken(tmp_path):
+    (package := tmp_path / "early_lab").mkdir()
+    (package / "own.py").write_text("from cl_core.vision.methods.finetune import Finetune as Er\n")
+    declares = "{momentum: {default: 0.5, doc: x}, buffer_size: {default: 1, doc: x}}"
+    (package / "methods.yaml").write_text(
+        f"vision: {{er: {{doc: x, part: {{class: early_lab.own.Er, declares: {declares}}}}}}}"
+    )
+    config = vision_config(tmp_path, ["er"], settings={"momentum": 0.1}) | {"plugins": [str(package)], "methods": {}}
+    step = steps_of(plan_of(config), "train_encoder")[0]
+    assert (step.objective.options["momentum"], step.optimiser.momentum, step.buffer) == (0.1, 0.9, None)

@@ -152,7 +152,7 @@ def test_aprs_added_images_resemble_old_classes_and_enter_only_the_distillation(
     pixels, seen, losses = torch.randint(256, (12, 3, 8, 8), dtype=torch.uint8), [], []
     lesson = SimpleNamespace(
         seed=lambda purpose: 0,
-        images=SimpleNamespace(in_order=pixels.split),
+        images=SimpleNamespace(augmented_in_order=lambda size, *_: pixels.split(size)),
         settings=SimpleNamespace(batch_size=6),
         augmentation=Augmentation(crop_padding=1),
         teacher=teacher,

@@ -22,6 +22,7 @@ from cl_core.vision.drift.ldc import Ldc
 from cl_core.vision.drift.pdr import Pdr
 from cl_core.vision.drift.sdc import Sdc
 from cl_core.vision.generator import ImageGenerator, RunningStatistics, generator_terms
+from cl_core.vision.images import Images
 from cl_core.vision.inversion import batch_norm_divergence, probed
 from cl_core.vision.lesson import learning_rate, split_batches
 from cl_core.vision.methods.abd import Abd
@@ -249,9 +250,8 @@ def change_by(tmp_path, function, **adapter):
         SimpleNamespace(encoder=x, network=network, head=SimpleNamespace(feature_size=4))
         for x in (old, lambda images: function(old(images)))
     )
-    change.images = type(
-        "Held", (), {"__getitem__": lambda _, rows: pixels[rows], "in_order": lambda _, size: pixels.split(size)}
-    )()
+    change.images = Images.__new__(Images)
+    vars(change.images).update(_resident=pixels.permute(0, 2, 3, 1), labels=torch.zeros(len(pixels)), aspects=None)
     change.old_features, change.new_features = change.feature_pairs([augment.plain_view(pixels, network)])
     return change
 

@@ -13,6 +13,15 @@ use rule step as train_encoder with:
         touch(receipt("train_encoder")),
 
 
+# A frozen encoder's features, which all of its methods, orders and seeds share.
+use rule step as encode_images with:
+    input:
+        encoder=parent("encoder"),
+        images=parent("images"),
+    output:
+        touch(receipt("encode_images")),
+
+
 # PDR's decoder. It needs only the previous task's results, so it runs beside train_encoder.
 use rule step as train_decoder with:
     input:
@@ -38,6 +47,7 @@ use rule step as reencode_prototypes with:
         prototypes=parent("prototypes"),
         decoder=parent("decoder"),
         images=parent("images"),
+        features=parent("features"),
     output:
         touch(receipt("reencode_prototypes")),
 
@@ -47,7 +57,9 @@ use rule step as fit_classifier with:
     input:
         encoder=parent("encoder"),
         prototypes=parent("prototypes"),
+        classifier=parent("classifier"),
         images=parent("images"),
+        features=parent("features"),
     output:
         touch(receipt("fit_classifier")),
 
@@ -59,6 +71,7 @@ use rule step as evaluate_vision with:
         prototypes=parent("prototypes"),
         classifier=parent("classifier"),
         images=parent("images"),
+        features=parent("features"),
     output:
         touch(receipt("evaluate_vision")),
 

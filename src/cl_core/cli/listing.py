@@ -51,7 +51,7 @@ def _datasets(project: Project) -> Rows:
         [name, f"{len(x.classes)} classes, {x.file or 'built in'}"] for name, x in project.catalog.datasets.items()
     )
     for name, own in project.config.datasets.items():
-        yield [name, f"{YOURS}: {own.hub.id if own.hub else own.path or own.train}"]
+        yield [name, f"{YOURS}: {own.hub.id if own.hub else own.path or own.train or ', '.join(own.domains or ())}"]
 
 
 def _orders(project: Project) -> Rows:

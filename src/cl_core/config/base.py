@@ -46,6 +46,11 @@ class Settings(Model):
 
     group: ClassVar[str]
 
+    @classmethod
+    def is_added_later(cls, name: str) -> bool:
+        """A plug-in may have taken its name before it was added."""
+        return any(isinstance(mark, AddedLater) for mark in cls.model_fields[name].metadata)
+
     def keyed(self) -> dict[str, Any]:
         fields = type(self).model_fields
         dumped = self.model_dump(mode="json")

@@ -64,6 +64,14 @@ class Part(Model):
     """A classifier that is fitted after each task, in a step of its own."""
     frozen: bool = False
     """An objective that trains on the first task only."""
+    untrained: bool = False
+    """It learns nothing even on the first task. For an objective, all orders and seeds then share one encoder."""
+    encodes_once: bool = False
+    """A `frozen` objective whose features are stored, so that no image is encoded twice."""
+    accumulates: bool = False
+    """A `fitted` classifier that is handed what it returned after the previous task."""
+    encoder_decoder: bool = False
+    """A text method that needs only the loss on answers, and so also runs on a backbone such as T5."""
     local_cross_entropy: bool = False
     """An objective that calls the hook of this name, so that planning can warn of tasks of one class."""
     needs_task_id: bool = False
@@ -73,6 +81,9 @@ class Part(Model):
 
     effort: tuple[float, float] = (1, 1)
     """The time of its first task and of a later one, where Finetune's is 1, for estimates."""
+
+    gives_way: bool = False
+    """It is newer than plug-ins, so one of those may have its name, and then takes its place."""
 
     code: str = ""
     """For a part of a plug-in, the fingerprint of its code. It is worked out, and enters the keys."""
@@ -100,6 +111,8 @@ class ShippedMethod(Model):
     name: str | None = None
     """As its paper writes it, for tables and figures."""
 
+    gives_way: bool = False
+    """As for a part."""
     base: str | None = None
     part: Part | None = None
     """Defines a part with this method's name, and selects it."""
@@ -126,7 +139,7 @@ class ShippedRecipe(Model):
 class Download(Model):
     url: str
     checksum: str | None = None
-    """`sha256:...` or `md5:...`, where upstream's is known."""
+    """`sha256:...`, `md5:...` or, for the id of a blob, `git:...`, where upstream's is known."""
     megabytes: float | None = None
     equivalents: list[str] = []
     """The SHA-256 of other copies that convert to the same examples."""
@@ -143,6 +156,8 @@ class ShippedTask(Model):
     labels: list[str] | None = None
     underscores: Literal["keep", "spaces"] = "keep"
     intent_question: str = ""
+    is_benchmark: bool = False
+    """Upstream's splits are kept whole, and `sizes` serves only estimates. Its converter also gives an instruction."""
 
 
 class ShippedDataset(Model):

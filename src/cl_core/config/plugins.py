@@ -50,8 +50,10 @@ def with_plugin(catalog: Catalog, package: Path) -> Catalog:
             entries = merged[section] = dict(getattr(catalog.methods, section))
             for name, entry in getattr(manifest, section).items():
                 path = (section, name)
-                if name in entries:
+                if name in entries and not entries[name].gives_way:
                     raise ConfigError(path, "this name is taken. Choose another.")
+                for dependent in [x for x, own in entries.items() if getattr(own, "base", None) == name]:
+                    del entries[dependent]
                 if isinstance(entry, Part):
                     entries[name] = _registered(entry, family, package, path)
                     continue
@@ -80,7 +82,7 @@ def _registered(part: Part, family: Family, package: Path, path: KeyPath) -> Par
         if group not in groups:
             raise ConfigError((*path, "uses", index), unknown("group of settings", group, groups))
     for key in part.declares:
-        if any(key in settings.model_fields for settings in (*always, *optional)):
+        if any(key in x.model_fields and not x.is_added_later(key) for x in (*always, *optional)):
             raise ConfigError((*path, "declares", key), "a shared setting has this name. Choose another.")
     validate(part.options, {}, (*path, "declares"))
     for key, item in part.declares.items():

@@ -87,6 +87,8 @@ class Resolver:
         self.config = config
         self.catalog = catalog
         self._kinds = cache(self._kinds_of_settings)
+        roles = (*catalog.parts_of("text").values(), *catalog.parts_of("vision").values())
+        self._claimed = {name for choices in roles for part in choices.values() if part.code for name in part.declares}
 
     def recipe(self, name: str, path: KeyPath) -> Recipe:
         user_layers, base = self._user_chain("recipes", name, self.catalog.recipes, path)
@@ -143,8 +145,13 @@ class Resolver:
     def _from_layers(self, recipe: Recipe, name: str, layers: list[Layer]) -> Method:
         values = DEFAULT_PARTS | {key: value for layer in layers for key, value in layer.values.items()}
 
+        # Where a plug-in declares a name that has since become a shared setting, the user's value is for the plug-in.
+        shared = {key: value for key, value in values.items() if key not in self._claimed}
+        shared |= {key: x.values[key] for x in layers if x.shipped for key in self._claimed & x.values.keys()}
+
         def settings_of(group: type[Settings]) -> Settings:
-            given = {key: values[key] for key in group.model_fields if key in values}
+            own = values if group.group in ("options", vision.Exemplars.group) else shared
+            given = {key: own[key] for key in group.model_fields if key in own}
             source = next((x.path for x in reversed(layers) if given.keys() & x.values.keys()), ())
             return validate(group, given, source)
 

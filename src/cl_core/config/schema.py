@@ -85,7 +85,10 @@ class Task(Model):
     target: Columns = ["target"]
     """The answer's column. Several columns, or a list in one, are several references."""
     metric: str = "exact_match"
-    """`exact_match`, `joint_goal_accuracy`, `bleu`, or your own as `module:function` or `file.py:function`."""
+    """`exact_match`, `label_match`, `joint_goal_accuracy`, `bleu`, `rouge_l`, or your own as `module:function` or
+    `file.py:function`."""
+    instruction: Annotated[str, Field(min_length=1)] | None = None
+    """What the model is told before each input of this task, in place of the recipe's `prompt`."""
     labels: Annotated[PositiveInt | Distinct[str] | None, Field(union_mode="left_to_right")] = None
     """Keep only the examples with these answers. A number keeps that many answers, drawn with a fixed seed."""
     underscores: Literal["keep", "spaces"] = "keep"
@@ -112,7 +115,7 @@ class Task(Model):
 
 
 class Dataset(Model):
-    """An image set. Give one of `path`, `train` and `hub`."""
+    """An image set. Give one of `path`, `train`, `hub` and `domains`."""
 
     path: UserPath | None = None
     """A folder of `train/<class>/*` and `test/<class>/*`, or of `<class>/*` alone; or one NPZ or Parquet file."""
@@ -124,6 +127,8 @@ class Dataset(Model):
     """The same for test data."""
     hub: Hub | None = None
     """A Hugging Face data set id, or a mapping as for tasks."""
+    domains: Annotated[dict[Name, UserPath], Field(min_length=1)] | None = None
+    """For a domain-incremental study: for each domain, a `path` that has the same classes."""
     image: str | None = None
     """The column or array of images. Null takes `image`, `images`, `img` or `x`."""
     label: str | None = None
@@ -137,8 +142,8 @@ class Dataset(Model):
 
     @model_validator(mode="after")
     def _one_source(self) -> "Dataset":
-        if [self.path, self.train, self.hub].count(None) != 2:
-            raise ValueError("give exactly one of `path`, `train` and `hub`.")
+        if [self.path, self.train, self.hub, self.domains].count(None) != 3:
+            raise ValueError("give exactly one of `path`, `train` and `hub`, or `domains`.")
         if self.train is None and (self.valid or self.test):
             raise ValueError("`valid` and `test` go with `train`. Remove them, or write `train` for `path`.")
         if self.pixel_range and self.pixel_range[0] >= self.pixel_range[1]:
@@ -177,7 +182,8 @@ class Study(Model):
     dataset: str | None = None
     """The image set of a vision study."""
     orders: Annotated[dict[Name, Any], Definitions, Field(min_length=1)]
-    """Text: a list of tasks. Vision: a list of lists of classes, or a rule. Either: the name of a shipped order."""
+    """Text: a list of tasks. Vision: a list of lists of classes, a rule, or a list of domains. Either: the name of a
+    shipped order."""
     methods: Annotated[Distinct[str], Field(min_length=1)]
     """Shipped methods, or your variants."""
     seeds: Annotated[Distinct[Seed], Field(min_length=1)] = [0]
@@ -191,6 +197,8 @@ class Study(Model):
     of a vision study is its own. An order that no group lists is its own."""
     fwt: bool = True
     """Text: also train Finetune on each task alone, as the reference for forward transfer."""
+    task_aware: bool = False
+    """Vision: also score with each image's task given, so that only that task's classes compete."""
     prototype_error: bool = False
     """Measure how far stored prototypes lie from the true means. This reads old data, for the
     analysis only."""

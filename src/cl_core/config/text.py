@@ -26,7 +26,7 @@ class Backbone(Settings):
     group = "backbone"
 
     backbone: Annotated[str, Field(min_length=1)] = "openai-community/gpt2"
-    """A Hugging Face causal LM, by id or folder, or `scratch` for a new GPT-2 with the built-in tokenizer."""
+    """A Hugging Face language model, by id or folder, or `scratch` for a new GPT-2 with the built-in tokenizer."""
     backbone_revision: str = "main"
     """The branch, tag or commit to fetch. It is fetched once, and the commit is recorded."""
     layers: PositiveInt = 2
@@ -42,6 +42,14 @@ class Backbone(Settings):
     PCGR's release asks in the shipped intent tasks, and for nothing in other tasks."""
     task_prompts: Annotated[dict[str, str], AddedLater({})] = {}
     """For some tasks, a prompt of their own. It enters the keys only from that task on."""
+    chat: Annotated[bool, AddedLater(False)] = False
+    """Lay each example out with the tokenizer's chat template. The prompt and the input are the user's turn, and the
+    template takes the place of `question`."""
+    system_prompt: Annotated[str | None, AddedLater(None)] = None
+    """The system turn of a chat. Null leaves it to the template."""
+    frozen_base: Annotated[Literal["stored", "shared", "shared_bf16"], AddedLater("stored")] = "stored"
+    """For methods that train only adapters. `shared` leaves the pretrained weights out of every checkpoint, as
+    `peft_rank` always does. `shared_bf16` also holds their matrices in bf16, which halves the memory."""
     question: Annotated[str, Field(min_length=1)] = "\nAnswer:"
     """Separates the input from the answer."""
     max_input_words: PositiveInt = 192
@@ -63,6 +71,10 @@ class Backbone(Settings):
     def _heads_fit(self) -> "Backbone":
         if self.width % self.heads:
             raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads}).")
+        if self.backbone == SCRATCH and (self.chat or self.frozen_base != "stored"):
+            raise ValueError("`chat` and `frozen_base` need a pretrained `backbone`. Name one.")
+        if self.system_prompt is not None and not self.chat:
+            raise ValueError("`system_prompt` does nothing without `chat: true`. Add that, or remove it.")
         return self
 
 
@@ -81,6 +93,8 @@ class TextTraining(Settings):
     """Peak learning rate."""
     warmup: Share = 0.1
     """The share of steps over which the learning rate rises."""
+    lr_decay: Annotated[Literal["linear", "none"], AddedLater("linear")] = "linear"
+    """After the warm-up."""
     weight_decay: NonNegativeFloat = 0.0
     """Decay of weight matrices."""
     adam_epsilon: Annotated[PositiveFloat, AddedLater(1e-8)] = 1e-8

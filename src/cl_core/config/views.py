@@ -12,6 +12,7 @@ METRICS: dict[Family, dict[str, str]] = {
     "text": {"ap": "AP", "fwt": "FWT", "bwt": "BWT", "forgetting": "Forgetting"},
     "vision": {"a_last": "A_last", "a_inc": "A_inc", "forgetting": "Forgetting"},
 }
+TASK_AWARE = {"a_last_task_aware": "Task-aware"}
 Dimension = Literal["method", "group", "order", "sweep", "metric"]
 Inches = Annotated[float, Field(ge=1, le=50)]
 

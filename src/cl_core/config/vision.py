@@ -1,5 +1,6 @@
 """The settings of vision studies. The defaults are those of PDR and LDC on CIFAR-100."""
 
+import json
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -23,15 +24,18 @@ class Network(Settings):
 
     group = "network"
 
-    encoder: Annotated[str, Field(pattern=r"^(resnet18|(torchvision|timm):.+)$")] = "resnet18"
-    """`resnet18` is the papers' network. `torchvision:NAME` and `timm:NAME` take a model of those libraries."""
+    encoder: Annotated[str, Field(pattern=r"^(resnet18|(torchvision|timm|hf):.+)$")] = "resnet18"
+    """`resnet18` is the papers' network. `torchvision:NAME` and `timm:NAME` take a model of those libraries, and
+    `hf:ID` one of transformers, by its Hugging Face id or its folder."""
     pretrained: bool = False
-    """Start a torchvision or timm encoder from its published weights."""
+    """Start a library's encoder from its published weights."""
     # With fewer than 8 channels, the CPU's channels-last gradient of a strided 1x1 convolution corrupts the heap.
     width: Annotated[int, Field(ge=8)] = 64
     """Channels of `resnet18`'s first stage. Features have eight times as many."""
     stem_pool: bool = False
     """Follow the 3x3 stem with a max-pool, for large images."""
+    pooled_stages: Annotated[int, Field(ge=1, le=4), AddedLater(1)] = 1
+    """Features join the mean maps of this many of `resnet18`'s last stages. Earlier ones depend less on the task."""
     head: Literal["cosine", "linear", "bias_free"] = "cosine"
     """A cosine head has a learned scale that carries over from task to task. `bias_free` is linear too."""
     head_scale: PositiveFloat = 1.0
@@ -45,12 +49,24 @@ class Network(Settings):
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.2673, 0.2564, 0.2762)
     """Channel standard deviations. The same holds for them."""
 
+    preprocessing: Annotated[Literal["recipe", "own"], AddedLater("recipe")] = "recipe"
+    """`own` resizes and crops each image as a pretrained encoder's publisher does, just before the encoder. Images are
+    stored and augmented at `image_size` all the same. An encoder that reads only one size always does this."""
+    published: Annotated[str | None, AddedLater(None)] = None
+    """Planning fills this in, with the architecture of an `hf:` encoder and with an encoder's own preprocessing."""
+
+    @property
+    def encoded_size(self) -> int:
+        return int(json.loads(self.published or "{}").get("resizing", {}).get("crop", self.image_size))
+
     @model_validator(mode="after")
     def _consistent(self) -> "Network":
         if self.stored_size is not None and self.stored_size < self.image_size:
             raise ValueError(f"stored_size ({self.stored_size}) must be at least image_size ({self.image_size}).")
         if self.pretrained and self.encoder == "resnet18":
             raise ValueError("the built-in resnet18 has no pretrained weights. Set `encoder: timm:resnet18.a1_in1k`.")
+        if self.preprocessing == "own" and not self.pretrained:
+            raise ValueError("only a pretrained encoder has its own `preprocessing`. Set it to `recipe`.")
         return self
 
 
@@ -87,13 +103,19 @@ class Optimiser(Settings):
     group = "optimiser"
 
     optimiser: Literal["sgd", "adam"] = "sgd"
-    """SGD has momentum 0.9."""
+    """SGD or Adam."""
+    momentum: Annotated[Share, AddedLater(0.9)] = 0.9
+    """SGD's."""
     batch_size: Annotated[int, Field(ge=2)] = 128
     """Images per step."""
     micro_batches: Annotated[PositiveInt, AddedLater(1)] = 1
     """Pass a batch in this many parts, and average their gradients. BatchNorm sees one part at a time."""
+    encoder_lr_share: Annotated[PositiveFloat, AddedLater(1.0)] = 1.0
+    """The encoder's learning rate, as a share of the head's. A pretrained one wants less than 1."""
     lr_decay: Literal["steps", "cosine"] = "steps"
-    """`steps` drops the learning rate tenfold at each milestone."""
+    """`steps` multiplies the learning rate by `lr_drop` at each milestone."""
+    lr_drop: Annotated[Share, AddedLater(0.1)] = 0.1
+    """That factor."""
     precision: Precision = "fp32"
     """`bf16` runs the encoders' training passes under autocast, where the device has that arithmetic."""
 
@@ -199,6 +221,28 @@ class Generator(Settings):
     """The precision of its training passes. `encoder` takes the value of `precision`."""
 
 
+class Exemplars(Settings):
+    """The buffer of real images that a replay method keeps."""
+
+    group = "buffer"
+
+    buffer_size: PositiveInt = 2000
+    """Images in all."""
+    buffer_per_class: PositiveInt | None = None
+    """Images for each class, in place of `buffer_size`."""
+
+    @classmethod
+    def is_added_later(cls, name: str) -> bool:
+        return True
+
+    @property
+    def shown(self) -> str:
+        return f"{self.buffer_per_class}/class" if self.buffer_per_class else str(self.buffer_size)
+
+    def capacity(self, classes: int) -> int:
+        return self.buffer_per_class * classes if self.buffer_per_class else self.buffer_size
+
+
 ALWAYS_READ: tuple[type[Settings], ...] = (
     ImageSample,
     Network,
@@ -208,4 +252,4 @@ ALWAYS_READ: tuple[type[Settings], ...] = (
     Schedule,
     Resources,
 )
-OPTIONAL: tuple[type[Settings], ...] = (Adapter, Decoder, Generator)
+OPTIONAL: tuple[type[Settings], ...] = (Adapter, Decoder, Generator, Exemplars)

@@ -7,6 +7,8 @@ from cl_core.errors import UserError
 from cl_core.files import digest, file_digest, read_json, signature
 
 REVISION_FILE = "cl-core-revision.json"
+BY_CONTENT = "sha256:"
+"""Starts the name under which a model in the user's own folder enters keys."""
 
 
 def hub_folder(data_folder: Path, name: str, revision: str) -> Path:
@@ -29,3 +31,8 @@ def folder_digest(folder: Path) -> str:
 @cache
 def _digest_of(file: Path, signature: object) -> str:
     return file_digest(file)
+
+
+def check_unchanged(folder: str | None, keyed_name: str) -> None:
+    if folder and keyed_name.startswith(BY_CONTENT) and keyed_name != BY_CONTENT + folder_digest(Path(folder)):
+        raise UserError(f"the model in {folder} has changed since this run was planned. Run the command again.")

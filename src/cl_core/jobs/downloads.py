@@ -1,5 +1,6 @@
 """Downloads into the data folder. Each is checked, retried, and appears whole or not at all."""
 
+import hashlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -15,7 +16,7 @@ from cl_core.store.steps import Context, Facts, Step
 
 RETRIES = 2
 TIMEOUT_SECONDS = 60
-MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
 
 
 class Place(Context):
@@ -53,8 +54,9 @@ def download_file(job: Job[DownloadFile, Facts]) -> None:
 
     url, target = job.step.url, Path(job.step.target)
     job.say(f"downloading {url}")
+    known = None if (job.step.checksum or "").startswith("git:") else job.step.checksum
     fetcher = pooch.create(
-        target.parent, "", registry={target.name: job.step.checksum}, urls={target.name: url}, retry_if_failed=RETRIES
+        target.parent, "", registry={target.name: known}, urls={target.name: url}, retry_if_failed=RETRIES
     )
     try:
         fetcher.fetch(target.name, downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS))
@@ -70,10 +72,17 @@ def check_download(path: Path, download: Download) -> None:
     """Check a file that may have been put in the data folder by hand."""
     url, checksum = download.url, download.checksum
     algorithm, _, expected = (checksum or "").partition(":")
-    if checksum and (found := file_digest(path, algorithm)) not in (expected, *download.equivalents):
+    if checksum and (found := _checksum(path, algorithm)) not in (expected, *download.equivalents):
         raise UserError(
             f"{path} has the {algorithm} {found}, not {expected}. Delete it, and it is downloaded again from {url}"
         )
+
+
+def _checksum(path: Path, algorithm: str) -> str:
+    """`git` is the id of the file's blob."""
+    if algorithm != "git":
+        return file_digest(path, algorithm)
+    return hashlib.sha1(b"blob %d\0" % path.stat().st_size + path.read_bytes()).hexdigest()
 
 
 def download_backbone(job: Job[DownloadBackbone, Facts]) -> None:

@@ -15,10 +15,10 @@ from cl_core.report.freshness import mark_stale
 from cl_core.report.page import section_file
 from cl_core.report.scoring import score_text
 from cl_core.store.records import Record
-from cl_core.store.steps import EXAMPLES, PREDICTIONS, SAMPLES
+from cl_core.store.steps import BUFFER, EXAMPLES, PREDICTIONS, SAMPLES
 from cl_core.store.store import Store
 from cl_core.text.steps import EvaluateText, PrepareText
-from cl_core.vision.steps import PrepareImages
+from cl_core.vision.steps import EncodeImages, PrepareImages
 
 
 @dataclass(frozen=True)
@@ -54,19 +54,26 @@ class Forgetting:
 
     def _known_classes(self) -> set[str]:
         prepared = (x for x in self.records.values() if x["kind"] == PrepareImages.kind)
-        return {name for record in prepared for name in record["facts"]["classes"]}
+        buffered = {name for record in self.records.values() for name in record["facts"].get("buffered", ())}
+        return buffered | {name for record in prepared for name in record["facts"]["classes"]}
 
     def _from_step(self, step: str) -> Iterator[Removal]:
         record, folder = self.records[step], self.store.folder(step)
         own, names = self.tasks & _tasks_of(record), {}
-        if record["kind"] == PrepareImages.kind:
+        if record["kind"] in (PrepareImages.kind, EncodeImages.kind):
             entries = record["facts"]["classes"]
             names = {
                 entries[name][role]: f"{entries[name]['count']} {what} of {name}"
                 for name in self.classes & entries.keys()
-                for role, what in (("file", "images"), ("whole", "whole photos"), ("aspects", "shapes"))
+                for role, what in (
+                    ("file", "images" if record["kind"] == PrepareImages.kind else "features"),
+                    ("whole", "whole photos"),
+                    ("aspects", "shapes"),
+                )
                 if role in entries[name]
             }
+        elif held := sum(record["facts"].get("buffered", {}).get(name, 0) for name in self.classes):
+            names = {BUFFER: f"a whole buffer, which holds {held} of these images"}
         elif own:
             names = {EXAMPLES: f"the examples of {min(own)}", SAMPLES: "pseudo-samples"}
         for name in (name for name in names if name in record["bytes"] and name not in record.get("forgotten", ())):
@@ -103,7 +110,11 @@ class Forgetting:
                 yield Removal(self.store.folder(step), "a damaged step", partial(self.store.remove, step))
 
     def _may_hold_examples(self, file: Path) -> bool:
-        return bool(self.classes if file.suffix == ".npy" else self.tasks and file.suffix in (".jsonl", ".tmp"))
+        return bool(
+            self.classes
+            if file.suffix == ".npy" or file.name == BUFFER
+            else self.tasks and file.suffix in (".jsonl", ".tmp")
+        )
 
     def _from_output(self) -> Iterator[Removal]:
         studies = set()

@@ -12,8 +12,9 @@ from cl_core.plan.language_models import kept_inputs, template_of
 from cl_core.plan.model import Plan, StudyPlan
 from cl_core.store.steps import AnyStep
 from cl_core.text.data.examples import Example, read_examples
-from cl_core.text.data.prepare import examples_of
+from cl_core.text.data.prepare import examples_of, instruction_of
 from cl_core.text.data.shapes import plain
+from cl_core.text.sequences import Template
 from cl_core.text.steps import EvaluateText, PrepareText, TrainTask
 from cl_core.vision.data.pixels import Picture, decode
 from cl_core.vision.data.prepare import select
@@ -55,7 +56,9 @@ def _text(plan: Plan, study: StudyPlan, steps: list[AnyStep]) -> Iterator[str]:
         ]
         header = ["split", "examples", "answers", "input words", "answer words", "cut inputs", "also in train"]
         yield tabulate(rows, header, disable_numparse=True)
-        yield from (f"  {_shortened(text)!r}" for text in _as_seen(task, train[:SHOWN], step))
+        yield from (
+            f"  {_shortened(text)!r}" for text in _as_seen(task, train[:SHOWN], step, instruction_of(plan[data]))
+        )
 
 
 def _examples(plan: Plan, step: PrepareText) -> list[Example]:
@@ -75,12 +78,13 @@ def _counts(task: str, examples: Sequence[Example], step: TrainTask) -> list[obj
     return [len(examples), len(set(answers)), lengths(inputs), lengths(answers), sum(map(str.__ne__, inputs, kept))]
 
 
-def _as_seen(task: str, examples: Sequence[Example], step: TrainTask) -> list[str]:
+def _as_seen(task: str, examples: Sequence[Example], step: TrainTask, instruction: str | None) -> list[str]:
     settings, folder = step.backbone, step.context.backbone
     if template := template_of(settings, folder):
+        template.instructions = {task: instruction} if instruction else {}
         encoded = template.encode(task, [(x.input, x.targets[0]) for x in examples])
-        return [template.tokenizer.decode(item.tokens[1:-1]) for item in encoded]
-    kept, prompt = kept_inputs(task, examples, settings, folder), settings.prompt_of(task)
+        return [template.tokenizer.decode(item.tokens[type(template) is Template : -1]) for item in encoded]
+    kept, prompt = kept_inputs(task, examples, settings, folder), instruction or settings.prompt_of(task)
     return [f"{prompt} {text}{settings.question} {x.targets[0]}" for text, x in zip(kept, examples, strict=True)]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from cl_core.errors import UserError
 from cl_core.files import new_folder, read_json
 from cl_core.jobs.execute import execute
+from cl_core.plan.encoders import own_folder
 from cl_core.store.finished import FinishedRun
 from cl_core.store.saved import BACKBONE, STEPS, History, State, copy_step
 from cl_core.store.steps import EXAMPLES, KINDS, MEMORY, Ref, step_from_json
@@ -22,11 +23,12 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
     view, store, described = run.view, run.store, run.described()
     if "history" not in view:
         raise UserError(f"{run.folder} is a saved state, or an older cl-core wrote it. Run its study once more.")
+    can_go_on = view.get("can_go_on", not view["needs_old_data"])
+    caveat = f"{described['method']} keeps old data, so its state " + (
+        "holds real images." if can_go_on else "can predict but cannot go on without that data."
+    )
     if view["needs_old_data"] and not allow_old_data:
-        raise UserError(
-            f"{described['method']} keeps old data, so its state can predict but cannot go on without that data. To "
-            "save it all the same, pass --allow-old-data."
-        )
+        raise UserError(f"{caveat} To save it all the same, pass --allow-old-data.")
     # No score needed them, so they were left until now.
     for step in map(step_from_json, view["steps_to_go_on"]):
         run.import_parts(Ref(store.record(run.evaluation)["parents"]["encoder"]), planned=step)
@@ -43,6 +45,8 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
         else:
             parents = store.step(Ref[EvaluateVision](run.evaluation)).parents
             model, steps = parents.encoder, [parents.encoder, *filter(None, [parents.classifier])]
+            if folder_of_encoder := own_folder(settings["encoder"]):
+                settings["encoder"] = f"hf:{folder_of_encoder.name}"
         for name in (*steps, *filter(None, [view["prototypes"]]), run.evaluation):
             copy_step(store, name, Store(draft / STEPS), KINDS[name.partition("/")[0]].carries)
         state = State(
@@ -51,19 +55,18 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
             seed=described["seed"],
             settings=settings,
             history=History.model_validate(view["history"]),
-            needs_old_data=view["needs_old_data"],
+            needs_old_data=not can_go_on,
+            classifier=None if run.is_text else parents.classifier,
             model=model,
             prototypes=view["prototypes"],
             evaluation=run.evaluation,
         )
         state.write(draft)
-    return (
-        notes + [f"{state.method} keeps old data, so this state can predict but cannot go on."] * state.needs_old_data
-    )
+    return notes + [caveat] * view["needs_old_data"]
 
 
 def _all_but_the_model(folder: str, names: list[str]) -> list[str]:
-    return [name for name in names if Path(name).suffix not in (".json", ".txt", ".model", ".safetensors")]
+    return [name for name in names if Path(name).suffix not in (".json", ".txt", ".model", ".jinja", ".safetensors")]
 
 
 def _without_folders(name: str, step: TrainTask) -> str:

@@ -4,9 +4,11 @@ import importlib
 import math
 import re
 import runpy
+import string
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 
 from cl_core.config.code import package_fingerprint
 from cl_core.errors import UserError, unknown
@@ -27,7 +29,23 @@ def joint_goal_accuracy(predictions: Sequence[str], references: References) -> f
     return _share_equal(predictions, references, parse_slots)
 
 
-METRICS: dict[str, Metric] = {"exact_match": exact_match, "joint_goal_accuracy": joint_goal_accuracy, "bleu": bleu}
+def label_match(predictions: Sequence[str], references: References) -> float:
+    """O-LoRA's exact match, which also ignores punctuation and runs of spaces."""
+    unpunctuated = str.maketrans("", "", string.punctuation)
+    return _share_equal(predictions, references, lambda text: text.lower().translate(unpunctuated).split())
+
+
+def rouge_l(predictions: Sequence[str], references: References) -> float:
+    """The mean F-measure of stemmed words, against the best reference. It reads only a to z and digits."""
+    from rouge_score.rouge_scorer import RougeScorer
+    from rouge_score.tokenizers import DefaultTokenizer
+
+    scorer = RougeScorer(["rougeL"], tokenizer=DefaultTokenizer(use_stemmer=True))
+    pairs = zip(references, predictions, strict=True)
+    return 100 * fmean(scorer.score_multi(*pair)["rougeL"].fmeasure for pair in pairs)
+
+
+METRICS: dict[str, Metric] = {x.__name__: x for x in (exact_match, label_match, joint_goal_accuracy, bleu, rouge_l)}
 
 
 def _share_equal(predictions: Sequence[str], references: References, read: Callable[[str], object]) -> float:

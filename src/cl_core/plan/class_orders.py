@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from cl_core.config.base import validate
+from cl_core.config.base import Distinct, validate
 from cl_core.config.schema import ClassSplit
 from cl_core.errors import ConfigError, KeyPath, unknown
 
@@ -17,6 +17,16 @@ Listed = Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(min_le
 
 def read_order(order: Any, path: KeyPath) -> ClassSplit | list[list[str]]:
     return validate(ClassSplit if isinstance(order, dict) else Listed, order, path)
+
+
+def domain_order(order: Any, domains: dict[str, list[str]], path: KeyPath) -> list[list[str]]:
+    if not isinstance(order, list):
+        raise ConfigError(path, f"this data set has domains, so an order lists those, as in [{', '.join(domains)}].")
+    names = validate(Annotated[Distinct[str], Field(min_length=1)], order, path)
+    for at, name in enumerate(names):
+        if name not in domains:
+            raise ConfigError((*path, at), unknown("domain", name, domains))
+    return [domains[name] for name in names]
 
 
 def sorted_classes(names: set[str]) -> list[str]:

@@ -38,11 +38,14 @@ def check_combination(method: Method) -> None:
     ):
         raise UserError("only ccil stores the statistics that `generator_match_weight` matches. Set it to 0.")
     network = method[Network]
-    if not traits_of(network).has_batch_norm and (Decoder in method or Generator in method):
+    traits = traits_of(network)
+    if not traits.has_batch_norm and (Generator in method or (Decoder in method and not traits.has_layer_norm)):
         raise UserError(
             f"{network.encoder} has no BatchNorm layer, and model inversion works by matching their statistics. "
             "Choose an encoder that has them, or a method without a decoder or generator."
         )
+    if objective.part.untrained and classifier.name == "aligned_head":
+        raise UserError(f"{objective.name} trains no head that could be aligned. Choose another `classifier`.")
     if covariance_powers(method) - {1} and traits_of(network).gives_negative_features:
         raise UserError(
             f"the classifier {classifier.name} takes roots of features, and {network.encoder} gives negative ones. "
@@ -53,8 +56,10 @@ def check_combination(method: Method) -> None:
 def unlearned_classes(method: Method, order: str, tasks: list[list[str]], is_first: bool) -> Iterator[str]:
     """A cross-entropy over one logit is zero."""
     part = method.parts["objective"].part
-    if is_first and len(tasks[0]) == 1 and part.old_data != "joint":
+    if is_first and len(tasks[0]) == 1 and part.old_data != "joint" and not part.untrained:
         yield f"The first task of {order} has one class, from which no encoder learns anything. Start with two or more."
+    if part.untrained and not method[Network].pretrained:
+        yield f"{method.base} never trains its encoder, which has random weights here. Choose a pretrained `encoder`."
     is_local = part.local_cross_entropy and method[Schedule].cross_entropy_over == "new_classes"
     if is_local and any(len(task) == 1 for task in tasks[is_first:]):
         yield (

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import ceil
+from typing import Any
 
 from cl_core.config.vision import Network
 from cl_core.plan.model import Plan
@@ -11,8 +12,8 @@ from cl_core.vision import steps as vision
 
 RESNET18_FLOP = 1.11e9
 """For an image of side 32."""
-LIBRARY_ENCODER_FLOP = 8e9
-"""ResNet-50's, for an image of side 224."""
+FLOP_PER_PARAMETER = 350
+"""For an image of side 224. ResNets and ViT-B/16 are both near it."""
 DECODER_FLOP = 0.83e9
 """At width 512 and side 32."""
 TOKENS_PER_EXAMPLE = 45
@@ -46,11 +47,15 @@ def effort_of(plan: Plan, step: AnyStep) -> Effort:
     return _text_effort(plan, step) if isinstance(step, text.ModelStep) else Effort()
 
 
-def _vision_effort(plan: Plan, step: AnyStep) -> Effort:
+def _vision_effort(plan: Plan, step: vision.EncoderStep[Any]) -> Effort:
     encoder = step if isinstance(step, vision.TrainEncoder) else _step(plan, step.roles["encoder"])
     assert isinstance(encoder, vision.TrainEncoder)
-    forward, context = _encoder_flop(encoder.network), encoder.context
-    per_class = step.context.images_per_class if isinstance(step.context, vision.EncoderContext) else 0
+    forward, context = _encoder_flop(encoder.network, step.context.parameters), step.context
+    per_class = context.images_per_class
+    if isinstance(step, vision.EncodeImages):
+        return Effort(forward * per_class * len(step.task))
+    if getattr(step.parents, "features", None):
+        return Effort()
     if isinstance(step, vision.TrainEncoder):
         epochs = step.schedule.epochs if step.schedule else (step.first_schedule and step.first_schedule.first_epochs)
         images = per_class * len([*step.task, *(step.replayed or ())]) * (epochs or 0)
@@ -69,9 +74,9 @@ def _vision_effort(plan: Plan, step: AnyStep) -> Effort:
     return Effort(forward * per_class * context.classes / 5)
 
 
-def _encoder_flop(network: Network) -> float:
+def _encoder_flop(network: Network, parameters: float) -> float:
     if network.encoder != "resnet18":
-        return LIBRARY_ENCODER_FLOP * (network.image_size / 224) ** 2
+        return FLOP_PER_PARAMETER * parameters * (network.encoded_size / 224) ** 2
     return RESNET18_FLOP * (network.image_size / 32 * network.width / 64) ** 2 / (4 if network.stem_pool else 1)
 
 

@@ -40,6 +40,8 @@ class ImageSet:
         """For each step of a user's images, the digest of each class."""
         self._earlier = cache(self._find_earlier)
         self.notes: list[str] = []
+        self.domains: dict[str, list[str]] = {}
+        """The classes of each."""
         self.scan_folder = (SCRATCH_FOLDER / "scans").absolute()
         self._steps: dict[tuple[object, ...], Ref[PrepareImages]] = {}
         user, shipped = plan.config.datasets, plan.catalog.datasets
@@ -122,7 +124,19 @@ class ImageSet:
                 self.plan.known.remember(step, {name: digests[name] for name in names})
 
     def _user(self, dataset: Dataset) -> _Origin:
-        return self._scanned(user_sources(dataset, self.plan.config.data_folder), dataset.classes, dataset.holdout)
+        wanted = dataset.classes
+        if dataset.domains:
+            wanted = [f"{domain}/{name}" for domain in dataset.domains for name in wanted or ()]
+        origin = self._scanned(user_sources(dataset, self.plan.config.data_folder), wanted, dataset.holdout)
+        for domain in dataset.domains or ():
+            self.domains[domain] = [name for name in origin.classes if name.startswith(f"{domain}/")]
+        everywhere = {name.partition("/")[2] for name in origin.classes}
+        for domain, own in self.domains.items():
+            if lacking := sorted(everywhere - {name.partition("/")[2] for name in own}):
+                self.notes.append(
+                    f"{self.name}: the domain {domain} lacks {', '.join(lacking[:10])}, which others have."
+                )
+        return origin
 
     def _shipped(self, entry: ShippedDataset) -> _Origin:
         classes = sorted_classes(set(entry.classes))

@@ -10,7 +10,7 @@ from cl_core.config import text
 from cl_core.errors import UserError
 from cl_core.files import read_note
 from cl_core.text.data.examples import Example
-from cl_core.text.sequences import Template, cut_words
+from cl_core.text.sequences import Template, cut_words, template_for
 from cl_core.text.steps import TrainTask
 from cl_core.text.tokenizer import BuiltInTokenizer, PretrainedTokenizer
 
@@ -41,6 +41,8 @@ def check_backbone(step: TrainTask) -> None:
 
         is_small = sum(file.stat().st_size for file in folder.glob("*.safetensors")) <= LARGEST_TRIED_BYTES
         build_method(step, folder, with_weights=is_small)
+    elif step.backbone.chat:
+        template_of(step.backbone, str(folder))
     _tried.add(attempt)
 
 
@@ -50,7 +52,7 @@ def special_tokens(folder: Path, template: str) -> list[int]:
 
 def check_question(folder: Path, settings: text.Backbone) -> None:
     """For a method that replays."""
-    if (found := special_tokens(folder, settings.question)) and _tokenizer(folder).end in found:
+    if not settings.chat and (found := special_tokens(folder, settings.question)) and _tokenizer(folder).end in found:
         raise UserError("`question` holds the end token, so every pseudo-sample would end there. Take it out.")
 
 
@@ -67,7 +69,10 @@ def template_of(settings: text.Backbone, folder: str | None) -> Template | None:
     """None until the model is downloaded."""
     if folder is None:
         return Template(BuiltInTokenizer(), settings, settings.max_tokens)
-    return Template(_tokenizer(Path(folder)), settings, token_limit(settings, folder)) if is_here(folder) else None
+    if not is_here(folder):
+        return None
+    is_encoder_decoder = bool(read_note(Path(folder, "config.json")).get("is_encoder_decoder"))
+    return template_for(_tokenizer(Path(folder)), settings, token_limit(settings, folder), is_encoder_decoder)
 
 
 def token_limit(settings: text.Backbone, folder: str | None) -> int:
@@ -80,6 +85,7 @@ def kept_inputs(task: str, examples: Sequence[Example], settings: text.Backbone,
     kept = [cut_words(example.input, settings.max_input_words, settings.cut_input) for example in examples]
     # No token is shorter than a byte, so most tasks need no tokenizer here.
     room = token_limit(settings, folder) - len(f"{settings.prompt_of(task)}{settings.question}".encode()) - 4
+    room = 0 if settings.chat else room
     long = [at for at, x in enumerate(examples) if len(f"{kept[at]}{x.targets[0]}".encode()) > room]
     if long and (template := template_of(settings, folder)):
         pairs = [(examples[at].input, examples[at].targets[0]) for at in long]

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 from cl_core.config.catalog import Catalog
 from cl_core.config.schema import Config, Family
+from cl_core.config.views import METRICS, TASK_AWARE
 from cl_core.jobs.downloads import DownloadFile, Place
 from cl_core.store.inputs import KnownInputs
 from cl_core.store.records import Record
@@ -78,6 +79,10 @@ class MethodSummary:
     reads_old_data: bool
     needs_task_id: bool
     grows: bool
+    buffer: str | None = None
+    """Its size, as tables show it."""
+    carries_all_it_reads: bool = True
+    learns: bool = True
 
 
 @dataclass
@@ -110,6 +115,11 @@ class StudyPlan:
 
     sections: dict[str, list[str]] = field(default_factory=dict)
     narrowing: str = ""
+    task_aware: bool = False
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        return METRICS[self.family] | (TASK_AWARE if self.task_aware else {})
 
     def shown(self, name: str) -> str:
         """What tables and figures call a method, an order, a group or a task."""

@@ -13,13 +13,14 @@ from cl_core.config.base import Distinct, Resources, validate
 from cl_core.config.load import Project
 from cl_core.config.resolve import Layer, Method, Recipe, Resolver
 from cl_core.config.schema import PATH_VARIABLE, Family, Study
+from cl_core.config.vision import Exemplars
 from cl_core.config.yaml_file import located
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.plan import only
-from cl_core.plan.class_orders import class_order, read_order
+from cl_core.plan.class_orders import class_order, domain_order, read_order
 from cl_core.plan.combinations import check_combination, unlearned_classes
 from cl_core.plan.continuing import check_continuation
-from cl_core.plan.encoders import with_own_normalisation
+from cl_core.plan.encoders import as_published
 from cl_core.plan.images import ImageSet
 from cl_core.plan.looks import colour_numbers, shown_names
 from cl_core.plan.model import MethodSummary, Plan, Run, StudyPlan
@@ -92,7 +93,7 @@ class _Planner:
         ]
         for index, method in enumerate(methods):
             with _blamed_on(method, study, path):
-                methods[index] = with_own_normalisation(method)
+                methods[index] = as_published(method, self.config.data_folder)
         read = {key for method in methods for key in method.flat()}
         methods = [method for method in methods if only.kept([method.base], self.config.only.methods)]
         whole = self._with_shipped_orders(self._continued(study, recipe, methods, path), path)
@@ -128,6 +129,7 @@ class _Planner:
             lacks_held_out=bool(study.pick) and not study.refit and not self._has_validation(given, runs),
             colours={x: number for x, number in colour_numbers(self.config).items() if x in study.methods},
             sections=study.sections,
+            task_aware=study.task_aware,
             narrowing=only.narrowing(whole, self.config.only),
         )
         plan.names = shown_names(study, plan, self.config, self.plan.catalog, path)
@@ -180,6 +182,8 @@ class _Planner:
     def _text_runs(
         self, study: Study, recipe: Recipe, methods: list[Method], notes: list[str], path: KeyPath
     ) -> list[Run]:
+        if study.task_aware:
+            raise ConfigError((*path, "task_aware"), "it is for images: a text task's prompt names it. Remove this.")
         if study.dataset is not None:
             raise ConfigError(
                 (*path, "dataset"), f"{study.recipe} is a text recipe. Remove this, or change the recipe."
@@ -201,7 +205,8 @@ class _Planner:
                 chain = TextChain(self.plan, study, method, seed, self.tasks)
                 run = chain.run(order, tasks)
                 notes += chain.reading_notes(tasks)
-                if study.fwt and method.parts["learner"].part.old_data != "joint":
+                learner = method.parts["learner"].part
+                if study.fwt and learner.old_data != "joint" and not learner.untrained:
                     user_layers = [x for x in method.layers[len(recipe.layers) :] if not x.shipped]
                     finetune = self.resolver.build(recipe, "finetune", "finetune", user_layers)
                     alone = TextChain(self.plan, study, finetune, seed, self.tasks)
@@ -214,11 +219,17 @@ class _Planner:
     ) -> list[Run]:
         if study.dataset is None:
             raise ConfigError(path, f"{study.recipe} is a vision recipe, so the key 'dataset' is missing. Add it.")
-        orders = {name: read_order(order, (*path, "orders", name)) for name, order in study.orders.items()}
+        has_domains = study.dataset in self.config.datasets and self.config.datasets[study.dataset].domains
+        orders = (
+            {} if has_domains else {x: read_order(order, (*path, "orders", x)) for x, order in study.orders.items()}
+        )
         learned = frozenset(name for task in self._learned(study).values() for name in task)
         if (study.dataset, learned) not in self.image_sets:
             self.image_sets[study.dataset, learned] = ImageSet(self.plan, study.dataset, (*path, "dataset"), learned)
         images = self.image_sets[study.dataset, learned]
+        orders = orders or {
+            x: domain_order(own, images.domains, (*path, "orders", x)) for x, own in study.orders.items()
+        }
         for name, order in orders.items():
             for label in (x for task in order for x in task if x in learned) if isinstance(order, list) else ():
                 raise ConfigError((*path, "orders", name), _learned_already(label, study))
@@ -239,7 +250,9 @@ class _Planner:
         shipped: dict[str, Any] = self.resolver.build(self.resolver.shipped_recipe(recipe), base, base, []).flat()
         settings = {key: value for key, value in method.flat().items() if key not in Resources.model_fields}
         parts = [chosen.part for chosen in method.parts.values()]
-        changed = {key: value for key, value in settings.items() if shipped.get(key, value) != value}
+        given = {key for layer in method.layers if not layer.shipped for key in layer.values}
+        changed = {key: value for key, value in settings.items() if key in given and shipped.get(key, value) != value}
+        buffer = method.get(Exemplars)
         return MethodSummary(
             base=method.base,
             point=[x.name for x in methods if x.base == method.base].index(method.name),
@@ -248,7 +261,10 @@ class _Planner:
             settings=settings,
             departures={key: value for key, value in changed.items() if key not in method.swept},
             swept_departures={key: value for key, value in changed.items() if key in method.swept},
-            reads_old_data=any(part.old_data != "none" for part in parts),
+            reads_old_data=bool(buffer) or any(part.old_data != "none" for part in parts),
+            buffer=buffer.shown if buffer else None,
+            carries_all_it_reads=all(part.old_data == "none" for part in parts),
+            learns=not any(part.untrained for part in parts) or recipe.family == "vision",
             needs_task_id=any(part.needs_task_id for part in parts) or settings.get("routing") == "task_id",
             grows=any(part.grows for part in parts),
         )

@@ -66,7 +66,7 @@ class TextTasks:
         """How these settings would harm the task's training examples."""
         if (arguments := (name, scored, settings, folder, replays)) not in self._reading_notes:
             examples = self._pools.get((name, scored), {}).get("train", [])
-            found = unreadable_samples(name, examples, settings.question) if replays else ()
+            found = unreadable_samples(name, examples, settings.question) if replays and not settings.chat else ()
             self._reading_notes[arguments] = [*found, *harmful_cuts(name, examples, settings, folder)]
         return self._reading_notes[arguments]
 
@@ -74,6 +74,9 @@ class TextTasks:
         task = self._tasks[name]
         files = hub_files(task.hub, self.plan.config.data_folder) if task.hub else files_of(task)
         return bool(task.base) or "validation" in files
+
+    def instruction(self, name: str) -> str | None:
+        return self._tasks[name].instruction if name in self._tasks else None
 
     def intent_question(self, name: str) -> str:
         base = self._tasks[name].base if name in self._tasks else None
@@ -102,7 +105,7 @@ class TextTasks:
             name,
             files,
             self._tasks[name].model_dump(
-                mode="json", exclude={"train", "valid", "test", "metric"}, exclude_defaults=True
+                mode="json", exclude={"train", "valid", "test", "metric", "instruction"}, exclude_defaults=True
             ),
         )
 
@@ -157,15 +160,17 @@ class TextTasks:
         entry = catalog.tasks[str(task.base)]
         paths = [path for paths in entry.files.values() for path in paths]
         downloads = {path: catalog.downloads[path] for path in paths}
+        size = entry.sizes.get(split, PAPER_SIZES[split])
         converter = {"class": f"cl_core.text.data.converters.{entry.converter}", "options": entry.options}
         return PrepareText(
             label=f"{name}-{split}",
             parents=TextDataParents(files={path: self.plan.download(path) for path in paths}),
-            context=TextDataContext(data=str(self.plan.config.data_folder), downloads=downloads),
+            context=TextDataContext(data=str(self.plan.config.data_folder), downloads=downloads, examples=size),
             task=name,
             converter=PartSetting.model_validate(converter),
             files={str(part): files for part, files in entry.files.items()},
             selection=Selection.of(task),
             split=split,
-            limit=limit or entry.sizes.get(split, PAPER_SIZES[split]),
+            limit=limit or (None if entry.is_benchmark else size),
+            benchmark=("test" if split == "test" else scored) if entry.is_benchmark else None,
         )

@@ -7,8 +7,9 @@ from pathlib import Path
 from cl_core.config import text
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Split, Study
-from cl_core.data.models import folder_digest
+from cl_core.data.models import BY_CONTENT, folder_digest
 from cl_core.errors import UserError, unknown
+from cl_core.files import file_digest
 from cl_core.jobs.downloads import DownloadBackbone
 from cl_core.plan import language_models
 from cl_core.plan.chain import Chain
@@ -17,7 +18,6 @@ from cl_core.plan.tasks import TextTasks
 from cl_core.plan.weights import hub_model
 from cl_core.store.steps import Ref
 from cl_core.text.steps import (
-    BY_CONTENT,
     EvaluateText,
     EvaluationParents,
     GenerateReplay,
@@ -59,11 +59,15 @@ class TextChain(Chain):
             backbone=folder,
             backbone_name=self.backbone.backbone,
             copies=self.learner.part.copies,
+            takes_encoder_decoder=self.learner.part.encoder_decoder,
         )
         peft = method.get(text.Peft)
         self.peft = peft if peft and peft.peft_rank else None
         if self.peft and name == text.SCRATCH:
             raise UserError("`peft_rank` freezes the backbone, and `scratch` knows nothing. Name a pretrained one.")
+        is_frozen = self.peft or text.Frozen in method or self.learner.part.untrained
+        if self.backbone.frozen_base != "stored" and not is_frozen:
+            raise UserError("this method would train all weights. Set `peft_rank`, or `frozen_base: stored`.")
 
     def run(self, order: str, tasks: list[str]) -> Run:
         state = self.saved and self.saved.state
@@ -143,6 +147,7 @@ class TextChain(Chain):
             frozen=method.get(text.Frozen),
             rehearsal=method.get(text.Rehearsal) if is_later else None,
             distillation=method.get(text.Distillation) if is_later else None,
+            chat_template=self._chat_template(),
             replay=method.get(text.Replay) if is_later and learner.part.samples_itself else None,
         )
         if language_models.is_here(self.context.backbone):
@@ -157,11 +162,17 @@ class TextChain(Chain):
         before = old and (self.plan[old] if old in self.plan.steps or not self.saved else self.saved.store.step(old))
         prompts = dict(before.backbone.task_prompts) if before else {}
         for task in tasks:
-            prompt = given.task_prompts.get(task, given.prompt).replace(
+            prompt = given.task_prompts.get(task, self.tasks.instruction(task) or given.prompt).replace(
                 INTENT_QUESTION, self.tasks.intent_question(task)
             )
             prompts |= {task: prompt} if prompt != usual else {}
         return given.model_copy(update={"prompt": usual, "task_prompts": prompts})
+
+    def _chat_template(self) -> str | None:
+        """The digest of a user's folder is older than this file, and leaves it out."""
+        is_own = self.backbone.chat and self.backbone.backbone.startswith(BY_CONTENT)
+        file = Path(str(self.context.backbone), "chat_template.jinja")
+        return file_digest(file) if is_own and file.is_file() else None
 
     def _corrected(self, step: TrainTask) -> TrainTask:
         """A key must not change when its model arrives, so a download's changes only to avoid a wrong step."""

@@ -11,6 +11,7 @@ from cl_core.config.vision import (
     Adapter,
     Augmentation,
     Decoder,
+    Exemplars,
     FirstSchedule,
     Generator,
     ImageSample,
@@ -22,7 +23,7 @@ from cl_core.errors import UserError
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile, Place
 from cl_core.plan.chain import Chain
 from cl_core.plan.combinations import covariance_powers
-from cl_core.plan.encoders import published
+from cl_core.plan.encoders import as_keyed, own_folder, publication, traits_of
 from cl_core.plan.images import ImageSet
 from cl_core.plan.model import Plan, Run
 from cl_core.plan.weights import hub_model
@@ -31,9 +32,11 @@ from cl_core.vision import steps
 
 Encoder = Ref[steps.TrainEncoder]
 Prototypes = Ref[steps.ReencodePrototypes]
+Fitted = Ref[steps.FitClassifier]
 ReadsImages = TypeVar(
     "ReadsImages",
     steps.TrainEncoder,
+    steps.EncodeImages,
     steps.ReencodePrototypes,
     steps.SampleFeatures,
     steps.FitClassifier,
@@ -53,12 +56,16 @@ class VisionChain(Chain):
         self.covariances = next(iter(covariance_powers(method)), None)
         whole = method[Augmentation].crop == "photo"
         self.train_images = self.images("train", limit=sample.train_per_class, whole=whole)
-        self.weights = self._pretrained_weights()
+        self.weights, folder, self.traits = self._pretrained_weights(), own_folder(network.encoder), traits_of(network)
+        self.network = as_keyed(network)
         self.context = steps.EncoderContext(
             **vars(self.shared_context),
-            pretrained=plan[self.weights].target if self.weights else None,
+            pretrained=plan[self.weights].target
+            if self.weights
+            else (folder and network.pretrained and str(folder)) or None,
+            parameters=self.traits.parameters,
             copies=self.objective.part.copies,
-            features=8 * network.width,
+            features=self.traits.features,
             images_per_class=images.images_per_class(self.train_images),
         )
 
@@ -76,6 +83,11 @@ class VisionChain(Chain):
         seen = [name for task in learned for name in task]
         if keeps_prototypes:
             self._check_saved_prototypes(prototypes)
+        fitted = Fitted(state.classifier) if state and state.classifier and self.classifier.part.accumulates else None
+        if state and self.classifier.part.accumulates and not self._goes_on_from(fitted):
+            raise UserError(
+                f"`classifier` and its settings cannot change to these in the middle of a run of {state.method}."
+            )
         for number, task in lessons:
             old, old_classes, seen = encoder, seen, [*seen, *task]
             self.context = replace(self.context, classes=len(seen))
@@ -89,7 +101,10 @@ class VisionChain(Chain):
                     run.prototype_checks.append((number, [prototypes, self._class_means(seen, encoder, None)]))
                 if number == 2 and old and not state and (decoder := self.plan[prototypes].parents.decoder):
                     run.features = self._features(old_classes, old, decoder) if self._shows_features(order) else None
-            self.score(run, number, partial(self._evaluation, learned, task, seen, encoder, prototypes))
+            fitted = self._fitted(task, encoder, prototypes, fitted) if self.classifier.part.fitted else None
+            self.score(
+                run, number, partial(self._evaluation, learned, tasks[:number], seen, encoder, prototypes, fitted)
+            )
         scored = self.plan[Ref[steps.EvaluateVision](run.evaluations[-1][1])].scored or seen
         run.unscored += [name for name, task in run.tasks.items() if task[0] not in scored and name not in run.unscored]
         run.prototypes = prototypes
@@ -98,6 +113,9 @@ class VisionChain(Chain):
             context = steps.EncoderContext(use_gpu=self.plan.config.use_gpu)
             run.steps_to_go_on = [replace(self.plan.steps[x], context=context).to_json() for x in last]
         return run
+
+    def _goes_on_from(self, fitted: Fitted | None) -> bool:
+        return bool(self.saved and fitted and self.saved.store.step(fitted).classifier == self.classifier.as_setting())
 
     def _check_saved_prototypes(self, prototypes: Prototypes | None) -> None:
         if self.saved and not (prototypes and self.saved.store.step(prototypes).covariances == self.covariances):
@@ -138,7 +156,44 @@ class VisionChain(Chain):
 
     def _first_encoder(self, task: list[str]) -> Encoder:
         parents = steps.EncoderParents(weights=self.weights, images=self.train_images)
+        if self.objective.part.untrained:
+            return self._untrained(parents)
         return self._train(1, task, self.for_first_task("vision", "objective"), parents)
+
+    def _untrained(self, parents: steps.EncoderParents) -> Encoder:
+        """Nothing of training is in its key, nor is the seed unless the weights are random."""
+        part = self.objective.as_setting()
+        step = steps.TrainEncoder(
+            label=part.label,
+            parents=parents,
+            context=self.context,
+            seed=0 if self.network.pretrained else self.seed,
+            objective=part,
+            task=[],
+            network=self.network.model_copy(update={"head": "cosine", "head_scale": 1.0}),
+            augmentation=Augmentation(),
+            optimiser=Optimiser(),
+        )
+        return self._add(step, [])
+
+    def _encodings(self, encoder: Encoder, images: Ref[steps.PrepareImages], classes: list[str]) -> steps.Encodings:
+        """A shipped set is encoded whole, and a user's class by class, so that a new class costs only its own."""
+        if not self.objective.part.encodes_once:
+            return {}
+        context = replace(self.context, images_per_class=self.image_set.images_per_class(images))
+        is_users = self.image_set.content(images, [])
+        found = {}
+        for own in [[name] for name in classes] if is_users else [self.image_set.origin.classes]:
+            step = steps.EncodeImages(
+                label=own[0] if is_users else "all",
+                parents=steps.EncodingParents(encoder=encoder, images=images),
+                context=context,
+                seed=0,
+                task=own,
+                precision=self.method[Optimiser].precision,
+            )
+            found[own[0]] = self._add(step, own)
+        return found
 
     def _first_schedule(self) -> FirstSchedule:
         first = self.method[FirstSchedule]
@@ -179,7 +234,8 @@ class VisionChain(Chain):
             seed=self.seed,
             objective=part,
             task=task,
-            network=self.method[Network],
+            network=self.network,
+            buffer=self.method.get(Exemplars),
             augmentation=self.method[Augmentation],
             optimiser=self._optimiser(number == 1),
             first_schedule=self._first_schedule() if number == 1 else None,
@@ -225,13 +281,19 @@ class VisionChain(Chain):
         step = steps.ReencodePrototypes(
             label=self.label(part.label, f"t{number}"),
             parents=steps.PrototypeParents(
-                images=self.train_images, encoder=new, old_encoder=old, prototypes=stored, decoder=decoder
+                images=self.train_images,
+                encoder=new,
+                old_encoder=old,
+                prototypes=stored,
+                decoder=decoder,
+                features=self._encodings(new, self.train_images, task),
             ),
             context=self.context,
             seed=self.seed,
             task=task,
             drift=part,
             covariances=self.covariances,
+            layer_moments=self._needs_layer_moments(),
             adapter=self.method.get(Adapter) if sees_views else None,
             augmentation=self.method[Augmentation] if sees_views else None,
         )
@@ -240,37 +302,58 @@ class VisionChain(Chain):
     def _class_means(self, classes: list[str], encoder: Encoder, covariances: float | None) -> Prototypes:
         step = steps.ReencodePrototypes(
             label=self.label(f"means-of-{len(classes)}"),
-            parents=steps.PrototypeParents(images=self.train_images, encoder=encoder),
+            parents=steps.PrototypeParents(
+                images=self.train_images, encoder=encoder, features=self._encodings(encoder, self.train_images, classes)
+            ),
             context=self.context,
             seed=self.seed,
             task=classes,
             covariances=covariances,
+            layer_moments=self._needs_layer_moments(),
         )
         return self._add(step, classes)
+
+    def _needs_layer_moments(self) -> bool | None:
+        return (Decoder in self.method and not self.traits.has_batch_norm) or None
+
+    def _fitted(
+        self, task: list[str], encoder: Encoder, prototypes: Prototypes | None, before: Fitted | None
+    ) -> Fitted:
+        part, own = self.classifier.as_setting(), self.classifier.part
+        parents = steps.ClassifierParents(
+            encoder=encoder,
+            prototypes=prototypes if own.reads_prototypes else None,
+            classifier=before if own.accumulates else None,
+            images=self.train_images,
+            features=self._encodings(encoder, self.train_images, task),
+        )
+        label = self.label(part.label, f"{self.context.classes}-classes")
+        step = steps.FitClassifier(
+            label=label, parents=parents, context=self.context, seed=self.seed, classifier=part, task=task
+        )
+        return self._add(step, task)
 
     def _evaluation(
         self,
         learned: list[list[str]],
-        task: list[str],
+        tasks: list[list[str]],
         seen: list[str],
         encoder: Encoder,
         prototypes: Prototypes | None,
+        fitted: Fitted | None,
         split: Split,
     ) -> str:
-        part, fitted = self.classifier.as_setting(), None
+        part = self.classifier.as_setting()
         label = self.label(part.label, f"{len(seen)}-classes")
         prototypes = prototypes if self.classifier.part.reads_prototypes else None
-        if self.classifier.part.fitted:
-            inputs = steps.ClassifierParents(encoder=encoder, prototypes=prototypes, images=self.train_images)
-            fit = steps.FitClassifier(
-                label=label, parents=inputs, context=self.context, seed=self.seed, classifier=part, task=task
-            )
-            fitted = self._add(fit, task)
         images = self.images(split, limit=self.method[ImageSample].eval_per_class)
-        parents = steps.EvaluationParents(encoder=encoder, prototypes=prototypes, classifier=fitted, images=images)
         # A task is scored whole or not at all.
         gone = {name for old in learned if not all(self.image_set.has(images, x) for x in old) for name in old}
         scored = [name for name in seen if name not in gone]
+        features = self._encodings(encoder, images, scored)
+        parents = steps.EvaluationParents(
+            encoder=encoder, prototypes=prototypes, classifier=fitted, images=images, features=features
+        )
         step = steps.EvaluateVision(
             label=label,
             parents=parents,
@@ -279,16 +362,18 @@ class VisionChain(Chain):
             classifier=part,
             classes=seen,
             scored=scored if gone else None,
+            tasks=tasks if self.study.task_aware else None,
+            domains=bool(self.image_set.domains) or None,
         )
         return self._add(step, scored)
 
     def _pretrained_weights(self) -> Ref[DownloadFile | DownloadBackbone] | None:
         network = self.method[Network]
         library, _, name = network.encoder.partition(":")
-        if not network.pretrained:
+        if not network.pretrained or own_folder(network.encoder):
             return None
-        source, _ = published(network.encoder)
-        if library == "timm":
+        source = publication(network.encoder, self.plan.config.data_folder).source
+        if library != "torchvision":
             return hub_model(self.plan, source, "main")
         place = Place(target=str(self.plan.config.data_folder / "models" / source.rpartition("/")[2]))
         return self.plan.add(DownloadFile(label=name, context=place, url=source, checksum=None))

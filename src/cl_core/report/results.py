@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import fmean, stdev
 from typing import Any
 
-from cl_core.config.views import METRICS, View
+from cl_core.config.views import View
 from cl_core.errors import UserError
 from cl_core.plan.model import Run, StudyPlan
 from cl_core.store.store import Store
@@ -24,7 +24,7 @@ class Results:
 
     @property
     def metrics(self) -> dict[str, str]:
-        return METRICS[self.study.family]
+        return self.study.metrics
 
     @cached_property
     def _by_run(self) -> dict[tuple[object, ...], list[Row]]:

@@ -45,6 +45,7 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
         critical_path_seconds=scored.metrics["critical_path_seconds"],
     )
     view |= {"history": history.model_dump(), "needs_old_data": study.methods[run.method].reads_old_data}
+    view |= {"can_go_on": study.methods[run.method].carries_all_it_reads}
     view |= {"prototypes": run.prototypes, "steps_to_go_on": run.steps_to_go_on}
     write_json(folder / "run.json", view | {"store": str(scorer.store.root)})
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from statistics import fmean
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -20,7 +21,7 @@ from cl_core.store.records import Record
 from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES
 from cl_core.store.store import Store
 
-LABELLED = ("accuracy", "exact_match", "joint_goal_accuracy")
+LABELLED = ("accuracy", "exact_match", "label_match", "joint_goal_accuracy")
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,23 @@ class Scorer:
         ]
         records = self.lineage(run)
         warnings = list(dict.fromkeys(warning for record in records.values() for warning in record["warnings"]))
-        warnings += _near_chance(next(iter(table.values()))[0])
+        warnings += _near_chance(next(iter(table.values()))[0]) if self.study.methods[run.method].learns else []
         values = self._metrics(run, table) | self._costs(run, records) | {"unscored_tasks": "; ".join(run.unscored)}
-        values |= _sizes(records)
+        values |= _sizes(records) | self._task_aware(run)
         return ScoredRun(rows, values, list(self._diagnostics(run, records)), warnings, records)
 
     def validation_metrics(self, run: Run) -> Row:
-        return self._metrics(replace(run, single_task={}, history={}), self._table(run, run.selection))
+        run = replace(run, single_task={}, history={}, evaluations=run.selection)
+        return self._metrics(run, self._table(run, run.selection)) | self._task_aware(run)
+
+    def _task_aware(self, run: Run) -> Row:
+        if not self.study.task_aware:
+            return {}
+        rows = read_jsonl(self.store.file(run.evaluations[-1][1], PREDICTIONS))
+        by_task = (
+            [x["label"] == x["within_task"] for x in rows if x["label"] in own] for own in map(set, run.tasks.values())
+        )
+        return {"a_last_task_aware": 100 * fmean(map(fmean, filter(None, by_task)))}
 
     def _table(self, run: Run, evaluations: list[tuple[int, str]]) -> dict[int, list[TaskScore]]:
         return {
@@ -156,12 +167,20 @@ class Scorer:
             stored += sum(
                 sum(records[step]["bytes"].values()) for step in self.store.step(run.final_model).parents.data.values()
             )
+        for_scoring = {
+            x
+            for _, step in run.evaluations
+            for role, x in records[step]["parents"].items()
+            if role.startswith("features")
+        }
         work = {
             step: record
             for step, record in records.items()
-            if KINDS[record["kind"]].is_learning and step not in run.saved
+            if KINDS[record["kind"]].is_learning and step not in run.saved and step not in for_scoring
         }
-        modes = {x["facts"].get("step_mode", "eager") for x in work.values() if "curves" in x["facts"]}
+        modes = {
+            x["facts"].get("step_mode", "eager") for x in work.values() if {"curves", "step_mode"} & x["facts"].keys()
+        }
         ends: dict[str, float] = {}
         for step, record in work.items():
             ends[step] = record["seconds"] + max((ends.get(x, 0.0) for x in record["parents"].values()), default=0.0)
@@ -213,6 +232,7 @@ def _sizes(records: dict[str, Record]) -> Row:
     return {
         "peak_memory_bytes": max(peaks) if len(peaks) == len(work) else None,
         "parameters": models[-1]["facts"].get("parameters"),
+        "buffered_images": sum(models[-1]["facts"].get("buffered", {}).values()),
     }
 
 

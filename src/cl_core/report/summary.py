@@ -19,7 +19,7 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
     study, cells = results.study, Cells(results, ["group", "method", "metric"], list(results.metrics))
     # A paper has no room for a column that is empty throughout, as forward transfer is without its reference.
     defined = [x for x in results.metrics if any(row[x] is not None for row in map(results.values_of, study.runs))]
-    full, compact = [], []
+    full, compact, has_buffers = [], [], any(method.buffer for method in study.methods.values())
     for group, name, values in _by_method(results):
         within, needs = (study.shown(group),), _needs(study.methods[name])
         stored, seconds = (fmean(row[cost] for row in values) for cost in ("stored_bytes", "train_seconds"))
@@ -27,7 +27,8 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
         scores = [cells.at(group, name, metric, len(values)) for metric in results.metrics]
         full.append(Line(within, name, [Cell(study.shown(group)), Cell(study.shown(name)), *scores, *more]))
         scores = [cells.at(group, name, metric, cells.usual_count) for metric in defined]
-        compact.append(Line(within, name, [Cell(marked(study, name)), *scores]))
+        buffer = [Cell(study.methods[name].buffer or "-")] * has_buffers
+        compact.append(Line(within, name, [Cell(marked(study, name)), *buffer, *scores]))
     spread = spread_sentence(any(len(orders) > 1 for orders in study.groups.values()))
     columns = ["Group", "Method", *results.metrics.values(), "n", "Stored MB", "Train s", "Needs"]
     rows, breaks = arranged(study, full, None)
@@ -36,8 +37,8 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
     rows, breaks = arranged(study, compact, None, names_outer=True)
     for_paper = replace(
         table,
-        columns=["Method", *(results.metrics[metric] for metric in defined)],
-        alignment="l" + "r" * len(defined),
+        columns=["Method", *["Buffer"] * has_buffers, *(results.metrics[metric] for metric in defined)],
+        alignment="l" + "r" * (has_buffers + len(defined)),
         rows=rows,
         breaks=breaks,
         notes=notes(study, spread, f"n = {cells.usual_count}.", _bound_note(results)),
@@ -107,4 +108,5 @@ def _bound_note(results: Results) -> str:
 
 def _needs(method: MethodSummary) -> str:
     needs = {"old data": method.reads_old_data, "task id": method.needs_task_id, "growth": method.grows}
-    return ", ".join(need for need, applies in needs.items() if applies)
+    shown = ", ".join(need for need, applies in needs.items() if applies)
+    return shown.replace("old data", f"old data ({method.buffer})") if method.buffer else shown

@@ -41,8 +41,9 @@ class State(BaseModel):
     needs_old_data: bool
     model: str
     prototypes: str | None
+    classifier: str | None = None
     evaluation: str
-    """These three are ids of steps in the folder. Of the last, only the record is there."""
+    """These four are ids of steps in the folder. Of the last, only the record is there."""
     files: dict[str, str] = {}
     """The SHA-256 of every other file."""
 
@@ -73,7 +74,7 @@ class SavedState:
     @property
     def steps(self) -> list[str]:
         """Those that a further task reads."""
-        return list(filter(None, [self.state.model, self.state.prototypes]))
+        return list(filter(None, [self.state.model, self.state.prototypes, self.state.classifier]))
 
     @property
     def backbone(self) -> Path | None:

@@ -19,6 +19,7 @@ from cl_core.files import digest
 
 WEIGHTS = "weights.safetensors"
 PROTOTYPES = "prototypes.safetensors"
+BUFFER = "buffer.safetensors"
 FEATURES = "features.safetensors"
 PREDICTIONS = "predictions.jsonl"
 EXAMPLES = "examples.jsonl"

@@ -47,6 +47,14 @@ def leave_unstored(module: nn.Module) -> None:
     module.__dict__[UNSTORED] = True
 
 
+def share_unstored(module: nn.Module, source: nn.Module) -> None:
+    """Let `module` use the very tensors that `source` has for these, so that a device holds them once."""
+    theirs = _unstored(source)
+    for path, part in module.named_modules():
+        for name, _ in list(part.named_parameters(path, recurse=False)) if UNSTORED in part.__dict__ else ():
+            setattr(part, name.rpartition(".")[2], theirs[name])
+
+
 def _unstored(module: nn.Module) -> dict[str, Tensor]:
     marked = ((path, part) for path, part in module.named_modules() if UNSTORED in part.__dict__)
     return {name: value for path, part in marked for name, value in part.named_parameters(path, recurse=False)}

@@ -101,6 +101,10 @@ class Loras(nn.Module):
         """Returns the weight of each set for each slot of the forward pass. Without it, every set counts once."""
         self.is_on = True
         self._projections: list[_Projection] = []
+        if lm.is_encoder_decoder:
+            for linear in [x for name, x in lm.model.named_modules() if name.endswith((".q", ".v"))]:
+                self._attach(linear, linear.in_features, linear.out_features, (0, linear.out_features))
+            return
         for attention in map(attention_of, blocks(lm)):
             attention = getattr(attention, "attention", attention)
             if isinstance(getattr(attention, "c_attn", None), Conv1D):
@@ -143,7 +147,8 @@ class Loras(nn.Module):
         if not self.is_on or not self.sets:
             return output
         pairs = self.pairs(projection)
-        low = F.linear(F.dropout(inputs[0], self.dropout, self.training), torch.cat([pair.a for pair in pairs]))
+        dropped = F.dropout(inputs[0].float(), self.dropout, self.training)
+        low = F.linear(dropped, torch.cat([pair.a for pair in pairs]))
         if self.mixture:
             low = low * self.mixture().repeat_interleave(self.rank, dim=-1)
         return output + F.pad(F.linear(self.scale * low, torch.cat([pair.b for pair in pairs], dim=1)), padding)

@@ -1,4 +1,4 @@
-"""Loads a pretrained causal language model, and checks our way of running it against its own `forward`."""
+"""Loads a pretrained language model, and checks our way of running it against its own `forward`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_N
 from cl_core.errors import UserError
 
 CHOOSE = "Set `backbone` to a decoder-only model, such as GPT-2, Llama or Qwen."
+ENCODER_DECODERS = ("t5", "mt5", "umt5")
 PLAIN_LOGITS = ("gpt2", "llama")
 """These are known to return their output layer's values as they are."""
 
@@ -29,7 +30,7 @@ class Shaping:
         return logits if self.cap is None else self.cap * (logits / self.cap).tanh()
 
 
-def load_pretrained(folder: Path, with_weights: bool = True) -> Any:
+def load_pretrained(folder: Path, with_weights: bool = True, dtype: torch.dtype = torch.float32) -> Any:
     transformers.logging.disable_progress_bar()
     try:
         config = transformers.AutoConfig.from_pretrained(folder, local_files_only=True)
@@ -37,10 +38,12 @@ def load_pretrained(folder: Path, with_weights: bool = True) -> Any:
         if getattr(config, "activation_function", None) == "gelu_new":
             # The same function, in one kernel.
             config.activation_function = "gelu_pytorch_tanh"
-        model, found = transformers.AutoModelForCausalLM.from_pretrained(
+        is_t5 = config.model_type in ENCODER_DECODERS
+        kind = transformers.AutoModelForSeq2SeqLM if is_t5 else transformers.AutoModelForCausalLM
+        model, found = kind.from_pretrained(
             folder,
             config=config,
-            dtype=torch.float32,
+            dtype=dtype,
             device_map=None if with_weights else "meta",
             local_files_only=True,
             use_safetensors=True,
@@ -63,8 +66,8 @@ def load_pretrained(folder: Path, with_weights: bool = True) -> Any:
 
 
 def _check_kind(folder: Path, config: Any) -> None:
-    if getattr(config, "is_encoder_decoder", False):
-        raise UserError(f"{folder} is an encoder-decoder model ({config.model_type}), which is not supported. {CHOOSE}")
+    if getattr(config, "is_encoder_decoder", False) and config.model_type not in ENCODER_DECODERS:
+        raise UserError(f"{folder} is an encoder-decoder model ({config.model_type}) outside T5's family. {CHOOSE}")
     if config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False):
         raise UserError(f"{folder} is a masked language model ({config.model_type}), which cannot generate. {CHOOSE}")
 
@@ -74,6 +77,8 @@ def find_shaping(model: Any) -> Shaping:
     """Measured on the model itself, since each architecture has its own names for these numbers."""
     if model.config.model_type in PLAIN_LOGITS or model.device.type == "meta":
         return Shaping()
+    if model.config.model_type in ENCODER_DECODERS:
+        return _shaping_of_decoder(model)
     head, tokens, seen = model.get_output_embeddings(), torch.arange(1, 5)[None], []
 
     def logit_for(value: float) -> float:
@@ -99,6 +104,18 @@ def find_shaping(model: Any) -> Shaping:
     if not agrees:
         raise UserError(f"{model.config.model_type} is not supported: its logits cannot be reproduced. {CHOOSE}")
     return shaping
+
+
+def _shaping_of_decoder(model: Any) -> Shaping:
+    """The first T5 scales its last states down, and later ones do not."""
+    tokens = torch.arange(1, 5)[None]
+    output = model(input_ids=tokens, decoder_input_ids=tokens, use_cache=False)
+    states = model.get_decoder()(
+        input_ids=tokens, encoder_hidden_states=output.encoder_last_hidden_state, use_cache=False
+    )
+    return Shaping(
+        _rounded(float(output.logits.norm() / model.get_output_embeddings()(states.last_hidden_state).norm()))
+    )
 
 
 def is_close(ours: Tensor, own: Tensor) -> bool:

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from cl_core.config.text import SCRATCH
-from cl_core.data.models import folder_digest, hub_folder
+from cl_core.data.models import BY_CONTENT, folder_digest, hub_folder
 from cl_core.errors import UserError
 from cl_core.store.finished import FinishedRun
 from cl_core.store.steps import Ref
-from cl_core.text.steps import BY_CONTENT, TrainTask
+from cl_core.text.steps import TrainTask
 
 
 def find_backbone(run: FinishedRun, model: Ref[TrainTask], given: Path | None) -> Path | None:
@@ -22,6 +22,6 @@ def find_backbone(run: FinishedRun, model: Ref[TrainTask], given: Path | None) -
     folder = next((place for place in places if (place / "config.json").is_file()), None)
     if folder is None:
         raise UserError(f"the run's backbone is not in {places[-1]}. Say where it is with --backbone.")
-    if is_local and step.peft and BY_CONTENT + folder_digest(folder) != name:
+    if is_local and step.leaves_backbone_out and BY_CONTENT + folder_digest(folder) != name:
         raise UserError(f"{folder} is not the model that these adapters were trained on. Name that with --backbone.")
     return folder.absolute()

@@ -6,12 +6,14 @@ from pathlib import Path
 from cl_core.errors import UserError
 from cl_core.files import write_json, write_text
 from cl_core.store.predictor import EXPORT_FORMAT
+from cl_core.text.compact import widen
 from cl_core.text.low_rank import save_lora
 from cl_core.text.method import TextMethod
 
 
 def export_text(method: TextMethod, backbone: Path | None, folder: Path) -> None:
     lm, template = method.lm, method.lm.template
+    widen(lm.model)
     method.fold_into_backbone()
     if type(method).answer is not TextMethod.answer or any(module._forward_hooks for module in lm.modules()):
         raise UserError(
@@ -25,7 +27,7 @@ def export_text(method: TextMethod, backbone: Path | None, folder: Path) -> None
     template.tokenizer.save(folder)
     tasks = {
         task: {
-            "prompt": template.settings.prompt_of(task),
+            "prompt": template.prompt_text(task),
             "prompt_ids": template.prompt(task),
             "max_input_tokens": template.input_room(task, shape.answer_room),
             "max_new_tokens": shape.answer_room,
@@ -34,8 +36,10 @@ def export_text(method: TextMethod, backbone: Path | None, folder: Path) -> None
     }
     prompts = {
         "format": EXPORT_FORMAT,
-        "question": template.settings.question,
+        "input_prefix": template.gap,
+        "question": template.separator,
         "question_ids": template.question,
+        "is_encoder_decoder": lm.is_encoder_decoder,
         "end_id": template.end,
         "max_input_words": template.settings.max_input_words,
         "max_tokens": template.max_tokens,

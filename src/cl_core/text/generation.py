@@ -1,7 +1,7 @@
 """Batched decoding with a key-value cache. On a CPU, finished sequences leave the batch."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from cl_core.config.text import Replay
 from cl_core.text.architectures import is_close
+from cl_core.text.encoder_decoder import EncoderDecoder
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.static_decoding import StaticDecoding
 
@@ -22,6 +23,7 @@ class Continuation:
     text: str
     ended: bool
     """False if it hit the length limit before an end token."""
+    tokens: tuple[int, ...] = field(default=(), compare=False)
 
 
 @torch.no_grad()
@@ -44,11 +46,38 @@ def generate(
     for first in range(0, len(prompts), size):
         chosen = by_length[first : first + size]
         rooms = [max(1, min(max_new_tokens, lm.template.max_tokens - len(prompts[index]))) for index in chosen]
-        written = _decode(lm, prompts, chosen, rooms, choose, shift, start)
+        if isinstance(lm, EncoderDecoder):
+            written = lm.decode([prompts[index] for index in chosen], max_new_tokens, choose)
+        else:
+            written = _decode(lm, prompts, chosen, rooms, choose, shift, start)
         for index, new in zip(chosen, written, strict=True):
-            text = lm.template.tokenizer.decode([token for token in new if token != lm.template.end])
-            results[index] = Continuation(text, new[-1] == lm.template.end)
+            tokens = tuple(token for token in new if token != lm.template.end)
+            results[index] = Continuation(lm.template.tokenizer.decode(tokens), new[-1] == lm.template.end, tokens)
     return [results[index] for index in range(len(prompts))]
+
+
+def generate_examples(
+    lm: LanguageModel,
+    prompts: Sequence[Sequence[int]],
+    max_new_tokens: int,
+    sampling: Replay,
+    shift: Tensor | None = None,
+    start: Tensor | None = None,
+) -> list[Continuation]:
+    """Inputs with their answers. Where the end token closes the user's turn too, the answer is a second turn."""
+    template, written = lm.template, generate(lm, prompts, max_new_tokens, sampling, shift, start)
+    if template.end not in template.question:
+        return written
+    closing = template.question[template.question.index(template.end) :]
+    asked = [
+        [*prompt, *turn.tokens, *closing][: template.max_tokens - 1]
+        for prompt, turn in zip(prompts, written, strict=True)
+    ]
+    answers = generate(lm, asked, max_new_tokens, sampling, shift, start)
+    return [
+        Continuation(turn.text + template.separator + answer.text, answer.ended) if turn.ended else turn
+        for turn, answer in zip(written, answers, strict=True)
+    ]
 
 
 def decodes_statically(lm: LanguageModel) -> bool:

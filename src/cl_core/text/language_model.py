@@ -10,10 +10,12 @@ from torch.nn import functional as F
 
 from cl_core.config.text import SCRATCH, Backbone
 from cl_core.data.models import downloaded_revision
+from cl_core.store.tensors import leave_unstored
 from cl_core.text.architectures import Shaping, find_shaping, load_pretrained
 from cl_core.text.batch import Batch, Span
+from cl_core.text.compact import keep_only_matrices_in_bf16
 from cl_core.text.fixed_batch import FixedBatch
-from cl_core.text.sequences import Template
+from cl_core.text.sequences import template_for
 from cl_core.text.tokenizer import VOCABULARY_SIZE, BuiltInTokenizer, PretrainedTokenizer, Tokenizer
 from cl_core.train.compiling import compilable
 from cl_core.train.precision import autocast
@@ -31,20 +33,29 @@ class LanguageModel(nn.Module):
         super().__init__()
         self.is_pretrained = settings.backbone != SCRATCH
         self.model: Any
+        self.is_compact = settings.frozen_base == "shared_bf16"
+        dtype = torch.bfloat16 if self.is_compact else torch.float32
         self.model, tokenizer = (
-            (load_pretrained(folder, with_weights), PretrainedTokenizer(folder)) if folder else _from_scratch(settings)
+            (load_pretrained(folder, with_weights, dtype), PretrainedTokenizer(folder))
+            if folder
+            else _from_scratch(settings)
         )
+        if self.is_compact:
+            keep_only_matrices_in_bf16(self.model)
         self.shaping = find_shaping(self.model)
         self.revision = downloaded_revision(folder) if folder else None
         limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", None) or settings.max_tokens
-        self.template = Template(tokenizer, settings, min(settings.max_tokens, limit))
+        self.is_encoder_decoder = bool(getattr(self.model.config, "is_encoder_decoder", False))
+        self.template = template_for(tokenizer, settings, min(settings.max_tokens, limit), self.is_encoder_decoder)
         self.width: int = self.model.get_input_embeddings().embedding_dim
         self.packs = self.model.config.model_type in PACKABLE
         self.records = False
         """Whether generation may record its steps."""
         self.decodes_steadily = False
         """Set once such a step has been watched, and found fit to record."""
-        self.decodes_with_cache: bool | None = True if self.model.config.model_type in MASKABLE else None
+        self.decodes_with_cache: bool | None = (
+            True if self.model.config.model_type in MASKABLE or self.is_encoder_decoder else None
+        )
         """None until generation has tried the model's cache."""
         self.bf16 = False
         """Set while training in mixed precision."""
@@ -58,6 +69,11 @@ class LanguageModel(nn.Module):
     @property
     def takes_masks(self) -> bool:
         return self.model.config.model_type in MASKABLE and not getattr(self.model.config, "sliding_window", None)
+
+    def freeze_for_good(self) -> None:
+        """The pretrained weights never train, and stay out of checkpoints."""
+        for module in self.model.requires_grad_(False).modules():
+            leave_unstored(module)
 
     def embed(self, tokens: Tensor) -> Tensor:
         return self.model.get_input_embeddings()(tokens)

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from cl_core.config.text import Latent, Replay
 from cl_core.text.batch import Batch, Span
 from cl_core.text.distillation import distilled_losses
-from cl_core.text.generation import generate
+from cl_core.text.generation import generate_examples
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import Draft, StepSettings, TextMethod
@@ -157,7 +157,7 @@ class LatentReplay(TextMethod):
     def draw(self, task: str, count: int, settings: Replay, prototypes: Mapping[str, Tensor]) -> list[Draft]:
         template = self.lm.template
         shift = self.shift(self.prior(task, count, prototypes).sample())
-        written = generate(self.lm, [template.prompt(task)] * count, self.tasks[task].content, settings, shift)
+        written = generate_examples(self.lm, [template.prompt(task)] * count, self.tasks[task].content, settings, shift)
         return [
             Draft(x.text, template.parse(x.text) if x.ended or settings.keep_unended else None, task) for x in written
         ]

@@ -13,6 +13,7 @@ from cl_core.files import write_jsonl
 from cl_core.jobs.job import Job
 from cl_core.jobs.work import Work
 from cl_core.store.steps import SAMPLES
+from cl_core.store.tensors import share_unstored
 from cl_core.text.batch import Batch
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.feed import Feed, micro_batches
@@ -70,7 +71,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
         # Building a model draws random weights, which must not disturb the step that happens to ask first.
         assert self.step.parents.model, "the first task has no teacher"
         with torch.random.fork_rng(devices=[]):
-            teacher = frozen_method(self.job, self.step.parents.model)
+            teacher = frozen_method(self.job, self.step.parents.model, twin=self.method)
         teacher.lm.bf16 = self.bf16
         return teacher
 
@@ -82,7 +83,10 @@ class Lesson(Work[TrainTask, TrainFacts]):
 
     def untrained(self) -> TextMethod:
         """The method as it was before any task."""
-        return new_method(self.job, self.step).to(self.device)
+        method = new_method(self.job, self.step)
+        share_unstored(method, self.method)
+        method.lm.template.instructions = self.method.lm.template.instructions
+        return method.to(self.device)
 
     def write_samples(self, tasks: Sequence[str]) -> list[Encoded]:
         """Pseudo-samples of `tasks`, for a method that declares `samples_itself`. They are stored with the step."""
@@ -134,7 +138,9 @@ class Lesson(Work[TrainTask, TrainFacts]):
         steps = feed.steps_per_epoch
 
         def rate(epoch: int, index: int) -> float:
-            return peak * schedule(epoch * steps + index, feed.epochs * steps, settings.warmup)
+            step, total = epoch * steps + index, feed.epochs * steps
+            is_level = settings.lr_decay == "none" and step >= int(settings.warmup * total)
+            return peak if is_level else peak * schedule(step, total, settings.warmup)
 
         tokens = settings.batch_size * max(len(item.tokens) for item in feed.examples)
         method.lm.bf16 = self.bf16

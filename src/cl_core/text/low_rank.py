@@ -16,7 +16,7 @@ def add_lora(model: Any, settings: Peft) -> None:
 
     assert settings.peft_rank
     config = peft.LoraConfig(
-        task_type="CAUSAL_LM",
+        task_type="SEQ_2_SEQ_LM" if getattr(model.config, "is_encoder_decoder", False) else "CAUSAL_LM",
         r=settings.peft_rank,
         lora_alpha=settings.peft_scale * settings.peft_rank,
         lora_dropout=settings.peft_dropout,
@@ -26,6 +26,9 @@ def add_lora(model: Any, settings: Peft) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="fan_in_fan_out")
         peft.inject_adapter_in_model(config, model)
+    for parameter in model.parameters():
+        # peft gives an adapter the type of the matrix below it.
+        parameter.data = parameter.data.float() if parameter.requires_grad else parameter.data
     for module in model.modules():
         if any(not parameter.requires_grad for parameter in module.parameters(recurse=False)):
             leave_unstored(module)

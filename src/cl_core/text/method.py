@@ -9,12 +9,13 @@ from torch import Tensor, nn
 
 from cl_core.config.text import Replay
 from cl_core.errors import UserError
-from cl_core.files import read_json
+from cl_core.files import read_json, read_note
 from cl_core.jobs.job import Job
 from cl_core.store.steps import MEMORY, Ref, build_part
 from cl_core.store.store import Store
-from cl_core.store.tensors import load_weights
+from cl_core.store.tensors import load_weights, share_unstored
 from cl_core.text.batch import Batch
+from cl_core.text.encoder_decoder import EncoderDecoder
 from cl_core.text.generation import generate
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.low_rank import add_lora
@@ -110,9 +111,17 @@ def build_method(
     step: TrainTask, backbone: Path | None, answering: Mapping[str, Any] | None = None, with_weights: bool = True
 ) -> TextMethod:
     """`answering` holds the method's settings that only evaluation reads."""
-    lm = LanguageModel(step.backbone, backbone, with_weights)
+    is_encoder_decoder = backbone and read_note(backbone / "config.json").get("is_encoder_decoder")
+    lm = (EncoderDecoder if is_encoder_decoder else LanguageModel)(step.backbone, backbone, with_weights)
+    if is_encoder_decoder and not step.context.takes_encoder_decoder:
+        raise UserError(
+            f"{backbone} is an encoder-decoder model, and this method needs a decoder-only one. Set `backbone` to "
+            "that, or choose among finetune, multi, ewc, inscl, o_lora and zero_shot."
+        )
     if step.peft:
         add_lora(lm.model, step.peft)
+    elif step.backbone.frozen_base != "stored":
+        lm.freeze_for_good()
     learner = step.learner.model_copy(update={"options": {**step.learner.options, **(answering or {})}})
     return build_part(learner, lm, step.settings | {"learner": learner.as_json()})
 
@@ -130,11 +139,12 @@ def new_method(job: ModelJob, step: TrainTask | StepSettings, answering: Mapping
 def restore(method: TextMethod, store: Store, model: Ref[TrainTask]) -> TextMethod:
     """Give a new method the state that `model` stored."""
     facts = store.facts(model)
-    if store.step(model).peft and facts.get("backbone") != method.lm.revision:
+    if store.step(model).leaves_backbone_out and facts.get("backbone") != method.lm.revision:
         raise UserError(
             f"the adapters in {store.folder(model)} were trained on {facts.get('backbone')}, and the backbone is now "
             f"{method.lm.revision}. Put that commit's files in its folder, or redo the step."
         )
+    method.lm.template.instructions = dict(facts.get("instructions", {}))
     method.memory = read_json(store.file(model, MEMORY))
     for task, shape in facts["tasks"].items():
         method.tasks[task] = TaskShape(**shape)
@@ -143,9 +153,13 @@ def restore(method: TextMethod, store: Store, model: Ref[TrainTask]) -> TextMeth
     return method
 
 
-def frozen_method(job: ModelJob, model: Ref[TrainTask], answering: Mapping[str, Any] | None = None) -> TextMethod:
-    """A parent's model, frozen."""
+def frozen_method(
+    job: ModelJob, model: Ref[TrainTask], answering: Mapping[str, Any] | None = None, twin: TextMethod | None = None
+) -> TextMethod:
+    """A parent's model, frozen. It shares with `twin` the pretrained weights that neither trains."""
     method = restore(new_method(job, job.store.step(model), answering), job.store, model)
+    if twin:
+        share_unstored(method, twin)
     return method.to(job.device).eval().requires_grad_(False)
 
 

@@ -9,14 +9,11 @@ from cl_core.config import text
 from cl_core.config.catalog import Download
 from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split
-from cl_core.data.models import folder_digest
-from cl_core.errors import UserError
+from cl_core.data.models import check_unchanged
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile
 from cl_core.store.steps import MEMORY, PROTOTYPES, WEIGHTS, Context, F, Facts, Frozen, Measurement, Parents, Ref, Step
 from cl_core.text.data.selection import Selection
 
-BY_CONTENT = "sha256:"
-"""Starts the name under which a model in the user's own folder enters keys."""
 GPT2_PARAMETERS = {"distilgpt2": 82e6, "gpt2": 124e6, "gpt2-medium": 355e6, "gpt2-large": 774e6, "gpt2-xl": 1558e6}
 
 
@@ -47,6 +44,7 @@ class TextDataParents(Parents):
 class TextDataFacts(Facts, total=False):
     examples: int
     sha256: dict[str, str]
+    instruction: str
 
 
 class PrepareText(Step[TextDataFacts]):
@@ -66,6 +64,8 @@ class PrepareText(Step[TextDataFacts]):
     selection: Selection | None = None
     split: Split | None = None
     limit: int | None = None
+    benchmark: Split | None = None
+    """For a task that keeps upstream's splits whole, the split that its study scores."""
 
 
 class ModelContext(Context):
@@ -76,6 +76,7 @@ class ModelContext(Context):
     copies: int = 1
     """How many times the backbone's size a checkpoint is."""
     effort: float = 1
+    takes_encoder_decoder: bool = True
 
 
 class ModelStep(Step[F]):
@@ -85,9 +86,7 @@ class ModelStep(Step[F]):
     seed: int
 
     def check_inputs(self) -> None:
-        folder, name = self.context.backbone, self.context.backbone_name
-        if folder and name.startswith(BY_CONTENT) and name != BY_CONTENT + folder_digest(Path(folder)):
-            raise UserError(f"the model in {folder} has changed since this run was planned. Run the command again.")
+        check_unchanged(self.context.backbone, self.context.backbone_name)
 
     def noted(self) -> dict[str, Any]:
         return super().noted() | {"backbone_folder": self.context.backbone}
@@ -132,6 +131,7 @@ class TrainFacts(ReplayFacts, total=False):
     """The id and commit of a downloaded one."""
     is_backbone_checked: bool
     latent: dict[str, float]
+    instructions: dict[str, str]
 
 
 class TrainParents(Parents):
@@ -165,12 +165,19 @@ class TrainTask(ModelStep[TrainFacts]):
     rehearsal: text.Rehearsal | None = None
     distillation: text.Distillation | None = None
     replay: text.Replay | None = None
+    chat_template: str | None = None
     corrected: list[str] | None = None
     """What release 0.2.0 did wrongly with this backbone, which keeps its steps from being used."""
 
+    @property
+    def leaves_backbone_out(self) -> bool:
+        is_untrained = self.learner.label == "ZeroShot" and self.backbone.backbone != text.SCRATCH
+        return bool(self.peft) or self.backbone.frozen_base != "stored" or is_untrained
+
     def disk_bytes(self) -> float:
         # For GPT-2, each unit of rank adds 0.12% of its weights.
-        return self.backbone_bytes() * (0.0012 * (self.peft.peft_rank or 0) if self.peft else self.context.copies)
+        rank = (self.peft and self.peft.peft_rank) or 8
+        return self.backbone_bytes() * (0.0012 * rank if self.leaves_backbone_out else self.context.copies)
 
     def backbone_bytes(self) -> float:
         backbone, folder = self.backbone, self.context.backbone

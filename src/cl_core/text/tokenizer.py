@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -14,6 +15,7 @@ from cl_core.errors import UserError
 
 VOCABULARY_SIZE = 2048
 CAPITALISED_WORDS = 80
+TEMPLATE_DATE = date(2025, 1, 1)
 
 
 class Tokenizer(Protocol):
@@ -27,10 +29,16 @@ class Tokenizer(Protocol):
 
     def decode(self, tokens: Sequence[int]) -> str: ...
 
+    def chat(self, messages: list[dict[str, str]]) -> str:
+        raise UserError("only a pretrained tokenizer has a chat template. Set `chat: false`.")
+
+    def is_special(self, token: int) -> bool:
+        return token == self.end
+
     def save(self, folder: Path) -> None: ...
 
 
-class BuiltInTokenizer:
+class BuiltInTokenizer(Tokenizer):
     """Cuts text into as few pieces as it can. Every byte is a piece, so any text comes back unchanged."""
 
     start = end = VOCABULARY_SIZE - 1
@@ -80,7 +88,7 @@ def _pieces() -> list[str]:
     return list(dict.fromkeys(pieces))[: VOCABULARY_SIZE - 1]
 
 
-class PretrainedTokenizer:
+class PretrainedTokenizer(Tokenizer):
     def __init__(self, folder: Path) -> None:
         from transformers import AutoTokenizer
 
@@ -105,6 +113,20 @@ class PretrainedTokenizer:
 
     def encode_template(self, text: str) -> list[int]:
         return list(self._tokenizer(text, add_special_tokens=False, split_special_tokens=False)["input_ids"])
+
+    def chat(self, messages: list[dict[str, str]]) -> str:
+        if not self._tokenizer.chat_template:
+            raise UserError("this backbone has no chat template. Choose a chat model, or set `chat: false`.")
+        try:
+            # Some templates print today's date, which must not change a result.
+            return str(
+                self._tokenizer.apply_chat_template(messages, tokenize=False, strftime_now=TEMPLATE_DATE.strftime)
+            )
+        except Exception as error:  # A template may raise anything.
+            raise UserError(f"the chat template refuses these turns ({error!s:.200}). Check `system_prompt`.") from None
+
+    def is_special(self, token: int) -> bool:
+        return token in self._tokenizer.added_tokens_decoder and bool(self.decode([token]).strip())
 
     def special_in(self, text: str) -> list[int]:
         return sorted(set(self.encode_template(text)) - set(self.encode([text])[0]))

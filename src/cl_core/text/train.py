@@ -22,6 +22,8 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
         restore(method, job.store, parents.model).to(job.device)
     examples = []
     for task in step.task:
+        if instruction := job.store.facts(parents.data[task]).get("instruction"):
+            method.lm.template.instructions[task] = instruction
         encoded = method.lm.template.encode(task, training_pairs(job.store.folder(parents.data[task])))
         if cut := sum(item.cut for item in encoded):
             job.warn(
@@ -39,6 +41,9 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
     write_json(job.out / MEMORY, method.memory)
     job.facts["tasks"] = {task: asdict(shape) for task, shape in method.tasks.items()}
     job.facts["parameters"] = sum(parameter.numel() for parameter in method.parameters())
+    job.facts.setdefault("step_mode", "recorded" if job.records else "eager")
+    if method.lm.template.instructions:
+        job.facts["instructions"] = method.lm.template.instructions
     if method.lm.revision:
         job.facts["backbone"] = method.lm.revision
     if method.lm.is_pretrained:

@@ -97,4 +97,4 @@ def _show_in_tensorboard(job: Host, stage: str, position: Position) -> None:
 
 def set_learning_rate(optimiser: torch.optim.Optimizer, lr: float) -> None:
     for group in optimiser.param_groups:
-        group["lr"] = lr
+        group["lr"] = lr * group.get("lr_share", 1)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from cl_core.vision.fitting import Fitting
 from cl_core.vision.networks import cosines
 from cl_core.vision.objective import Objective
 
@@ -19,6 +20,10 @@ class Classifier:
     def fit(self, features: Tensor, counts: list[int], prototypes: Tensor) -> State:
         """For a classifier that declares `fitted`. `features` are the current task's, class by class."""
         raise NotImplementedError
+
+    def learn(self, fitting: Fitting) -> State:
+        """Override this in place of `fit` for covariances, the head, or the state after the previous task."""
+        return self.fit(fitting.features, fitting.counts, fitting.statistics["means"])
 
     def prepare(self, state: State) -> State:
         """What `scores` reads. Work that does not depend on the images goes here, and is exported with the model."""

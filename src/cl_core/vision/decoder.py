@@ -13,6 +13,7 @@ from cl_core.store.steps import PROTOTYPES, Facts
 from cl_core.store.tensors import load_tensors, load_weights
 from cl_core.train.optimise import Terms
 from cl_core.train.seeding import seed_torch
+from cl_core.vision import layer_moments
 from cl_core.vision.augment import normalise
 from cl_core.vision.inversion import Inversion, Probe, invert, save_grid
 from cl_core.vision.networks import cosines, encode, place
@@ -91,7 +92,13 @@ def train_decoder(job: Job[TrainDecoder, DecoderFacts]) -> None:
         return {"loss": batch_norm + settings.alpha * prototype, "batch_norm": batch_norm, "prototype": prototype}
 
     steps = settings.decoder_steps or settings.decoder_epochs * math.ceil(old_images / settings.decoder_batch_size)
-    plan = Inversion(steps, settings.decoder_batch_size, settings.decoder_lr, settings.decoder_precision)
+    plan = Inversion(
+        steps,
+        settings.decoder_batch_size,
+        settings.decoder_lr,
+        settings.decoder_precision,
+        stored.get(layer_moments.NAME),
+    )
     invert(job, old, decoder, plan, loss)
 
     seed_torch(*job.step.stream, "decoder check")

@@ -54,6 +54,12 @@ class Feed:
         images, labels = self._block(number)[offset]
         yield Update({"images": images, "labels": labels}, is_rare=len(labels) != self.batch_size)
 
+    def draw_with(self, also: Callable[[int, Tensor], dict[str, Tensor]], moment: Moment) -> Iterator[Update]:
+        [update], batches = self.draw(moment), self.order(moment.epoch)
+        more = also(moment.epoch * sum(map(len, batches)) + moment.index * self.batch_size, batches[moment.index])
+        is_rare = update.is_rare or any(len(x) != self.batch_size for x in more.values())
+        yield Update({**update.tensors, **more}, variant=tuple(more), is_rare=is_rare)
+
     def _batches(self, number: int) -> list[Tensor]:
         steps = range(number * self.block_size, min(self.steps, (number + 1) * self.block_size))
         return [self.order(step // self.steps_per_epoch)[step % self.steps_per_epoch] for step in steps]

@@ -77,6 +77,10 @@ class Images:
     def augmented_in_order(self, batch_size: int, size: int, settings: Augmentation) -> Iterator[Tensor]:
         return (self.augmented(indices, size, settings) for indices in torch.arange(len(self)).split(batch_size))
 
+    def joined_with(self, pixels: Tensor, labels: Tensor) -> "Images":
+        """These images, followed by some that are on the device already, such as a buffer's."""
+        return _Joined(self, pixels, labels)
+
     def _room_for(self, indices: Tensor) -> Tensor:
         shape = np.load(self.files[0], mmap_mode="r").shape[1:]
         return torch.empty(len(indices), *shape, dtype=torch.uint8, pin_memory=self.device != "cpu")
@@ -91,3 +95,25 @@ class Images:
 
     def _on_device(self, pixels: Tensor) -> Tensor:
         return pixels.to(self.device, non_blocking=True).permute(0, 3, 1, 2)
+
+
+class _Joined(Images):
+    def __init__(self, first: Images, pixels: Tensor, labels: Tensor) -> None:
+        self.first, self.pixels, self.device = first, pixels, first.device
+        self.labels = torch.cat([first.labels, labels])
+        self.aspects = None if first.aspects is None else torch.cat([first.aspects, torch.ones_like(labels)])
+
+    def __getitem__(self, indices: Tensor) -> Tensor:
+        return self._merged(indices, self.first[indices[indices < len(self.first)]])
+
+    def ask_for(self, indices: Tensor, reader: Executor) -> Callable[[], Tensor]:
+        wait = self.first.ask_for(indices[indices < len(self.first)], reader)
+        return lambda: self._merged(indices, wait())
+
+    def to_augment(self, settings: Augmentation) -> Images:
+        return _Joined(self.first.to_augment(settings), self.pixels, self.labels[len(self.first) :])
+
+    def _merged(self, indices: Tensor, own: Tensor) -> Tensor:
+        is_own, merged = indices < len(self.first), own.new_empty(len(indices), *own.shape[1:])
+        merged[is_own], merged[~is_own] = own, self.pixels[indices[~is_own] - len(self.first)]
+        return merged

@@ -18,6 +18,7 @@ from cl_core.train.optimise import Terms
 from cl_core.train.precision import autocast, speed_up, uses_bf16
 from cl_core.train.stage import Pace, Stage, Update, train
 from cl_core.vision.augment import denormalise
+from cl_core.vision.layer_moments import with_moments
 from cl_core.vision.networks import batch_norms, relative_pixels
 from cl_core.vision.objective import Objective
 
@@ -33,6 +34,8 @@ class Inversion:
     batch_size: int
     lr: float
     precision: str
+    layer_moments: Tensor | None = None
+    """They stand in for the statistics of an encoder without BatchNorm."""
 
 
 class ChannelMoments(torch.autograd.Function):
@@ -61,8 +64,19 @@ def batch_norm_divergence(layer: nn.BatchNorm2d, inputs: Tensor) -> Tensor:
         variance, mean = torch.var_mean(inputs.float(), dim=(0, 2, 3), correction=0)
     else:
         mean, variance = ChannelMoments.apply(inputs)
-    variance, running = variance + 1e-8, layer.running_var + 1e-8
-    return ((variance / running).log() + (running + (layer.running_mean - mean).square()) / variance - 1).mean() / 2
+    return _divergence(layer.running_mean, layer.running_var, mean, variance)
+
+
+def _divergence(stored_mean: Tensor, stored_variance: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+    variance, stored = variance + 1e-8, stored_variance + 1e-8
+    return ((variance / stored).log() + (stored + (stored_mean - mean).square()) / variance - 1).mean() / 2
+
+
+def probed_by_layers(encoder: nn.Module, stored: Tensor, images: Tensor, bf16: bool = False) -> tuple[Tensor, Tensor]:
+    with autocast(images, bf16):
+        features, moments = with_moments(encoder, images)
+    pairs = zip(stored.split([x.shape[1] for x in moments], dim=1), moments, strict=True)
+    return features.to(images.dtype), torch.stack([_divergence(*real, *made) for real, made in pairs])
 
 
 def probed(encoder: nn.Module, images: Tensor, bf16: bool = False) -> tuple[Tensor, Tensor]:
@@ -94,12 +108,14 @@ def invert(
     """
     bf16, layers = uses_bf16(job, plan.precision), maker.get_submodule("layers")
     speed_up(layers, job.device, bf16)
+    moments = plan.layer_moments
+    probe = partial(probed, old.encoder) if moments is None else partial(probed_by_layers, old.encoder, moments)
     points = next(count for count in range(20, 0, -1) if plan.steps % count == 0)
     stage = Stage(
         "invert",
         nn.ModuleList([maker, *helpers]),
         lambda moment: [Update()],
-        lambda update: [loss(partial(probed, old.encoder, bf16=bf16))],
+        lambda update: [loss(partial(probe, bf16=bf16))],
         torch.optim.Adam(maker.parameters(), plan.lr, foreach=True),
         Pace(points, plan.steps // points),
         compiling_saves=SECONDS_SAVED_PER_PIXEL * plan.batch_size * relative_pixels(old.network),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,7 +24,10 @@ from cl_core.vision.networks import encode, pass_size, relative_pixels
 from cl_core.vision.objective import Objective, folded_network
 from cl_core.vision.steps import EncoderFacts, TrainEncoder
 
-Loss = Callable[["Lesson", Tensor, Tensor], Terms]
+Loss = Callable[..., Terms]
+"""Of the lesson, images and labels."""
+Extra = Callable[[int, Tensor], dict[str, Tensor]]
+"""From the number of images that earlier steps saw and this step's indices, to further arguments of the loss."""
 SECONDS_SAVED_PER_PIXEL = 8e-9
 """By compiling, for ResNet-18 on an H100: 1.1 ms in a step of 128 images of side 32."""
 
@@ -79,11 +83,12 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
     def one_epoch(self, stage: str) -> Iterator[tuple[Tensor, Tensor]]:
         """Shuffled and augmented batches, for work outside the loop."""
         self.seed(stage)
-        return map(self._batch, self._shuffled(stage, 0))
+        return map(self._batch, self.batches(stage, 0))
 
-    def _shuffled(self, stage: str, epoch: int) -> list[Tensor]:
-        stream = self.stream("batches", stage, epoch)
-        return split_batches(torch.from_numpy(stream.permutation(len(self.images))), self.settings.batch_size)
+    def batches(self, stage: str, epoch: int, count: int | None = None) -> list[Tensor]:
+        """The indices of each step's images."""
+        order = self.stream("batches", stage, epoch).permutation(count or len(self.images))
+        return split_batches(torch.from_numpy(order), self.settings.batch_size)
 
     def _batch(self, indices: Tensor) -> tuple[Tensor, Tensor]:
         network = self.objective.network
@@ -106,19 +111,23 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         schedule: Schedule | None = None,
         helpers: nn.Module | None = None,
         frozen_statistics: bool = False,
+        images: Images | None = None,
+        also: Extra | None = None,
     ) -> None:
         """Train every parameter that requires a gradient, and those of `helpers`, which are dropped afterwards."""
         schedule = schedule or self.schedule
         trained = nn.ModuleList([self.objective, *([helpers] if helpers else [])]).train(not frozen_statistics)
         optimiser = self._optimiser([x for x in trained.parameters() if x.requires_grad], schedule)
         network, stream = self.objective.network, (*self.step.stream, stage)
-        feed = Feed(self.images, network, self.augmentation, partial(self._shuffled, stage), schedule.epochs, stream)
-        rates = partial(learning_rate, schedule, self.settings.lr_decay)
+        images = images or self.images
+        order = partial(self.batches, stage, count=len(images))
+        feed = Feed(images, network, self.augmentation, order, schedule.epochs, stream)
+        rates = partial(learning_rate, schedule, self.settings.lr_decay, drop=self.settings.lr_drop)
         self.train(
             Stage(
                 stage,
                 trained,
-                feed.draw,
+                partial(feed.draw_with, also) if also else feed.draw,
                 partial(self._losses, loss),
                 optimiser,
                 Pace(schedule.epochs, feed.steps_per_epoch, lambda epoch, index: rates(epoch)),
@@ -127,18 +136,28 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         )
 
     def _losses(self, loss: Loss, update: Update) -> Iterator[Terms]:
-        images, labels = update.tensors["images"], update.tensors["labels"]
+        tensors = dict(update.tensors)
         # BatchNorm needs two images.
-        if (count := min(self.settings.micro_batches, len(labels) // 2)) < 2:
-            yield loss(self, images, labels)
-            return
-        for part, own in zip(images.tensor_split(count), labels.tensor_split(count), strict=True):
-            yield {name: term * (len(own) / len(labels)) for name, term in loss(self, part, own).items()}
+        count = max(1, min(self.settings.micro_batches, *(len(x) // 2 for x in tensors.values())))
+        for number in range(count):
+            own = {name: x.tensor_split(count)[number] if count > 1 else x for name, x in tensors.items()}
+            share = len(own["labels"]) / len(tensors["labels"])
+            terms = loss(self, own.pop("images"), own.pop("labels"), **own)
+            yield {name: term * share for name, term in terms.items()} if count > 1 else terms
 
     def _optimiser(self, parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
+        groups: list[dict[str, Any]] = [{"params": parameters}]
+        if (share := self.settings.encoder_lr_share) != 1:
+            slow = set(self.objective.encoder.parameters())
+            groups = [
+                {"params": [x for x in parameters if x in slow], "lr_share": share},
+                {"params": [x for x in parameters if x not in slow]},
+            ]
         if self.settings.optimiser == "adam":
-            return torch.optim.Adam(parameters, weight_decay=schedule.weight_decay, foreach=True)
-        return torch.optim.SGD(parameters, momentum=0.9, weight_decay=schedule.weight_decay, foreach=True)
+            return torch.optim.Adam(groups, weight_decay=schedule.weight_decay, foreach=True)
+        return torch.optim.SGD(
+            groups, momentum=self.settings.momentum, weight_decay=schedule.weight_decay, foreach=True
+        )
 
 
 def split_batches(indices: Tensor, size: int) -> list[Tensor]:
@@ -149,11 +168,11 @@ def split_batches(indices: Tensor, size: int) -> list[Tensor]:
     return batches
 
 
-def learning_rate(schedule: Schedule, decay: str, epoch: int) -> float:
+def learning_rate(schedule: Schedule, decay: str, epoch: int, drop: float = 0.1) -> float:
     if decay == "cosine":
         return schedule.lr * (1 + math.cos(math.pi * epoch / schedule.epochs)) / 2
     drops = sum(epoch >= max(1, round(share * schedule.epochs)) for share in schedule.milestones)
-    return schedule.lr * 0.1**drops
+    return schedule.lr * drop**drops
 
 
 def _first_schedule(first: FirstSchedule | None) -> Schedule:

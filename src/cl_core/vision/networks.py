@@ -1,21 +1,20 @@
 """Encoders, and the head that grows with each task."""
 
-import re
+import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
 import torch
-import torchvision
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.models.resnet import BasicBlock
 
 from cl_core.config.vision import Network
-from cl_core.errors import UserError, unknown
+from cl_core.errors import UserError
+from cl_core.vision import libraries
 
 M = TypeVar("M", bound=nn.Module)
-PRETRAINED_WEIGHTS = "model.safetensors"
 BATCH_SIZE = 64
 GPU_PIXELS_PER_PASS = 1 << 20
 
@@ -23,29 +22,14 @@ GPU_PIXELS_PER_PASS = 1 << 20
 def build_encoder(settings: Network, pretrained: Path | None = None) -> nn.Module:
     """A network from images to one feature vector each. `pretrained` is where it finds its published weights."""
     library, _, name = settings.encoder.partition(":")
-    if library == "torchvision":
-        return _torchvision_encoder(name, pretrained)
-    if library == "timm":
-        return _timm_encoder(name, pretrained)
-    return _resnet18(settings.width, settings.stem_pool)
-
-
-def published_weights(encoder: str) -> tuple[str, dict[str, tuple[float, ...]]]:
-    """The URL of a torchvision model's weights or the Hub id of a timm model's, and the normalisation they expect."""
-    library, _, name = encoder.partition(":")
-    if library == "torchvision":
-        _check_torchvision_name(name)
-        weights = torchvision.models.get_model_weights(name).DEFAULT
-        return str(weights.url), {key: tuple(getattr(weights.transforms(), key)) for key in ("mean", "std")}
-    import timm
-
-    try:
-        source = timm.models.get_pretrained_cfg(name, allow_unregistered=False)
-    except RuntimeError:
-        raise UserError(unknown("timm model", name, timm.list_models(pretrained=True))) from None
-    if source is None or not source.hf_hub_id:
-        raise UserError(f"timm publishes no weights for {name}. Choose another encoder, or set `pretrained: false`.")
-    return str(source.hf_hub_id), {key: tuple(map(float, getattr(source, key))) for key in ("mean", "std")}
+    published = json.loads(settings.published or "{}")
+    if library == "resnet18":
+        return _resnet18(settings.width, settings.stem_pool, settings.pooled_stages)
+    if library == "hf":
+        encoder: nn.Module = libraries.TransformersEncoder(published["architecture"], pretrained)
+    else:
+        encoder = (libraries.timm_encoder if library == "timm" else libraries.torchvision_encoder)(name, pretrained)
+    return libraries.Resized(encoder, **published["resizing"]) if "resizing" in published else encoder
 
 
 class GlobalMean(nn.Module):
@@ -55,7 +39,23 @@ class GlobalMean(nn.Module):
         return F.avg_pool2d(maps, maps.shape[2:]).flatten(1)
 
 
-def _resnet18(width: int, stem_pool: bool) -> nn.Module:
+class StageMeans(nn.Module):
+    """Joins the mean maps of the last stages of a ResNet-18, each of which has two blocks."""
+
+    def __init__(self, layers: list[nn.Module], stages: int) -> None:
+        super().__init__()
+        first = len(layers) - 2 * stages
+        self.trunk, self.mean = nn.Sequential(*layers[:first]), GlobalMean()
+        self.stages = nn.ModuleList(nn.Sequential(*layers[at : at + 2]) for at in range(first, len(layers), 2))
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps, means = self.trunk(images), []
+        for stage in self.stages:
+            means.append(self.mean(maps := stage(maps)))
+        return torch.cat(means, dim=1)
+
+
+def _resnet18(width: int, stem_pool: bool, pooled_stages: int) -> nn.Module:
     """ResNet-18 with the 3x3 stem that the field uses for small images."""
     layers: list[nn.Module] = [nn.Conv2d(3, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
     if stem_pool:
@@ -64,42 +64,11 @@ def _resnet18(width: int, stem_pool: bool) -> nn.Module:
     for channels in (2 * width, 4 * width, 8 * width):
         shortcut = nn.Sequential(nn.Conv2d(channels // 2, channels, 1, 2, bias=False), nn.BatchNorm2d(channels))
         layers += [BasicBlock(channels // 2, channels, 2, shortcut), BasicBlock(channels, channels)]
-    encoder = nn.Sequential(*layers, GlobalMean())
+    encoder = nn.Sequential(*layers, GlobalMean()) if pooled_stages == 1 else StageMeans(layers, pooled_stages)
     for module in encoder.modules():
         if isinstance(module, nn.Conv2d):
             nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
     return encoder
-
-
-def _check_torchvision_name(name: str) -> None:
-    names = torchvision.models.list_models(torchvision.models)
-    if name not in names:
-        raise UserError(unknown("torchvision model", name, names))
-
-
-def _torchvision_encoder(name: str, pretrained: Path | None) -> nn.Module:
-    _check_torchvision_name(name)
-    model: nn.Module = torchvision.models.get_model(name)
-    if pretrained:
-        # DenseNet's weights were published when a layer could be called norm.1.
-        state = torch.load(pretrained, weights_only=True)
-        model.load_state_dict(
-            {re.sub(r"(denselayer\d+\.[a-z]+)\.([12]\.)", r"\1\2", key): x for key, x in state.items()}
-        )
-    last = [path for path, module in model.named_modules() if isinstance(module, nn.Linear)]
-    if not last or hasattr(model, "aux_logits"):
-        raise UserError(f"torchvision's {name} does not end in one linear layer. Choose another encoder.")
-    model.set_submodule(last[-1], nn.Identity())
-    return model
-
-
-def _timm_encoder(name: str, pretrained: Path | None) -> nn.Module:
-    import timm
-
-    if not timm.is_model(name):
-        raise UserError(unknown("timm model", name, timm.list_models()))
-    overlay = {"file": str(pretrained / PRETRAINED_WEIGHTS)} if pretrained else None
-    return timm.create_model(name, pretrained=bool(pretrained), pretrained_cfg_overlay=overlay, num_classes=0)
 
 
 @torch.no_grad()
@@ -127,13 +96,13 @@ def encode(encoder: nn.Module, batches: Iterable[Tensor]) -> Tensor:
 
 def pass_size(network: Network, device: str) -> int:
     """Images per pass, where no gradient is needed."""
-    return BATCH_SIZE if device == "cpu" else max(BATCH_SIZE, GPU_PIXELS_PER_PASS // network.image_size**2)
+    return BATCH_SIZE if device == "cpu" else max(BATCH_SIZE, GPU_PIXELS_PER_PASS // network.encoded_size**2)
 
 
 def relative_pixels(network: Network) -> float:
     """The side squared of an image that would cost the papers' CIFAR network as much, roughly."""
     is_pooled = network.stem_pool or network.encoder != "resnet18"
-    return network.image_size**2 * network.width / 64 / (4 if is_pooled else 1)
+    return network.encoded_size**2 * network.width / 64 / (4 if is_pooled else 1)
 
 
 def cosines(features: Tensor, directions: Tensor) -> Tensor:

@@ -8,10 +8,11 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Network
 from cl_core.jobs.job import AnyJob
-from cl_core.store.steps import Ref, build_part
+from cl_core.store.steps import BUFFER, WEIGHTS, Ref, build_part
 from cl_core.store.store import Store
-from cl_core.store.tensors import load_weights
+from cl_core.store.tensors import load_tensors, restore_state, state_of
 from cl_core.train.optimise import Terms
+from cl_core.vision.buffer import Buffer
 from cl_core.vision.folding import fold_batch_norms
 from cl_core.vision.networks import Head, build_encoder, feature_size, place
 from cl_core.vision.steps import TrainEncoder
@@ -25,6 +26,8 @@ class Objective(nn.Module):
 
     rows_per_class = 1
     contrasts_all_classes = False
+    buffer: Buffer
+    """For an objective that `uses` it. It is there from the first `add_task` on."""
 
     def __init__(self, network: Network, pretrained: Path | None = None) -> None:
         super().__init__()
@@ -45,6 +48,8 @@ class Objective(nn.Module):
         """Make room for a task. Loading calls this again for every learned task, before it restores the weights."""
         self.task_sizes.append(classes)
         self.head.grow(classes * self.rows_per_class)
+        if isinstance(getattr(self, "buffer", None), Buffer):
+            self.buffer.add_classes(classes)
 
     def learn(self, lesson: "Lesson") -> None:
         """Override this to add work before or after the loop, or a second stage."""
@@ -63,12 +68,29 @@ class Objective(nn.Module):
         return F.cross_entropy(logits[:, self.old_classes :], labels - self.old_classes)
 
 
-def restore(step: TrainEncoder, store: Store, encoder: Ref[TrainEncoder]) -> Objective:
+def new_objective(step: TrainEncoder, pretrained: Path | None) -> Objective:
+    objective: Objective = build_part(step.objective, step.network, pretrained)
+    if step.buffer:
+        objective.buffer = Buffer(step.buffer, step.network.stored_size or step.network.image_size)
+    return objective
+
+
+def weights_of(objective: Objective) -> dict[str, Tensor]:
+    """Without the buffer's images."""
+    is_kept = isinstance(getattr(objective, "buffer", None), Buffer)
+    return {name: x for name, x in state_of(objective).items() if not (is_kept and name.startswith("buffer."))}
+
+
+def restore(step: TrainEncoder, store: Store, encoder: Ref[TrainEncoder], with_buffer: bool = False) -> Objective:
     """Build the objective that `step` names, with the weights that `encoder` stored."""
-    objective: Objective = build_part(step.objective, step.network, None)
+    objective = new_objective(step, None)
     for size in store.facts(encoder)["task_sizes"]:
         objective.add_task(size)
-    load_weights(store.folder(encoder), objective)
+    tensors = load_tensors(store.folder(encoder) / WEIGHTS)
+    if step.buffer:
+        kept = load_tensors(store.folder(encoder) / BUFFER) if with_buffer else objective.buffer.state_dict()
+        tensors |= {f"buffer.{name}": x for name, x in kept.items()}
+    restore_state(objective, tensors)
     return objective
 
 

@@ -16,14 +16,14 @@ from cl_core.files import write_json, write_text
 from cl_core.store.finished import FinishedRun
 from cl_core.store.predictor import EXPORT_FORMAT, Predictor
 from cl_core.store.steps import PROTOTYPES, Ref, build_part
-from cl_core.store.tensors import save_tensors, state_of
+from cl_core.store.tensors import save_tensors
 from cl_core.vision.augment import plain_view
 from cl_core.vision.classifiers import Classifier, State
 from cl_core.vision.data.folders import picture_of
 from cl_core.vision.data.pixels import decode, to_uint8
 from cl_core.vision.evaluate import classifier_state
 from cl_core.vision.networks import BATCH_SIZE
-from cl_core.vision.objective import Objective, folded_network, frozen_network
+from cl_core.vision.objective import Objective, folded_network, frozen_network, weights_of
 from cl_core.vision.steps import EvaluateVision
 
 
@@ -47,6 +47,7 @@ class ImagePredictor(Predictor):
         self._run, self._step = run, run.store.step(Ref[EvaluateVision](run.evaluation))
         run.import_parts(Ref(run.evaluation), self._step.parents.encoder)
         self._network, self.names = run.store.step(self._step.parents.encoder).network, self._step.classes
+        self.names = [name.partition("/")[2] for name in self.names] if self._step.domains else self.names
         self._size = self._network.stored_size or self._network.image_size
         self._pipeline = self._load().to(device)
 
@@ -67,7 +68,7 @@ class ImagePredictor(Predictor):
 
     def _export(self, folder: Path) -> None:
         store, parents = self._run.store, self._step.parents
-        save_tensors(folder / "model.safetensors", state_of(frozen_network(store, parents.encoder, "cpu")))
+        save_tensors(folder / "model.safetensors", weights_of(frozen_network(store, parents.encoder, "cpu")))
         if stored := classifier_state(store, parents, "cpu"):
             save_tensors(folder / PROTOTYPES, stored)
         description = {"format": EXPORT_FORMAT, "classes": self.names, "input_size": self._size}

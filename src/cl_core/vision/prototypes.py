@@ -14,9 +14,12 @@ from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.vision import networks
 from cl_core.vision.augment import normalise, plain_view
 from cl_core.vision.decoder import ConditionalDecoder, load_decoder
+from cl_core.vision.encoded import features_of
+from cl_core.vision.encoded import plain_features as plain_features
 from cl_core.vision.feed import batches_per_block, works_in_blocks
 from cl_core.vision.images import Images
-from cl_core.vision.networks import encode, pass_size
+from cl_core.vision.layer_moments import measure_layers
+from cl_core.vision.networks import pass_size
 from cl_core.vision.objective import Objective, folded_network
 from cl_core.vision.steps import ReencodePrototypes
 
@@ -33,7 +36,10 @@ class EncoderChange(Work[ReencodePrototypes, Facts]):
     def __init__(self, job: Job[ReencodePrototypes, Facts]) -> None:
         super().__init__(job)
         self.new = folded_network(job.store, job.step.parents.encoder, job.device)
-        self.images = Images(job.store.folder(job.step.parents.images), job.step.task, 0, job.device)
+
+    @cached_property
+    def images(self) -> Images:
+        return Images(self.job.store.folder(self.step.parents.images), self.step.task, 0, self.device)
 
     @cached_property
     def old(self) -> Objective:
@@ -84,11 +90,6 @@ class DriftEstimator:
         return stored | {"means": self.move(change, stored["means"])}
 
 
-def plain_features(objective: Objective, images: Images) -> Tensor:
-    batches = images.in_order(pass_size(objective.network, images.device))
-    return encode(objective.encoder, (plain_view(pixels, objective.network) for pixels in batches))
-
-
 def class_means(features: Tensor, counts: list[int]) -> Tensor:
     return torch.stack([part.mean(dim=0) for part in features.split(counts)])
 
@@ -108,7 +109,7 @@ def class_radius(features: Tensor, counts: list[int]) -> Tensor:
 
 def reencode_prototypes(job: Job[ReencodePrototypes, Facts]) -> None:
     change = EncoderChange(job)
-    features, counts = change.new_features, change.images.counts
+    features, counts = change.new_features, _ = features_of(job, job.step.parents, job.step.task, change.new)
     statistics = {"means": class_means(features, counts), "counts": torch.tensor(counts, device=job.device)}
     if power := job.step.covariances:
         statistics["covariances"] = class_covariances(features, counts, power)
@@ -118,4 +119,7 @@ def reencode_prototypes(job: Job[ReencodePrototypes, Facts]) -> None:
         moved = estimator.carry(change, stored)
         job.facts["shift"] = (moved["means"] - stored["means"]).norm(dim=1).tolist()
         statistics = {name: torch.cat([moved[name], new]) for name, new in statistics.items()}
+    if job.step.layer_moments:
+        batches = change.images.in_order(pass_size(change.new.network, job.device))
+        statistics |= measure_layers(change.new.encoder, (plain_view(x, change.new.network) for x in batches))
     save_tensors(job.out / PROTOTYPES, statistics)

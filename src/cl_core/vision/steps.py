@@ -1,15 +1,17 @@
 """The kinds of step of a vision run. Planning imports this, so it imports no torch."""
 
 from collections.abc import Iterator
+from dataclasses import field
 from typing import NotRequired, TypedDict
 
 from cl_core.config import vision
 from cl_core.config.catalog import Download
 from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split
+from cl_core.data.models import check_unchanged
 from cl_core.errors import UserError
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile
-from cl_core.store.steps import PROTOTYPES, WEIGHTS, Context, F, Facts, Frozen, Measurement, Parents, Ref, Step
+from cl_core.store.steps import BUFFER, PROTOTYPES, WEIGHTS, Context, F, Facts, Frozen, Measurement, Parents, Ref, Step
 from cl_core.vision.data.sources import Source
 
 RESNET18_PARAMETERS = 11.2e6
@@ -89,6 +91,7 @@ class EncoderContext(Context):
     """Where the encoder's published weights lie."""
     copies: int = 1
     """How many times the encoder's size a checkpoint is."""
+    parameters: float = RESNET18_PARAMETERS
     features: int = 0
     classes: int = 0
     """So far. Like `features`, it serves the estimate of disk space."""
@@ -110,6 +113,8 @@ class EncoderStep(Step[F]):
 
 class EncoderFacts(Facts):
     task_sizes: list[int]
+    buffered: NotRequired[dict[str, int]]
+    """For each class so far, the images that the buffer holds."""
 
 
 class EncoderParents(Parents):
@@ -125,7 +130,7 @@ class TrainEncoder(EncoderStep[EncoderFacts]):
     function = "cl_core.vision.train.train_encoder"
     facts = EncoderFacts
     trains = True
-    carries = (WEIGHTS,)
+    carries = (WEIGHTS, BUFFER)
     slow_imports = ("torch._dynamo",)
 
     parents: EncoderParents
@@ -138,13 +143,46 @@ class TrainEncoder(EncoderStep[EncoderFacts]):
     schedule: vision.Schedule | None = None
     replayed: list[str] | None = None
     """The old classes, for an objective that is handed their images too."""
+    buffer: vision.Exemplars | None = None
 
     def disk_bytes(self) -> float:
-        return 4 * RESNET18_PARAMETERS * (self.network.width / 64) ** 2 * self.context.copies
+        side = self.network.stored_size or self.network.image_size
+        kept = 3 * side**2 * self.buffer.capacity(self.context.classes) if self.buffer else 0
+        return 4 * self.context.parameters * self.context.copies + kept
+
+    def check_inputs(self) -> None:
+        check_unchanged(self.context.pretrained, self.network.encoder.removeprefix("hf:"))
 
     @classmethod
     def tasks_learned(cls, facts: EncoderFacts) -> int:
         return len(facts["task_sizes"])
+
+
+class EncodingParents(Parents):
+    encoder: Ref[TrainEncoder]
+    images: Ref[PrepareImages]
+
+
+class EncodeImages(EncoderStep[ImageFacts]):
+    """The features of a frozen encoder, in a file for each class."""
+
+    kind = "encode_images"
+    function = "cl_core.vision.encoded.encode_images"
+    facts = ImageFacts
+
+    parents: EncodingParents
+    task: list[str]
+    precision: str
+
+    def disk_bytes(self) -> float:
+        return 4 * self.context.features * self.context.images_per_class * len(self.task)
+
+    def minutes(self) -> float:
+        return self.context.resources.runtime
+
+
+Encodings = dict[str, Ref[EncodeImages]]
+"""By the first class of each."""
 
 
 class DecoderFacts(Facts):
@@ -199,6 +237,7 @@ class PrototypeParents(Parents):
     old_encoder: Ref[TrainEncoder] | None = None
     prototypes: "Ref[ReencodePrototypes] | None" = None
     decoder: Ref[TrainDecoder] | None = None
+    features: Encodings = field(default_factory=dict)
 
 
 class ReencodePrototypes(EncoderStep[Facts]):
@@ -213,6 +252,8 @@ class ReencodePrototypes(EncoderStep[Facts]):
     """The power that features are raised to first."""
     adapter: vision.Adapter | None = None
     augmentation: vision.Augmentation | None = None
+    layer_moments: bool | None = None
+    """For the decoder of an encoder that has no BatchNorm."""
 
     def disk_bytes(self) -> float:
         return 4 * self.context.classes * self.context.features**2 if self.covariances else super().disk_bytes()
@@ -235,17 +276,22 @@ class SampleFeatures(EncoderStep[Facts]):
 class ClassifierParents(Parents):
     encoder: Ref[TrainEncoder]
     prototypes: Ref[ReencodePrototypes] | None = None
+    classifier: "Ref[FitClassifier] | None" = None
     images: Ref[PrepareImages]
+    features: Encodings = field(default_factory=dict)
 
 
 class FitClassifier(EncoderStep[Facts]):
     kind = "fit_classifier"
-    function = "cl_core.vision.evaluate.fit_classifier"
+    function = "cl_core.vision.fitting.fit_classifier"
     carries = (WEIGHTS,)
 
     parents: ClassifierParents
     classifier: PartSetting
     task: list[str]
+
+    def disk_bytes(self) -> float:
+        return super().disk_bytes() + 4 * self.classifier.options.get("ranpac_features", 0) ** 2
 
 
 class EvaluationParents(Parents):
@@ -253,6 +299,7 @@ class EvaluationParents(Parents):
     prototypes: Ref[ReencodePrototypes] | None = None
     classifier: Ref[FitClassifier] | None = None
     images: Ref[PrepareImages]
+    features: Encodings = field(default_factory=dict)
 
 
 class EvaluateVision(EncoderStep[Facts]):
@@ -265,3 +312,7 @@ class EvaluateVision(EncoderStep[Facts]):
     classes: list[str]
     scored: list[str] | None = None
     """The classes whose images are there to be scored, unless that is all of them."""
+    tasks: list[list[str]] | None = None
+    """If given, it also predicts among the classes of each image's own task."""
+    domains: bool | None = None
+    """Its classes are named `domain/class`, and a prediction need not get the domain right."""

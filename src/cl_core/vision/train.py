@@ -3,27 +3,37 @@
 from pathlib import Path
 
 from cl_core.jobs.job import Job
-from cl_core.store.steps import build_part
-from cl_core.store.tensors import save_weights
+from cl_core.store.steps import BUFFER, WEIGHTS
+from cl_core.store.tensors import save_tensors
 from cl_core.train.seeding import seed_torch
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.networks import place
-from cl_core.vision.objective import Objective, restore
+from cl_core.vision.objective import Objective, new_objective, restore, weights_of
 from cl_core.vision.steps import EncoderFacts, TrainEncoder
+
+
+def save_weights(folder: Path, objective: Objective) -> None:
+    save_tensors(folder / WEIGHTS, weights_of(objective))
 
 
 def train_encoder(job: Job[TrainEncoder, EncoderFacts]) -> None:
     step = job.step
     objective: Objective
     if step.parents.encoder:
-        objective = restore(step, job.store, step.parents.encoder)
+        objective = restore(step, job.store, step.parents.encoder, with_buffer=True)
     else:
         seed_torch(step.seed, "weights")
         pretrained = step.context.pretrained
-        objective = build_part(step.objective, step.network, Path(pretrained) if pretrained else None)
+        objective = new_objective(step, Path(pretrained) if pretrained else None)
     seed_torch(*step.stream, "weights")
     objective.add_task(len(step.task))
-    place(objective, job.device).learn(Lesson(job, objective))
+    if step.task:
+        place(objective, job.device).learn(Lesson(job, objective))
+    job.facts.setdefault("step_mode", "recorded" if job.records else "eager")
     save_weights(job.out, objective)
+    if step.buffer:
+        save_tensors(job.out / BUFFER, objective.buffer.state_dict())
+        earlier = job.store.facts(step.parents.encoder)["buffered"] if step.parents.encoder else {}
+        job.facts["buffered"] = dict(zip([*earlier, *step.task], objective.buffer.counts(), strict=True))
     job.facts["parameters"] = sum(parameter.numel() for parameter in objective.parameters())
     job.facts["task_sizes"] = objective.task_sizes

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from cl_core.config.schema import Split, Task
 from cl_core.errors import UserError
@@ -25,6 +26,8 @@ def prepare_text(job: Job[PrepareText, TextDataFacts]) -> None:
     examples = examples_of(step)
     if step.selection and step.limit and len(examples) < step.limit and step.selection.labels is None:
         job.warn(f"{step.task} has only {len(examples)} {step.split} examples, not {step.limit}.")
+    if instruction := instruction_of(step):
+        job.facts["instruction"] = instruction
     write_jsonl(job.out / EXAMPLES, (example.as_json() for example in examples))
     job.facts["examples"] = len(examples)
 
@@ -52,14 +55,31 @@ def _user_split(step: PrepareText, user: UserFiles) -> list[Example]:
     return examples
 
 
+def _converted(step: PrepareText) -> Any:
+    assert step.converter and step.files is not None
+    files = {part: [Path(step.context.data, path) for path in paths] for part, paths in step.files.items()}
+    return build_part(step.converter, files)
+
+
+def instruction_of(step: PrepareText) -> str | None:
+    return _converted(step).instruction if step.benchmark else None
+
+
 def _shipped_split(step: PrepareText) -> list[Example]:
-    data = Path(step.context.data)
-    assert step.converter and step.files is not None and step.selection and step.split and step.limit
-    pools = build_part(step.converter, {part: [data / path for path in paths] for part, paths in step.files.items()})
-    examples = step.selection.finished(draw(step.selection.filtered(pools))[step.split], step.split, step.limit)
+    assert step.selection and step.split
+    pools = step.selection.filtered(_converted(step))
+    pools = _whole(pools, step.benchmark) if step.benchmark else draw(pools)
+    examples = step.selection.finished(pools[step.split], step.split, step.limit)
     if not examples:
         raise UserError(f"{step.task} has no {step.split} examples left. Choose more `labels`.")
     return examples
+
+
+def _whole(pools: Pools, scored: Split) -> Pools:
+    """Upstream's dev files equal its test files, so a study that reads validation data takes it out of training."""
+    train = shuffled(pools["train"])
+    held = train[: min(PAPER_SIZES["validation"], len(train) // 5)] if scored == "validation" else []
+    return {"train": _without(train, set(held)), "validation": held, "test": shuffled(pools["test"])}
 
 
 def draw(pools: Pools) -> Pools:

@@ -1,6 +1,7 @@
 """LAMOL (Sun et al., 2020): one model answers questions and, after a generation token, writes its own old examples."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from cl_core.config.text import Replay
 from cl_core.text.batch import Batch
-from cl_core.text.generation import generate
+from cl_core.text.generation import generate_examples
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import Draft, StepSettings, TextMethod
@@ -61,7 +62,9 @@ class LamolT(TextMethod):
 
     def draw(self, task: str, count: int, settings: Replay, prototypes: Mapping[str, Tensor]) -> list[Draft]:
         prompts = [self.lm.template.prompt(task)] * count
-        written = generate(self.lm, prompts, self.tasks[task].content, settings, start=self.starts([task] * count))
+        written = generate_examples(
+            self.lm, prompts, self.tasks[task].content, settings, start=self.starts([task] * count)
+        )
         return [Draft(item.text, self.lm.template.parse(item.text) if item.ended else None, task) for item in written]
 
 
@@ -75,8 +78,13 @@ class LamolG(LamolT):
         template = self.lm.template
         prompts = {name: template.prompt(name) for name in self.tasks}
         longest = max(len(prompts[name]) + shape.content for name, shape in self.tasks.items())
-        written = generate(self.lm, [prompts[task][:1]] * count, longest, settings, start=self.starts([task] * count))
-        openings = {template.tokenizer.decode(tokens[1:]): name for name, tokens in prompts.items()}
+        # In a chat, all prompts start with the same system turn, which the model need not write.
+        shared = takewhile(lambda tokens: len(set(tokens)) == 1, zip(*prompts.values(), strict=False))
+        given = len(list(shared)) if template.settings.chat else 1
+        written = generate_examples(
+            self.lm, [prompts[task][:given]] * count, longest, settings, start=self.starts([task] * count)
+        )
+        openings = {template.tokenizer.decode(tokens[given:]): name for name, tokens in prompts.items()}
         drafts = []
         for item in written:
             opening = max((text for text in openings if item.text.startswith(text)), key=len, default=None)

@@ -50,9 +50,7 @@ class Pcll(LatentReplay):
         answers = generate(
             self.lm, [x.tokens for x in template.questions(task, inputs, shape.answer_room)], shape.answer_room
         )
-        texts = [
-            f"{text}{template.settings.question}{answer.text}" for text, answer in zip(inputs, answers, strict=True)
-        ]
+        texts = [f"{text}{template.separator}{answer.text}" for text, answer in zip(inputs, answers, strict=True)]
         return [
             Draft(text, template.parse(text) if first.ended and second.ended else None, task)
             for text, first, second in zip(texts, written, answers, strict=True)

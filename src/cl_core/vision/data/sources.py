@@ -36,8 +36,13 @@ class Source:
     label: str | None = None
     classes: list[str] | None = None
     pixel_range: tuple[float, float] | None = None
+    domains: "dict[str, Source] | None" = None
 
     def pictures(self, note: Note = lambda message: None) -> Iterator[Picture]:
+        if self.domains:
+            return (
+                replace(x, label=f"{name}/{x.label}") for name, own in self.domains.items() for x in own.pictures(note)
+            )
         path, wanted = Path(self.path), {unicodedata.normalize("NFC", name) for name in self.classes or ()}
         readers: dict[str, Callable[[], Iterator[Picture]]] = {
             "folder": lambda: folder_pictures(path, wanted or None, note),
@@ -58,6 +63,9 @@ def _stretched(picture: Picture, pixel_range: tuple[float, float]) -> np.ndarray
 
 
 def user_sources(dataset: Dataset, data_folder: Path) -> dict[Split, Source]:
+    if dataset.domains:
+        return _domain_sources(dataset, dataset.domains, data_folder)
+
     def source(path: Path) -> Source:
         if not path.exists():
             raise UserError(f"{path} does not exist. Relative paths start at the working directory.")
@@ -75,6 +83,20 @@ def user_sources(dataset: Dataset, data_folder: Path) -> dict[Split, Source]:
             return {split: replace(whole, part=part) for split, part in parts.items()}
         paths |= split_folders(dataset.path) if whole.reader == "folder" else {"train": dataset.path}
     return {split: source(path) for split, path in paths.items() if path}
+
+
+def _domain_sources(dataset: Dataset, domains: dict[str, Path], data_folder: Path) -> dict[Split, Source]:
+    """Each class of each domain is a class of its own, named `domain/class`."""
+    alone = {name: dataset.model_copy(update={"domains": None, "path": path}) for name, path in domains.items()}
+    found = {name: user_sources(own, data_folder) for name, own in alone.items()}
+    (first, splits), *_ = found.items()
+    for name in (name for name in found if found[name].keys() != splits.keys()):
+        raise UserError(
+            f"the domain {first} has the splits {', '.join(splits)}, and {name} has {', '.join(found[name])}. "
+            "Give all domains the same ones."
+        )
+    shown = ", ".join(map(str, domains.values()))
+    return {split: Source("domains", shown, domains={name: found[name][split] for name in found}) for split in splits}
 
 
 def scan(source: Source, cache_folder: Path, note: Note = lambda message: None) -> Scan:

@@ -1,0 +1,52 @@
+# A small real run of each track of config/tracks.yaml. docs/results.md has the figures.
+#   bin/snakemake --cores 2 all_tables --configfile benchmarks/tracks.yaml
+run: [small_exemplars, small_pretrained, small_chat, small_t5, frozen_cifar100]
+
+datasets:
+  cifar100_25: {path: results/data/cifar100-25}
+
+tasks:
+  clinc4:
+    base: clinc
+    labels: [alarm, timer, weather, recipe]
+    instruction: "Name the intent: alarm, timer, weather or recipe."
+  banking4:
+    base: banking
+    labels: [card_arrival, change_pin, exchange_rate, request_refund]
+    instruction: "Name the intent: card arrival, change pin, exchange rate or request refund."
+
+studies:
+  small_exemplars:
+    <<: &images {dataset: cifar100_25, orders: {cold5: cold5}, task_aware: true}
+    recipe: resnet_tiny
+    settings: {train_per_class: 200, epochs: 12}
+    methods: [finetune, er, der_pp, icarl]
+
+  small_pretrained:
+    <<: *images
+    recipe: pretrained_small
+    settings: {train_per_class: 60, eval_per_class: 30}
+    methods: [finetune, simplecil, ranpac, slca, ldc, pdr, pdr_plus]
+
+  small_chat:
+    recipe: chat_small
+    settings: {train_examples: 32, eval_examples: 32}
+    fwt: false
+    methods: [zero_shot, finetune, lamol_t]
+    orders: {two: [clinc4, banking4]}
+
+  small_t5:
+    recipe: t5_large
+    settings:
+      {backbone: google/flan-t5-small, precision: fp32, train_examples: 160, eval_examples: 100, batch_size: 8,
+       max_input_words: 50}
+    fwt: false
+    methods: [zero_shot, finetune, o_lora]
+    orders: {three: [agnews, amazon, SST-2]}
+
+  frozen_cifar100:
+    recipe: pretrained_small
+    dataset: cifar100
+    settings: {image_size: 96, precision: bf16, ranpac_features: 5000}
+    orders: {cold10: cold10_1993}
+    methods: [simplecil, ranpac]

@@ -1,0 +1,50 @@
+"""The features of unaugmented images: from the encoder, or as an `encode_images` step stored them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cl_core.jobs.job import AnyJob, Job
+from cl_core.train.precision import speed_up, uses_bf16
+from cl_core.vision.augment import plain_view
+from cl_core.vision.images import Images
+from cl_core.vision.networks import encode, pass_size
+from cl_core.vision.objective import Objective, folded_network
+from cl_core.vision.steps import ClassifierParents, EncodeImages, EvaluationParents, ImageFacts, PrototypeParents
+
+
+def plain_features(objective: Objective, images: Images) -> Tensor:
+    batches = images.in_order(pass_size(objective.network, images.device))
+    return encode(objective.encoder, (plain_view(pixels, objective.network) for pixels in batches))
+
+
+def encode_images(job: Job[EncodeImages, ImageFacts]) -> None:
+    step, objective = job.step, folded_network(job.store, job.step.parents.encoder, job.device)
+    speed_up(objective.encoder, job.device, uses_bf16(job, step.precision))
+    job.facts["classes"] = {}
+    for number, name in enumerate(step.task):
+        features = plain_features(objective, Images(job.store.folder(step.parents.images), [name], 0, job.device))
+        np.save(job.out / f"{number}.npy", features.cpu().numpy())
+        job.facts["classes"][name] = {"file": f"{number}.npy", "count": len(features)}
+        job.progress("class", number + 1, len(step.task))
+
+
+def features_of(
+    job: AnyJob,
+    parents: PrototypeParents | ClassifierParents | EvaluationParents,
+    classes: Sequence[str],
+    by: Objective,
+) -> tuple[Tensor, list[int]]:
+    """Class by class, and the number of each class's images."""
+    if not parents.features:
+        images = Images(job.store.folder(parents.images), classes, 0, job.device)
+        return plain_features(by, images), images.counts
+    places = {
+        name: (step, entry["file"])
+        for step in parents.features.values()
+        for name, entry in job.store.facts(step)["classes"].items()
+    }
+    parts = [np.load(job.store.file(*places[name])) for name in classes]
+    return torch.from_numpy(np.concatenate(parts)).to(job.device), [len(part) for part in parts]

@@ -1,0 +1,1 @@
+"""Classifiers that are fitted after each task, in a step of their own."""

@@ -1,0 +1,53 @@
+"""RanPAC's classifier (McDonnell et al., 2023): ridge regression on wide random features, from running sums."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from cl_core.vision.classifiers import Classifier, State
+from cl_core.vision.fitting import Fitting
+from cl_core.vision.objective import Objective
+
+PENALTIES = [10.0**power for power in range(-8, 9)]
+FITTED_SHARE = 0.8
+
+
+class RandomProjection(Classifier):
+    def __init__(self, *, ranpac_features: int, ranpac_penalty: float) -> None:
+        self.size, self.penalty = ranpac_features, ranpac_penalty
+
+    def learn(self, fitting: Fitting) -> State:
+        before, features, labels = fitting.previous, fitting.features, fitting.labels
+        # From the seed alone, and on the host, so that all orders and devices have the same one.
+        fitting.seed_for_all_tasks("projection")
+        projection = before["projection"] if before else torch.randn(features.shape[1], self.size).to(features.device)
+        hidden, targets = (features @ projection).relu(), F.one_hot(labels, fitting.classes).float()
+        gram, sums = (hidden.T @ hidden).double(), (hidden.T @ targets).double()
+        if before:
+            gram += before["gram"]
+            sums[:, : before["sums"].shape[1]] += before["sums"]
+        order = torch.from_numpy(fitting.stream("penalty").permutation(len(labels)))
+        penalty = self.penalty or best_penalty(hidden[order].double(), targets[order].double())
+        state = {"projection": projection, "gram": gram.float(), "sums": sums.float()}
+        gram.diagonal().add_(penalty)
+        return state | {"weight": torch.linalg.solve(gram, sums).float(), "penalty": torch.tensor(penalty)}
+
+    def prepare(self, state: State) -> State:
+        return {name: state[name] for name in ("projection", "weight")}
+
+    def scores(self, objective: Objective, state: State, features: Tensor) -> Tensor:
+        return (features @ state["projection"]).relu() @ state["weight"]
+
+
+def best_penalty(hidden: Tensor, targets: Tensor) -> float:
+    """By the squared error on a fifth of the task. One decomposition serves every penalty."""
+    cut = max(1, int(FITTED_SHARE * len(hidden)))
+    fitted, held = hidden[:cut], hidden[cut:]
+    if cut < hidden.shape[1]:
+        values, vectors = torch.linalg.eigh(fitted @ fitted.T)
+        left, right = held @ fitted.T @ vectors, vectors.T @ targets[:cut]
+    else:
+        values, vectors = torch.linalg.eigh(fitted.T @ fitted)
+        left, right = held @ vectors, vectors.T @ (fitted.T @ targets[:cut])
+    errors = [(left / (values.clamp(min=0) + x) @ right - targets[cut:]).square().sum() for x in PENALTIES]
+    return PENALTIES[int(torch.stack(errors).argmin())]

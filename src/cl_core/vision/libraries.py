@@ -1,0 +1,98 @@
+"""Encoders from torchvision, timm and transformers."""
+
+import inspect
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+import torchvision
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cl_core.errors import UserError, unknown
+from cl_core.vision.published import check_torchvision_name
+
+PRETRAINED_WEIGHTS = "model.safetensors"
+
+
+def torchvision_encoder(name: str, pretrained: Path | None) -> nn.Module:
+    check_torchvision_name(name)
+    model: nn.Module = torchvision.models.get_model(name)
+    if pretrained:
+        # DenseNet's weights were published when a layer could be called norm.1.
+        state = torch.load(pretrained, weights_only=True)
+        model.load_state_dict(
+            {re.sub(r"(denselayer\d+\.[a-z]+)\.([12]\.)", r"\1\2", key): x for key, x in state.items()}
+        )
+    last = [path for path, module in model.named_modules() if isinstance(module, nn.Linear)]
+    if not last or hasattr(model, "aux_logits"):
+        raise UserError(f"torchvision's {name} does not end in one linear layer. Choose another encoder.")
+    model.set_submodule(last[-1], nn.Identity())
+    return model
+
+
+def timm_encoder(name: str, pretrained: Path | None) -> nn.Module:
+    import timm
+
+    if not timm.is_model(name):
+        raise UserError(unknown("timm model", name, timm.list_models()))
+    overlay = {"file": str(pretrained / PRETRAINED_WEIGHTS)} if pretrained else None
+    return timm.create_model(name, pretrained=bool(pretrained), pretrained_cfg_overlay=overlay, num_classes=0)
+
+
+class TransformersEncoder(nn.Module):
+    """A transformer's class token, or else the model's pooled output."""
+
+    def __init__(self, architecture: dict[str, Any], pretrained: Path | None) -> None:
+        super().__init__()
+        self.model = _transformers_model(architecture, pretrained)
+        takes = inspect.signature(self.model.forward).parameters
+        self.options = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in takes else {}
+
+    def forward(self, images: Tensor) -> Tensor:
+        output = self.model(pixel_values=images, **self.options)
+        pooled = getattr(output, "pooler_output", None)
+        return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
+
+
+def _transformers_model(architecture: dict[str, Any], pretrained: Path | None) -> Any:
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    try:
+        config = transformers.AutoConfig.for_model(**architecture)
+        config = getattr(config, "vision_config", config)
+        kind = transformers.MODEL_MAPPING[type(config)]
+    except (KeyError, ValueError, TypeError) as error:
+        raise UserError(f"transformers cannot build this encoder ({error!s:.200}). Check `encoder`.") from None
+    if kind.main_input_name != "pixel_values":
+        raise UserError(f"{config.model_type} is not an image encoder. Check `encoder`.")
+    # The pooler of these is a further layer, which a classifier's checkpoint lacks.
+    options = {"add_pooling_layer": False} if config.model_type in ("vit", "deit") else {}
+    if not pretrained:
+        return kind(config, **options)
+    # It would list the weights of the classifier that is dropped.
+    transformers.logging.set_verbosity_error()
+    model, found = kind.from_pretrained(
+        pretrained, config=config, dtype=torch.float32, local_files_only=True, output_loading_info=True, **options
+    )
+    if missing := sorted(found["missing_keys"]):
+        raise UserError(f"{pretrained} lacks weights such as {missing[0]}, which would be random. Check `encoder`.")
+    return model
+
+
+class Resized(nn.Module):
+    """An encoder behind its publisher's resizing and central crop."""
+
+    def __init__(self, encoder: nn.Module, resize: int, crop: int, interpolation: str) -> None:
+        super().__init__()
+        self.encoder, self.resize, self.crop, self.interpolation = encoder, resize, crop, interpolation
+
+    def forward(self, images: Tensor) -> Tensor:
+        if (side := images.shape[2]) != self.crop:
+            smooths = side > self.resize and self.interpolation != "nearest"
+            start = round((self.resize - self.crop) / 2)
+            images = F.interpolate(images, self.resize, mode=self.interpolation, antialias=smooths)
+            images = images[:, :, start : start + self.crop, start : start + self.crop]
+        return self.encoder(images)

@@ -1,0 +1,17 @@
+"""SLCA's slow learner (Zhang et al., 2023): the encoder learns slowly, and the old rows of the head not at all."""
+
+from torch import Tensor
+
+from cl_core.train.optimise import Terms
+from cl_core.vision.lesson import Lesson
+from cl_core.vision.objective import Objective
+
+
+class SlowLearner(Objective):
+    def learn(self, lesson: Lesson) -> None:
+        for block in list(self.head.blocks)[:-1]:
+            block.requires_grad_(False)
+        lesson.fit(self.loss)
+
+    def loss(self, lesson: Lesson, images: Tensor, labels: Tensor) -> Terms:
+        return {"loss": self.local_cross_entropy(self.head(self.encoder(images)), labels)}

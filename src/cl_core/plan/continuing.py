@@ -7,7 +7,6 @@ from cl_core.config.text import Backbone
 from cl_core.config.vision import Network
 from cl_core.data.models import folder_digest
 from cl_core.errors import UserError
-from cl_core.plan.encoders import own_folder
 from cl_core.store.saved import SavedState
 
 CUTS = {"max_input_words", "cut_input", "max_answer_words"}
@@ -38,8 +37,9 @@ def check_continuation(saved: SavedState, method: Method) -> None:
         for name, item in chosen.part.declares.items()
         if (bool(chosen.part.code) and item.read_from == "first_task" if item.fixed is None else item.fixed)
     }
-    if folder := own_folder(now.get("encoder", "")):
-        now["encoder"] = f"hf:{folder.name}"
+    # A state keeps only the last name of an encoder's folder.
+    if before.get("encoder") == f"hf:{Path(now.get('encoder', '').removeprefix('hf:')).name}":
+        now["encoder"] = before["encoder"]
     changed = [name for name in now if name in FIXED | own and before.get(name, now[name]) != now[name]]
     if bool(before.get("bag_of_words_weight")) != bool(now.get("bag_of_words_weight")):
         changed.append("bag_of_words_weight")

@@ -1,9 +1,11 @@
 """What planning must know of a library's encoder. Only these make it import torch: nothing else can tell."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from cl_core.config.resolve import Method
 from cl_core.config.vision import Network
@@ -53,21 +55,32 @@ def publication(encoder: str, data_folder: Path) -> published.Publication:
     return published.of_timm(name) if library == "timm" else published.of_torchvision(name)
 
 
-def as_published(method: Method, data_folder: Path) -> Method:
-    """A pretrained encoder gets the normalisation that it was trained with, unless the user set one."""
+def as_published(method: Method, data_folder: Path, saved: Mapping[str, Any] | None) -> Method:
+    """A pretrained encoder gets the normalisation that it was trained with, unless the user set one.
+
+    The settings of a `saved` state say all that, so going on needs neither the Hub nor the model's folder.
+    """
     network = method.get(Network)
     if not network or not (network.pretrained or network.encoder.startswith("hf:")):
         return method
     given = {key for layer in method.layers if not layer.shipped for key in layer.values}
     if network.published:
         raise UserError("planning fills in `published`. Remove it.")
-    own = publication(network.encoder, data_folder)
+    changes: dict[str, object]
+    if saved:
+        changes = {key: tuple(saved[key]) for key in {"mean", "std"} - given} | {"published": saved.get("published")}
+    else:
+        own = publication(network.encoder, data_folder)
+        changes = {key: getattr(own, key) for key in {"mean", "std"} - given if network.pretrained}
+        changes["published"] = _notes(network, own)
+    return replace(method, groups=method.groups | {Network.group: network.model_copy(update=changes)})
+
+
+def _notes(network: Network, own: published.Publication) -> str | None:
     is_resized = network.preprocessing == "own" or (own.has_one_size and network.image_size != own.resizing["crop"])
     notes = {"architecture": own.architecture, "resizing": is_resized and own.resizing}
     notes = {key: value for key, value in notes.items() if value}
-    changes: dict[str, object] = {"published": json.dumps(notes, sort_keys=True) if notes else None}
-    changes |= {key: getattr(own, key) for key in {"mean", "std"} - given if network.pretrained}
-    return replace(method, groups=method.groups | {Network.group: network.model_copy(update=changes)})
+    return json.dumps(notes, sort_keys=True) if notes else None
 
 
 def as_keyed(network: Network) -> Network:

@@ -91,12 +91,13 @@ class _Planner:
                 (*path, "sweep"),
             )
         ]
+        saved = self._saved(study, recipe, path)
         for index, method in enumerate(methods):
             with _blamed_on(method, study, path):
-                methods[index] = as_published(method, self.config.data_folder)
+                methods[index] = as_published(method, self.config.data_folder, saved and saved.state.settings)
         read = {key for method in methods for key in method.flat()}
         methods = [method for method in methods if only.kept([method.base], self.config.only.methods)]
-        whole = self._with_shipped_orders(self._continued(study, recipe, methods, path), path)
+        whole = self._with_shipped_orders(self._continued(study, saved, methods, path), path)
         if not (given := only.narrowed(whole, self.config.only)).seeds:
             raise ConfigError(("only", "seeds"), f"{name} goes on under the seed {whole.seeds[0]}. Add that.")
         notes = [f"No method of this study reads the setting {key}." for key in study.settings if key not in read]
@@ -141,9 +142,9 @@ class _Planner:
             return any("validation" in x.origin.sources for x in self.image_sets.values() if x.name == study.dataset)
         return all(self.tasks.has_validation(x) for run in runs for x in run.tasks.keys() - self._learned(study).keys())
 
-    def _continued(self, study: Study, recipe: Recipe, methods: list[Method], path: KeyPath) -> Study:
+    def _saved(self, study: Study, recipe: Recipe, path: KeyPath) -> SavedState | None:
         if not (folder := study.continue_from):
-            return study
+            return None
         try:
             saved = self.plan.saved[folder] = self.plan.saved.get(folder) or SavedState(folder)
             saved.check_fits(self.plan.store)
@@ -151,6 +152,11 @@ class _Planner:
                 raise UserError(f"{folder} is a {saved.state.family} run, and {study.recipe} is not. Change `recipe`.")
         except (UserError, OSError) as error:
             raise ConfigError((*path, "continue_from"), str(error)) from None
+        return saved
+
+    def _continued(self, study: Study, saved: SavedState | None, methods: list[Method], path: KeyPath) -> Study:
+        if not saved:
+            return study
         if study.prototype_error:
             raise ConfigError((*path, "prototype_error"), "it reads old data, which `continue_from` lacks. Remove it.")
         for method in methods:

@@ -56,13 +56,15 @@ class VisionChain(Chain):
         self.covariances = next(iter(covariance_powers(method)), None)
         whole = method[Augmentation].crop == "photo"
         self.train_images = self.images("train", limit=sample.train_per_class, whole=whole)
-        self.weights, folder, self.traits = self._pretrained_weights(), own_folder(network.encoder), traits_of(network)
-        self.network = as_keyed(network)
+        self.weights, self.traits, self.network = self._pretrained_weights(), traits_of(network), as_keyed(network)
+        folder = own_folder(network.encoder)
+        own = str(folder) if folder and network.pretrained and not self.saved else None
+        if self.saved:
+            keyed = self.saved.store.step(Encoder(self.saved.state.model)).network.encoder
+            self.network = network.model_copy(update={"encoder": keyed})
         self.context = steps.EncoderContext(
             **vars(self.shared_context),
-            pretrained=plan[self.weights].target
-            if self.weights
-            else (folder and network.pretrained and str(folder)) or None,
+            pretrained=plan[self.weights].target if self.weights else own,
             parameters=self.traits.parameters,
             copies=self.objective.part.copies,
             features=self.traits.features,
@@ -370,7 +372,7 @@ class VisionChain(Chain):
     def _pretrained_weights(self) -> Ref[DownloadFile | DownloadBackbone] | None:
         network = self.method[Network]
         library, _, name = network.encoder.partition(":")
-        if not network.pretrained or own_folder(network.encoder):
+        if self.saved or not network.pretrained or own_folder(network.encoder):
             return None
         source = publication(network.encoder, self.plan.config.data_folder).source
         if library != "torchvision":

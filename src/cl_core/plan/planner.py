@@ -94,7 +94,7 @@ class _Planner:
         saved = self._saved(study, recipe, path)
         for index, method in enumerate(methods):
             with _blamed_on(method, study, path):
-                methods[index] = as_published(method, self.config.data_folder, saved and saved.state.settings)
+                methods[index] = as_published(method, self.config.data_folder, saved.state.settings if saved else None)
         read = {key for method in methods for key in method.flat()}
         methods = [method for method in methods if only.kept([method.base], self.config.only.methods)]
         whole = self._with_shipped_orders(self._continued(study, saved, methods, path), path)

@@ -119,7 +119,7 @@ def test_slots(data):
 
 
 def test_all_twenty_tasks_are_covered():
-    assert PAIRS.keys() == {task for task in CATALOG.tasks if not task.startswith("demo_")}
+    assert PAIRS.keys() == {name for name, task in CATALOG.tasks.items() if task.files and not task.is_benchmark}
 
 
 def test_wikisql_gives_the_papers_example():

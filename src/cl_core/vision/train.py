@@ -27,8 +27,9 @@ def train_encoder(job: Job[TrainEncoder, EncoderFacts]) -> None:
         objective = new_objective(step, Path(pretrained) if pretrained else None)
     seed_torch(*step.stream, "weights")
     objective.add_task(len(step.task))
+    place(objective, job.device)
     if step.task:
-        place(objective, job.device).learn(Lesson(job, objective))
+        objective.learn(Lesson(job, objective))
     job.facts.setdefault("step_mode", "recorded" if job.records else "eager")
     save_weights(job.out, objective)
     if step.buffer:

@@ -2,10 +2,11 @@
 
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
-from cl_core.text.method import StepSettings, TextMethod
+from cl_core.text.method import StepSettings
+from cl_core.text.methods.finetune import Finetune
 
 
-class ZeroShot(TextMethod):
+class ZeroShot(Finetune):
     def __init__(self, lm: LanguageModel, settings: StepSettings) -> None:
         super().__init__(lm, settings)
         if lm.is_pretrained:

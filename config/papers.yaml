@@ -34,6 +34,7 @@ studies:
     methods:
       [finetune, ewc, adapter, adapter_task_id, acm, o_lora, sapt, inscl, inscl_600, lamol_g, lamol_t, pcll, dcl, pcgr,
        multi]
+    names: &variants {adapter_task_id: Adapter (task id), inscl_600: InsCL (600)}
     tables:
       pcgr_table1_similar: {kind: scores}
       pcgr_table7_similar: {kind: scores, columns: [order, metric]}
@@ -50,6 +51,7 @@ studies:
     methods:
       [finetune, ewc, adapter, adapter_task_id, acm_dissimilar, o_lora, sapt, inscl, inscl_600, lamol_g, lamol_t, pcll,
        dcl, pcgr, multi]
+    names: {<<: *variants, acm_dissimilar: ACM}
     tables:
       pcgr_table1_dissimilar: {kind: scores}
       pcgr_table7_dissimilar: {kind: scores, columns: [order, metric]}

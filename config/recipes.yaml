@@ -235,6 +235,8 @@ recipes:
       first_milestones: [0.9]
       milestones: [0.9]
       weight_decay: 5e-4
+      adapter_start: identity
+      adapter_lr: 1e-4
       # Every decoded image passes through the ViT at side 224.
       decoder_batch_size: 128
       decoder_steps: 1000
@@ -253,15 +255,17 @@ recipes:
       autoaugment: false
       batch_size: 32
       head_scale: 10
-      encoder_lr_share: 0.1
+      encoder_lr_share: 0.01
+      frozen_batch_norm: true
       first_epochs_factor: 1
       epochs: 2
       first_lr: 0.02
       lr: 0.02
       lr_decay: cosine
       adapter_views: 1
-      adapter_epochs: 80
-      adapter_lr: 0.003
+      adapter_start: identity
+      adapter_epochs: 5
+      adapter_lr: 1e-4
       decoder_width: 32
       decoder_steps: 50
       decoder_batch_size: 32

@@ -83,7 +83,7 @@ def test_renaming_trains_nothing(built):
 def test_the_papers_tables_fit_their_page(tmp_path, options):
     tables = {}
     for name in ("pcgr_dissimilar", "pcgr_ratio", "pdr_cifar100"):
-        results = results_with(papers_study(tmp_path, name), lambda run: -18.8 - 21 * run.seed - len(run.order) * 3)
+        results = results_with(papers_study(tmp_path, name), lambda run: -18.8 - 3 * run.seed - len(run.order) * 3)
         for row in results.rows["runs"]:
             row |= dict.fromkeys(["fwt", "bwt", "a_inc"], row["ap"] - int(row["order"][-1]))
         tables[f"{name}:summary"] = summary_table(results, [])

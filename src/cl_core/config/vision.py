@@ -112,6 +112,8 @@ class Optimiser(Settings):
     """Pass a batch in this many parts, and average their gradients. BatchNorm sees one part at a time."""
     encoder_lr_share: Annotated[PositiveFloat, AddedLater(1.0)] = 1.0
     """The encoder's learning rate, as a share of the head's. A pretrained one wants less than 1."""
+    frozen_batch_norm: Annotated[bool, AddedLater(False)] = False
+    """BatchNorm keeps its running statistics in training. A task's few classes would skew a pretrained encoder's."""
     lr_decay: Literal["steps", "cosine"] = "steps"
     """`steps` multiplies the learning rate by `lr_drop` at each milestone."""
     lr_drop: Annotated[Share, AddedLater(0.1)] = 0.1
@@ -165,6 +167,8 @@ class Adapter(Settings):
     """Passes over the feature pairs, with Adam."""
     adapter_lr: PositiveFloat = 1e-3
     """Learning rate."""
+    adapter_start: Annotated[Literal["random", "identity"], AddedLater("random")] = "random"
+    """LDC starts at random. `identity` suits an encoder that hardly moves, or tasks with few images."""
     adapter_batch_size: PositiveInt = 128
     """Pairs per step."""
     adapter_views: PositiveInt | None = None

@@ -22,8 +22,8 @@ ESCAPES = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
 }
 ACCENTED = "àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßœÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝčćěłńřśšźżžČŁŠŽ£°"
 SYMBOLS = {"A_last": r"$A_\mathrm{last}$", "A_inc": r"$A_\mathrm{inc}$"}
-LAYOUTS = (("table", "footnotesize", 24), ("table", "scriptsize", 27), ("table*", "footnotesize", 42))
-WIDEST = ("table*", "scriptsize", 48)
+LAYOUTS = (("table", "footnotesize", 24), ("table", "scriptsize", 27), ("table*", "footnotesize", 40))
+WIDEST = ("table*", "scriptsize", 46)
 """Each with its room in ems: a column of ACL's 11-point style, and the line of LaTeX's one-column article."""
 GAP = 0.8
 WIDEST_TEXT = 18

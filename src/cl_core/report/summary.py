@@ -12,6 +12,7 @@ from cl_core.report.results import Results, Row
 from cl_core.report.rows import BOUND, Line, arranged, is_bound, marked
 from cl_core.report.score_tables import Cells, format_spread
 
+MOST_IN_ONE_COLUMN = 3
 TIME_UNITS = (("s", 1), ("min", 60), ("h", 3600))
 
 
@@ -20,6 +21,8 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
     # A paper has no room for a column that is empty throughout, as forward transfer is without its reference.
     defined = [x for x in results.metrics if any(row[x] is not None for row in map(results.values_of, study.runs))]
     full, compact, has_buffers = [], [], any(method.buffer for method in study.methods.values())
+    if len(defined) + has_buffers > MOST_IN_ONE_COLUMN:
+        defined = [x for x in defined if x != "forgetting"]
     for group, name, values in _by_method(results):
         within, needs = (study.shown(group),), _needs(study.methods[name])
         stored, seconds = (fmean(row[cost] for row in values) for cost in ("stored_bytes", "train_seconds"))

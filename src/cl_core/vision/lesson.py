@@ -20,7 +20,7 @@ from cl_core.vision.augment import normalise, plain_view
 from cl_core.vision.feed import Feed
 from cl_core.vision.generator import ImageGenerator, load_generator
 from cl_core.vision.images import Images
-from cl_core.vision.networks import encode, pass_size, relative_pixels
+from cl_core.vision.networks import batch_norms, encode, pass_size, relative_pixels
 from cl_core.vision.objective import Objective, folded_network
 from cl_core.vision.steps import EncoderFacts, TrainEncoder
 
@@ -117,6 +117,8 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         """Train every parameter that requires a gradient, and those of `helpers`, which are dropped afterwards."""
         schedule = schedule or self.schedule
         trained = nn.ModuleList([self.objective, *([helpers] if helpers else [])]).train(not frozen_statistics)
+        for layer in batch_norms(self.objective.encoder) if self.settings.frozen_batch_norm else ():
+            layer.eval()
         optimiser = self._optimiser([x for x in trained.parameters() if x.requires_grad], schedule)
         network, stream = self.objective.network, (*self.step.stream, stage)
         images = images or self.images

@@ -32,6 +32,8 @@ class Ldc(DriftEstimator):
         assert settings, "its entry needs `adapter` in `uses`"
         change.seed("adapter weights")
         adapter = nn.Linear(size, size, bias=False).to(change.device)
+        if settings.adapter_start == "identity":
+            nn.init.eye_(adapter.weight)
         optimiser = torch.optim.Adam(adapter.parameters(), settings.adapter_lr, fused=True)
 
         @lru_cache(maxsize=settings.adapter_views or 1)

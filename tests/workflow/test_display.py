@@ -57,7 +57,7 @@ def test_a_terminal_gets_a_live_view_which_ctrl_c_ends_cleanly(tmp_path):
     env = os.environ | {"TERM": "xterm", "COLUMNS": "120", "LINES": "40"}
     wanted = [
         r"\d+/6 steps in .* left",
-        r"train_encoder lwf-t2 +cpu +.*\d+/\d+.* \d",
+        r"train_encoder lwf-t2-seed0 +cpu +.*\d+/\d+.* \d",
         r"\[red\]mine, o, seed 0 +1/2 +\d",
     ]
     with subprocess.Popen(command, cwd=tmp_path, stdout=theirs, stderr=theirs, env=env, start_new_session=True) as run:

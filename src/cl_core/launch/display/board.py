@@ -1,5 +1,6 @@
 """The state of a running workflow: what is done, running and failed, the latest scores, and the time left."""
 
+import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -74,7 +75,7 @@ class Board:
             self.failures.pop(ended.job, None)
             for message in messages(Path(self.agenda.log(ended.job))):
                 if "running on the CPU" in message or (message.startswith("warning") and ended.job not in self.steps):
-                    self.notices.setdefault(message[:60], message[0].upper() + message[1:])
+                    self.notices.setdefault(message[:60], re.sub("^warning", "Warning", message))
             if ended.job in self.steps:
                 self.done.add(ended.job)
                 self._busy_seconds += time.time() - ended.since

@@ -58,9 +58,17 @@ class LogHandler(LogHandlerBase):
             screen.board.start(record.jobid, record.rule_name, dict(record.wildcards).get("key", ""))
         elif event == LogEvent.JOB_FINISHED and screen.board:
             screen.board.finish(record.job_id)
+        elif message.startswith("Terminating processes on user request"):
+            screen.is_stopped = True
+            screen.say("Stopping.")
         elif event == LogEvent.JOB_ERROR and screen.board:
-            screen.say(screen.board.fail(record.jobid, record.rule_msg or "", list(record.log)))
-        elif screen.board and screen.board.failures and any(words in message for words in REPEATED_AT_THE_END):
+            if not screen.is_stopped:
+                screen.say(screen.board.fail(record.jobid, record.rule_msg or "", list(record.log)))
+        elif (
+            screen.board
+            and (screen.board.failures or screen.is_stopped)
+            and any(words in message for words in REPEATED_AT_THE_END)
+        ):
             return
         elif message.startswith("Nothing to be done") or record.levelno >= logging.WARNING:
             if not (screen.board and "CalledProcessError" in message):

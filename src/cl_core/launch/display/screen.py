@@ -25,7 +25,7 @@ class Screen:
     def __init__(self, no_colour: bool, on_stdout: bool) -> None:
         self.console = Console(stderr=not on_stdout, no_color=no_colour or None, highlight=False)
         self.board: Board | None = None
-        self.is_executing = self._is_dry_run = False
+        self.is_executing = self.is_stopped = self._is_dry_run = False
         self._live: Live | None = None
         self._ended, self._told = Event(), 0
         self._watcher = Thread(target=self._watch, daemon=True)

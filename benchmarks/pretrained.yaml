@@ -7,6 +7,10 @@ tasks:
   clinc4: {base: clinc, labels: 4}
   banking4: {base: banking, labels: [card_arrival, change_pin, exchange_rate, request_refund]}
 
+# The figures are from the paper's printed sampling, and not from that of its release.
+recipes:
+  gpt2: {top_k: 100, top_p: 0.9, temperature: 0.95, keep_unended: false, drop_slotless: false, shift_scale_floor: 0}
+
 methods:
   o_lora: {lr: 2e-3}
   o_lora_long: {base: o_lora, epochs: 16}
@@ -17,6 +21,8 @@ studies:
     settings: &small
       backbone: distilbert/distilgpt2
       precision: fp32
+      adam_epsilon: 1e-8
+      max_grad_norm: 5
       prompt: "{task}:"
       train_examples: 32
       eval_examples: 48

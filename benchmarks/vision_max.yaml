@@ -1,6 +1,6 @@
 # pdr_max beside its rivals and without its parts, on the data of vision.yaml. docs/results.md has the figures.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/vision_max.yaml
-run: [vision_max, vision_max_parts]
+run: [vision_max, vision_max_rival, vision_max_parts]
 
 datasets:
   cifar100_25: {path: results/data/cifar100-25}
@@ -22,9 +22,13 @@ studies:
       settings: {train_per_class: 200, epochs: 12}
       orders: {cold5: cold5}
     seeds: [0, 1, 2]
-    methods: [pdr, apr_as_long, pdr_max]
+    methods: [pdr, pdr_max]
     tables:
       from_pdr_max: {kind: paired, baseline: pdr_max, metrics: [a_last, a_inc]}
+
+  vision_max_rival:
+    <<: *small
+    methods: [apr_as_long]
 
   vision_max_parts:
     <<: *small

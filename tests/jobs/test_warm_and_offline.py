@@ -58,4 +58,4 @@ def test_a_pretrained_backbone_trains_without_a_network_and_without_the_hubs_ker
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
     monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", remember)
     compute(text_config(tmp_path, ["pcgr"], settings=settings))
-    assert not attempts and models and not any(model.use_kernels for model in models)
+    assert not attempts and models and not any(model.use_kernels for model, _ in models)

@@ -178,7 +178,7 @@ def test_the_paper_studies_plan_and_fit_a_disk(tmp_path):
     assert len(text_tasks) == 20
     assert all(len(run.tasks) == 12 for run in plan.studies["pcgr_ablation"].runs)
     assert [len(task) for task in plan.studies["pdr_warm"].runs[0].tasks.values()] == [50, 10, 10, 10, 10, 10]
-    assert "https://image-net.org" in PlannedAgenda(plan).obstacles()[0]
+    assert "https://image-net.org" in PlannedAgenda(plan).obstacles(plan.steps)[0]
     checkpoints = steps_of(plan, "train_task")
     pruned = bytes_needed(plan, checkpoints)
     plan.config = plan.config.model_copy(update={"keep_checkpoints": "all"})

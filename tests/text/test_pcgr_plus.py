@@ -68,9 +68,7 @@ def test_it_shares_pcgrs_first_task_replays_as_many_samples_and_tracks_prototype
 
 @pytest.mark.slow
 def test_every_method_that_trains_all_weights_can_train_lora_instead(tmp_path):
-    names = [
-        name for name, method in CATALOG.methods_of("text").items() if method.part and "frozen" not in method.part.uses
-    ]
+    names = [name for name, method in CATALOG.methods_of("text").items() if method.part and "peft" in method.part.uses]
     backbone = small_backbone(tmp_path / "backbone", "llama")
     config = text_config(tmp_path, names, settings={"backbone": str(backbone), "peft_rank": 2, "epochs": 1})
     agenda = compute(config)

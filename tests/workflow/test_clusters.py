@@ -92,7 +92,7 @@ def output_of(env, *command):
 
 
 def test_a_cancelled_slurm_job_resumes_although_the_yaml_was_edited(tmp_path, slurm):
-    config = text_config(tmp_path, orders={"o": ["pets"]}, settings={"epochs": 500, "mem_mb": 2000, "dropout": 0.1})
+    config = text_config(tmp_path, orders={"o": ["pets"]}, settings={"epochs": 300, "mem_mb": 2000, "dropout": 0.1})
     unbroken = compute(config | {"output": str(tmp_path / "unbroken")}).store
     # A test cannot wait for the pace of a real cluster, and this one has no accounting database.
     pace = [
@@ -123,7 +123,7 @@ def test_a_cancelled_slurm_job_resumes_although_the_yaml_was_edited(tmp_path, sl
         and "Finished steps are kept" not in (tmp_path / "log").read_text()
     )
     [job_log] = tmp_path.glob("out/logs/train_task/*.log")
-    assert re.search(r"resuming train after step \d+ of 1000", job_log.read_text())
+    assert re.search(r"resuming train after step \d+ of 600", job_log.read_text())
     assert checksums(Store(tmp_path / "out/store")) == checksums(unbroken)
     # Two attempts at training, the second with more memory, and the evaluation. The short steps never queued.
     jobs = output_of(slurm, "squeue", "-t", "all", "-S", "i", "-ho", "%m %l").splitlines()

@@ -4,7 +4,6 @@ run: [decoder_spread, gpt2_latent]
 
 tasks:
   clinc15: {base: clinc, labels: 15}
-  banking12: {base: banking, labels: 12}
 
 datasets:
   cifar100_25: {path: results/data/cifar100-25}
@@ -30,5 +29,5 @@ studies:
     settings: {train_examples: 200, eval_examples: 64, epochs: 4}
     split: validation
     fwt: false
-    orders: {two: [clinc15, banking12]}
+    orders: {one: [clinc15]}
     methods: [pcgr]

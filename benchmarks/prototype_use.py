@@ -1,6 +1,6 @@
-"""Do a PCGR run's prototypes change its pseudo-samples? Each task is sampled under the same noise from other priors.
+"""Do a PCGR run's prototypes change its pseudo-samples? Its first task is sampled from others, with the same noise.
 
-.venv/bin/python benchmarks/prototype_use.py results/runs/gpt2_latent/two/pcgr/seed0
+.venv/bin/python benchmarks/prototype_use.py results/runs/gpt2_latent/one/pcgr/seed0
 """
 
 import json
@@ -15,6 +15,8 @@ from cl_core.config.text import Replay
 from cl_core.store.finished import FinishedRun
 from cl_core.store.steps import PROTOTYPES
 from cl_core.store.tensors import load_tensors
+from cl_core.text.data.converters.demo import demo
+from cl_core.text.prototypes import representations
 
 COUNT = 64
 SAMPLING = Replay(top_k=50, top_p=1, temperature=1, keep_unended=True)
@@ -24,12 +26,13 @@ SAMPLING = Replay(top_k=50, top_p=1, temperature=1, keep_unended=True)
 def main(run: Path) -> None:
     method, store = load_predictor(run)._method, FinishedRun(run, None).store
     steps = json.loads((run / "run.json").read_bytes())["steps"]
-    first, *_, last = (load_tensors(store.folder(x) / PROTOTYPES, "cpu") for x in steps if x.startswith("update_proto"))
-    task = next(iter(method.tasks))
+    *_, own = (load_tensors(store.folder(x) / PROTOTYPES, "cpu") for x in steps if x.startswith("update_prototypes"))
+    task, pairs = next(iter(method.tasks)), [(x.input, x.targets[0]) for x in demo({}, "reports")["train"][:COUNT]]
+    foreign = representations(method, method.lm.template.encode("demo_reports", pairs))
     choices = {
-        "its own prototype": last,
-        "its stale prototype": first,
-        "the last task's prototype": {name: x.flip(0) for name, x in last.items()},
+        "its own prototype": own,
+        "its mean alone": own | {"stds": 0 * own["stds"]},
+        "the prototype of demo_reports": {"means": foreign.mean(dim=0)[None], "stds": foreign.std(dim=0)[None]},
     }
     own_prior = own_samples = None
     for name, prototypes in choices.items():
@@ -44,7 +47,6 @@ def main(run: Path) -> None:
             f"{task} from {name}: KL from its own prior {kl_divergence(own_prior, prior).mean():.3f} nats, "
             f"{changed} of {COUNT} samples differ, {len(answers)} are well formed, with {len(set(answers))} answers"
         )
-        print(*sorted(set(answers)), sep="; ")
 
 
 if __name__ == "__main__":

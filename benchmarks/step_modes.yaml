@@ -14,11 +14,16 @@ datasets:
 
 recipes:
   gpt2_tiny: &mode {step_mode: eager}
-  gpt2: *mode
+  gpt2:
+    {<<: *mode, adam_epsilon: 1e-8, max_grad_norm: 5, top_k: 100, top_p: 0.9, temperature: 0.95, keep_unended: false,
+     drop_slotless: false, shift_scale_floor: 0}
   resnet_tiny: *mode
   resnet_digits: *mode
 
 studies:
+  quickstart_text: {seeds: [0], settings: {width: 128, epochs: 8, train_examples: null, eval_examples: null}}
+  quickstart_vision: {seeds: [0], recipe: resnet_digits}
+
   cifar_pdr:
     recipe: resnet_tiny
     dataset: cifar100_25

@@ -1,6 +1,6 @@
 # A small real run of each track of config/tracks.yaml. docs/results.md has the figures.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/tracks.yaml
-run: [small_exemplars, small_pretrained, small_chat, small_t5, frozen_cifar100]
+run: [small_exemplars, small_pretrained, small_chat, small_t5]
 
 datasets:
   cifar100_25: {path: results/data/cifar100-25}
@@ -25,8 +25,11 @@ studies:
   small_pretrained:
     <<: *images
     recipe: pretrained_small
+    split: validation
+    seeds: [100]
+    stop_after: 3
     settings: {train_per_class: 60, eval_per_class: 30}
-    methods: [finetune, simplecil, ranpac, slca, ldc, pdr, pdr_plus]
+    methods: [simplecil, ncm, ldc, slca]
 
   small_chat:
     recipe: chat_small
@@ -43,10 +46,3 @@ studies:
     fwt: false
     methods: [zero_shot, finetune, o_lora]
     orders: {three: [agnews, amazon, SST-2]}
-
-  frozen_cifar100:
-    recipe: pretrained_small
-    dataset: cifar100
-    settings: {image_size: 96, precision: bf16, ranpac_features: 5000}
-    orders: {cold10: cold10_1993}
-    methods: [simplecil, ranpac]

@@ -242,7 +242,7 @@ methods:
       recipes: &lwf_recipes
         resnet18_imagenet: {lwf_weight: 5}
         resnet_digits: {lwf_weight: 3}
-        digits_drift: {lwf_weight: 10}
+        digits_drift: {lwf_weight: 1}
 
     ncm:
       name: NCM

@@ -211,7 +211,7 @@ recipes:
     doc: "`resnet_digits` with an encoder that drifts far, so that stale prototypes fail. The quickstart's."
     family: vision
     base: resnet_digits
-    settings: {train_per_class: 80, head: linear, cross_entropy_over: all_classes, lr: 0.03, adapter_epochs: 60}
+    settings: {train_per_class: 80, head: linear, lr: 0.1, weight_decay: 0.006, adapter_epochs: 60}
 
   vit_b16:
     doc: The field's CIFAR-100 B0-Inc10, on ViT-B/16 from ImageNet-21k, with SLCA's schedule. For photos, set `image_size` to 224.

@@ -123,7 +123,15 @@ def twenty_tasks(tmp_path_factory):
     return results
 
 
-@pytest.mark.parametrize("value", [{"kind": "curve"}, {"kind": "curve", "size": [3.2, 2.8]}, {"kind": "matrix"}])
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"kind": "curve"},
+        {"kind": "curve", "size": [3.2, 2.8]},
+        {"kind": "matrix"},
+        {"kind": "matrix", "methods": ["lwf", "ldc", "pdr"]},
+    ],
+)
 def test_nothing_is_clipped_at_twenty_tasks(twenty_tasks, value):
     figure = drawn(twenty_tasks, **value)
     box, (width, height) = figure.get_tightbbox(), figure.get_size_inches()

@@ -28,7 +28,7 @@ def matrix_figure(results: Results, view: FigureView) -> Drawing:
         for row in results.rows_of("scores", run):
             matrix[row["step"] - 1, tasks.index(row["task"])] = row["score"]
             data.append(row)
-        image = axes.imshow(matrix, vmin=low, vmax=high, cmap="cividis", extent=(0.5, edge, edge, 0.5))
+        image = axes.imshow(matrix, vmin=low, vmax=high, cmap="cividis", aspect="auto", extent=(0.5, edge, edge, 0.5))
         count_on_x(axes, "Task")
         axes.yaxis.set_major_locator(copy(axes.xaxis.get_major_locator()))
         for step, task in np.argwhere(~np.isnan(matrix)) if letters_in(inches) >= 2.9 * len(tasks) else []:

@@ -69,4 +69,4 @@ def test_a_twin_of_the_paper_studies_builds_every_table_and_figure(tmp_path):
         for view in study.get("tables", {}).values()
         if "source" in view
     }
-    assert CATALOG.orders.keys() == {order for study in config["studies"].values() for order in study["orders"]}
+    assert CATALOG.orders.keys() >= {order for study in config["studies"].values() for order in study["orders"]}

@@ -75,6 +75,11 @@ class Method:
     def __contains__(self, group: type[Settings]) -> bool:
         return group.group in self.groups
 
+    @property
+    def given(self) -> set[str]:
+        """The settings that the user wrote."""
+        return {key for layer in self.layers if not layer.shipped for key in layer.values}
+
     def flat(self) -> dict[str, Any]:
         values: dict[str, Any] = {role: chosen.name for role, chosen in self.parts.items()}
         for settings in (*self.groups.values(), *(chosen.options for chosen in self.parts.values())):

@@ -12,7 +12,7 @@ from cl_core.plan.language_models import kept_inputs, template_of
 from cl_core.plan.model import Plan, StudyPlan
 from cl_core.store.steps import AnyStep
 from cl_core.text.data.examples import Example, read_examples
-from cl_core.text.data.prepare import examples_of, instruction_of
+from cl_core.text.data.prepare import read_split
 from cl_core.text.data.shapes import plain
 from cl_core.text.sequences import Template
 from cl_core.text.steps import EvaluateText, PrepareText, TrainTask
@@ -44,7 +44,8 @@ def _text(plan: Plan, study: StudyPlan, steps: list[AnyStep]) -> Iterator[str]:
     trainers = (step for step in steps if isinstance(step, TrainTask))
     readers = {(task, step.parents.data[task], step.backbone): step for step in trainers for task in step.task}
     for (task, data, _), step in readers.items():
-        train, test = (_examples(plan, plan[x]) if x else [] for x in (data, scored.get(task)))
+        train, instruction = _split(plan, plan[data])
+        test = _split(plan, plan[scored[task]])[0] if task in scored else []
         if not train:
             yield f"\n{task}: its data is not downloaded yet, or is gone."
             continue
@@ -56,16 +57,14 @@ def _text(plan: Plan, study: StudyPlan, steps: list[AnyStep]) -> Iterator[str]:
         ]
         header = ["split", "examples", "answers", "input words", "answer words", "cut inputs", "also in train"]
         yield tabulate(rows, header, disable_numparse=True)
-        yield from (
-            f"  {_shortened(text)!r}" for text in _as_seen(task, train[:SHOWN], step, instruction_of(plan[data]))
-        )
+        yield from (f"  {_shortened(text)!r}" for text in _as_seen(task, train[:SHOWN], step, instruction))
 
 
-def _examples(plan: Plan, step: PrepareText) -> list[Example]:
+def _split(plan: Plan, step: PrepareText) -> tuple[list[Example], str | None]:
     if plan.store.is_whole(step.id):
-        return read_examples(plan.store.folder(step.id))
+        return read_examples(plan.store.folder(step.id)), plan.store.record(step.id)["facts"].get("instruction")
     is_here = all(Path(step.context.data, path).exists() for path in step.context.downloads)
-    return examples_of(step) if is_here and step.id not in plan.obstacles else []
+    return read_split(step) if is_here and step.id not in plan.obstacles else ([], None)
 
 
 def _counts(task: str, examples: Sequence[Example], step: TrainTask) -> list[object]:

@@ -63,15 +63,15 @@ def as_published(method: Method, data_folder: Path, saved: Mapping[str, Any] | N
     network = method.get(Network)
     if not network or not (network.pretrained or network.encoder.startswith("hf:")):
         return method
-    given = {key for layer in method.layers if not layer.shipped for key in layer.values}
     if network.published:
         raise UserError("planning fills in `published`. Remove it.")
     changes: dict[str, object]
+    unset = {"mean", "std"} - method.given
     if saved:
-        changes = {key: tuple(saved[key]) for key in {"mean", "std"} - given} | {"published": saved.get("published")}
+        changes = {key: tuple(saved[key]) for key in unset} | {"published": saved.get("published")}
     else:
         own = publication(network.encoder, data_folder)
-        changes = {key: getattr(own, key) for key in {"mean", "std"} - given if network.pretrained}
+        changes = {key: getattr(own, key) for key in unset if network.pretrained}
         changes["published"] = _notes(network, own)
     return replace(method, groups=method.groups | {Network.group: network.model_copy(update=changes)})
 

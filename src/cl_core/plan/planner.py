@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from itertools import product
 from typing import Annotated, Any
@@ -225,17 +226,12 @@ class _Planner:
     ) -> list[Run]:
         if study.dataset is None:
             raise ConfigError(path, f"{study.recipe} is a vision recipe, so the key 'dataset' is missing. Add it.")
-        has_domains = study.dataset in self.config.datasets and self.config.datasets[study.dataset].domains
-        orders = (
-            {} if has_domains else {x: read_order(order, (*path, "orders", x)) for x, order in study.orders.items()}
-        )
         learned = frozenset(name for task in self._learned(study).values() for name in task)
         if (study.dataset, learned) not in self.image_sets:
             self.image_sets[study.dataset, learned] = ImageSet(self.plan, study.dataset, (*path, "dataset"), learned)
         images = self.image_sets[study.dataset, learned]
-        orders = orders or {
-            x: domain_order(own, images.domains, (*path, "orders", x)) for x, own in study.orders.items()
-        }
+        read = partial(domain_order, domains=images.domains) if images.domains else read_order
+        orders = {name: read(order, path=(*path, "orders", name)) for name, order in study.orders.items()}
         for name, order in orders.items():
             for label in (x for task in order for x in task if x in learned) if isinstance(order, list) else ():
                 raise ConfigError((*path, "orders", name), _learned_already(label, study))
@@ -256,7 +252,7 @@ class _Planner:
         shipped: dict[str, Any] = self.resolver.build(self.resolver.shipped_recipe(recipe), base, base, []).flat()
         settings = {key: value for key, value in method.flat().items() if key not in Resources.model_fields}
         parts = [chosen.part for chosen in method.parts.values()]
-        given = {key for layer in method.layers if not layer.shipped for key in layer.values}
+        given = method.given
         changed = {key: value for key, value in settings.items() if key in given and shipped.get(key, value) != value}
         buffer = method.get(Exemplars)
         return MethodSummary(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from cl_core.config.schema import Split, Task
 from cl_core.errors import UserError
@@ -23,19 +22,20 @@ def prepare_text(job: Job[PrepareText, TextDataFacts]) -> None:
     for path, download in step.context.downloads.items():
         check_download(Path(step.context.data, path), download)
         job.facts.setdefault("sha256", {})[path] = file_digest(Path(step.context.data, path))
-    examples = examples_of(step)
+    examples, instruction = read_split(step)
     if step.selection and step.limit and len(examples) < step.limit and step.selection.labels is None:
         job.warn(f"{step.task} has only {len(examples)} {step.split} examples, not {step.limit}.")
-    if instruction := instruction_of(step):
+    if instruction:
         job.facts["instruction"] = instruction
     write_jsonl(job.out / EXAMPLES, (example.as_json() for example in examples))
     job.facts["examples"] = len(examples)
 
 
-def examples_of(step: PrepareText) -> list[Example]:
+def read_split(step: PrepareText) -> tuple[list[Example], str | None]:
+    """Its examples, and the instruction that a benchmark's files give."""
     if step.content and not step.context.user:
         raise UserError(f"the examples of {step.task} are needed again, and their file is gone. Put it back.")
-    return _user_split(step, step.context.user) if step.context.user else _shipped_split(step)
+    return (_user_split(step, step.context.user), None) if step.context.user else _shipped_split(step)
 
 
 def user_split(task: Task, pools: Pools, split: Split, limit: int | None) -> list[Example]:
@@ -55,24 +55,16 @@ def _user_split(step: PrepareText, user: UserFiles) -> list[Example]:
     return examples
 
 
-def _converted(step: PrepareText) -> Any:
-    assert step.converter and step.files is not None
+def _shipped_split(step: PrepareText) -> tuple[list[Example], str | None]:
+    assert step.converter and step.files is not None and step.selection and step.split
     files = {part: [Path(step.context.data, path) for path in paths] for part, paths in step.files.items()}
-    return build_part(step.converter, files)
-
-
-def instruction_of(step: PrepareText) -> str | None:
-    return _converted(step).instruction if step.benchmark else None
-
-
-def _shipped_split(step: PrepareText) -> list[Example]:
-    assert step.selection and step.split
-    pools = step.selection.filtered(_converted(step))
+    converted = build_part(step.converter, files)
+    pools = step.selection.filtered(converted)
     pools = _whole(pools, step.benchmark) if step.benchmark else draw(pools)
     examples = step.selection.finished(pools[step.split], step.split, step.limit)
     if not examples:
         raise UserError(f"{step.task} has no {step.split} examples left. Choose more `labels`.")
-    return examples
+    return examples, converted.instruction if step.benchmark else None
 
 
 def _whole(pools: Pools, scored: Split) -> Pools:

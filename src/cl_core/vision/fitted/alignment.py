@@ -1,6 +1,5 @@
 """SLCA's classifier alignment: a copy of the head learns all classes from draws of their Gaussians."""
 
-import math
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -8,9 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from cl_core.config.vision import Schedule
 from cl_core.train.stage import Moment, Pace, Stage, Update
 from cl_core.vision.classifiers import Classifier, State
 from cl_core.vision.fitting import Fitting
+from cl_core.vision.lesson import learning_rate
 from cl_core.vision.objective import Objective
 
 DRAWS_PER_CLASS = 256
@@ -19,7 +20,7 @@ JITTER = 1e-4
 
 class AlignedHead(Classifier):
     def __init__(self, *, align_epochs: int, align_lr: float, align_temperature: float) -> None:
-        self.epochs, self.lr, self.temperature = align_epochs, align_lr, align_temperature
+        self.schedule, self.temperature = Schedule(epochs=align_epochs, lr=align_lr), align_temperature
 
     def learn(self, fitting: Fitting) -> State:
         head, sizes = fitting.objective.head, fitting.objective.task_sizes
@@ -55,9 +56,7 @@ class AlignedHead(Classifier):
             return [{"loss": self.loss(layer(update.tensors["points"]), update.tensors["labels"], sizes)}]
 
         optimiser = torch.optim.SGD(layer.parameters(), momentum=0.9, weight_decay=5e-4)
-        pace = Pace(
-            self.epochs, len(means), lambda epoch, _: self.lr * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
-        )
+        pace = Pace(self.schedule.epochs, len(means), lambda epoch, _: learning_rate(self.schedule, "cosine", epoch))
         fitting.train(Stage("align", layer, draw, loss, optimiser, pace))
 
     def loss(self, logits: Tensor, labels: Tensor, sizes: list[int]) -> Tensor:

@@ -7,11 +7,9 @@ from torch import Tensor
 
 from cl_core.config.vision import Network
 from cl_core.train.optimise import Terms
-from cl_core.vision.attack import push_toward
-from cl_core.vision.augment import normalise
+from cl_core.vision.disguises import Pool
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.methods.lwf import Lwf
-from cl_core.vision.networks import encode
 
 
 class Apr(Lwf):
@@ -34,16 +32,11 @@ class Apr(Lwf):
         lesson.seed("pool view")
         size, side = lesson.settings.batch_size, self.network.image_size
         views = torch.cat(list(lesson.images.augmented_in_order(size, side, lesson.augmentation)))
-        parts = views.split(size)
-        features = encode(lesson.teacher.encoder, (normalise(part, self.network) for part in parts))
-        nearest = torch.cdist(lesson.prototypes, features).argsort(dim=1, stable=True)[:, : self.pool_size]
-        radius = lesson.statistics["covariances"].diagonal(dim1=1, dim2=2).mean().sqrt()
+        pool = Pool(lesson.teacher, views, lesson.statistics, self.pool_size, size)
 
         def loss(lesson: Lesson, images: Tensor, labels: Tensor) -> Terms:
-            classes, ranks = (torch.randint(size, (self.images,), device=labels.device) for size in nearest.shape)
-            targets = lesson.prototypes[classes] + radius * torch.randn_like(lesson.prototypes[classes])
-            sources = normalise(views[nearest[classes, ranks]], self.network)
-            disguised = push_toward(lesson.teacher.encoder, sources, targets, self.steps, self.step_size)
+            classes, ranks = pool.draw(self.images)
+            disguised = pool.disguised(classes, ranks, self.steps, self.step_size)
             return self.loss(lesson, torch.cat([images, disguised]), labels)
 
         lesson.fit(loss)

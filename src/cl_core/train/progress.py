@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -35,31 +36,19 @@ class Position:
 class Progress:
     def __init__(self, job: Host, stage: str, module: nn.Module, optimiser: torch.optim.Optimizer) -> None:
         self.job, self.module, self.optimiser = job, module, optimiser
-        self.file = job.store.progress_folder(job.step.id) / f"{stage}.safetensors"
+        self.stage = stage
         self.parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
 
     def save(self, position: Position, finished: bool = False) -> None:
         tensors = {f"module/{name}": tensor for name, tensor in state_of(self.module).items()}
         for index, parameter in enumerate([] if finished else self.parameters):
             tensors |= {f"{index}/{name}": x for name, x in self.optimiser.state.get(parameter, {}).items()}
-        note = {"position": vars(position), "code": self.job.code, "seconds": self.job.seconds()}
-        with replacing(self.file) as temporary:
-            save_tensors(temporary, tensors, json.dumps(note))
+        save_work(self.job, self.stage, tensors, position=vars(position))
 
     def load(self) -> Position:
-        if not self.file.exists():
+        if not (saved := saved_work(self.job, self.stage)):
             return Position()
-        try:
-            with safe_open(self.file, "pt") as file:
-                metadata = file.metadata()
-                note = json.loads(metadata["note"])
-                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except (SafetensorError, KeyError, ValueError):
-            self.job.say(f"{self.file} is damaged, so this stage starts again")
-            return Position()
-        if note["code"] != self.job.code or int(metadata["cl_core"]) != FORMAT:
-            self.job.say("the code has changed since progress was saved, so this stage starts again")
-            return Position()
+        tensors, note = saved
         parts: dict[str, dict[str, Any]] = {}
         for name, tensor in tensors.items():
             owner, _, rest = name.partition("/")
@@ -70,8 +59,35 @@ class Progress:
             for index, moments in parts.items()
         }
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
-        self.job.count_earlier_attempts(note["seconds"])
         return Position(**note["position"])
+
+
+def _file(job: Host, stage: str) -> Path:
+    return job.store.progress_folder(job.step.id) / f"{stage}.safetensors"
+
+
+def save_work(job: Host, stage: str, tensors: dict[str, Tensor], **note: Any) -> None:
+    with replacing(_file(job, stage)) as temporary:
+        save_tensors(temporary, tensors, json.dumps(note | {"code": job.code, "seconds": job.seconds()}))
+
+
+def saved_work(job: Host, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
+    """What an earlier attempt saved, if it can still be used. Its time then counts as this job's."""
+    if not (path := _file(job, stage)).exists():
+        return None
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata()
+            note = json.loads(metadata["note"])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, KeyError, ValueError):
+        job.say(f"{path} is damaged, so this stage starts again")
+        return None
+    if note["code"] != job.code or int(metadata["cl_core"]) != FORMAT:
+        job.say("the code has changed since progress was saved, so this stage starts again")
+        return None
+    job.count_earlier_attempts(note["seconds"])
+    return tensors, note
 
 
 def _laid_out_like(parameter: Tensor, moment: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from cl_core.jobs.job import AnyJob, Job
 from cl_core.train.precision import speed_up, uses_bf16
+from cl_core.train.progress import save_work, saved_work
 from cl_core.vision.augment import plain_view
 from cl_core.vision.images import Images
 from cl_core.vision.networks import encode, pass_size
@@ -25,7 +26,12 @@ def encode_images(job: Job[EncodeImages, ImageFacts]) -> None:
     speed_up(objective.encoder, job.device, uses_bf16(job, step.precision))
     job.facts["classes"] = {}
     for number, name in enumerate(step.task):
-        features = plain_features(objective, Images(job.store.folder(step.parents.images), [name], 0, job.device))
+        # A whole shipped set takes hours on a CPU.
+        if saved := saved_work(job, str(number)):
+            features = saved[0]["features"]
+        else:
+            features = plain_features(objective, Images(job.store.folder(step.parents.images), [name], 0, job.device))
+            save_work(job, str(number), {"features": features})
         np.save(job.out / f"{number}.npy", features.cpu().numpy())
         job.facts["classes"][name] = {"file": f"{number}.npy", "count": len(features)}
         job.progress("class", number + 1, len(step.task))

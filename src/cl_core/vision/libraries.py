@@ -8,7 +8,6 @@ from typing import Any
 import torch
 import torchvision
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from cl_core.errors import UserError, unknown
 from cl_core.vision.published import check_torchvision_name
@@ -80,19 +79,3 @@ def _transformers_model(architecture: dict[str, Any], pretrained: Path | None) -
     if missing := sorted(found["missing_keys"]):
         raise UserError(f"{pretrained} lacks weights such as {missing[0]}, which would be random. Check `encoder`.")
     return model
-
-
-class Resized(nn.Module):
-    """An encoder behind its publisher's resizing and central crop."""
-
-    def __init__(self, encoder: nn.Module, resize: int, crop: int, interpolation: str) -> None:
-        super().__init__()
-        self.encoder, self.resize, self.crop, self.interpolation = encoder, resize, crop, interpolation
-
-    def forward(self, images: Tensor) -> Tensor:
-        if (side := images.shape[2]) != self.crop:
-            smooths = side > self.resize and self.interpolation != "nearest"
-            start = round((self.resize - self.crop) / 2)
-            images = F.interpolate(images, self.resize, mode=self.interpolation, antialias=smooths)
-            images = images[:, :, start : start + self.crop, start : start + self.crop]
-        return self.encoder(images)

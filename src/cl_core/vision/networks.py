@@ -13,6 +13,7 @@ from torchvision.models.resnet import BasicBlock
 from cl_core.config.vision import Network
 from cl_core.errors import UserError
 from cl_core.vision import libraries
+from cl_core.vision.resizing import Resized
 
 M = TypeVar("M", bound=nn.Module)
 BATCH_SIZE = 64
@@ -29,7 +30,7 @@ def build_encoder(settings: Network, pretrained: Path | None = None) -> nn.Modul
         encoder: nn.Module = libraries.TransformersEncoder(published["architecture"], pretrained)
     else:
         encoder = (libraries.timm_encoder if library == "timm" else libraries.torchvision_encoder)(name, pretrained)
-    return libraries.Resized(encoder, **published["resizing"]) if "resizing" in published else encoder
+    return Resized(encoder, settings, **published["resizing"]) if "resizing" in published else encoder
 
 
 class GlobalMean(nn.Module):

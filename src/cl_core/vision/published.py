@@ -1,6 +1,7 @@
 """What a publisher says of its image encoder: where the weights are, and what input they expect."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ class Publication:
 
 
 def _resizing(resize: float, crop: int, interpolation: str) -> dict[str, Any]:
-    return {"resize": max(int(resize), crop), "crop": crop, "interpolation": interpolation}
+    return {"resize": max(int(resize), crop), "crop": crop, "interpolation": interpolation, "as_pillow": True}
 
 
 def check_torchvision_name(name: str) -> None:
@@ -86,6 +87,12 @@ def _settings_file(name: str, folder: Path, file: str) -> dict[str, Any]:
         if not (folder / file).is_file():
             raise UserError(f"{folder} lacks {file}. Save the model and its image processor with `save_pretrained`.")
         return dict(read_json(folder / file))
+    return _from_hub(name, folder, file)
+
+
+@cache
+def _from_hub(name: str, folder: Path, file: str) -> dict[str, Any]:
+    """Planning asks for every run."""
     from huggingface_hub import hf_hub_download
 
     try:

@@ -543,6 +543,7 @@ methods:
       doc: RanPAC on an encoder that adapters have fitted to the first task.
       part:
         class: cl_core.vision.methods.ranpac_adapter.FirstTaskAdapter
+        version: 2
         frozen: true
         encodes_once: true
         declares:
@@ -655,6 +656,7 @@ methods:
     random_projection:
       gives_way: true
       class: cl_core.vision.fitted.ranpac.RandomProjection
+      version: 2
       reads_prototypes: true
       fitted: true
       accumulates: true

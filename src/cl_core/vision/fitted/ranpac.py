@@ -27,7 +27,11 @@ class RandomProjection(Classifier):
             gram += before["gram"]
             sums[:, : before["sums"].shape[1]] += before["sums"]
         order = torch.from_numpy(fitting.stream("penalty").permutation(len(labels)))
-        penalty = self.penalty or best_penalty(hidden[order].double(), targets[order].double())
+        # With few images no penalty at all may fit best, but one below the sums' rounding gives random weights.
+        floor = torch.finfo(hidden.dtype).eps * gram.trace().item()
+        if 0 < self.penalty < floor:
+            fitting.warn(f"`ranpac_penalty` is small enough for rounding to matter. Set it to {floor:.1e} or more.")
+        penalty = self.penalty or max(floor, best_penalty(hidden[order].double(), targets[order].double()))
         state = {"projection": projection, "gram": gram.float(), "sums": sums.float()}
         gram.diagonal().add_(penalty)
         return state | {"weight": torch.linalg.solve(gram, sums).float(), "penalty": torch.tensor(penalty)}

@@ -1,25 +1,44 @@
 """Frozen and slowly tuned encoders, from transformers too, and the two scenarios."""
 
 import shutil
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import timm
 import torch
+import torchvision
 import transformers
 from PIL import Image
 from safetensors.torch import load_file
 from sklearn.linear_model import Ridge
-from support import CLASSES, agenda_of, build, compute, image_folders, plan_of, read_csv, steps_of, vision_config
+from support import (
+    CLASSES,
+    agenda_of,
+    build,
+    checksums,
+    compute,
+    image_folders,
+    plan_of,
+    read_csv,
+    steps_of,
+    vision_config,
+)
 
 from cl_core import api
 from cl_core.config.vision import Network
 from cl_core.errors import UserError
 from cl_core.files import read_jsonl
-from cl_core.vision.augment import plain_view
+from cl_core.vision import encoded
+from cl_core.vision.augment import denormalise, normalise, plain_view
 from cl_core.vision.fitted.alignment import AlignedHead
-from cl_core.vision.fitted.ranpac import PENALTIES, best_penalty
+from cl_core.vision.fitted.ranpac import PENALTIES, RandomProjection, best_penalty
 from cl_core.vision.layer_moments import NAME, measure_layers
+from cl_core.vision.libraries import TransformersEncoder
+from cl_core.vision.methods.ranpac_adapter import adapt
 from cl_core.vision.networks import build_encoder
+from cl_core.vision.resizing import Resized
 
 SHAPE = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 16, "patch_size": 4}
 
@@ -48,11 +67,23 @@ def config_of(folder, methods, kind="vit", **study):
 def test_features_are_the_class_token_under_the_models_own_preprocessing(tmp_path, kind):
     plan = plan_of(config_of(tmp_path, ["simplecil"], kind))
     network, (model, processor) = steps_of(plan, "train_encoder")[0].network, saved_encoder(tmp_path / "model", kind)
-    photo = Image.open(tmp_path / "images/train/bee/0.png").point(lambda x: 20 + x // 2)
+    photo = Image.fromarray(np.random.RandomState(0).randint(256, size=(8, 8, 3), dtype=np.uint8))
     theirs = model.base_model(**processor(photo, return_tensors="pt")).last_hidden_state[:, 0]
     pixels = torch.from_numpy(np.array(photo)).permute(2, 0, 1)[None]
     ours = build_encoder(network, tmp_path / "model").eval()(plain_view(pixels, network))
-    torch.testing.assert_close(ours, theirs, atol=0.05, rtol=0)
+    torch.testing.assert_close(ours, theirs, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("side", [8, 50])
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+def test_an_encoder_sees_pillows_pixels_and_passes_a_gradient_to_the_decoder(side, interpolation):
+    noise, network = np.random.RandomState(0).randint(256, size=(side, side, 3), dtype=np.uint8), Network()
+    theirs = np.array(Image.fromarray(noise).resize((31, 31), Image.Resampling[interpolation.upper()]))[2:29, 2:29]
+    images = normalise(torch.from_numpy(noise).permute(2, 0, 1)[None], network).requires_grad_()
+    seen = Resized(torch.nn.Identity(), network, 31, 27, interpolation, as_pillow=True)(images)
+    errors = np.abs(255 * denormalise(seen, network)[0].permute(1, 2, 0).detach().numpy() - theirs)
+    assert errors.max() < 1.01 and errors.mean() < 0.02
+    assert torch.autograd.grad(seen.mean(), images)[0].sum() == pytest.approx(1, abs=0.1)
 
 
 def test_each_image_is_encoded_once_for_all_methods_orders_and_seeds(tmp_path):
@@ -60,13 +91,15 @@ def test_each_image_is_encoded_once_for_all_methods_orders_and_seeds(tmp_path):
     config = config_of(tmp_path, ["simplecil", "ranpac"], orders=orders, seeds=[0, 1])
     config["methods"]["ranpac"]["ranpac_penalty"] = 3
     agenda = compute(config)
-    encoded, [encoder] = steps_of(agenda.plan, "encode_images"), steps_of(agenda.plan, "train_encoder")
-    assert sorted(x.task[0] for x in encoded) == sorted(CLASSES * 2) and "curves" not in agenda.store.facts(encoder.id)
+    encodings, [encoder] = steps_of(agenda.plan, "encode_images"), steps_of(agenda.plan, "train_encoder")
+    assert sorted(x.task[0] for x in encodings) == sorted(CLASSES * 2) and "curves" not in agenda.store.facts(
+        encoder.id
+    )
 
     # At a fixed penalty, RanPAC is joint ridge regression, and neither method depends on the order.
     last = agenda.plan.steps[agenda.plan.studies["s"].runs[-1].evaluations[-1][1]]
     state = load_file(agenda.store.folder(last.parents.classifier) / "weights.safetensors")
-    train = {x.task[0]: x.id for x in encoded if x.parents.images != last.parents.images}
+    train = {x.task[0]: x.id for x in encodings if x.parents.images != last.parents.images}
     features = np.concatenate([np.load(agenda.store.folder(train[name]) / "0.npy") for name in last.classes])
     hidden = np.maximum(features.astype(float) @ state["projection"].numpy(), 0)
     joint = Ridge(alpha=3, fit_intercept=False).fit(hidden, np.eye(6).repeat(9, axis=0))
@@ -79,6 +112,55 @@ def test_each_image_is_encoded_once_for_all_methods_orders_and_seeds(tmp_path):
     assert [x.task for x in agenda_of(config).pending.values() if x.kind == "encode_images"] == [["gnu"]] * 2
 
 
+def test_an_interrupted_encoding_goes_on_from_the_class_that_it_reached(tmp_path, monkeypatch):
+    def config(name):
+        (tmp_path / name).mkdir()
+        return vision_config(tmp_path / name, ["simplecil"], dataset="digits", orders={"o": {"tasks": 2}})
+
+    def counted(objective, images):
+        calls.append(len(images))
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return plain(objective, images)
+
+    unbroken, broken, calls, plain = compute(config("unbroken")), config("broken"), [], encoded.plain_features
+    monkeypatch.setattr(encoded, "plain_features", counted)
+    with pytest.raises(KeyboardInterrupt):
+        compute(broken)
+    assert checksums(compute(broken).store) == checksums(unbroken.store)
+    assert len(calls) == 10 + 10 + 1
+
+
+def test_planning_asks_the_hub_once_for_each_file_of_an_encoder(tmp_path, monkeypatch):
+    config, asked = config_of(tmp_path, ["simplecil", "ldc"], seeds=[0, 1, 2]), []
+    config["recipes"]["small"]["encoder"] = "hf:someone/encoder"
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, x: asked.append(x) or tmp_path / "model" / x)
+    plan_of(config)
+    assert asked == ["config.json", "preprocessor_config.json"]
+
+
+@pytest.mark.parametrize("library", ["timm", "torchvision", "vit", "dinov2", "clip"])
+def test_an_adapter_starts_idle_and_reads_the_states_before_the_norm(library):
+    torch.manual_seed(0)
+    if library == "timm":
+        model = timm.models.VisionTransformer(16, 4, embed_dim=16, depth=1, num_heads=2)
+    elif library == "torchvision":
+        model = torchvision.models.VisionTransformer(16, 4, 1, 2, 16, 32)
+    else:
+        model = TransformersEncoder(SHAPE | {"model_type": library.replace("clip", "clip_vision_model")}, None)
+    [block], states = (x for x in model.eval().modules() if hasattr(x, "mlp")), 3 * torch.randn(2, 5, 16) + 1
+    run = partial(block, states, None) if library == "clip" else partial(block, states)
+    before = run()
+    adapt(block, 4)
+    torch.testing.assert_close(run(), before)
+
+    [down, up] = (x for x in block.mlp.adapter.eval() if isinstance(x, torch.nn.Linear))
+    with block.mlp.register_forward_hook(lambda module, inputs, output: torch.zeros_like(output)):
+        after_attention = run()
+    torch.nn.init.normal_(up.weight)
+    torch.testing.assert_close(run(), before + 0.1 * up(down(after_attention).relu()))
+
+
 @pytest.mark.parametrize("rows", [20, 100])
 def test_ranpacs_penalty_is_the_best_on_the_last_fifth(rows):
     torch.manual_seed(0)
@@ -87,6 +169,19 @@ def test_ranpacs_penalty_is_the_best_on_the_last_fifth(rows):
     models = (Ridge(alpha=x, fit_intercept=False).fit(hidden[:cut], targets[:cut]) for x in PENALTIES)
     errors = [np.square(model.predict(hidden[cut:]) - targets[cut:].numpy()).sum() for model in models]
     assert errors[PENALTIES.index(best_penalty(hidden, targets))] == pytest.approx(min(errors))
+
+
+def test_ranpac_is_not_misled_by_rounding_where_no_penalty_fits_best():
+    torch.manual_seed(0)
+    centres, labels, warnings = 1 + torch.rand(4, 32), torch.arange(4).repeat(50), []
+    # The held images repeat the fitted ones, so the error only grows with the penalty.
+    task = SimpleNamespace(previous={}, features=centres[labels[:20]], labels=labels[:20], classes=4)
+    task.seed_for_all_tasks, task.stream, task.warn = id, lambda _: np.random.RandomState(0), warnings.append
+    chosen = RandomProjection(ranpac_features=500, ranpac_penalty=0)
+    scores = chosen.scores(None, chosen.learn(task), centres[labels] + 0.05 * torch.randn(200, 32))
+    assert torch.equal(scores.argmax(dim=1), labels) and not warnings
+    RandomProjection(ranpac_features=500, ranpac_penalty=1e-8).learn(task)
+    assert "rounding" in warnings[0]
 
 
 def test_alignment_divides_the_logits_by_their_mean_norm_per_task():
@@ -157,7 +252,13 @@ def test_a_domain_incremental_study_scores_the_class_and_not_the_domain(tmp_path
     assert [(x["n_items"], float(x["score"])) for x in rows if x["method"] == "simplecil"] == [("9", 100)] * 3
     predictor = api.load_predictor(tmp_path / "out/runs/s/o/simplecil/seed0")
     assert predictor.predict([tmp_path / "day/test/bee/0.png"]) == ["bee"]
-    for order, message in ((["dya"], "Did you mean 'day'"), ({"tasks": 2}, "an order lists those")):
+    for order, message in ((["dya"], "mean 'day'"), ({"tasks": 2}, "lists those"), ([["day"]], "lists those")):
         config["studies"]["s"]["orders"] = {"o": order}
         with pytest.raises(UserError, match=message):
             plan_of(config)
+
+    config["studies"]["s"]["orders"], domains["e\u0301te\u0301"] = {"o": ["\xe9t\xe9"]}, domains["day"]
+    assert len(plan_of(config).studies["s"].runs[0].tasks) == 1
+    domains["numbered"] = image_folders(tmp_path / "numbered", ["0", "1", "2"])
+    with pytest.raises(UserError, match="numbered shares no class with the others: it has '0', and they have 'ant'"):
+        plan_of(config)

@@ -20,9 +20,9 @@ def read_order(order: Any, path: KeyPath) -> ClassSplit | list[list[str]]:
 
 
 def domain_order(order: Any, domains: dict[str, list[str]], path: KeyPath) -> list[list[str]]:
-    if not isinstance(order, list):
+    if not isinstance(order, list) or any(isinstance(x, list) for x in order):
         raise ConfigError(path, f"this data set has domains, so an order lists those, as in [{', '.join(domains)}].")
-    names = validate(Annotated[Distinct[str], Field(min_length=1)], order, path)
+    names = as_spelt_in(domains, validate(Annotated[Distinct[str], Field(min_length=1)], order, path))
     for at, name in enumerate(names):
         if name not in domains:
             raise ConfigError((*path, at), unknown("domain", name, domains))

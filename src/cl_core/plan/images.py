@@ -130,9 +130,15 @@ class ImageSet:
         origin = self._scanned(user_sources(dataset, self.plan.config.data_folder), wanted, dataset.holdout)
         for domain in dataset.domains or ():
             self.domains[domain] = [name for name in origin.classes if name.startswith(f"{domain}/")]
-        everywhere = {name.partition("/")[2] for name in origin.classes}
-        for domain, own in self.domains.items():
-            if lacking := sorted(everywhere - {name.partition("/")[2] for name in own}):
+        plain = {domain: {name.partition("/")[2] for name in own} for domain, own in self.domains.items()}
+        for domain, own in plain.items():
+            others = set().union(*(names for other, names in plain.items() if other != domain))
+            if own and others and own.isdisjoint(others):
+                raise UserError(
+                    f"the domain {domain} shares no class with the others: it has {min(own)!r}, and they have "
+                    f"{min(others)!r}. Name the classes alike in all domains."
+                )
+            if lacking := sorted(others - own):
                 self.notes.append(
                     f"{self.name}: the domain {domain} lacks {', '.join(lacking[:10])}, which others have."
                 )

@@ -29,6 +29,8 @@ studies:
 
   chat_superni:
     recipe: chat
+    # SAPT's lengths. Some inputs end with their question, which a cut at the end would take away.
+    settings: {max_input_words: 1024, max_tokens: 1074, cut_input: middle}
     needs_gpu: true
     fwt: false
     methods: [zero_shot, finetune, o_lora, sapt, lamol_t, pcgr, multi]

@@ -513,7 +513,7 @@ methods:
       gives_way: true
       name: iCaRL
       doc: Trains on herded exemplars too, distils the old sigmoids, and takes the nearest mean of the exemplars.
-      part: {class: cl_core.vision.methods.icarl.Icarl, effort: [1, 1.8], uses: [buffer]}
+      part: {class: cl_core.vision.methods.icarl.Icarl, effort: [1, 1.8], uses: [buffer], keeps_every_class: true}
       settings: {head: linear}
       recipes:
         # The source's rate of 2 is for a mean over 100 classes, and this loss is their sum.

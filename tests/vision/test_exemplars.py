@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from support import CLASSES, agenda_of, build, command, read_csv, steps_of, vision_config
+from support import CLASSES, agenda_of, build, command, plan_of, read_csv, steps_of, vision_config
 from torch.nn import functional as F
 
 from cl_core import api
@@ -65,6 +65,14 @@ def test_icarls_targets_for_old_classes_are_the_teachers_even_for_an_exemplar():
     own = student.head(student.encoder(images)).sigmoid()
     expected = -(targets * own.log() + (1 - targets) * (1 - own).log()).sum() / 2
     torch.testing.assert_close(student.loss(lesson, images, torch.tensor([0, 2]))["loss"], expected)
+
+
+def test_icarl_needs_room_for_every_class_and_a_reservoir_does_not(tmp_path):
+    plan_of(vision_config(tmp_path, ["er"], settings={"buffer_size": 5}))
+    config = vision_config(tmp_path, ["icarl"], orders={"o": {"tasks": 2}})
+    config["methods"]["icarl"]["buffer_size"] = 5
+    with pytest.raises(UserError, match="has 6 by task 2"):
+        plan_of(config)
 
 
 @pytest.fixture(scope="module")

@@ -68,6 +68,8 @@ class Part(Model):
     """It learns nothing even on the first task. For an objective, all orders and seeds then share one encoder."""
     encodes_once: bool = False
     """A `frozen` objective whose features are stored, so that no image is encoded twice."""
+    keeps_every_class: bool = False
+    """An objective whose buffer needs room for an image of each class."""
     accumulates: bool = False
     """A `fitted` classifier that is handed what it returned after the previous task."""
     encoder_decoder: bool = False

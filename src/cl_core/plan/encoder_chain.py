@@ -18,6 +18,7 @@ from cl_core.config.vision import (
     Optimiser,
     Schedule,
 )
+from cl_core.errors import UserError
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile, Place
 from cl_core.plan.chain import Chain
 from cl_core.plan.combinations import covariance_powers
@@ -156,7 +157,11 @@ class EncoderChain(Chain):
         parents: steps.EncoderParents,
         replayed: list[str] | None = None,
     ) -> Encoder:
-        part = objective.as_setting(first_task=number == 1)
+        part, classes = objective.as_setting(first_task=number == 1), self.context.classes
+        if objective.part.keeps_every_class and self.method[Exemplars].capacity(classes) < classes:
+            raise UserError(
+                f"it keeps an image of every class, and has {classes} by task {number}. Raise `buffer_size`."
+            )
         step = steps.TrainEncoder(
             label=self.label(part.label, f"t{number}"),
             parents=parents,

@@ -5,6 +5,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
+import onnxruntime
 import pytest
 import timm
 import torch
@@ -72,6 +73,58 @@ def test_features_are_the_class_token_under_the_models_own_preprocessing(tmp_pat
     pixels = torch.from_numpy(np.array(photo)).permute(2, 0, 1)[None]
     ours = build_encoder(network, tmp_path / "model").eval()(plain_view(pixels, network))
     torch.testing.assert_close(ours, theirs, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("ConvNext", {"size": {"shortest_edge": 28}}),
+        ("PoolFormer", {"size": {"shortest_edge": 36}, "crop_size": 36}),
+        ("Levit", {"size": {"shortest_edge": 28}, "crop_size": 28}),
+        ("EfficientNet", {"size": 28, "image_mean": [0.3, 0.4, 0.5]}),
+        ("MobileViT", {"size": {"shortest_edge": 32}, "crop_size": 28}),
+        ("CLIP", {"size": {"shortest_edge": 28}, "crop_size": 28}),
+    ],
+)
+def test_an_encoder_is_fed_what_its_kind_of_processor_gives(tmp_path, kind, options):
+    config = config_of(tmp_path, ["simplecil"])
+    processor = getattr(transformers, f"{kind}ImageProcessor")(**options)
+    processor.save_pretrained(tmp_path / "model")
+    network, seen = steps_of(plan_of(config), "train_encoder")[0].network, []
+    noise, encoder = np.random.RandomState(0).randint(256, size=(8, 8, 3), dtype=np.uint8), build_encoder(network)
+    encoder.encoder.model.register_forward_pre_hook(lambda _, __, x: seen.append(x["pixel_values"]), with_kwargs=True)
+    encoder(plain_view(torch.from_numpy(noise).permute(2, 0, 1)[None], network))
+    theirs = processor(Image.fromarray(noise), return_tensors="pt").pixel_values
+    torch.testing.assert_close(seen[0], theirs, atol=0.04, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size"),
+    [
+        (SHAPE | {"model_type": "vit_mae"}, 16),
+        (SHAPE | {"model_type": "ijepa"}, 16),
+        ({"model_type": "poolformer", "depths": [1] * 4, "hidden_sizes": [8, 8, 8, 12]}, 12),
+    ],
+)
+def test_a_model_without_a_pooler_gives_one_steady_vector(shape, size):
+    encoder, images = TransformersEncoder(shape, None).eval(), torch.randn(2, 3, 64, 64)
+    features = encoder(images)
+    assert features.shape == (2, size)
+    torch.testing.assert_close(encoder(images), features)
+    if shape["model_type"] == "ijepa":
+        tokens = encoder.model(images, interpolate_pos_encoding=True).last_hidden_state
+        torch.testing.assert_close(features, tokens.mean(dim=1))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["vit", "dinov2"])
+def test_an_export_resizes_as_the_encoder_does(tmp_path, kind):
+    build(config_of(tmp_path, ["ranpac"], kind))
+    predictor = api.load_predictor(tmp_path / "out/runs/s/o/ranpac/seed0")
+    predictor.export(tmp_path / "export")
+    pixels = np.random.RandomState(0).randint(256, size=(3, 8, 8, 3), dtype=np.uint8)
+    [features] = onnxruntime.InferenceSession(tmp_path / "export/model.onnx").run(["features"], {"pixels": pixels})
+    assert features == pytest.approx(predictor._pipeline(torch.from_numpy(pixels))[1].numpy(), abs=0.02)
 
 
 @pytest.mark.parametrize("side", [8, 50])

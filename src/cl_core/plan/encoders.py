@@ -78,7 +78,7 @@ def as_published(method: Method, data_folder: Path, saved: Mapping[str, Any] | N
 
 def _notes(network: Network, own: published.Publication) -> str | None:
     is_resized = network.preprocessing == "own" or (own.has_one_size and network.image_size != own.resizing["crop"])
-    notes = {"architecture": own.architecture, "resizing": is_resized and own.resizing}
+    notes = {"architecture": own.architecture, "resizing": is_resized and own.resizing, "reads_bgr": own.reads_bgr}
     notes = {key: value for key, value in notes.items() if value}
     return json.dumps(notes, sort_keys=True) if notes else None
 

@@ -41,18 +41,23 @@ def timm_encoder(name: str, pretrained: Path | None) -> nn.Module:
 
 
 class TransformersEncoder(nn.Module):
-    """A transformer's class token, or else the model's pooled output."""
+    """The model's pooled output, or else its class token, or else its mean over positions."""
 
-    def __init__(self, architecture: dict[str, Any], pretrained: Path | None) -> None:
+    def __init__(self, architecture: dict[str, Any], pretrained: Path | None, reads_bgr: bool = False) -> None:
         super().__init__()
-        self.model = _transformers_model(architecture, pretrained)
+        self.model, self.reads_bgr = _transformers_model(architecture, pretrained), reads_bgr
         takes = inspect.signature(self.model.forward).parameters
         self.options = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in takes else {}
+        self.has_class_token = any(name.endswith("cls_token") for name, _ in self.model.named_parameters())
 
     def forward(self, images: Tensor) -> Tensor:
-        output = self.model(pixel_values=images, **self.options)
-        pooled = getattr(output, "pooler_output", None)
-        return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
+        output = self.model(pixel_values=images.flip(1) if self.reads_bgr else images, **self.options)
+        if (pooled := getattr(output, "pooler_output", None)) is not None:
+            return pooled.flatten(1)
+        states = output.last_hidden_state
+        if states.ndim == 4:
+            return states.mean(dim=(2, 3))
+        return states[:, 0] if self.has_class_token else states.mean(dim=1)
 
 
 def _transformers_model(architecture: dict[str, Any], pretrained: Path | None) -> Any:
@@ -67,6 +72,9 @@ def _transformers_model(architecture: dict[str, Any], pretrained: Path | None) -
         raise UserError(f"transformers cannot build this encoder ({error!s:.200}). Check `encoder`.") from None
     if kind.main_input_name != "pixel_values":
         raise UserError(f"{config.model_type} is not an image encoder. Check `encoder`.")
+    if config.model_type == "vit_mae":
+        # It would hide three patches in four, at random.
+        config.mask_ratio = 0.0
     # The pooler of these is a further layer, which a classifier's checkpoint lacks.
     options = {"add_pooling_layer": False} if config.model_type in ("vit", "deit") else {}
     if not pretrained:

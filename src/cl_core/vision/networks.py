@@ -27,7 +27,9 @@ def build_encoder(settings: Network, pretrained: Path | None = None) -> nn.Modul
     if library == "resnet18":
         return _resnet18(settings.width, settings.stem_pool, settings.pooled_stages)
     if library == "hf":
-        encoder: nn.Module = libraries.TransformersEncoder(published["architecture"], pretrained)
+        encoder: nn.Module = libraries.TransformersEncoder(
+            published["architecture"], pretrained, "reads_bgr" in published
+        )
     else:
         encoder = (libraries.timm_encoder if library == "timm" else libraries.torchvision_encoder)(name, pretrained)
     return Resized(encoder, settings, **published["resizing"]) if "resizing" in published else encoder

@@ -7,7 +7,7 @@ from typing import Any
 
 from cl_core.data.hub import HUB_ADVICE
 from cl_core.errors import UserError, unknown
-from cl_core.files import read_json
+from cl_core.files import read_json, signature
 
 PILLOW_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
 
@@ -22,6 +22,7 @@ class Publication:
     """The arguments of `Resized`."""
     has_one_size: bool = False
     architecture: dict[str, Any] | None = None
+    reads_bgr: bool = False
 
 
 def _resizing(resize: float, crop: int, interpolation: str) -> dict[str, Any]:
@@ -62,41 +63,58 @@ def of_timm(name: str) -> Publication:
 
 def of_transformers(name: str, folder: Path) -> Publication:
     """Until the model is in `folder`, its two small files come from the Hub."""
-    config, own = (_settings_file(name, folder, file) for file in ("config.json", "preprocessor_config.json"))
-    side = _side(own.get("size", config.get("image_size", 224)))
-    crop = _side(own["crop_size"]) if own.get("do_center_crop", True) and own.get("crop_size") else side
-    # ConvNeXt's processor, which ResNets use too, crops only below this size.
-    resize = side / (own.get("crop_pct") or 1) if side < 384 else side
-    is_normalised = own.get("do_normalize", True)
-    mean, std = (
-        tuple(map(float, own.get(key, [0.5] * 3) if is_normalised else [neutral] * 3))
-        for key, neutral in (("image_mean", 0), ("image_std", 1))
-    )
-    unread = ("id2label", "label2id", "_name_or_path", "transformers_version", "torch_dtype", "dtype")
-    architecture = {key: value for key, value in config.items() if key not in unread}
-    resizing = _resizing(resize, crop, PILLOW_FILTERS.get(own.get("resample", 2), "bicubic"))
-    return Publication(name, mean, std, resizing, architecture=architecture)
-
-
-def _side(size: Any) -> int:
-    return int(size.get("shortest_edge") or size["height"]) if isinstance(size, dict) else int(size)
-
-
-def _settings_file(name: str, folder: Path, file: str) -> dict[str, Any]:
-    if folder.is_dir():
-        if not (folder / file).is_file():
-            raise UserError(f"{folder} lacks {file}. Save the model and its image processor with `save_pretrained`.")
-        return dict(read_json(folder / file))
-    return _from_hub(name, folder, file)
+    files = [_settings_file(name, folder, file) for file in ("config.json", "preprocessor_config.json")]
+    return _measured(name, files[0].parent, *map(signature, files))
 
 
 @cache
-def _from_hub(name: str, folder: Path, file: str) -> dict[str, Any]:
+def _measured(name: str, folder: Path, *signatures: tuple[int, ...]) -> Publication:
+    """Each kind of processor reads its settings in its own way, so see what it makes of a square on black."""
+    processor, (white, red) = _processed(name, folder, ("white", "red"))
+    crop = white.shape[2]
+    black, span = white[:, 0, 0], white[:, crop // 2, crop // 2] - white[:, 0, 0]
+    reads_bgr = bool(red[2, crop // 2, crop // 2] - black[2] > span[2] / 2)
+    mean, std = (tuple(round(x, 4) + 0.0 for x in own.tolist()) for own in (-black / span, 1 / span))
+    if reads_bgr:
+        mean, std = mean[::-1], std[::-1]
+    square = ((white[0, crop // 2] - black[0]) / span[0]).sum().item()
+    resizing = _resizing(round(2 * square), crop, PILLOW_FILTERS.get(processor.resample, "bicubic"))
+    unread = ("id2label", "label2id", "_name_or_path", "transformers_version", "torch_dtype", "dtype")
+    architecture = {key: value for key, value in read_json(folder / "config.json").items() if key not in unread}
+    return Publication(name, mean, std, resizing, architecture=architecture, reads_bgr=reads_bgr)
+
+
+def _processed(name: str, folder: Path, colours: tuple[str, ...]) -> tuple[Any, Any]:
+    """The processor, and its output for a square of each colour that is half as wide as the picture."""
+    import transformers
+    from PIL import Image, ImageOps
+
+    pictures = [ImageOps.expand(Image.new("RGB", (512, 512), colour), 256) for colour in colours]
+    try:
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+        pixels = processor(pictures, return_tensors="pt").pixel_values.double()
+    except Exception as error:  # A processor may raise anything.
+        raise UserError(f"transformers cannot run the processor of {name} ({error!s:.200}). Check `encoder`.") from None
+    if pixels.shape[1:] != (3, pixels.shape[-1], pixels.shape[-1]):
+        raise UserError(f"the processor of {name} does not give one square colour image. Choose another `encoder`.")
+    return processor, pixels
+
+
+def _settings_file(name: str, folder: Path, file: str) -> Path:
+    if not folder.is_dir():
+        return _from_hub(name, folder, file)
+    if not (folder / file).is_file():
+        raise UserError(f"{folder} lacks {file}. Save the model and its image processor with `save_pretrained`.")
+    return folder / file
+
+
+@cache
+def _from_hub(name: str, folder: Path, file: str) -> Path:
     """Planning asks for every run."""
     from huggingface_hub import hf_hub_download
 
     try:
-        return dict(read_json(Path(hf_hub_download(name, file))))
+        return Path(hf_hub_download(name, file))
     except Exception as error:  # The client raises the errors of several HTTP libraries, and its own.
         raise UserError(
             f"could not get {file} of https://huggingface.co/{name} ({type(error).__name__}: {error!s:.200}). Check "

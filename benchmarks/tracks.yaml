@@ -25,11 +25,8 @@ studies:
   small_pretrained:
     <<: *images
     recipe: pretrained_small
-    split: validation
-    seeds: [100]
-    stop_after: 3
-    settings: {train_per_class: 60, eval_per_class: 30}
-    methods: [simplecil, ncm, ldc, slca]
+    settings: {train_per_class: 100}
+    methods: [finetune, simplecil, ranpac, ranpac_adapter, slca, ncm, ldc, pdr, pdr_plus]
 
   small_chat:
     recipe: chat_small

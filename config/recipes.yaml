@@ -270,6 +270,7 @@ recipes:
       decoder_steps: 50
       decoder_batch_size: 32
       decoder_lr: 0.01
-      alpha: 0.1
+      # In so few steps, a lower one leaves the decoded images without a class.
+      alpha: 4
       decoder_temperature: 0.1
       jobs_per_gpu: 4

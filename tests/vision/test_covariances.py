@@ -156,8 +156,7 @@ def test_aprs_added_images_resemble_old_classes_and_enter_only_the_distillation(
         settings=SimpleNamespace(batch_size=6),
         augmentation=Augmentation(crop_padding=1),
         teacher=teacher,
-        prototypes=teacher.encoder(torch.randn(1, 3, 8, 8)),
-        statistics={"covariances": torch.zeros(1, 64, 64)},
+        statistics={"means": teacher.encoder(torch.randn(1, 3, 8, 8)), "covariances": torch.zeros(1, 64, 64)},
         fit=losses.append,
     )
     apr.learn(lesson)
@@ -167,7 +166,7 @@ def test_aprs_added_images_resemble_old_classes_and_enter_only_the_distillation(
         apr.steps = steps
         torch.manual_seed(1)
         terms = losses[0](lesson, images, labels)
-    pushed, plain = ((teacher.encoder(batch[4:]) - lesson.prototypes).norm() for batch in seen)
+    pushed, plain = ((teacher.encoder(batch[4:]) - lesson.statistics["means"]).norm() for batch in seen)
     assert len(seen[0]) == 14 and pushed < plain
     expected = F.cross_entropy(apr.head(apr.encoder(images))[:, 1:], labels - 1)
     torch.testing.assert_close(terms["loss"] - 10 * terms["distillation"], expected)

@@ -1,11 +1,16 @@
 # SimpleCIL and RanPAC without its adapter on all of CIFAR-100, to set beside their published figures. It needs no GPU.
-#   bin/snakemake --cores 2 all_tables --configfile benchmarks/frozen_cifar100.yaml
-run: [frozen_cifar100]
+#   bin/snakemake --cores 2 frozen_vit_s --configfile benchmarks/frozen_cifar100.yaml
+run: [frozen_vit_s, frozen_vit_b]
 
 studies:
-  frozen_cifar100:
+  # The checkpoint of the published figures. It takes about eight hours of one CPU core.
+  frozen_vit_b: &frozen
     recipe: vit_b16
     dataset: cifar100
-    settings: {encoder: "hf:google/vit-base-patch16-224", threads: 2}
     orders: {cold10: cold10_1993}
     methods: [simplecil, ranpac]
+
+  # The same pretraining at half the width, and a quarter of the cost.
+  frozen_vit_s:
+    <<: *frozen
+    settings: {encoder: "timm:vit_small_patch16_224.augreg_in21k", precision: fp32, threads: 1, mem_mb: 6000}

@@ -305,7 +305,11 @@ def test_a_domain_incremental_study_scores_the_class_and_not_the_domain(tmp_path
     assert [(x["n_items"], float(x["score"])) for x in rows if x["method"] == "simplecil"] == [("9", 100)] * 3
     predictor = api.load_predictor(tmp_path / "out/runs/s/o/simplecil/seed0")
     assert predictor.predict([tmp_path / "day/test/bee/0.png"]) == ["bee"]
-    for order, message in ((["dya"], "mean 'day'"), ({"tasks": 2}, "lists those"), ([["day"]], "lists those")):
+    for order, message in (
+        (["dya"], "Did you mean 'day'"),
+        ({"tasks": 2}, "an order lists those"),
+        ([["day"]], "an order lists those"),
+    ):
         config["studies"]["s"]["orders"] = {"o": order}
         with pytest.raises(UserError, match=message):
             plan_of(config)

@@ -7,15 +7,16 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import torch
-from support import plan_of, steps_of, text_config
+from support import in_new_process, plan_of, steps_of, text_config
 
 from cl_core.errors import UserError
 from cl_core.jobs import execute
-from cl_core.jobs.devices import lease_card
+from cl_core.jobs.devices import lease_card, tune_cpu
 from cl_core.jobs.job import Job
 from cl_core.launch.owners import clear_dead_lock
 from cl_core.store.store import Store
@@ -111,3 +112,22 @@ def test_snakemakes_lock_is_cleared_only_if_its_owner_is_provably_dead(tmp_path)
     remote.unlink()
     clear_dead_lock(tmp_path)
     assert not lock.exists()
+
+
+def free_large_blocks():
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    tune_cpu()
+    before, small = resident(), []
+    # As logits do, they differ in size, and what outlives a step lies between them.
+    for size in range(40, 52):
+        block = torch.ones(size * 2**20, dtype=torch.uint8)
+        small.append(torch.ones(2**20, dtype=torch.uint8))
+        del block
+    assert resident() - before < 32 * 2**20
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_tuned_process_gives_large_tensors_back():
+    in_new_process(free_large_blocks)

@@ -15,6 +15,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
+LARGEST_KEPT_BLOCK = 32 * 2**20
 
 
 def visible_cards() -> list[str]:
@@ -89,7 +90,8 @@ def tune_cpu() -> None:
     # Subnormal numbers, which decayed weights and sharp softmaxes produce, slow a CPU many times over.
     torch.set_flush_denormal(True)
     # glibc hands each step's tensors back to the system, and faulting them in again takes a tenth of the time.
+    # The largest must still go back. Their holes in the heap are seldom used again, so it would grow with every step.
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
+        trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(mmap_threshold, LARGEST_KEPT_BLOCK)

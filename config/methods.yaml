@@ -159,9 +159,7 @@ methods:
         uses: [peft, latent, replay, rehearsal, distillation]
         needs_task_id: true
       settings: {kl_weight: 0.01, distill_weight: 0.5, distill_temperature: 1, min_input_words: 3}
-      recipes:
-        gpt2: {latent_scale: 0.1}
-        gpt2_tiny: {kl_per_token: false}
+      recipes: {gpt2: &per_example {kl_per_token: false}, gpt2_tiny: *per_example, chat: *per_example}
 
     dcl:
       name: DCL
@@ -173,9 +171,6 @@ methods:
         uses: [peft, latent, replay, rehearsal, distillation]
         needs_task_id: true
       settings: {kl_weight: 1, answer_weight: 1, lm_weight: 1, distill_divergence: js, min_input_words: 3}
-      recipes:
-        # The entries of z sum to 1, so it needs a larger scale than a Gaussian z.
-        gpt2_tiny: {latent_scale: 0.3}
 
     pcgr:
       name: PCGR
@@ -212,9 +207,9 @@ methods:
 
     pcgr_plus:
       name: PCGR+
-      doc: Ours. PCGR with pseudo-samples that are chosen and varied, and prototypes that move as those do.
+      doc: Ours. PCGR with more weight on answers, pseudo-samples that are chosen and varied, and prototypes that follow them.
       base: pcgr
-      settings: {shift_from: pseudo_samples, replay_candidates: 8, replay_noise: 0.15}
+      settings: {answer_weight: 3, replay_candidates: 8, replay_redraw: 0.5, replay_noise: 0.15, shift_from: pseudo_samples}
 
   # A vision method is an objective (its `part`, or its base's), a drift estimator and a classifier.
   vision:

@@ -5,6 +5,8 @@ recipes:
     family: text
     paper: true
     settings:
+      # At the authors' scale z drowns the embeddings, and under their balance it collapses. See docs/methods.md.
+      <<: &latent {latent_scale: auto, latent_size: 16, kl_per_token: true, kl_free_nats: 16, kl_free_leak: 0.01}
       precision: bf16
       # What the authors' code does, where its paper or its flags say otherwise.
       prompt: 'In the "{task}" task{intent_question}:'
@@ -31,12 +33,7 @@ recipes:
       lr: 2e-3
       max_grad_norm: 1.0
       top_k: 20
-      # With the release's balance the latent collapses, and at a scale of 1 its noise drowns these small embeddings.
-      latent_size: 16
-      latent_scale: 0.04
-      kl_per_token: true
-      kl_free_nats: 8
-      bag_of_words_weight: 0.3
+      <<: *latent
       jobs_per_gpu: 4
 
   chat:
@@ -55,8 +52,7 @@ recipes:
       micro_batch_size: 4
       lr: 2e-4
       max_grad_norm: 1.0
-      # These models' embeddings are small, and z at its full scale would drown them.
-      latent_scale: 0.05
+      <<: *latent
       mem_mb: 48000
       runtime: 480
 
@@ -175,6 +171,7 @@ recipes:
       adapter_lr: 0.003
       decoder_width: 64
       decoder_steps: 200
+      decoder_rounds: 4
       decoder_batch_size: 32
       decoder_lr: 0.01
       alpha: 0.1
@@ -268,6 +265,7 @@ recipes:
       adapter_lr: 1e-4
       decoder_width: 32
       decoder_steps: 50
+      decoder_rounds: 4
       decoder_batch_size: 32
       decoder_lr: 0.01
       # In so few steps, a lower one leaves the decoded images without a class.

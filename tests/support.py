@@ -56,6 +56,7 @@ RECIPES = {
         "adapter_epochs": 3,
         "decoder_width": 8,
         "decoder_steps": 4,
+        "decoder_rounds": 1,
         "decoder_batch_size": 8,
         "generator_width": 4,
         "generator_steps": 4,
@@ -128,8 +129,23 @@ def vision_config(folder, methods=("lwf",), **study):
 
 def _config(folder, family, study):
     config = {"output": str(folder / "out"), "use_gpu": False, "run": ["s"], "studies": {"s": study}}
+    # Most tests train too briefly for a generator to work. test_failed_replay.py takes this away.
+    config["allow_failed_replay"] = True
     variants = {name: dict(x) for name, x in VARIANTS.get(family, {}).items() if name in study["methods"]}
     return config | {"recipes": {"small": dict(RECIPES[family])}} | ({"methods": variants} if variants else {})
+
+
+def ways_back():
+    """What CHANGELOG.md gives for the keys of earlier releases, the newest first."""
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "CHANGELOG.md").read_text(), re.DOTALL)
+    return [yaml.safe_load(block) for block in blocks]
+
+
+def variants_back(recipe):
+    """Of the newest way back, the variants for `recipe` under their methods' own names."""
+    methods = ways_back()[0]["methods"]
+    own = {name.removesuffix(f"_under_{recipe}"): x for name, x in methods.items()}
+    return {name: x for name, x in own.items() if "_under_" not in name}
 
 
 def save_config(config):

@@ -51,12 +51,14 @@ def with_statistics(module):
     return module
 
 
-@pytest.fixture
-def pcgr_lesson(tmp_path):
+@pytest.fixture(params=["auto", 1])
+def pcgr_lesson(tmp_path, request):
     settings = {"backbone": str(small_backbone(tmp_path / "model", "gpt2")), "latent_size": 4, "batch_size": 3}
+    settings["latent_scale"] = request.param
     step = steps_of(plan_of(text_config(tmp_path, ["pcgr"], recipe="gpt2", settings=settings)), "train_task")[-1]
     job = Job(step, Store(tmp_path), tmp_path, print)
     method, teacher = (new_method(job, step).eval() for _ in range(2))
+    method.projection.weight.data.normal_(std=0.3)
     teacher.lm.model.base_model.ln_f.weight.data.uniform_(0.5, 1.5)
     examples = method.lm.template.encode("a", PAIRS)
     lesson = Lesson(job, method, examples, [replace(item, replayed=True) for item in examples])

@@ -36,7 +36,7 @@ def test_graphs_give_the_eager_curves(tmp_path, make, method, settings, compilat
     for mode in ("eager", "recorded"):
         own = {"step_mode": mode, "compilation": compilation}
         # z's noise is drawn on the host for a record, and on the device otherwise.
-        own |= {"latent_scale": 1e-6, "bag_of_words_weight": 0} if make is text_config else {"decoder_steps": 8}
+        own |= {"latent_scale": 1e-6} if make is text_config else {"decoder_steps": 8}
         config = make(tmp_path, [method], settings=settings | own)
         store = compute(config | {"use_gpu": True, "output": str(tmp_path / mode)}).store
         records = [store.record(step) for step in store.ids() if step.startswith("train")]

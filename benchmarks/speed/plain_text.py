@@ -23,12 +23,16 @@ def passes(method: Pcgr, tokens: Tensor, mask: Tensor, noise: Tensor) -> tuple[l
 
     def representations() -> Tensor:
         states = model.base_model(tokens, attention_mask=mask, use_cache=False).last_hidden_state
-        weights = F.gelu(states @ method.attention).masked_fill(~mask, -torch.inf).softmax(dim=1)
-        return (weights[:, :, None] * states).sum(dim=1)
+        keys = states
+        if method.latent.is_scale_free:
+            states = states.detach()
+            keys = F.layer_norm(states, states.shape[2:])
+        weights = F.gelu(keys @ method.attention).masked_fill(~mask, -torch.inf).softmax(dim=1)
+        return method.standardised((weights[:, :, None] * states).sum(dim=1), observe=torch.is_grad_enabled())
 
+    posterior = method.recognition(representations())
     with torch.no_grad():
         proxy = representations().mean(dim=0, keepdim=True)
-    posterior = method.recognition(representations())
     shift = method.shift(posterior.mean + posterior.stddev * noise)
     embedded = model.get_input_embeddings()(tokens)
     inputs = (embedded, embedded, embedded + shift[:, None])
@@ -46,6 +50,9 @@ def loss(method: Pcgr, teacher: Pcgr | None, items: Sequence[Encoded], noise: Te
     if teacher:
         with torch.no_grad():
             taught, _ = passes(teacher, tokens, mask, noise)
+    kl = settings.kl_free_leak * kl + (1 - settings.kl_free_leak) * kl.clamp(min=settings.kl_free_nats)
+    if settings.kl_per_token:
+        kl = kl * len(items) / sum(len(item.tokens) - item.prompt_end for item in items)
     total = beta * settings.kl_weight * kl
     starts = torch.tensor([[item.answer_start, 1, item.prompt_end] for item in items], device=device)
     for term, weight in enumerate((settings.answer_weight, settings.lm_weight, 1)):

@@ -9,6 +9,7 @@ from support import CATALOG, ROOT, plan_of, text_config, vision_config
 from cl_core.config.load import load_project
 from cl_core.config.reference import reference_page
 from cl_core.config.resolve import Layer, Resolver
+from cl_core.config.text import Latent
 from cl_core.config.yaml_file import parse_document
 from cl_core.errors import UserError
 from cl_core.plan.planner import make_plan
@@ -25,13 +26,20 @@ def shipped_settings(recipe, method):
     return resolver.method(resolver.recipe(recipe, ()), method, Layer({}, ()), ()).flat()
 
 
-def test_gpt2_resolves_to_the_pcgr_papers_values():
+def test_gpt2_resolves_to_the_pcgr_papers_values_apart_from_its_latent():
     paper = {"backbone": "openai-community/gpt2", "batch_size": 8, "lr": 5e-5, "epochs": 10, "replay_ratio": 0.2}
-    paper |= {"latent_size": 128, "shift_mean_width": 4, "shift_scale_width": 4, "kl_weight": 0.5}
+    paper |= {"shift_mean_width": 4, "shift_scale_width": 4, "kl_weight": 0.5}
     paper |= {"distill_weight": 1, "distill_temperature": 2, "top_k": 50, "top_p": 1, "temperature": 1}
     paper |= {"adam_epsilon": 1e-6, "max_grad_norm": None, "shift_scale_floor": 1e-8}
-    paper |= {"answer_weight": 0.5, "lm_weight": 0.25, "kl_cycles": 4, "kl_free_nats": 0, "warmup": 0.1}
+    paper |= {"answer_weight": 0.5, "lm_weight": 0.25, "kl_cycles": 4, "warmup": 0.1}
     assert shipped_settings("gpt2", "pcgr").items() >= paper.items()
+
+
+@pytest.mark.parametrize("method", ["pcgr", "pcgr_plus", "pcll", "dcl"])
+def test_no_text_recipe_has_a_latent_of_its_own(method):
+    found = [shipped_settings(recipe, method) for recipe in ("gpt2", "gpt2_tiny", "chat", "chat_small")]
+    latents = [{name: settings[name] for name in Latent.model_fields} for settings in found]
+    assert latents == [latents[0] | {"latent_scale": "auto"}] * 4
 
 
 @pytest.mark.parametrize(

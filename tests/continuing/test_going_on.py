@@ -15,6 +15,7 @@ from support import (
     small_backbone,
     text_config,
     vision_config,
+    ways_back,
 )
 
 from cl_core import api, cli
@@ -82,6 +83,18 @@ def test_going_on_gives_the_unbroken_runs_scores_and_weights(tmp_path, family, m
         assert list(found.values())[:8] == list(expected.values())[:8]
         for step in (step for step in agenda.pending if not step.startswith("prepare")):
             assert agenda.store.record(step)["sha256"] == unbroken.store.record(step)["sha256"]
+
+
+def test_a_vae_goes_on_in_its_saved_form_and_a_failed_replay_stays_in_its_history(tmp_path):
+    form = ways_back()[0]["recipes"]["gpt2_tiny"]
+    earlier = config_of(tmp_path / "a", "text", ["pcgr"], slice(2), settings=form | {"epochs": 1, "lr": 1e-6})
+    scored(earlier)
+    state = saved(earlier, "pcgr", tmp_path / "state")
+    rows, agenda = scored(later_config(tmp_path / "b", "text", "pcgr", state, settings={"replay_ratio": 0}))
+    assert agenda.plan.studies["s"].methods["pcgr"].settings.items() >= form.items()
+    assert [row["replay_failed"] for row in rows["runs"]] == [1]
+    with pytest.raises(UserError, match="`latent_scale` cannot change"):
+        plan_of(later_config(tmp_path / "c", "text", "pcgr", state, settings={"latent_scale": "auto"}))
 
 
 @pytest.fixture(scope="module")

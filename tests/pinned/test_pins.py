@@ -12,9 +12,8 @@ from pathlib import Path
 
 import pytest
 import torch
-import yaml
 from safetensors.torch import load_file
-from support import CATALOG, ROOT, compute, lineage, plan_of, text_config, vision_config
+from support import CATALOG, compute, lineage, plan_of, text_config, variants_back, vision_config, ways_back
 
 HERE = Path(__file__).parent
 DATASETS = dict.fromkeys(["resnet_digits", "digits_drift"], "digits")
@@ -29,23 +28,20 @@ def pinned(name):
     return json.loads((HERE / f"{name}.json").read_text())
 
 
-def way_back():
-    """What docs/upgrading.md gives for the keys of that release."""
-    return yaml.safe_load((ROOT / "docs/upgrading.md").read_text().partition("```yaml")[2].partition("```")[0])
-
-
 def keys_under(recipe, folder):
     """For each method, the number of steps of three tasks, and a hash of their keys."""
     family = CATALOG.recipes[recipe].family
-    back = way_back()
+    newer, back = ways_back()
     study = {"recipe": recipe, "prototype_error": True, "stop_after": 3} | back["studies"].get(f"my_{recipe}_study", {})
     variants = {"apr": back["methods"]["apr_on_imagenet"]} if recipe == "resnet18_imagenet" else {}
     if family == "text":
+        variants = variants_back(recipe)
         study["orders"] = {"o": ["demo_intents", "banking", "demo_reports"]}
     else:
         study |= {"dataset": DATASETS.get(recipe, "cifar100"), "orders": {"o": {"tasks": 5}}}
     study["methods"] = list(CATALOG.methods_of(family))
-    config = {"output": str(folder / "out"), "run": ["s"], "recipes": back["recipes"], "methods": variants}
+    recipes = {name: settings | back["recipes"].get(name, {}) for name, settings in newer["recipes"].items()}
+    config = {"output": str(folder / "out"), "run": ["s"], "recipes": recipes, "methods": variants}
     plan, found = plan_of(config | {"studies": {"s": study}}), {}
 
     @cache
@@ -66,7 +62,9 @@ def run_all(family, folder, **settings):
         settings |= {"image_size": 24, "batch_size": 16, "autoaugment": True, "brightness": 0.2}
         return compute(vision_config(folder, names, settings=settings))
     settings |= {"epochs": 14, "decision_epochs": 2, "top_k": 2, "replay_ratio": 1}
-    return compute(text_config(folder, names, settings=settings))
+    config = text_config(folder, names, settings=settings) | {"methods": variants_back("gpt2_tiny")}
+    config["recipes"]["gpt2_tiny"] = ways_back()[0]["recipes"]["gpt2_tiny"]
+    return compute(config)
 
 
 def first_losses(agenda, method):

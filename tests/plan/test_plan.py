@@ -3,7 +3,7 @@ import shutil
 from typing import Annotated
 
 import pytest
-from support import ROOT, plan_of, steps_of, text_config, vision_config, write_csv
+from support import ROOT, plan_of, steps_of, text_config, vision_config, ways_back, write_csv
 
 from cl_core.config.base import AddedLater, Settings
 from cl_core.config.code import code_digest
@@ -31,7 +31,8 @@ def test_keys_are_pinned(tmp_path):
     """A change here throws stored work away. Mark a new setting `AddedLater`, or raise a version on purpose."""
     text = {"settings": {"width": 128, "epochs": 8, "train_examples": None, "eval_examples": None}, "seeds": [0]}
     released = {"quickstart_text": text, "quickstart_vision": {"recipe": "resnet_digits", "seeds": [0]}}
-    studies = make_plan(load_project(ROOT, [], {"output": str(tmp_path), "studies": released})).studies
+    overrides = {"output": str(tmp_path), "studies": released, "recipes": ways_back()[0]["recipes"]}
+    studies = make_plan(load_project(ROOT, [], overrides)).studies
     last = {run.method: run.evaluations[-1][1] for study in studies.values() for run in study.runs}
     assert last["pcgr"] == "evaluate_text/pcgr-t3-demo_reports-seed0-a5468009fa6ddd65"
     assert last["pdr"] == "evaluate_vision/nearestmean-10-classes-seed0-ace779d910862265"

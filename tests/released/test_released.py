@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import ROOT, checksums, compute, plan_of, read_csv
+from support import ROOT, checksums, compute, plan_of, read_csv, ways_back
 
 from cl_core import cli
 from cl_core.api import UserError, load_predictor
@@ -25,9 +25,12 @@ HERE = Path(__file__).parent
 
 @pytest.fixture
 def study(tmp_path, monkeypatch):
-    """It was made in another folder, so it is a moved one too."""
+    """With the changelog's upgrade steps. It was made in another folder, so it is a moved one too."""
     with tarfile.open(HERE / "0.2.0.tar.xz") as tar:
         tar.extractall(tmp_path, filter="data")
+    config = yaml.safe_load((tmp_path / "study.yaml").read_text())
+    config["recipes"] |= ways_back()[0]["recipes"]
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump(config))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield tmp_path
@@ -60,9 +63,14 @@ def test_it_counts_as_done_is_sound_and_gives_the_same_tables(study, capsys):
         write_tables(found.output, found.store, plan)
         added = {"step_mode": "eager", "buffered_images": "0"}
         added |= dict.fromkeys(["unscored_tasks", "peak_memory_bytes", "parameters"], "")
-        before["runs.csv"] = [row | added for row in before["runs.csv"]]
+        # Its decoder trained for four steps.
+        failed = {"replay_failed": str(int(name == "vision"))}
+        before["runs.csv"] = [row | added | failed for row in before["runs.csv"]]
         after = {file.name: read_csv(file) for file in Path("out/tables", name).glob("*.csv")}
         after["diagnostics.csv"] = [row for row in after["diagnostics.csv"] if row["name"] != "samples_copied_share"]
+        if name == "vision":
+            before["summary.csv"] = [row | failed for row in before["summary.csv"]]
+            assert after["warnings.csv"].pop(0)["warning"].startswith("replay failed: the old encoder takes only")
         assert after.pop("cost.csv") and after == before
 
 
@@ -118,6 +126,7 @@ def test_its_image_steps_outlast_a_new_class_and_an_edit_to_a_later_one(study):
     for split in ("train", "test"):
         shutil.copytree(f"images/{split}/ant", f"images/{split}/new")
     config["studies"]["vision"]["orders"] = {"o": [first, second]}
+    config["allow_failed_replay"] = True
     assert not compute(config).pending
     next(Path("images/train", second[0]).iterdir()).unlink()
     assert [x.task for x in compute(config).pending.values() if x.kind == "train_encoder"] == [second]

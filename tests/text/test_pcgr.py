@@ -17,7 +17,7 @@ from cl_core.text.replay import even_split, write_samples
 
 
 def test_pooling_is_the_printed_attention_and_ignores_other_examples(lesson_of):
-    lesson = lesson_of("pcgr")
+    lesson = lesson_of("pcgr", latent_scale=1)
     method, batch = lesson.method, Batch(lesson.examples, "cpu")
     method.attention.data *= 50
     pooled = method.pool(method.lm.states(batch), batch.members())
@@ -37,6 +37,7 @@ def test_the_proxy_is_the_mean_of_the_batchs_examples_of_the_same_task(lesson_of
 
 def test_the_prototype_reaches_the_input_of_every_generated_token(lesson_of):
     method, seen = lesson_of("pcgr", ["a", "b"]).method, []
+    method.projection.weight.data.normal_()
     method.lm.model.base_model.register_forward_pre_hook(
         lambda _, args, kwargs: seen.append(kwargs["inputs_embeds"]), with_kwargs=True
     )
@@ -138,19 +139,18 @@ def test_samples_are_counted_and_rejected_ones_are_kept_with_the_reason(lesson_o
         "a": {"requested": 3, "kept": 2, "malformed": 2, "duplicate": 1},
         "b": {"requested": 3, "kept": 0, "malformed": 6, "duplicate": 0},
     }
-    assert lesson.job.warnings == ["no usable pseudo-sample of b (6 malformed), so it is not replayed."]
+    assert lesson.job.warnings == ["too few pseudo-samples are usable: b gets 0 of 3."]
     assert read_jsonl(tmp_path / "samples.jsonl")[2] == {"task": "a", "status": "malformed", "text": " no question"}
     assert (even_split(600, 3), even_split(8, 3)) == ([200, 200, 200], [3, 3, 2])
 
 
 @pytest.mark.slow
 def test_pcgr_remembers_what_finetune_forgets_and_a_collapsed_latent_is_flagged(tmp_path):
-    config = text_config(tmp_path, ["finetune", "pcgr", "collapsed"], settings={"epochs": 50, "bag_of_words_weight": 1})
+    config = text_config(tmp_path, ["finetune", "pcgr", "collapsed"], settings={"epochs": 50})
     config["methods"] = {
         "collapsed": {
             "base": "pcgr",
             "kl_free_nats": 0,
-            "bag_of_words_weight": 0,
             "kl_per_token": False,
             "kl_cycles": 0,
             "epochs": 12,

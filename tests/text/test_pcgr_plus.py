@@ -1,4 +1,4 @@
-"""The three parts of pcgr_plus, and LoRA in place of full fine-tuning."""
+"""The parts of pcgr_plus, and LoRA in place of full fine-tuning."""
 
 from collections import Counter
 
@@ -14,7 +14,7 @@ from cl_core.files import read_jsonl, write_json
 from cl_core.store.tensors import load_tensors
 from cl_core.text.prototypes import reencoded
 from cl_core.text.sequences import Encoded
-from cl_core.text.variety import TokenSwaps, spread_over_answers
+from cl_core.text.variety import TokenRedraws, TokenSwaps, spread_over_answers
 
 
 def test_candidates_are_chosen_by_the_root_of_their_answers_frequency():
@@ -38,6 +38,28 @@ def test_noise_touches_only_replayed_inputs_and_stays_within_their_task():
     assert vary(real, stream) is real
 
 
+def test_redraws_follow_the_models_chances_at_each_place_of_a_replayed_input():
+    item = Encoded("a", [1, 2, 10, 11, 3, 4], 2, 4, 5, replayed=True)
+    chances = torch.zeros(2, 200)
+    chances[0, [20, 21]], chances[1, 30] = torch.tensor([0.75, 0.25]), 1
+    vary, stream = TokenRedraws([item], 0.4, lambda _: chances.log()), np.random.RandomState(0)
+    found = Counter((at, token) for _ in range(4000) for at, token in enumerate(vary(item, stream).tokens))
+    expected = {(2, 10): 0.6, (2, 20): 0.3, (2, 21): 0.1, (3, 11): 0.6, (3, 30): 0.4}
+    expected |= dict.fromkeys([(0, 1), (1, 2), (4, 3), (5, 4)], 1)
+    assert {key: count / 4000 for key, count in found.items()} == pytest.approx(expected, abs=0.025)
+    real = Encoded("a", item.tokens, 2, 4, 5)
+    assert vary(real, stream) is real
+
+
+def test_redraws_read_what_the_teacher_expects_before_each_input_token(lesson_of):
+    lesson = lesson_of("pcgr_plus", ["a", "b"])
+    lesson.teacher, lesson.replayed = lesson.method, lesson.method.lm.template.encode("a", [("x y z", "w")], True)
+    [item] = lesson.replayed
+    prefixes = (item.tokens[:end] for end in range(item.prompt_end, item.input_end))
+    expected = torch.stack([lesson.method.lm.model(torch.tensor([x])).logits[0, -1] for x in prefixes])
+    torch.testing.assert_close(lesson.teacher_input_logits(item), expected)
+
+
 def test_a_prototype_moves_and_spreads_as_its_samples_do():
     torch.manual_seed(0)
     old, mean, std = torch.randn(400, 3), torch.zeros(3), torch.ones(3)
@@ -48,11 +70,10 @@ def test_a_prototype_moves_and_spreads_as_its_samples_do():
 
 
 @pytest.mark.slow
-def test_it_shares_pcgrs_first_task_replays_as_many_samples_and_tracks_prototypes_better(tmp_path):
+def test_it_replays_as_many_samples_as_pcgr_and_tracks_prototypes_better(tmp_path):
     config = text_config(
         tmp_path, ["pcgr", "pcgr_plus"], settings={"epochs": 30, "replay_ratio": 0.25}, prototype_error=True
     )
-    assert len(steps_of(plan_of(config), "train_task")) == 3
     found = {
         (x["method"], x["name"]): float(x["value"])
         for x in read_csv(build(config) / "diagnostics.csv")

@@ -263,6 +263,8 @@ class Config(Model):
 
     allow_cpu: bool = False
     """Run studies that ask for a GPU without one."""
+    allow_failed_replay: bool = False
+    """Go on where a method's [replay fails](methods.md#when-replay-fails). The tables then mark it."""
     use_gpu: bool = True
     """False runs every job on the CPU, and asks a cluster for no GPU."""
     keep_checkpoints: Literal["all", "final"] = "all"

@@ -170,6 +170,9 @@ class Distillation(Settings):
     distill_on: Literal["replayed", "all"] = "replayed"
     """`replayed` turns the token losses of pseudo-samples into distillation. `all` adds a distillation term for
     every example, as equation 12 prints it."""
+    replay_redraw: Annotated[Share, AddedLater(0.0)] = 0.0
+    """Each time an example is replayed, this share of its input tokens is drawn anew from what the previous model
+    expects at their places."""
 
 
 class Latent(Settings):
@@ -179,10 +182,17 @@ class Latent(Settings):
 
     latent_size: PositiveInt = 128
     """Dimensions of z."""
-    latent_scale: PositiveFloat = 1.0
-    """Multiplies the projection of z that is added to every input embedding."""
+    latent_scale: PositiveFloat | Literal["auto"] = 1.0
+    """A projection of z is added to every input embedding. Under `auto` it starts at zero and learns in units of the
+    backbone's embeddings, and the states that z is read from are normalised. A number gives the authors' form, and
+    multiplies the projection."""
+    latent_lr: Annotated[PositiveFloat, AddedLater(2e-3)] = 2e-3
+    """Under `latent_scale: auto`, the peak learning rate of the VAE's own layers. It holds for one with 128 inputs,
+    and is inversely proportional to their number."""
     kl_free_nats: NonNegativeFloat = 0.0
     """The KL per example up to which a batch is not penalised. Above 0 it keeps the latent from collapsing."""
+    kl_free_leak: Annotated[Share, AddedLater(0.0)] = 0.0
+    """The share of the KL's weight that holds within the free nats too. At 0 the prior learns nothing there."""
     kl_weight: NonNegativeFloat = 0.5
     """Lambda."""
     kl_cycles: NonNegativeInt = 4
@@ -197,6 +207,10 @@ class Latent(Settings):
     """Weight of the mean loss over the answer's tokens."""
     lm_weight: NonNegativeFloat = 0.25
     """Weight of the mean loss over all tokens."""
+
+    @property
+    def is_scale_free(self) -> bool:
+        return self.latent_scale == "auto"
 
 
 class Shift(Settings):

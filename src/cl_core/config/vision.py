@@ -192,6 +192,9 @@ class Decoder(Settings):
     """An epoch is as many draws as the old classes had training images."""
     decoder_steps: PositiveInt | None = None
     """A fixed number of steps, in place of `decoder_epochs`."""
+    decoder_rounds: Annotated[PositiveInt, AddedLater(1)] = 1
+    """While too few of its images pass for their class, the decoder trains that long again with four times the
+    `alpha`, up to this many rounds in all."""
     decoder_batch_size: Annotated[int, Field(ge=2)] = 400
     """Images per step."""
     decoder_lr: PositiveFloat = 2e-3

@@ -19,7 +19,7 @@ from cl_core.jobs.devices import gpu_fault, lease_card, peak_bytes, tune_cpu, vi
 from cl_core.jobs.job import AnyJob, Job
 from cl_core.jobs.logs import Pulse, Say
 from cl_core.store.fingerprint import code_fingerprint
-from cl_core.store.records import Lost
+from cl_core.store.records import Lost, failed_replay
 from cl_core.store.retention import claim_parents, release_parents
 from cl_core.store.steps import KINDS, AnyStep
 from cl_core.store.store import Store
@@ -84,6 +84,9 @@ def _make(step: AnyStep, store: Store, say: Say, threads: int) -> None:
         job: AnyJob = Job(step, store, draft, say, code_fingerprint(step))
         hardware = stack.enter_context(_on_device(job, threads)) if step.uses_torch else "CPU"
         for parent in filter(store.is_finished, step.roles.values()):
+            # The reader stops, and not the maker, so that what failed can be looked at and is not made again.
+            if failure := failed_replay(store.record(parent)):
+                job.stop_unless_allowed(failure, f"What was generated is in {store.folder(parent)}.")
             if store.record(parent).get("remade_differently"):
                 job.warn(f"{parent} was made a second time, and differs from the copy that earlier runs used.")
         function = import_object(step.function)

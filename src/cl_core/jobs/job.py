@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from cl_core.config.base import Resources, Settings
+from cl_core.errors import UserError
 from cl_core.jobs.logs import Pulse
 from cl_core.store.records import Record
 from cl_core.store.steps import AnyStep, F
@@ -56,6 +57,14 @@ class Job(Generic[S, F]):
         if message not in self.warnings:
             self.warnings.append(message)
             self.say(f"warning: {message}")
+
+    def stop_unless_allowed(self, failure: str, evidence: str = "") -> None:
+        """For replay that failed."""
+        if not self.step.context.allows_failed_replay:
+            allow = (
+                "To go on all the same, and have the tables say so, set `allow_failed_replay: true` at the top level."
+            )
+            raise UserError(" ".join(filter(None, [failure, evidence, allow])))
 
     def progress(self, what: str, done: int, total: int, detail: str = "") -> None:
         share, loss = done / max(1, total), detail.partition("loss ")[2]

@@ -21,6 +21,7 @@ class Chain:
         self.shared_context = Context(
             resources=method[Resources],
             needs_gpu=study.needs_gpu and not plan.config.allow_cpu,
+            allows_failed_replay=plan.config.allow_failed_replay,
             use_gpu=plan.config.use_gpu,
             import_paths=tuple(plan.import_paths),
             keep=plan.config.keep_checkpoints,

@@ -1,9 +1,10 @@
 """Checks that a method can go on from a saved state."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from cl_core.config.resolve import Method
-from cl_core.config.text import Backbone
+from cl_core.config.text import Backbone, Latent
 from cl_core.config.vision import Network
 from cl_core.data.models import folder_digest
 from cl_core.errors import UserError
@@ -23,6 +24,23 @@ FIXED = {
     "latent_scale",
 }
 """The shared settings that shape the saved weights, or what they mean."""
+LATENT_FORM = (
+    "latent_size",
+    "latent_scale",
+    "kl_per_token",
+    "kl_free_nats",
+    "kl_free_leak",
+    "bag_of_words_weight",
+)
+
+
+def with_saved_latent(method: Method, saved: SavedState | None) -> Method:
+    """A VAE goes on in the form that it was saved in, which need not be the recipe's. What the user wrote wins."""
+    if not saved or Latent not in method:
+        return method
+    before = Latent(**{name: x for name, x in saved.state.settings.items() if name in LATENT_FORM})
+    kept = {name: getattr(before, name) for name in LATENT_FORM if name not in method.given}
+    return replace(method, groups=method.groups | {Latent.group: method[Latent].model_copy(update=kept)})
 
 
 def check_continuation(saved: SavedState, method: Method) -> None:

@@ -116,6 +116,8 @@ class StudyPlan:
     sections: dict[str, list[str]] = field(default_factory=dict)
     narrowing: str = ""
     task_aware: bool = False
+    failed_replays: dict[str, int] = field(default_factory=dict)
+    """By method, the number of runs whose replay failed. It is known only once they are scored."""
 
     @property
     def metrics(self) -> dict[str, str]:
@@ -124,7 +126,10 @@ class StudyPlan:
     def shown(self, name: str) -> str:
         """What tables and figures call a method, an order, a group or a task."""
         base = self.methods[name].base if name in self.methods else name
-        return self.names.get(base, base) + name.removeprefix(base)
+        return self.names.get(base, base) + name.removeprefix(base) + " (replay failed)" * self.has_failed_replay(name)
+
+    def has_failed_replay(self, method: str) -> bool:
+        return any(method in (name, x.base) for name, x in self.methods.items() if name in self.failed_replays)
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "StudyPlan":

@@ -20,7 +20,7 @@ from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.plan import only
 from cl_core.plan.class_orders import class_order, domain_order, read_order
 from cl_core.plan.combinations import check_combination, unlearned_classes
-from cl_core.plan.continuing import check_continuation
+from cl_core.plan.continuing import check_continuation, with_saved_latent
 from cl_core.plan.encoders import as_published
 from cl_core.plan.images import ImageSet
 from cl_core.plan.looks import colour_numbers, shown_names
@@ -95,7 +95,8 @@ class _Planner:
         saved = self._saved(study, recipe, path)
         for index, method in enumerate(methods):
             with _blamed_on(method, study, path):
-                methods[index] = as_published(method, self.config.data_folder, saved.state.settings if saved else None)
+                method = as_published(method, self.config.data_folder, saved.state.settings if saved else None)
+                methods[index] = with_saved_latent(method, saved)
         read = {key for method in methods for key in method.flat()}
         methods = [method for method in methods if only.kept([method.base], self.config.only.methods)]
         whole = self._with_shipped_orders(self._continued(study, saved, methods, path), path)

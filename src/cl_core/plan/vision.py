@@ -61,7 +61,8 @@ class VisionChain(EncoderChain):
         run.prototypes = prototypes
         if prototypes and not self.classifier.part.reads_prototypes:
             last = [x for x in (self.plan[prototypes].parents.decoder, prototypes) if x]
-            context = steps.EncoderContext(use_gpu=self.plan.config.use_gpu)
+            config = self.plan.config
+            context = steps.EncoderContext(use_gpu=config.use_gpu, allows_failed_replay=config.allow_failed_replay)
             run.steps_to_go_on = [replace(self.plan.steps[x], context=context).to_json() for x in last]
         return run
 

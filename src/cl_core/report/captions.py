@@ -33,6 +33,11 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
             f"Some scores of {', '.join(unscored)} are missing for want of data. Each mean is over the scores that "
             "there are, so it does not compare with a mean over all tasks."
         )
+    if failed := sum(count for name, count in study.failed_replays.items() if name in study.methods):
+        parts.append(
+            f"In {failed} run{'s' * (failed > 1)} of the methods marked so, replay failed: what was generated "
+            "could not stand for some old data. Those scores are not the method's."
+        )
     if any(run.saved for run in study.runs):
         parts.append("The runs go on from a saved state, whose scores and times are included.")
     if study.pick:

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -46,7 +47,8 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
         score_study(output, store, study)
         scored = read_note(_results_file(output, study))
     rows, folder = scored["rows"], output / "tables" / study.name
-    results = Results(without_unpicked(study, rows["picks"]), store, rows)
+    failed = Counter(row["method"] for row in rows["runs"] if row["replay_failed"])
+    results = Results(replace(without_unpicked(study, rows["picks"]), failed_replays=failed), store, rows)
     summary = summary_table(results, [*study.notes, *condensed(rows["warnings"])])
     asked = study.tables | {"cost": study.tables.get("cost", {"kind": "cost"})}
     tables = {"summary": summary} | {name: _table(results, name, view) for name, view in asked.items()}
@@ -54,14 +56,14 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
     files = {folder / f"{name}.csv": render.csv_text(content).encode() for name, content in rows.items() if content}
     files[folder / "summary.txt"] = render.plain(summary).encode()
     for name, table in tables.items():
-        files[folder / f"{name}.csv"] = render.csv_text(table.data).encode()
+        files[folder / f"{name}.csv"] = _csv(table.data, results.study).encode()
         files |= {folder / f"{name}.{suffix}": renderer(table).encode() for suffix, renderer in RENDERERS.items()}
     images = {}
     for name, value in study.figures.items():
         with styled(view := views.read_view(views.FIGURES, value)):
             drawing = DRAW[view.kind](results.narrowed(view), view)
             contents = {suffix: drawing.encoded(suffix) for suffix in ("png", "pdf")}
-        contents |= {"csv": render.csv_text(drawing.data).encode(), "txt": f"{drawing.caption}\n".encode()}
+        contents |= {"csv": _csv(drawing.data, results.study).encode(), "txt": f"{drawing.caption}\n".encode()}
         files |= {output / "figures" / study.name / f"{name}.{suffix}": data for suffix, data in contents.items()}
         images[name] = Image(name, drawing.caption, contents["png"], drawing.figure.get_figwidth())
     with styled():
@@ -75,6 +77,16 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
             temporary.write_bytes(data)
     run_views = [run_folder(output, study.name, run) for run in results.study.runs]
     mark_current(output, study.name, scored["stamp"], files, run_views)
+
+
+def _csv(rows: Sequence[Row], study: StudyPlan) -> str:
+    """A CSV file keeps the config's names, so where replay failed it gains a column."""
+    if study.failed_replays:
+        rows = [
+            row | {"replay_failed": int(study.has_failed_replay(row["method"]))} if "method" in row else row
+            for row in rows
+        ]
+    return render.csv_text(rows)
 
 
 def _label(study: StudyPlan, table: str) -> str:

@@ -18,6 +18,7 @@ def paper_table(results: Results, name: str, view: PaperTable) -> Table:
     diverse = any(entry["metric"] in DISTINCT for entry in printed)
     measured = diversity_rows(results) if diverse else [results.values_of(run) for run in study.runs]
     digits = 4 if diverse else 2
+    measured = [row for row in measured if not study.has_failed_replay(row["method"])]
     rows, data, remarks = [], [], []
     for entry in (entry for entry in printed if entry["method"] in shipped):
         ours = spread([row[entry["metric"]] for row in _comparable(study, entry, measured)])

@@ -43,6 +43,7 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
         single_task={task: score for task, score in scorer.single_task_scores(run).items() if score is not None},
         train_seconds=scored.metrics["train_seconds"],
         critical_path_seconds=scored.metrics["critical_path_seconds"],
+        replay_failed=scored.metrics["replay_failed"],
     )
     view |= {"history": history.model_dump(), "needs_old_data": study.methods[run.method].reads_old_data}
     view |= {"can_go_on": study.methods[run.method].carries_all_it_reads}

@@ -17,7 +17,7 @@ from cl_core.metrics.text import metric_name, score
 from cl_core.plan.model import Run, StudyPlan
 from cl_core.report.copies import copied_samples
 from cl_core.report.results import Row
-from cl_core.store.records import Record
+from cl_core.store.records import Record, failed_replay
 from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES
 from cl_core.store.store import Store
 
@@ -86,7 +86,10 @@ class Scorer:
         warnings = list(dict.fromkeys(warning for record in records.values() for warning in record["warnings"]))
         warnings += _near_chance(next(iter(table.values()))[0]) if self.study.methods[run.method].learns else []
         values = self._metrics(run, table) | self._costs(run, records) | {"unscored_tasks": "; ".join(run.unscored)}
+        failures = list(filter(None, map(failed_replay, records.values())))
+        warnings = [*(f"replay failed: {failure}" for failure in failures), *warnings]
         values |= _sizes(records) | self._task_aware(run)
+        values["replay_failed"] = int(bool(failures)) or run.history.get("replay_failed", 0)
         return ScoredRun(rows, values, list(self._diagnostics(run, records)), warnings, records)
 
     def validation_metrics(self, run: Run) -> Row:

@@ -57,6 +57,11 @@ class Lost(UserError):
         self.step_id = f"{file.parent.parent.name}/{file.parent.name}"
 
 
+def failed_replay(record: Record) -> str | None:
+    """It is judged from the record, so that it holds for a step of any release."""
+    return KINDS[record["kind"]].failed_replay(record["settings"], record["facts"])
+
+
 _records: dict[Path, tuple[object, Record]] = {}
 _sound_files: set[object] = set()
 

@@ -29,6 +29,7 @@ class History(BaseModel):
     single_task: dict[str, float] = {}
     train_seconds: float = 0
     critical_path_seconds: float = 0
+    replay_failed: int = 0
 
 
 class State(BaseModel):

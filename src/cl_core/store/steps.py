@@ -73,6 +73,7 @@ class Context(Frozen):
     resources: Resources = Resources()
     use_gpu: bool = False
     needs_gpu: bool = False
+    allows_failed_replay: bool = False
     import_paths: tuple[str, ...] = ()
     keep: str | None = None
     tensorboard: str | None = None
@@ -209,6 +210,11 @@ class Step(Frozen, Generic[F]):
             yield from ((name, value, task) for task, value in by_task.items())
         if shift := common.get("shift"):
             yield "prototype_shift", fmean(shift), None
+
+    @classmethod
+    def failed_replay(cls, settings: Mapping[str, Any], facts: F) -> str | None:
+        """For a step that makes stand-ins for old data: why they are of no use, and the cure."""
+        return None
 
     def to_json(self) -> dict[str, Any]:
         values = _adapter(type(self)).dump_python(self, mode="json", by_alias=True)

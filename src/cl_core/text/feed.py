@@ -13,7 +13,7 @@ from cl_core.config.text import Rehearsal
 from cl_core.text.batch import Batch
 from cl_core.text.fixed_batch import FixedBatch, tabulate
 from cl_core.text.sequences import Encoded
-from cl_core.text.variety import TokenSwaps
+from cl_core.text.variety import TokenRedraws, TokenSwaps
 from cl_core.train.stage import Moment, Update
 
 if TYPE_CHECKING:
@@ -25,7 +25,11 @@ class Feed:
         self.lesson, self.stage, self.epochs, self.one_task_per_batch = lesson, stage, epochs, one_task_per_batch
         rehearsal = lesson.rehearsal if lesson.replayed else Rehearsal()
         self.alternates = bool(lesson.replayed) and rehearsal.replay_schedule == "alternate"
-        self.vary = TokenSwaps(lesson.replayed, rehearsal.replay_noise)
+        self.variations: dict[str, TokenRedraws | TokenSwaps] = {}
+        if share := lesson.step.distillation and lesson.step.distillation.replay_redraw:
+            self.variations["replay redraw"] = TokenRedraws(lesson.replayed, share, lesson.teacher_input_logits)
+        if rehearsal.replay_noise:
+            self.variations["replay noise"] = TokenSwaps(lesson.replayed, rehearsal.replay_noise)
         self.examples = lesson.examples if self.alternates else lesson.examples + lesson.replayed
         self.size = lesson.settings.batch_size
         self.steps_per_epoch = math.ceil(len(self.examples) / self.size)
@@ -47,9 +51,9 @@ class Feed:
         return self.lesson.stream(purpose, self.stage, number)
 
     def _update(self, items: Sequence[Encoded], step: int, term: str = "") -> Update:
-        if self.vary.share:
-            stream = self._stream("replay noise", step)
-            items = [self.vary(item, stream) for item in items]
+        for purpose, vary in self.variations.items():
+            stream = self._stream(purpose, step)
+            items = [vary(item, stream) for item in items]
         return update_of(self.lesson, items, term)
 
 

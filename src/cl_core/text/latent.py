@@ -16,6 +16,7 @@ from cl_core.text.generation import generate_examples
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import Draft, StepSettings, TextMethod
+from cl_core.text.scale_free import Projection, Standardiser, rate_of
 from cl_core.train.optimise import Terms
 from cl_core.train.seeding import own_stream
 
@@ -34,13 +35,18 @@ class Passes:
 
 
 class LatentReplay(TextMethod):
+    pretrained: tuple[str, ...] = ("lm",)
+    """The modules that start as the backbone. All others are new, and learn at `latent_lr`."""
+
     def __init__(self, lm: LanguageModel, settings: StepSettings) -> None:
         super().__init__(lm, settings)
         self.latent = Latent(**settings["latent"])
         self.attention = nn.Parameter(0.02 * torch.randn(lm.width))
-        self.projection = nn.Linear(self.latent.latent_size, lm.width, bias=False)
+        size, is_scale_free = self.latent.latent_size, self.latent.is_scale_free
+        self.projection = Projection(size, lm) if is_scale_free else nn.Linear(size, lm.width, bias=False)
+        self.standardiser = Standardiser(lm.width) if is_scale_free else None
         if self.latent.bag_of_words_weight:
-            self.bag_of_words = nn.Linear(self.latent.latent_size, lm.model.get_output_embeddings().out_features)
+            self.bag_of_words = nn.Linear(size, lm.model.get_output_embeddings().out_features)
 
     def distributions(self, batch: Batch, plain: Tensor) -> tuple[Distribution, Distribution]:
         """The posterior and the prior of each example."""
@@ -55,11 +61,28 @@ class LatentReplay(TextMethod):
 
     def pool(self, states: Tensor, members: Tensor) -> Tensor:
         """An attention-weighted mean of each example's own states."""
-        scores = F.gelu(states @ self.attention)
+        keys = F.layer_norm(states, states.shape[1:]) if self.latent.is_scale_free else states
+        scores = F.gelu(keys @ self.attention)
         return torch.where(members, scores, -torch.inf).softmax(dim=1) @ states
 
+    def standardised(self, representations: Tensor, observe: bool = False) -> Tensor:
+        """As the prior and recognition networks read them. With `observe`, they count toward the statistics first."""
+        if self.standardiser is None:
+            return representations
+        if observe:
+            self.standardiser.observe(representations)
+        return self.standardiser(representations)
+
     def shift(self, z: Tensor) -> Tensor:
-        return self.latent.latent_scale * self.projection(z)
+        scale = self.latent.latent_scale
+        return self.projection(z) if scale == "auto" else scale * self.projection(z)
+
+    def own_rates(self) -> dict[Tensor, float]:
+        if not self.latent.is_scale_free:
+            return {}
+        usual = self.latent.latent_lr
+        new = {name: x for name, x in self.named_parameters() if name.partition(".")[0] not in self.pretrained}
+        return {x: usual if name.endswith("bias") else rate_of(x, usual) for name, x in new.items()}
 
     def noise(self, count: int) -> Tensor:
         return torch.randn(count, self.latent.latent_size)
@@ -117,7 +140,8 @@ class LatentReplay(TextMethod):
             "answer": batch.mean(plain, "answer"),
             "lm": batch.mean(plain, "all"),
         }
-        loss = terms["reconstruction"] + given["kl_weight"] * terms["kl"].clamp(min=settings.kl_free_nats * batch.share)
+        kl = terms["kl"].clamp(min=settings.kl_free_nats * batch.share).lerp(terms["kl"], settings.kl_free_leak)
+        loss = terms["reconstruction"] + given["kl_weight"] * kl
         loss = loss + settings.answer_weight * terms["answer"] + settings.lm_weight * terms["lm"]
         if settings.bag_of_words_weight:
             guesses = self.bag_of_words(own.z).log_softmax(dim=1)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from cl_core.config.text import Rehearsal, TextTraining
 from cl_core.errors import UserError
@@ -91,6 +91,8 @@ class Lesson(Work[TrainTask, TrainFacts]):
     def write_samples(self, tasks: Sequence[str]) -> list[Encoded]:
         """Pseudo-samples of `tasks`, for a method that declares `samples_itself`. They are stored with the step."""
         write_samples(self.job, self.method.eval(), tasks, len(self.examples), {})
+        if failure := self.step.failed_replay(self.step.settings, self.facts):
+            self.job.stop_unless_allowed(failure)
         return kept_samples(self.job.out, self.method)
 
     def keep_samples(self, rows: Iterable[Mapping[str, str]]) -> None:
@@ -103,6 +105,11 @@ class Lesson(Work[TrainTask, TrainFacts]):
             if all(key in self._replayed_states for key in keys):
                 return torch.cat([self._replayed_states[key] for key in keys])
         return self.teacher.lm.states(batch)
+
+    def teacher_input_logits(self, replayed: Encoded) -> Tensor:
+        """What the teacher expects at each place of a pseudo-sample's input."""
+        states = self._replayed_states[tuple(replayed.tokens)]
+        return self.teacher.lm.logits(states[replayed.prompt_end - 1 : replayed.input_end - 1])
 
     @cached_property
     def _replayed_states(self) -> dict[tuple[int, ...], Tensor]:
@@ -150,7 +157,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
                 method,
                 feed.draw,
                 lambda update: (loss(self, batch) for batch in micro_batches(self, update)),
-                _optimiser([x for x in method.parameters() if x.requires_grad], settings),
+                _optimiser(method, settings, peak),
                 Pace(feed.epochs, steps, rate),
                 settings.max_grad_norm,
                 loss_may_backward=True,
@@ -189,9 +196,15 @@ def schedule(step: int, total: int, warmup: float) -> float:
     return (step + 1) / rising if step < rising else (total - step) / (total - rising)
 
 
-def _optimiser(parameters: list[nn.Parameter], settings: TextTraining) -> torch.optim.Optimizer:
+def _optimiser(method: TextMethod, settings: TextTraining, peak: float) -> torch.optim.Optimizer:
+    parameters, rates = [x for x in method.parameters() if x.requires_grad], method.own_rates()
     groups = [
-        {"params": [x for x in parameters if x.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [x for x in parameters if x.ndim <= 1], "weight_decay": 0.0},
+        {
+            "params": [x for x in parameters if rates.get(x, peak) == rate and (x.ndim > 1) == is_matrix],
+            "weight_decay": settings.weight_decay if is_matrix else 0.0,
+            "lr_share": rate / peak,
+        }
+        for rate in dict.fromkeys([peak, *rates.values()])
+        for is_matrix in (True, False)
     ]
     return torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=settings.adam_epsilon, fused=True)

@@ -92,6 +92,10 @@ class TextMethod(nn.Module):
         """Those that an eager step on `items` would not touch, and a recorded one gives a gradient of zero."""
         return []
 
+    def own_rates(self) -> dict[Tensor, float]:
+        """Parameters with a peak learning rate of their own."""
+        return {}
+
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
         continuations = generate(self.lm, [x.tokens for x in questions], self.tasks[task].answer_room)
         return [continuation.text.strip() for continuation in continuations]

@@ -63,11 +63,9 @@ def write_samples(
     # Under one generation token for all tasks, a sample need not be of the task whose quota it fills.
     kept = Counter(row["task"] for row in rows if row["status"] == "kept")
     for task, found in job.facts["replay"].items():
-        found["kept"], quota = kept[task], found["requested"]
-        if settings.replay_ratio and not quota:
-            job.warn(f"`replay_ratio` is too low to give {task} even one pseudo-sample, so it is not replayed.")
-        elif quota and not found["kept"]:
-            job.warn(f"no usable pseudo-sample of {task} ({found['malformed']} malformed), so it is not replayed.")
+        found["kept"] = kept[task]
+        if 2 * found["kept"] < found["requested"]:
+            job.warn(f"too few pseudo-samples are usable: {task} gets {found['kept']} of {found['requested']}.")
     write_jsonl(job.out / SAMPLES, rows)
 
 

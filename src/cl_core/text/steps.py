@@ -1,6 +1,6 @@
 """The kinds of step of a text run. Planning imports this, so it imports no torch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import field
 from pathlib import Path
 from typing import Any, Required
@@ -103,6 +103,28 @@ def _sample_counts(facts: ReplayFacts) -> Iterator[Measurement]:
     )
 
 
+REJECTIONS = {
+    "malformed": "Train the earlier tasks longer (`epochs`), raise `replay_refills`, or lower `temperature`. Under a "
+    "VAE method, keep `latent_scale: auto`.",
+    "slotless": "Set `drop_slotless: false`, or raise `replay_refills`.",
+    "duplicate": "Set `drop_duplicates: false`.",
+}
+"""Each reason to reject a sample, with its cure."""
+
+
+def _failed_samples(settings: Mapping[str, Any], facts: ReplayFacts) -> str | None:
+    for task, counts in facts.get("replay", {}).items():
+        rejected = {reason: counts[reason] for reason in REJECTIONS if counts.get(reason)}
+        # Under one generation token, usable samples may all be of other tasks. That is how LAMOL-g works.
+        if counts["kept"] or sum(rejected.values()) < counts["requested"] or not settings["replay"]["replay_ratio"]:
+            continue
+        if not counts["requested"]:
+            return f"`replay_ratio` is too low to give {task} even one pseudo-sample. Raise it."
+        found = ", ".join(f"{count} {reason}" for reason, count in rejected.items())
+        return f"no pseudo-sample of {task} is usable ({found}). {REJECTIONS[max(rejected, key=rejected.__getitem__)]}"
+    return None
+
+
 class ReplayParents(Parents):
     model: "Ref[TrainTask]"
     prototypes: "Ref[UpdatePrototypes] | None" = None
@@ -122,6 +144,10 @@ class GenerateReplay(ModelStep[ReplayFacts]):
     @classmethod
     def measurements(cls, facts: ReplayFacts) -> Iterator[Measurement]:
         return _sample_counts(facts)
+
+    @classmethod
+    def failed_replay(cls, settings: Mapping[str, Any], facts: ReplayFacts) -> str | None:
+        return _failed_samples(settings, facts)
 
 
 class TrainFacts(ReplayFacts, total=False):
@@ -196,6 +222,10 @@ class TrainTask(ModelStep[TrainFacts]):
         yield from ((f"{name}_nats", value, None) for name, value in facts.get("latent", {}).items())
         yield from _sample_counts(facts)
         yield from super().measurements(facts)
+
+    @classmethod
+    def failed_replay(cls, settings: Mapping[str, Any], facts: TrainFacts) -> str | None:
+        return _failed_samples(settings, facts)
 
 
 class PrototypeParents(Parents):

@@ -1,12 +1,15 @@
 """How `pcgr_plus` gets more out of the same number of pseudo-samples: it chooses them, and varies their inputs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from torch import Tensor
 
 from cl_core.text.sequences import Encoded
+
+ALTERNATIVES = 100
 
 
 def spread_over_answers(answers: Sequence[str], count: int) -> list[int]:
@@ -40,4 +43,29 @@ class TokenSwaps:
         tokens, pool = list(item.tokens), self.pools[item.task]
         for position in np.flatnonzero(stream.rand(item.input_end - item.prompt_end) < self.share):
             tokens[item.prompt_end + position] = pool[stream.randint(len(pool))]
+        return replace(item, tokens=tokens)
+
+
+class TokenRedraws:
+    """Replaces input tokens of a replayed example by draws from a model, given the unchanged tokens before each.
+
+    Swaps only mix the words that a few samples happen to hold. The model knows all that its task had.
+    """
+
+    def __init__(self, replayed: Sequence[Encoded], share: float, input_logits: Callable[[Encoded], Tensor]) -> None:
+        self.share = share
+        self.choices: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = {}
+        for item in replayed:
+            logits, tokens = input_logits(item).topk(ALTERNATIVES)
+            bounds = logits.softmax(dim=1).cumsum(dim=1)[:, :-1]
+            self.choices[tuple(item.tokens)] = bounds.cpu().numpy(), tokens.int().cpu().numpy()
+
+    def __call__(self, item: Encoded, stream: np.random.RandomState) -> Encoded:
+        if not item.replayed:
+            return item
+        bounds, choices = self.choices[tuple(item.tokens)]
+        count, tokens = len(choices), list(item.tokens)
+        drawn = choices[np.arange(count), (bounds < stream.rand(count, 1)).sum(axis=1)]
+        for position in np.flatnonzero(stream.rand(count) < self.share):
+            tokens[item.prompt_end + position] = int(drawn[position])
         return replace(item, tokens=tokens)

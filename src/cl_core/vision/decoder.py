@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +20,10 @@ from cl_core.vision.augment import normalise
 from cl_core.vision.inversion import Inversion, Probe, invert, save_grid
 from cl_core.vision.networks import cosines, encode, place
 from cl_core.vision.objective import frozen_network
-from cl_core.vision.steps import DecoderFacts, ReencodePrototypes, SampleFeatures, TrainDecoder
+from cl_core.vision.steps import DecoderFacts, ReencodePrototypes, SampleFeatures, TrainDecoder, needed_share
+
+CHECKED_IMAGES = 500
+ALPHA_PER_ROUND = 4
 
 
 class UpBlock(nn.Module):
@@ -83,13 +88,13 @@ def train_decoder(job: Job[TrainDecoder, DecoderFacts]) -> None:
     seed_torch(*job.step.stream, "decoder weights")
     decoder = place(ConditionalDecoder(len(prototypes), settings.decoder_width, old.network), job.device)
 
-    def loss(probe: Probe) -> Terms:
+    def loss(alpha: float, probe: Probe) -> Terms:
         labels = decoder.draw_labels(settings.decoder_batch_size)
         features, divergences = probe(decoder(labels))
         logits = cosines(features, prototypes) if settings.decoder_loss == "prototype" else old.class_logits(features)
         prototype = F.cross_entropy(logits / settings.decoder_temperature, labels)
         batch_norm = divergences.sum()
-        return {"loss": batch_norm + settings.alpha * prototype, "batch_norm": batch_norm, "prototype": prototype}
+        return {"loss": batch_norm + alpha * prototype, "batch_norm": batch_norm, "prototype": prototype}
 
     steps = settings.decoder_steps or settings.decoder_epochs * math.ceil(old_images / settings.decoder_batch_size)
     plan = Inversion(
@@ -99,20 +104,19 @@ def train_decoder(job: Job[TrainDecoder, DecoderFacts]) -> None:
         settings.decoder_precision,
         stored.get(layer_moments.NAME),
     )
-    invert(job, old, decoder, plan, loss)
-
-    seed_torch(*job.step.stream, "decoder check")
-    decoder.requires_grad_(False)
     classes = torch.arange(len(prototypes), device=job.device)
-    labels = classes.repeat(math.ceil(500 / len(classes)))
-    features = encode(old.encoder, decoder.batches(labels, settings.decoder_batch_size))
-    share = (cosines(features, prototypes).argmax(dim=1) == labels).float().mean().item()
-    job.facts |= {"intended_class_share": share, "classes": len(classes), "old_images": old_images}
-    if len(classes) > 1 and share < 1.5 / len(classes):
-        job.warn(
-            f"the old encoder takes only {share:.0%} of decoded images for their intended class, which is near chance. "
-            "Raise `alpha` or lower `decoder_temperature`."
-        )
+    labels = classes.repeat(math.ceil(CHECKED_IMAGES / len(classes)))
+    for done in range(settings.decoder_rounds):
+        stage = f"{plan.stage}_{done + 1}" if done else plan.stage
+        weighted = partial(loss, settings.alpha * ALPHA_PER_ROUND**done)
+        invert(job, old, decoder.train().requires_grad_(), replace(plan, stage=stage), weighted)
+        seed_torch(*job.step.stream, "decoder check")
+        features = encode(old.encoder, decoder.requires_grad_(False).batches(labels, settings.decoder_batch_size))
+        share = (cosines(features, prototypes).argmax(dim=1) == labels).float().mean().item()
+        job.facts |= {"intended_class_share": share, "rounds": done + 1}
+        if share >= needed_share(len(classes)):
+            break
+    job.facts |= {"classes": len(classes), "old_images": old_images}
     save_grid(job, old, decoder(classes[:20].repeat_interleave(8)), columns=8)
 
 

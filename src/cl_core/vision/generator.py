@@ -1,6 +1,7 @@
 """The unconditional generator of ABD, R-DFCIL and CCIL, and the step that trains it against the old model."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -10,7 +11,7 @@ from torchvision.transforms.v2.functional import gaussian_blur
 
 from cl_core.config.vision import Generator
 from cl_core.jobs.job import Job
-from cl_core.store.steps import Facts, Ref
+from cl_core.store.steps import Ref
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_weights
 from cl_core.train.optimise import Terms
@@ -18,10 +19,11 @@ from cl_core.train.seeding import seed_torch
 from cl_core.vision.inversion import Inversion, Probe, invert, save_grid
 from cl_core.vision.networks import place
 from cl_core.vision.objective import Objective, frozen_network
-from cl_core.vision.steps import TrainGenerator
+from cl_core.vision.steps import GeneratorFacts, TrainGenerator
 
 NOISE_SIZE = 1000
 STATISTICS_MOMENTUM = 0.9
+CHECKED_IMAGES = 2000
 
 
 class ImageGenerator(nn.Module):
@@ -90,7 +92,7 @@ def generator_terms(
     return terms | {"loss": loss}
 
 
-def train_generator(job: Job[TrainGenerator, Facts]) -> None:
+def train_generator(job: Job[TrainGenerator, GeneratorFacts]) -> None:
     settings, old = job.step.generator, frozen_network(job.store, job.step.parents.encoder, job.device)
     seed_torch(*job.step.stream, "generator weights")
     generator = place(ImageGenerator(settings.generator_width, old.network.image_size), job.device)
@@ -107,6 +109,16 @@ def train_generator(job: Job[TrainGenerator, Facts]) -> None:
     invert(job, old, generator, plan, loss, *filter(None, [statistics]))
     seed_torch(*job.step.stream, "generator check")
     save_grid(job, old, generator(64), columns=8)
+    job.facts["covered_class_share"] = covered_class_share(old, generator, settings.generator_batch_size)
+
+
+@torch.no_grad()
+def covered_class_share(old: Objective, generator: Callable[[int], Tensor], batch_size: int) -> float:
+    """Of the old classes, those that the old model gives at least a tenth of an even share of the images."""
+    batches = range(math.ceil(CHECKED_IMAGES / batch_size))
+    logits = torch.cat([old.class_logits(old.encoder(generator(batch_size))) for _ in batches])
+    counts = logits.argmax(dim=1).bincount(minlength=logits.shape[1])
+    return (10 * len(counts) * counts >= len(logits)).float().mean().item()
 
 
 def load_generator(store: Store, step: Ref[TrainGenerator], image_size: int, device: str) -> ImageGenerator:

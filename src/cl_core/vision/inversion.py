@@ -36,6 +36,7 @@ class Inversion:
     precision: str
     layer_moments: Tensor | None = None
     """They stand in for the statistics of an encoder without BatchNorm."""
+    stage: str = "invert"
 
 
 class ChannelMoments(torch.autograd.Function):
@@ -112,7 +113,7 @@ def invert(
     probe = partial(probed, old.encoder) if moments is None else partial(probed_by_layers, old.encoder, moments)
     points = next(count for count in range(20, 0, -1) if plan.steps % count == 0)
     stage = Stage(
-        "invert",
+        plan.stage,
         nn.ModuleList([maker, *helpers]),
         lambda moment: [Update()],
         lambda update: [loss(partial(probe, bf16=bf16))],

@@ -1,8 +1,8 @@
 """The kinds of step of a vision run. Planning imports this, so it imports no torch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import field
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from cl_core.config import vision
 from cl_core.config.catalog import Download
@@ -189,6 +189,12 @@ class DecoderFacts(Facts):
     intended_class_share: float
     classes: int
     old_images: int
+    rounds: NotRequired[int]
+
+
+def needed_share(classes: int) -> float:
+    """Of decoded images that pass for their class: half-way from chance to all."""
+    return (1 + 1 / classes) / 2
 
 
 class DecoderParents(Parents):
@@ -212,15 +218,34 @@ class TrainDecoder(EncoderStep[DecoderFacts]):
     @classmethod
     def measurements(cls, facts: DecoderFacts) -> Iterator[Measurement]:
         yield "intended_class_share", facts["intended_class_share"], None
+        if facts.get("rounds", 1) > 1:
+            yield "decoder_rounds", facts["rounds"], None
+
+    @classmethod
+    def failed_replay(cls, settings: Mapping[str, Any], facts: DecoderFacts) -> str | None:
+        share, needed = facts["intended_class_share"], needed_share(facts["classes"])
+        # `classifier` is the paper's control, which does not aim at the prototypes.
+        if share >= needed or settings["decoder"]["decoder_loss"] == "classifier":
+            return None
+        return (
+            f"the old encoder takes only {share:.0%} of the decoded images of {facts['classes']} classes for their "
+            f"own, where {needed:.0%} are needed. Raise `decoder_rounds`, `decoder_steps` or `alpha`, or train the "
+            "encoder longer."
+        )
+
+
+class GeneratorFacts(Facts, total=False):
+    covered_class_share: float
 
 
 class GeneratorParents(Parents):
     encoder: Ref[TrainEncoder]
 
 
-class TrainGenerator(EncoderStep[Facts]):
+class TrainGenerator(EncoderStep[GeneratorFacts]):
     kind = "train_generator"
     function = "cl_core.vision.generator.train_generator"
+    facts = GeneratorFacts
     trains = precedes_task = True
 
     parents: GeneratorParents
@@ -229,6 +254,20 @@ class TrainGenerator(EncoderStep[Facts]):
 
     def disk_bytes(self) -> float:
         return 4 * 65_000 * self.generator.generator_width
+
+    @classmethod
+    def measurements(cls, facts: GeneratorFacts) -> Iterator[Measurement]:
+        if "covered_class_share" in facts:
+            yield "covered_class_share", facts["covered_class_share"], None
+
+    @classmethod
+    def failed_replay(cls, settings: Mapping[str, Any], facts: GeneratorFacts) -> str | None:
+        if (share := facts.get("covered_class_share", 1)) > 0.5:
+            return None
+        return (
+            f"the old model finds only {share:.0%} of its classes among the generated images, where more than half "
+            "are needed. Raise `generator_steps`, or train the encoder longer."
+        )
 
 
 class PrototypeParents(Parents):

@@ -10,6 +10,8 @@ from torch.nn import functional as F
 
 from cl_core.text.methods.pcll import Pcll
 
+SHARPNESS = 10
+"""With concentrations near 1, the noise of a draw would hide what the encoder says."""
 PROPOSALS = 8
 """Each is accepted more than 95 times in 100, so all are refused less than once in ten billion draws."""
 
@@ -18,7 +20,12 @@ class Dcl(Pcll):
     outputs_per_dimension = 1
 
     def distribution(self, outputs: Tensor) -> Distribution:
-        return Dirichlet(F.softplus(outputs) + 1e-4, validate_args=False)
+        sharpness = SHARPNESS if self.latent.is_scale_free else 1
+        return Dirichlet(sharpness * F.softplus(outputs) + 1e-4, validate_args=False)
+
+    def shift(self, z: Tensor) -> Tensor:
+        # Its entries sum to 1. Centred and stretched, they vary about as much as those of a Gaussian z.
+        return super().shift(z * z.shape[1] - 1 if self.latent.is_scale_free else z)
 
     def noise(self, count: int) -> Tensor:
         shape = (count, self.latent.latent_size, PROPOSALS)

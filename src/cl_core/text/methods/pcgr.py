@@ -11,18 +11,22 @@ from cl_core.text.language_model import LanguageModel
 from cl_core.text.latent import LatentReplay, gaussian
 from cl_core.text.method import StepSettings
 
+MEAN_GAIN = 4
+"""A new MLP shrinks its input about this much, and the noise of z would hide what is left."""
+
 
 class GaussianNetwork(nn.Module):
     """Separate two-layer MLPs for the mean and the log variance."""
 
-    def __init__(self, width: int, hidden: int, size: int) -> None:
+    def __init__(self, width: int, hidden: int, size: int, gain: float = 1) -> None:
         super().__init__()
+        self.gain = gain
         self.mean, self.log_variance = (
             nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, size)) for _ in range(2)
         )
 
     def forward(self, representations: Tensor) -> Distribution:
-        return gaussian(self.mean(representations), self.log_variance(representations))
+        return gaussian(self.gain * self.mean(representations), self.log_variance(representations))
 
 
 class PcgrNoPrototype(LatentReplay):
@@ -30,10 +34,16 @@ class PcgrNoPrototype(LatentReplay):
 
     def __init__(self, lm: LanguageModel, settings: StepSettings, *, latent_hidden: int) -> None:
         super().__init__(lm, settings)
-        self.recognition = GaussianNetwork(lm.width, latent_hidden, self.latent.latent_size)
+        self.recognition = self._network(latent_hidden)
+
+    def _network(self, hidden: int) -> GaussianNetwork:
+        gain = MEAN_GAIN if self.latent.is_scale_free else 1
+        return GaussianNetwork(self.lm.width, hidden, self.latent.latent_size, gain)
 
     def distributions(self, batch: Batch, plain: Tensor) -> tuple[Distribution, Distribution]:
-        representations = self.pool(plain, batch.members())
+        # Standardising magnifies the gradient, which would then slow the learning of the task.
+        plain = plain.detach() if self.latent.is_scale_free else plain
+        representations = self.standardised(self.pool(plain, batch.members()), observe=True)
         return self.recognition(representations), self.training_prior(batch, representations)
 
     def training_prior(self, batch: Batch, representations: Tensor) -> Distribution:
@@ -47,7 +57,7 @@ class PcgrNoPrototype(LatentReplay):
 class Pcgr(PcgrNoPrototype):
     def __init__(self, lm: LanguageModel, settings: StepSettings, *, latent_hidden: int) -> None:
         super().__init__(lm, settings, latent_hidden=latent_hidden)
-        self.prior_network = GaussianNetwork(lm.width, latent_hidden, self.latent.latent_size)
+        self.prior_network = self._network(latent_hidden)
 
     def training_prior(self, batch: Batch, representations: Tensor) -> Distribution:
         # The prototype is still moving, so the mean over the batch's examples of the same task stands in for it.
@@ -56,4 +66,4 @@ class Pcgr(PcgrNoPrototype):
 
     def prior(self, task: str, count: int, prototypes: Mapping[str, Tensor]) -> Distribution:
         mean, std = (prototypes[name][self.index_of(task)] for name in ("means", "stds"))
-        return self.prior_network(mean + std * torch.randn(count, len(mean), device=mean.device))
+        return self.prior_network(self.standardised(mean + std * torch.randn(count, len(mean), device=mean.device)))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from torch import Tensor, nn
 from torch.distributions import Distribution
+from torch.nn import functional as F
 
 from cl_core.config.text import Replay
 from cl_core.text.batch import Batch
@@ -15,6 +16,7 @@ from cl_core.text.method import Draft, StepSettings
 
 
 class Pcll(LatentReplay):
+    pretrained = ("lm", "encoder")
     outputs_per_dimension = 2
 
     def __init__(self, lm: LanguageModel, settings: StepSettings) -> None:
@@ -34,13 +36,18 @@ class Pcll(LatentReplay):
         states = self.lm.states(inputs, body=self.encoder)
         # The encoder is causal, so the same pass holds the states of the prompt alone.
         prompts = self.pool(states, inputs.members(inputs.field("prompt_end")))
-        posterior = self.distribution(self.posterior_head(self.pool(states, inputs.members())))
-        return posterior, self.distribution(self.prior_head(prompts))
+        representations = self.standardised(self.pool(states, inputs.members()), observe=True)
+        return self.distribution(self.posterior_head(representations)), self._prior_after(prompts)
 
     def prior(self, task: str, count: int, prototypes: Mapping[str, Tensor]) -> Distribution:
         prompt = Batch([self.lm.template.bare_prompt(task)], self.lm.device)
         pooled = self.pool(self.lm.states(prompt, body=self.encoder), prompt.members())
-        return self.distribution(self.prior_head(pooled).expand(count, -1))
+        return self._prior_after(pooled, count)
+
+    def _prior_after(self, prompts: Tensor, count: int = -1) -> Distribution:
+        # A task's prompts are all alike, so they have no spread to be standardised by.
+        prompts = F.normalize(prompts) if self.latent.is_scale_free else prompts
+        return self.distribution(self.prior_head(prompts).expand(count, -1))
 
     def draw(self, task: str, count: int, settings: Replay, prototypes: Mapping[str, Tensor]) -> list[Draft]:
         template, shape = self.lm.template, self.tasks[task]

@@ -1,9 +1,17 @@
 # Whether each paper's own idea works here. docs/results.md has the figures, and the scripts that read these runs.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/ideas.yaml
-run: [decoder_spread, gpt2_latent]
+run: [pcgr_ablation, decoder_spread, decoder_share]
 
 tasks:
-  clinc15: {base: clinc, labels: 15}
+  clinc_a:
+    base: clinc
+    labels: [alarm, calories, date, gas_type, maybe, order_status, recipe, taxes]
+  clinc_b:
+    base: clinc
+    labels: [apr, cancel, definition, goodbye, min_payment, pay_bill, reminder, tell_joke]
+  clinc_c:
+    base: clinc
+    labels: [balance, car_rental, directions, greeting, mpg, payday, repeat, text]
 
 datasets:
   cifar100_25: {path: results/data/cifar100-25}
@@ -24,10 +32,39 @@ studies:
     stop_after: 2
     methods: [pdr, printed_loss, papers_rate, five_times_as_long]
 
-  gpt2_latent:
-    recipe: gpt2
-    settings: {train_examples: 200, eval_examples: 64, epochs: 4}
+  # The paper's decoder in all but its width, on a small encoder that has trained to the end.
+  decoder_share:
+    recipe: resnet_tiny
+    dataset: cifar100_25
+    settings:
+      {epochs: 1, first_epochs: 24, adapter_epochs: 1, alpha: 0.05, decoder_temperature: 1, decoder_lr: 0.002,
+       decoder_batch_size: 400, decoder_steps: null, decoder_epochs: 20, decoder_rounds: 1, decoder_width: 32}
     split: validation
+    seeds: [100]
+    orders: {ten: {first: 10, then: 15}}
+    stop_after: 2
+    methods: [pdr]
+
+  # At the end, each old task has 12 pseudo-samples for its 8 intents.
+  pcgr_ablation:
+    recipe: gpt2_tiny
+    settings: {width: 96, epochs: 10, train_examples: 240, replay_ratio: 0.1}
+    seeds: [0, 1, 2, 3, 4]
     fwt: false
-    orders: {one: [clinc15]}
+    prototype_error: true
+    orders: {intents: [clinc_a, clinc_b, clinc_c]}
+    methods: [pcgr, pcgr_no_pse, pcgr_no_prototype, multi]
+    tables:
+      from_pcgr: {kind: paired, baseline: pcgr}
+
+  # latent_over_time.py reads this one.
+  authors_latent:
+    recipe: gpt2
+    settings:
+      {backbone: distilbert/distilgpt2, precision: fp32, prompt: 'In the "{task}" task:', latent_scale: 1,
+       latent_size: 128, kl_per_token: false, kl_free_nats: 0, kl_free_leak: 0}
+    split: validation
+    seeds: [100]
+    fwt: false
+    orders: {one: [clinc]}
     methods: [pcgr]

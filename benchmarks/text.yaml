@@ -9,9 +9,7 @@ tasks:
 
 methods:
   adapter_task_id: {base: adapter, routing: task_id}
-  plus_no_choice: {base: pcgr_plus, replay_candidates: 1}
-  plus_no_noise: {base: pcgr_plus, replay_noise: 0}
-  plus_pcgrs_shift: {base: pcgr_plus, shift_from: new_task}
+  plus_choice_and_noise: {base: pcgr_plus, answer_weight: 0.5, replay_redraw: 0}
 
 studies:
   text_methods:
@@ -21,7 +19,7 @@ studies:
       second: [banking12, dstc8, clinc15, rnnlg_restaurant]
     methods:
       [finetune, ewc, adapter, adapter_task_id, acm, o_lora, sapt, inscl, lamol_g, lamol_t, pcll, dcl, pcgr,
-       pcgr_no_pse, pcgr_no_prototype, pcgr_printed, pcgr_plus, multi]
+       pcgr_printed, pcgr_plus, multi]
     tables:
       text_by_order: {kind: scores, columns: [order], metrics: [ap]}
     figures:
@@ -34,7 +32,7 @@ studies:
     orders:
       <<: *two_orders
       third: [dstc8, clinc15, banking12, rnnlg_restaurant]
-    methods: [pcgr, pcgr_no_pse, pcgr_no_prototype, pcgr_plus, multi]
+    methods: [pcgr, pcgr_plus, multi]
     tables:
       paired_by_order: {kind: scores, columns: [order], metrics: [ap]}
       from_pcgr: {kind: paired, baseline: pcgr}
@@ -49,4 +47,4 @@ studies:
     prototype_error: true
     orders:
       intents: [clinc15, banking12, clinc8]
-    methods: [pcgr, pcgr_plus, plus_no_choice, plus_no_noise, plus_pcgrs_shift]
+    methods: [pcgr, plus_choice_and_noise, pcgr_plus, multi]

@@ -174,7 +174,7 @@ methods:
 
     pcgr:
       name: PCGR
-      doc: Replay through a VAE whose prior comes from task prototypes, as in the authors' release.
+      doc: Replay through a VAE whose prior comes from task prototypes, after the authors' release.
       part:
         class: cl_core.text.methods.pcgr.Pcgr
         effort: [2.5, 5.5]

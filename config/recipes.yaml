@@ -1,7 +1,7 @@
 # The shipped recipes. Settings that a recipe leaves out have the papers' values: see docs/config.md.
 recipes:
   gpt2:
-    doc: The PCGR paper's, on pretrained GPT-2 (124M).
+    doc: The PCGR paper's, on pretrained GPT-2 (124M), with a scale-free latent.
     family: text
     paper: true
     settings:

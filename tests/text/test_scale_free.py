@@ -50,11 +50,11 @@ def test_running_scores_by_hand():
     assert (standardiser.mean.item(), standardiser.variance.item()) == pytest.approx((103, 6.5))
 
 
-def test_a_first_batch_of_one_example_gives_finite_gradients(lesson_of):
-    lesson = lesson_of("pcgr")
+def test_a_first_batch_of_one_example_gives_gradients_of_the_usual_size(lesson_of):
+    lesson = lesson_of("pcll")
     lesson.progress = 0.2
     lesson.method.train().loss(lesson, Batch(lesson.examples[:1], "cpu"))["loss"].backward()
-    assert all(x.grad.isfinite().all() for x in lesson.method.parameters())
+    assert all(x.grad.norm() < 100 for x in lesson.method.parameters())
 
 
 @pytest.mark.parametrize(("scale", "expected"), [("auto", [1e-5, 1e-5, 0.016, 0.008, 0.002]), (1, [1e-5] * 5)])

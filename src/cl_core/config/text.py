@@ -201,8 +201,7 @@ class Latent(Settings):
     """Divide the KL by the number of reconstructed tokens. That is the balance of equation 3, which sums over
     tokens. Without it the KL weighs far more, and the latent can collapse."""
     bag_of_words_weight: NonNegativeFloat = 0.0
-    """Weight of a loss that predicts an example's tokens from z alone, in any order. No paper here has it. It makes z
-    informative from the first steps, which a short run from scratch needs."""
+    """Weight of a loss that predicts an example's tokens from z alone, in any order. No paper here has it."""
     answer_weight: NonNegativeFloat = 0.5
     """Weight of the mean loss over the answer's tokens."""
     lm_weight: NonNegativeFloat = 0.25

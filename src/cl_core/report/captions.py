@@ -47,6 +47,8 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
             "That data was held out of the training data, so no model here, baselines included, saw all of it."
         )
     parts.append(_recipe_sentence(study))
+    if study.paper_recipe and any(method.settings.get("latent_scale") == "auto" for method in study.methods.values()):
+        parts.append("The VAE methods have cl-core's scale-free latent in place of their authors'.")
     if shows_scores and any("{task}" in method.settings.get("prompt", "") for method in study.methods.values()):
         parts.append("The prompt names the task, which gives every method the task's identity.")
     return " ".join(filter(None, parts))

@@ -35,8 +35,8 @@ class Passes:
 
 
 class LatentReplay(TextMethod):
-    pretrained: tuple[str, ...] = ("lm",)
-    """The modules that start as the backbone. All others are new, and learn at `latent_lr`."""
+    latent_layers: tuple[str, ...] = ("attention", "projection", "bag_of_words")
+    """Those that learn at `latent_lr`."""
 
     def __init__(self, lm: LanguageModel, settings: StepSettings) -> None:
         super().__init__(lm, settings)
@@ -81,7 +81,7 @@ class LatentReplay(TextMethod):
         if not self.latent.is_scale_free:
             return {}
         usual = self.latent.latent_lr
-        new = {name: x for name, x in self.named_parameters() if name.partition(".")[0] not in self.pretrained}
+        new = {name: x for name, x in self.named_parameters() if name.partition(".")[0] in self.latent_layers}
         return {x: usual if name.endswith("bias") else rate_of(x, usual) for name, x in new.items()}
 
     def noise(self, count: int) -> Tensor:

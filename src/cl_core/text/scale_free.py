@@ -32,8 +32,10 @@ class Standardiser(nn.Module):
             self.variance.lerp_((representations - self.mean).square().mean(dim=0), weight)
 
     def forward(self, representations: Tensor) -> Tensor:
+        # A first batch of one example has no spread.
+        spread = torch.where(self.variance > 0, (self.variance + 1e-12).sqrt(), 1)
         # The bound keeps z in the range that the decoder has seen, however stale a prototype is.
-        return ((representations - self.mean) / (self.variance + 1e-12).sqrt()).clamp(-LARGEST_SCORE, LARGEST_SCORE)
+        return ((representations - self.mean) / spread).clamp(-LARGEST_SCORE, LARGEST_SCORE)
 
 
 class Projection(nn.Linear):

@@ -32,6 +32,8 @@ class GaussianNetwork(nn.Module):
 class PcgrNoPrototype(LatentReplay):
     """The ablation with a standard normal prior, in which only the prompt says which task to generate."""
 
+    latent_layers = (*LatentReplay.latent_layers, "recognition", "prior_network")
+
     def __init__(self, lm: LanguageModel, settings: StepSettings, *, latent_hidden: int) -> None:
         super().__init__(lm, settings)
         self.recognition = self._network(latent_hidden)

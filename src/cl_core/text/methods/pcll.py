@@ -16,7 +16,7 @@ from cl_core.text.method import Draft, StepSettings
 
 
 class Pcll(LatentReplay):
-    pretrained = ("lm", "encoder")
+    latent_layers = (*LatentReplay.latent_layers, "posterior_head", "prior_head")
     outputs_per_dimension = 2
 
     def __init__(self, lm: LanguageModel, settings: StepSettings) -> None:

@@ -1,7 +1,7 @@
 # The README's example under the recipe `gpt2`, on real data. docs/results.md has the figures.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/pretrained.yaml
 # The CSV file is BANKING77's, which any study of the task `banking` downloads.
-run: [tickets]
+run: [tickets, tickets_recorded]
 keep_checkpoints: final
 
 tasks:
@@ -21,3 +21,12 @@ studies:
     fwt: false
     orders:
       forward: [triage, clinc4, dstc8]
+
+  # Recording is emulated on a CPU, and slower there, so this one is smaller.
+  tickets_recorded:
+    recipe: gpt2
+    settings: {train_examples: 32, eval_examples: 64, step_mode: recorded}
+    methods: [pcgr]
+    fwt: false
+    orders:
+      forward: [triage, clinc4]

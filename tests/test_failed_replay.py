@@ -70,10 +70,11 @@ def test_a_decoder_must_get_half_way_from_chance(share, classes, loss, fails):
 
 
 @pytest.mark.parametrize(
-    ("method", "cause"), [("pdr", "decoded images of 5 classes .* `decoder_rounds`"), ("abd", "`generator_steps`")]
+    ("method", "cause"),
+    [("pdr", "decoded images of 5 classes .* `decoder_rounds`"), ("abd", "like noise.* `generator_steps`")],
 )
 def test_an_image_method_whose_images_miss_their_classes_stops(tmp_path, method, cause):
-    settings = {"decoder_lr": 1e-9, "generator_lr": 1e-9, "first_epochs": 12}
+    settings = {"decoder_lr": 1e-9, "generator_lr": 1e-9}
     config = vision_config(tmp_path, [method], settings=settings, orders={"o": {"first": 5, "then": 1}})
     with pytest.raises(UserError, match=f"{cause}.*{CURE}"):
         compute(config | STRICT)
@@ -102,4 +103,5 @@ def test_a_class_is_covered_from_a_tenth_of_an_even_share():
     logits = torch.eye(4).repeat_interleave(torch.tensor([191, 5, 4, 0]), dim=0)
     assert covered_class_share(Old, lambda count: logits, 200) == 0.5
     assert TrainGenerator.failed_replay({}, {"covered_class_share": 0.5})
+    assert not TrainGenerator.failed_replay({}, {"covered_class_share": 0.6, "divergence_left": 0.5})
     assert not TrainGenerator.failed_replay({}, {}), "an earlier release did not measure it"

@@ -69,10 +69,11 @@ def test_the_costs_are_those_of_the_stored_model(built):
 
 def test_renaming_trains_nothing(built):
     config, folder = built
-    config["studies"]["s"]["names"] = {"pdr": "PDR (ours)", "o": "T=2"}
+    config["studies"]["s"]["names"] = {"pdr": "PDR (ours)", "lwf": "Theirs", "o": "T=2"}
     assert not agenda_of(config).pending and agenda_of(config).stale == ["s"]
     build(config)
-    assert "PDR (ours) &" in (folder / "summary.tex").read_text()
+    # The decoder trains for four steps, and no name takes the mark away.
+    assert all(x in (folder / "summary.tex").read_text() for x in ("Theirs &", "PDR (ours) (replay failed) &"))
     assert r"\label{tab:s:summary}" in (folder / "summary.tex").read_text()
     assert read_csv(folder / "runs.csv")[1]["method"] == "pdr"
 

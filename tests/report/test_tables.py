@@ -229,7 +229,8 @@ def hostile(tmp_path_factory):
 def test_users_text_stays_text(hostile):
     config, folder = hostile
     assert read_csv(folder / "runs.csv")[0]["method"] == NASTY
-    assert read_csv(folder / "listing.csv")[0] == {"method": NASTY, "order": NASTY, "input": SCRIPT, "target": "'=1+1"}
+    expected = {"method": NASTY, "order": NASTY, "input": SCRIPT, "target": "'=1+1", "replay_failed": "1"}
+    assert read_csv(folder / "listing.csv")[0] == expected
     assert r"a_b &amp; 50% &lt;i&gt;\#\$^\~\[\*\|é" in (folder / "summary.md").read_text()
     page = (folder.parent.parent / "report.html").read_text()
     assert "<script" not in page and "<i>" not in page and "&lt;script&gt;" in page

@@ -72,7 +72,10 @@ def test_a_prototype_moves_and_spreads_as_its_samples_do():
 @pytest.mark.slow
 def test_it_replays_as_many_samples_as_pcgr_and_tracks_prototypes_better(tmp_path):
     config = text_config(
-        tmp_path, ["pcgr", "pcgr_plus"], settings={"epochs": 30, "replay_ratio": 0.25}, prototype_error=True
+        tmp_path,
+        ["pcgr", "pcgr_plus"],
+        settings={"epochs": 30, "replay_ratio": 0.25, "replay_refills": 10},
+        prototype_error=True,
     )
     found = {
         (x["method"], x["name"]): float(x["value"])

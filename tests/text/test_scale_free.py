@@ -4,8 +4,9 @@ import copy
 
 import pytest
 import torch
-from support import compute, lineage, small_backbone, text_config
+from support import compute, small_backbone, steps_of, text_config
 
+from cl_core.jobs.execute import execute
 from cl_core.text.batch import Batch
 from cl_core.text.lesson import _optimiser
 from cl_core.text.scale_free import Projection, Standardiser
@@ -90,11 +91,14 @@ def test_on_a_backbone_with_huge_states_they_replay_where_the_authors_form_canno
     settings = {"backbone": str(tmp_path / "model"), "epochs": 50, "lr": 3e-3, "replay_refills": 0}
     settings |= {"drop_duplicates": False, "replay_ratio": 1}
     config = text_config(tmp_path, [*VAES, "authors"], settings=settings)
-    agenda = compute(config | {"methods": {"authors": {"base": "pcgr", "latent_scale": 1, "latent_size": 128}}})
-    kept = {
-        name: record["facts"]["replay"]["colours"]["kept"]
-        for name in config["studies"]["s"]["methods"]
-        for record in lineage(agenda, name).values()
-        if record["kind"] == "generate_replay"
-    }
-    assert kept.pop("authors") < 12 <= min(kept.values()), kept
+    config["methods"] = {"authors": {"base": "pcgr", "latent_scale": 1, "latent_size": 128}}
+
+    def up_to_the_samples(step, store, say):
+        if step.kind == "prepare_text" or "pets" not in step.label:
+            execute(step, store, say)
+
+    agenda = compute(config, up_to_the_samples)
+    *ours, authors = (
+        agenda.store.facts(x.id)["replay"]["colours"]["kept"] for x in steps_of(agenda.plan, "generate_replay")
+    )
+    assert authors < 12 <= min(ours)

@@ -16,7 +16,7 @@ from cl_core.store.store import Store
 from cl_core.store.tensors import load_weights
 from cl_core.train.optimise import Terms
 from cl_core.train.seeding import seed_torch
-from cl_core.vision.inversion import Inversion, Probe, invert, save_grid
+from cl_core.vision.inversion import Inversion, Probe, invert, probed, save_grid
 from cl_core.vision.networks import place
 from cl_core.vision.objective import Objective, frozen_network
 from cl_core.vision.steps import GeneratorFacts, TrainGenerator
@@ -103,12 +103,19 @@ def train_generator(job: Job[TrainGenerator, GeneratorFacts]) -> None:
     def loss(probe: Probe) -> Terms:
         return generator_terms(old, generator(settings.generator_batch_size), probe, settings, statistics)
 
+    @torch.no_grad()
+    def divergence() -> float:
+        seed_torch(*job.step.stream, "generator divergence")
+        return probed(old.encoder, generator(settings.generator_batch_size))[1].mean().item()
+
+    untrained = divergence()
     plan = Inversion(
         settings.generator_steps, settings.generator_batch_size, settings.generator_lr, settings.generator_precision
     )
     invert(job, old, generator, plan, loss, *filter(None, [statistics]))
     seed_torch(*job.step.stream, "generator check")
     save_grid(job, old, generator(64), columns=8)
+    job.facts["divergence_left"] = divergence() / untrained
     job.facts["covered_class_share"] = covered_class_share(old, generator, settings.generator_batch_size)
 
 

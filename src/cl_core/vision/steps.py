@@ -236,6 +236,8 @@ class TrainDecoder(EncoderStep[DecoderFacts]):
 
 class GeneratorFacts(Facts, total=False):
     covered_class_share: float
+    divergence_left: float
+    """Its BatchNorm loss, as a share of the untrained generator's."""
 
 
 class GeneratorParents(Parents):
@@ -259,15 +261,17 @@ class TrainGenerator(EncoderStep[GeneratorFacts]):
     def measurements(cls, facts: GeneratorFacts) -> Iterator[Measurement]:
         if "covered_class_share" in facts:
             yield "covered_class_share", facts["covered_class_share"], None
+            yield "divergence_left", facts["divergence_left"], None
 
     @classmethod
     def failed_replay(cls, settings: Mapping[str, Any], facts: GeneratorFacts) -> str | None:
-        if (share := facts.get("covered_class_share", 1)) > 0.5:
-            return None
-        return (
-            f"the old model finds only {share:.0%} of its classes among the generated images, where more than half "
-            "are needed. Raise `generator_steps`, or train the encoder longer."
-        )
+        cure = "Raise `generator_steps` or `generator_lr`, or train the encoder longer."
+        # Noise can be spread over all classes, so coverage alone proves nothing.
+        if (left := facts.get("divergence_left", 0)) > 0.5:
+            return f"the generated images are still much like noise, with {left:.0%} of its BatchNorm loss. {cure}"
+        if (share := facts.get("covered_class_share", 1)) <= 0.5:
+            return f"the old model finds only {share:.0%} of its classes among the generated images. {cure}"
+        return None
 
 
 class PrototypeParents(Parents):

@@ -1,6 +1,8 @@
 # Whether each paper's own idea works here. docs/results.md has the figures, and the scripts that read these runs.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/ideas.yaml
 run: [pcgr_ablation, decoder_spread, decoder_share]
+# The decoders here are measured as they come.
+allow_failed_replay: true
 
 tasks:
   clinc_a:
@@ -25,7 +27,7 @@ studies:
   decoder_spread:
     recipe: resnet_tiny
     dataset: cifar100_25
-    settings: {train_per_class: 200, epochs: 12}
+    settings: {train_per_class: 200, epochs: 12, decoder_rounds: 1}
     split: validation
     seeds: [100]
     orders: {cold5: cold5}

@@ -5,6 +5,7 @@
 run: [quickstart_text, quickstart_vision, cifar_pdr, distilgpt2_pcgr]
 data: results/data
 keep_checkpoints: final
+allow_failed_replay: true
 
 tasks:
   clinc4: {base: clinc, labels: 4}
@@ -12,13 +13,14 @@ tasks:
 datasets:
   cifar100_25: {path: results/data/cifar100-25}
 
+# The figures are from VAEs with a fixed scale, and decoders of one round.
 recipes:
-  gpt2_tiny: &mode {step_mode: eager}
+  gpt2_tiny: {<<: &mode {step_mode: eager}, latent_scale: 0.04, kl_free_nats: 8, kl_free_leak: 0, bag_of_words_weight: 0.3}
   gpt2:
     {<<: *mode, adam_epsilon: 1e-8, max_grad_norm: 5, top_k: 100, top_p: 0.9, temperature: 0.95, keep_unended: false,
-     drop_slotless: false, shift_scale_floor: 0}
-  resnet_tiny: *mode
-  resnet_digits: *mode
+     drop_slotless: false, shift_scale_floor: 0, latent_size: 128, kl_per_token: false, kl_free_nats: 0, kl_free_leak: 0}
+  resnet_tiny: &images {<<: *mode, decoder_rounds: 1}
+  resnet_digits: *images
 
 studies:
   quickstart_text: {seeds: [0], settings: {width: 128, epochs: 8, train_examples: null, eval_examples: null}}

@@ -41,6 +41,8 @@ class Bench:
     def config(self, study: dict[str, Any], name: str = "out", **more: Any) -> Path:
         study = study | {"settings": study["settings"] | {"precision": self.precision, "step_mode": self.step_mode}}
         config = {"output": str(self.folder / name), "data": str(self.data.absolute()), "run": ["timed"]}
+        # Only the time counts, so nothing trains for long enough to work.
+        config |= {"allow_failed_replay": True}
         file = self.folder / f"{name}.yaml"
         file.write_text(json.dumps(config | {"studies": {"timed": study}} | more))
         return file

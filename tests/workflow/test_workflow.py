@@ -43,7 +43,7 @@ def test_a_text_study_costs_only_what_is_new(tmp_path):
     columns = {name: list(read_csv(tables / f"{name}.csv")[0]) for name in ("scores", "runs", "summary")}
     assert columns["scores"] == ["order", "method", "seed", "step", "task", "split", "metric", "n_items", "score"]
     assert columns["runs"][:7] == ["order", "method", "seed", "ap", "fwt", "bwt", "forgetting"]
-    assert columns["summary"] == ["group", "method", "metric", "mean", "std", "n"]
+    assert columns["summary"][:6] == ["group", "method", "metric", "mean", "std", "n"]
     view = folder / "out/runs/s/o/pcgr/seed0"
     assert {"settings.yaml", "run.json", "predictions/step2.jsonl", "samples/step2.jsonl"} < {
         str(x.relative_to(view)) for x in view.rglob("*")

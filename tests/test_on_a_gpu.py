@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
-from support import CATALOG, ROOT, compute, save_config, small_backbone, steps_of, text_config, vision_config
+from support import CATALOG, ROOT, bare_job, compute, save_config, small_backbone, steps_of, text_config, vision_config
+
+from cl_core.jobs.devices import sound_kernels
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU is visible")
 
@@ -13,7 +16,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU is
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize(("family", "make"), [("text", text_config), ("vision", vision_config)])
 def test_every_method_runs_on_a_gpu(tmp_path, family, make, precision):
-    settings = {"precision": precision}
+    settings = {"precision": precision, "checked_replays": "all"}
     if family == "vision":
         settings |= {"autoaugment": True, "brightness": 0.2, "epochs": 5, "decoder_steps": 6, "generator_steps": 6}
     agenda = compute(make(tmp_path, list(CATALOG.methods_of(family)), settings=settings) | {"use_gpu": True})
@@ -21,6 +24,8 @@ def test_every_method_runs_on_a_gpu(tmp_path, family, make, precision):
     assert {record["device"] for record in records} == {torch.cuda.get_device_name(0)}
     assert [(x["key"], x["warnings"]) for x in records if x["facts"].get("step_mode") == "eager"] == []
     assert all(x["facts"]["replays"] for x in records if x["kind"].startswith("train"))
+    assert all(x["facts"].get("replays") == x["facts"].get("replays_checked") for x in records)
+    assert [x["warnings"] for x in records if "eagerly" in str(x["warnings"])] == []
 
 
 @pytest.mark.parametrize("compilation", ["never", "always"])
@@ -34,7 +39,7 @@ def test_every_method_runs_on_a_gpu(tmp_path, family, make, precision):
 def test_graphs_give_the_eager_curves(tmp_path, make, method, settings, compilation):
     curves = []
     for mode in ("eager", "recorded"):
-        own = {"step_mode": mode, "compilation": compilation}
+        own = {"step_mode": mode, "compilation": compilation, "checked_replays": "all"}
         # z's noise is drawn on the host for a record, and on the device otherwise.
         own |= {"latent_scale": 1e-6} if make is text_config else {"decoder_steps": 8}
         config = make(tmp_path, [method], settings=settings | own)
@@ -55,9 +60,27 @@ def test_a_gpu_writes_the_cpus_tokens_through_a_graph(tmp_path):
     lm = LanguageModel(Backbone(), small_backbone(tmp_path, "gpt2")).eval()
     prompts = [[2047, *range(300, 300 + length)] for length in (5, 1, 9, 3)]
     expected = generate(lm, prompts, 12)
-    lm.cuda().records = True
+    job = replace(bare_job(tmp_path, checked_replays="all"), device="cuda:0")
+    lm.cuda().recording_job = lambda: job
     assert generate(lm, prompts, 12) == generate(lm, prompts, 12) == expected
-    assert lm.decodes_steadily
+    assert job.facts["replays_checked"] and not job.warnings
+
+
+def test_fp32_convolutions_are_fp32():
+    images, kernels = torch.randn(64, 64, 32, 32), torch.randn(64, 64, 3, 3)
+    exact = torch.conv2d(images.double(), kernels.double())
+    with sound_kernels():
+        assert (torch.conv2d(images.cuda(), kernels.cuda()).cpu() - exact).norm() < 2e-5 * exact.norm()
+
+
+@pytest.mark.parametrize("width", [64, 192])
+def test_masked_attention_has_finite_gradients_where_all_scores_are_low(width):
+    query = torch.ones(1, 1, width, 64, device="cuda", dtype=torch.bfloat16, requires_grad=True)
+    mask = torch.ones(1, 1, width, width, device="cuda", dtype=torch.bool).tril()
+    with sound_kernels():
+        attend = torch.nn.functional.scaled_dot_product_attention
+        attend(query, -15 * query.detach(), torch.randn_like(query), mask).sum().backward()
+    assert query.grad.isfinite().all()
 
 
 def test_a_fork_of_the_warm_process_gets_the_gpu(tmp_path):

@@ -20,6 +20,7 @@ CARRY = Path(".carry")
 LIBRARIES = CARRY / "libraries"
 DATA = Path("results/data")
 GOAL_SECONDS = {"quickstart": 60, "cifar100": 7 * 60, "pcgr": 15 * 60}
+REPLAY_COUNTS = ("replays", "replays_checked", "replays_rejected")
 SECONDS_TO_SAVE = 15
 """Between the request to stop, on which training saves its progress, and the kill."""
 
@@ -77,6 +78,7 @@ def run_cell(cell: str, overlays: Sequence[Path], deadline: float, out: Path) ->
         "seconds_by_kind": seconds,
         "devices": sorted({record["device"] for record in records}),
         "step_modes": Counter(x["facts"]["step_mode"] for x in records if "step_mode" in x["facts"]),
+        **{name: sum(x["facts"].get(name, 0) for x in records) for name in REPLAY_COUNTS},
         "warnings": sorted({warning for record in records for warning in record["warnings"]}),
         "status": subprocess.run(status, capture_output=True, text=True, check=False).stdout.splitlines(),
     }

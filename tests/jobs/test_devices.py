@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from support import in_new_process, plan_of, steps_of, text_config
+from support import compute, in_new_process, plan_of, steps_of, text_config
 
 from cl_core.errors import UserError
 from cl_core.jobs import execute
@@ -131,3 +131,13 @@ def free_large_blocks():
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_a_tuned_process_gives_large_tensors_back():
     in_new_process(free_large_blocks)
+
+
+def test_jobs_keep_away_from_tf32_and_cudnns_attention_and_leave_no_trace(tmp_path, monkeypatch):
+    def flags():
+        return torch.backends.cudnn.conv.fp32_precision == "tf32", torch.backends.cuda.cudnn_sdp_enabled()
+
+    seen = set()
+    monkeypatch.setattr(Job, "progress", lambda *arguments: seen.add(flags()))
+    compute(text_config(tmp_path, settings={"epochs": 1}))
+    assert seen == {(False, False)} and flags() == (True, True)

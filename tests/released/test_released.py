@@ -61,7 +61,7 @@ def test_it_counts_as_done_is_sound_and_gives_the_same_tables(study, capsys):
     for name, plan in found.plan.studies.items():
         before = {file.name: read_csv(file) for file in Path("out/tables", name).glob("*.csv")}
         write_tables(found.output, found.store, plan)
-        added = {"step_mode": "eager", "buffered_images": "0"}
+        added = {"step_mode": "eager", "buffered_images": "0", "replays_checked": "0", "replays_rejected": "0"}
         added |= dict.fromkeys(["unscored_tasks", "peak_memory_bytes", "parameters"], "")
         # Its decoder trained for four steps.
         failed = {"replay_failed": str(int(name == "vision"))}

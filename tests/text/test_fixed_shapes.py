@@ -1,15 +1,17 @@
 """The forms that a GPU needs, against the plain ones: padded batches, the static cache and centred bf16."""
 
 import copy
+import itertools
 from dataclasses import replace
 
 import pytest
 import torch
 import transformers
-from support import CATALOG, accumulate
+from support import CATALOG, accumulate, bare_job
 from torch.distributions import Dirichlet
 
 from cl_core.config.text import Backbone, Replay
+from cl_core.errors import UserError
 from cl_core.text import generation
 from cl_core.text.batch import Batch
 from cl_core.text.fixed_batch import FixedBatch, tabulate
@@ -17,6 +19,7 @@ from cl_core.text.generation import generate
 from cl_core.text.language_model import MASKABLE, LanguageModel
 from cl_core.text.methods.dcl import PROPOSALS, DirichletFromNoise
 from cl_core.text.sequences import Encoded
+from cl_core.train.host import ReplayRejected
 
 
 @pytest.mark.parametrize("micro_batch_size", [None, 3])
@@ -79,7 +82,7 @@ def test_each_maskable_backbone_gives_its_own_states_on_a_fixed_batch(lm):
 
 
 @pytest.mark.parametrize("records", [False, True])
-def test_the_static_cache_writes_what_the_plain_one_does(lm, monkeypatch, records):
+def test_the_static_cache_writes_what_the_plain_one_does(lm, monkeypatch, tmp_path, records):
     # The longest prompt leaves room for four tokens only.
     prompts = [[2047, *range(300, 300 + length)] for length in (5, 1, 27, 3, 2)]
     given = {"shift": 0.1 * torch.randn(5, 32), "start": torch.randn(5, 32)}
@@ -91,18 +94,37 @@ def test_the_static_cache_writes_what_the_plain_one_does(lm, monkeypatch, record
     expected = generate(lm, prompts, 20, **given)
     assert {item.ended for item in expected} == {True, False}
     monkeypatch.setattr(generation, "decodes_statically", lambda lm: True)
-    lm.records = records
+    job = bare_job(tmp_path)
+    lm.recording_job = (lambda: job) if records else None
     assert generate(lm, prompts, 20, **given) == expected
-    assert lm.decodes_steadily == records
+    assert ("replays_checked" in job.facts, job.warnings) == (records, [])
 
 
-def test_a_replayed_token_is_sampled_anew(lesson_of, monkeypatch):
+def test_a_replayed_token_is_sampled_anew(lesson_of, monkeypatch, tmp_path):
     monkeypatch.setattr(generation, "decodes_statically", lambda lm: True)
     lm, written = lesson_of("finetune").method.lm, []
-    for lm.records in (False, True):
+    for lm.recording_job in (None, lambda: bare_job(tmp_path)):
         torch.manual_seed(0)
         written.append(generate(lm, [[2047]] * 4, 12, Replay()))
     assert written[0] == written[1] and len(set(written[1])) == 4
+
+
+def test_generation_is_checked_and_stops_or_warns_as_training_does(lesson_of, monkeypatch, tmp_path):
+    def written(mode, tilt):
+        lm, job, tokens = lesson_of("finetune").method.lm, bare_job(tmp_path, step_mode=mode), itertools.count()
+        lm.model.lm_head.register_forward_hook(lambda layer, states, logits: logits + tilt(logits, next(tokens)))
+        lm.recording_job, lm.template.end = lambda: job, 2046
+        generate(lm, [[2047]] * 2, 12)
+        return job.warnings, lm.recording_job
+
+    monkeypatch.setattr(generation, "decodes_statically", lambda lm: True)
+    # This changes no token, and starts after the early check.
+    with pytest.raises(ReplayRejected, match="a replay of generation was rejected, because the logits"):
+        written("auto", lambda logits, call: call > 4)
+    with pytest.raises(UserError, match="generation cannot be recorded: it reads a tensor on the host"):
+        written("recorded", lambda logits, call: 0 * logits.max().item())
+    [warning], recording_job = written("auto", lambda logits, call: 0 * logits.max().item())
+    assert warning.startswith("generation runs eagerly") and recording_job is None
 
 
 def test_centred_bf16_keeps_the_softmax_of_logits_that_lie_far_from_zero(lesson_of):

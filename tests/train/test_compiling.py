@@ -5,7 +5,9 @@ import os
 import pytest
 import torch
 from support import in_new_process
+from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.utils import counters
+from torch._functorch.compilers import nop
 
 from cl_core.config.text import Distillation
 from cl_core.config.vision import Network
@@ -90,6 +92,25 @@ def test_what_cannot_be_compiled_runs_as_it_is_with_a_warning(compiler, tmp_path
     with Compiler(tmp_path, warnings.append).in_use():
         assert branching(torch.ones(1)) == branching(torch.ones(1)) == 2
     assert len(warnings) == 1 and "run uncompiled" in warnings[0]
+
+
+def test_too_many_variants_run_uncompiled_with_a_warning(compiler, tmp_path):
+    warnings, double = [], compilable(dynamic=False)(lambda x: 2 * x)
+    with torch._dynamo.config.patch(recompile_limit=1), Compiler(tmp_path, warnings.append).in_use():
+        assert [double(torch.ones(size)).sum() for size in (2, 3, 4)] == [4, 6, 8]
+    assert len(warnings) == 1 and "run uncompiled" in warnings[0]
+
+
+def test_a_backward_pass_that_cannot_be_compiled_only_warns(compiler, tmp_path, monkeypatch):
+    def refuse(graph, inputs):
+        raise RuntimeError("no C compiler")
+
+    backend = aot_autograd(fw_compiler=nop, bw_compiler=refuse)
+    monkeypatch.setattr(torch, "compile", lambda function, **options: torch._dynamo.optimize(backend)(function))
+    warnings, square, x = [], compilable(dynamic=False)(lambda x: x * x), torch.tensor(3.0, requires_grad=True)
+    with Compiler(tmp_path, warnings.append).in_use():
+        square(x).backward()
+    assert x.grad == 6 and len(warnings) == 1
 
 
 def compile_a_network(folder, expected):

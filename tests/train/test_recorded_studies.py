@@ -30,7 +30,7 @@ def losses(agenda, method):
 def assert_all_replayed(agenda):
     stages = [x for x in map(agenda.store.record, agenda.store.ids()) if "curves" in x["facts"]]
     assert [(x["key"], x["warnings"]) for x in stages if x["facts"]["step_mode"] != "recorded"] == []
-    assert all(x["facts"]["replays"] for x in stages)
+    assert all(x["facts"]["replays_checked"] for x in stages)
 
 
 def some_and_all(family, *some):
@@ -91,7 +91,6 @@ def test_a_recorded_run_resumes_exactly(tmp_path, monkeypatch, make, method, set
 
 PLUG_IN = """
 from cl_core.text.method import TextMethod
-from cl_core.text.methods.pcgr import Pcgr
 
 
 class Shrink(TextMethod):
@@ -101,47 +100,70 @@ class Shrink(TextMethod):
         return {"loss": self.lm.mean_loss(batch, "answer") + 0.1 * distance}
 
 
-class OverPositions(TextMethod):
+class Counting(TextMethod):
+    steps = 0
+
+    def step_inputs(self, lesson, batch):
+        self.steps += 1
+        return {}
+
     def loss(self, lesson, batch):
-        drift = (self.lm.states(batch) - lesson.teacher.lm.states(batch)).square().mean()
-        return {"loss": self.lm.mean_loss(batch, "answer") + drift}
+        lesson.step_inputs(batch.fixed())
+        return {"loss": self.lm.mean_loss(batch, "answer") * (-1 if self.steps > 9 else 1)}
 
 
-class Annealed(TextMethod):
-    def loss(self, lesson, batch):
-        return {"loss": self.lm.mean_loss(batch, "answer") * (2 if lesson.progress > 0.3 else 1)}
-
-
-class MeanPooled(Pcgr):
-    def __init__(self, lm, settings):
-        super().__init__(lm, settings, latent_hidden=8)
-
-    def pool(self, states, members):
-        return states.mean(dim=0).expand(len(members), -1)
+class Boasting(Counting):
+    pass
 """
 MANIFEST = """
 text:
-  shrink: {doc: x, part: {class: recording_lab.own.Shrink, first_task: finetune}}
-  over_positions: {doc: x, part: {class: recording_lab.own.OverPositions, first_task: finetune}}
-  annealed: {doc: x, part: {class: recording_lab.own.Annealed, first_task: finetune}}
-  mean_pooled: {doc: x, part: {class: recording_lab.own.MeanPooled, uses: [latent]}}
+  shrink: {doc: x, part: {class: recording_lab.own.Shrink, first_task: finetune, recordable: true}}
+  counting: {doc: x, part: {class: recording_lab.own.Counting, first_task: finetune}}
+  boasting: {doc: x, recordable: true, part: {class: recording_lab.own.Boasting, first_task: finetune}}
 """
 
 
-def test_text_plug_ins_are_recorded_only_where_padding_cannot_reach_them(tmp_path, monkeypatch):
+@pytest.fixture
+def lab(tmp_path_factory, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    (package := tmp_path / "recording_lab").mkdir()
+    (package := tmp_path_factory.getbasetemp() / "recording_lab").mkdir(exist_ok=True)
     (package / "own.py").write_text(PLUG_IN)
     (package / "methods.yaml").write_text(MANIFEST)
-    reasons = {"over_positions": "positions, whose number changes (own.py, line 15)", "annealed": "`lesson.progress`"}
-    reasons |= {"mean_pooled": "MeanPooled overrides `pool` of Pcgr"}
-    methods = ["shrink", *reasons]
-    configs = [config_of(tmp_path, text_config, methods, mode, epochs=6) for mode in ("eager", "recorded")]
-    eager, recorded = (compute(config | {"plugins": [str(package)]}) for config in configs)
+    return {"plugins": [str(package)]}
+
+
+def test_a_plug_in_is_recorded_if_it_says_so_and_a_wrong_replay_reaches_no_table(tmp_path, lab, auto_records):
+    methods = ["shrink", "counting", "boasting"]
+    configs = [config_of(tmp_path, text_config, methods, mode, epochs=6) | lab for mode in ("eager", "auto")]
+    eager, recorded = map(compute, configs)
     for method in methods:
         assert losses(recorded, method) == pytest.approx(losses(eager, method), rel=1e-3)
-    tables = build(configs[1] | {"plugins": [str(package)]})
-    modes = {row["method"]: row["step_mode"] for row in read_csv(tables / "runs.csv")}
-    assert modes == {"shrink": "recorded"} | dict.fromkeys(reasons, "eager")
-    warned = {row["method"]: row["warning"] for row in read_csv(tables / "warnings.csv") if "eagerly" in row["warning"]}
-    assert warned.keys() == reasons.keys() and all(reasons[method] in warned[method] for method in reasons), warned
+    tables = build(configs[1])
+    columns = ("step_mode", "replays_checked", "replays_rejected")
+    runs = {row["method"]: [row[name] for name in columns] for row in read_csv(tables / "runs.csv")}
+    # Each task has 12 steps of one shape, of which the 4th and the last are checked.
+    assert runs == {"shrink": ["recorded", "4", "0"], "counting": ["eager", "2", "0"], "boasting": ["eager", "2", "1"]}
+    [warning] = [row for row in read_csv(tables / "warnings.csv") if "eagerly" in row["warning"]]
+    assert warning["method"] == "boasting" and "was rejected, because loss is off by" in warning["warning"]
+
+
+def test_when_recording_is_asked_for_a_plug_in_says_why_not_and_a_wrong_replay_stops(tmp_path, lab):
+    tables = build(config_of(tmp_path, text_config, ["counting"], "recorded", epochs=6) | lab)
+    assert "Counting runs eagerly, because its entry does not say `recordable: true`" in str(
+        read_csv(tables / "warnings.csv")
+    )
+    with pytest.raises(UserError, match="was rejected"):
+        compute(config_of(tmp_path, text_config, ["boasting"], "recorded", epochs=6) | lab)
+
+
+def test_after_a_rejection_the_job_goes_on_from_its_last_save(tmp_path, auto_records, simulated_graphs):
+    def run(mode):
+        config, said = config_of(tmp_path, vision_config, ["finetune"], mode, save_every_seconds=0), []
+        config["studies"]["s"]["stop_after"] = 1
+        return compute(config, lambda step, store, say: execute(step, store, said.append)), said
+
+    # With the checks before each save, the eighth replay is in step 9.
+    simulated_graphs.replay = lambda trace: simulated_graphs.replays < 8 and trace.replay({})
+    (eager, _), (recorded, said) = run("eager"), run("auto")
+    assert checksums(recorded.store) == checksums(eager.store)
+    assert [line for line in said if line.startswith("resuming")] == ["resuming train after step 8 of 24"]

@@ -133,6 +133,8 @@ class Resources(Settings):
     step_mode: Literal["auto", "eager", "recorded"] = "auto"
     """`eager` runs each training step's Python. `recorded` replays a record of it: a CUDA graph on a GPU, and an
     emulation on a CPU. `auto` is `recorded` on a GPU and `eager` on a CPU."""
+    checked_replays: Literal["some", "all"] = "some"
+    """Which replays of a recorded step are compared with its Python. `all` is slower than eager steps."""
     compilation: Literal["auto", "always", "never"] = "auto"
     """Whether steps that are recorded on a GPU go through `torch.compile`. `auto` compiles a shipped method's stage
     if it is long enough to repay that."""

@@ -76,6 +76,8 @@ class Part(Model):
     """A text method that needs only the loss on answers, and so also runs on a backbone such as T5."""
     local_cross_entropy: bool = False
     """An objective that calls the hook of this name, so that planning can warn of tasks of one class."""
+    recordable: bool = False
+    """A plug-in that keeps the rules of docs/gpus.md, so that a GPU may record its steps. Every shipped part does."""
     needs_task_id: bool = False
     grows: bool = False
     copies: int = 1
@@ -118,6 +120,8 @@ class ShippedMethod(Model):
     base: str | None = None
     part: Part | None = None
     """Defines a part with this method's name, and selects it."""
+    recordable: bool = False
+    """The same as in `part`."""
     settings: dict[str, Any] = {}
     recipes: dict[str, dict[str, Any]] = {}
     """Further settings under a recipe, and under the recipes based on it."""
@@ -182,6 +186,11 @@ class Catalog(Model):
 
     def methods_of(self, family: Family) -> dict[str, ShippedMethod]:
         return self.methods.text if family == "text" else self.methods.vision
+
+    @property
+    def recordable(self) -> tuple[str, ...]:
+        roles = (*self.parts_of("text").values(), *self.parts_of("vision").values())
+        return tuple(part.class_path for choices in roles for part in choices.values() if part.recordable)
 
     def parts_of(self, family: Family) -> dict[str, dict[str, Part]]:
         """The parts that each role of a method can be given, by name."""

@@ -21,5 +21,9 @@ class PartSetting(Model):
         """From the class, which is in the key, and not from a name, which the user may change."""
         return self.class_path.rpartition(".")[2]
 
+    @property
+    def is_plugin(self) -> bool:
+        return not self.class_path.startswith("cl_core.")
+
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True, exclude_none=True)

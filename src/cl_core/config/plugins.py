@@ -59,6 +59,7 @@ def with_plugin(catalog: Catalog, package: Path) -> Catalog:
                     continue
                 _check_method(entry, entries, catalog, path)
                 part = entry.part and _registered(entry.part, family, package, (*path, "part"))
+                part = part and part.model_copy(update={"recordable": part.recordable or entry.recordable})
                 entries[name] = entry.model_copy(update={"part": part})
     return catalog.model_copy(update={"methods": Methods(**merged)})
 

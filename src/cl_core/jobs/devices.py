@@ -84,6 +84,24 @@ def peak_bytes(device: str) -> int:
     return torch.cuda.max_memory_allocated(device)
 
 
+@contextmanager
+def sound_kernels() -> Iterator[None]:
+    """Turn off two defaults of cuDNN, and leave them as they were for a program that called us.
+
+    Its "fp32" convolutions keep 10 bits. Its attention gives NaN gradients at some widths with a mask (pytorch#196678).
+    """
+    from torch.backends import cuda, cudnn
+
+    tf32, attention = cudnn.allow_tf32, cuda.cudnn_sdp_enabled()
+    cudnn.allow_tf32 = False
+    cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        cudnn.allow_tf32 = tf32
+        cuda.enable_cudnn_sdp(attention)
+
+
 def tune_cpu() -> None:
     import torch
 

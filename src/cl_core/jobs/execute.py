@@ -1,6 +1,7 @@
 """Runs one step: takes its lock and a device, calls its function, and publishes the result."""
 
 import errno
+import gc
 import os
 import platform
 import subprocess
@@ -15,7 +16,7 @@ from importlib.metadata import version
 from cl_core.bundle import COMMAND
 from cl_core.config.code import import_object, make_importable, package_fingerprint
 from cl_core.errors import UserError
-from cl_core.jobs.devices import gpu_fault, lease_card, peak_bytes, tune_cpu, visible_cards
+from cl_core.jobs.devices import gpu_fault, lease_card, peak_bytes, sound_kernels, tune_cpu, visible_cards
 from cl_core.jobs.job import AnyJob, Job
 from cl_core.jobs.logs import Pulse, Say
 from cl_core.store.fingerprint import code_fingerprint
@@ -23,6 +24,7 @@ from cl_core.store.records import Lost, failed_replay
 from cl_core.store.retention import claim_parents, release_parents
 from cl_core.store.steps import KINDS, AnyStep
 from cl_core.store.store import Store
+from cl_core.train.host import ReplayRejected
 
 LIBRARIES = ("cl-core", "torch", "torchvision", "transformers", "tokenizers", "numpy", "pillow")
 NO_GPU = "no GPU is visible."
@@ -77,12 +79,28 @@ def mending(work: Callable[[], None], store: Store, say: Say, threads: int, find
 
 
 def _make(step: AnyStep, store: Store, say: Say, threads: int) -> None:
+    try:
+        return _attempt(step, store, say, threads)
+    except ReplayRejected as rejection:
+        reason = str(rejection)
+    # As after a kill, so that nothing which the wrong replays touched is left, in Python or on the device.
+    gc.collect()
+    _attempt(step, store, say, threads, reason)
+
+
+def _attempt(step: AnyStep, store: Store, say: Say, threads: int, rejection: str = "") -> None:
     make_importable(*step.context.import_paths)
     _check_plugins(step)
     step.check_inputs()
     with store.draft(step.id) as draft, ExitStack() as stack:
         job: AnyJob = Job(step, store, draft, say, code_fingerprint(step))
-        hardware = stack.enter_context(_on_device(job, threads)) if step.uses_torch else "CPU"
+        hardware = "CPU"
+        if step.uses_torch:
+            hardware = stack.enter_context(_on_device(job, threads))
+            stack.enter_context(sound_kernels())
+        if rejection:
+            job.facts["replays_rejected"] = 1
+            job.warn(f"{rejection}. The job went back to its last checked save, and on from there eagerly.")
         for parent in filter(store.is_finished, step.roles.values()):
             # The reader stops, and not the maker, so that what failed can be looked at and is not made again.
             if failure := failed_replay(store.record(parent)):

@@ -1,13 +1,14 @@
 """What a step's function is handed: its step, its parents' files, a folder to write to, and a voice."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from cl_core.config.base import Resources, Settings
+from cl_core.config.parts import PartSetting
 from cl_core.errors import UserError
 from cl_core.jobs.logs import Pulse
 from cl_core.store.records import Record
@@ -21,8 +22,6 @@ SECONDS_BETWEEN_REPORTS = 20
 
 @dataclass
 class Job(Generic[S, F]):
-    unwatched: ClassVar = ("step", "store", "say")
-
     step: S
     store: Store
     out: Path
@@ -44,7 +43,14 @@ class Job(Generic[S, F]):
     @property
     def records(self) -> bool:
         mode = self.resources.step_mode
-        return mode == "recorded" or (mode == "auto" and self.device != "cpu")
+        is_wanted = mode == "recorded" or (mode == "auto" and self.device != "cpu")
+        return is_wanted and not self.facts.get("replays_rejected") and self.are_recordable(self.step.parts)
+
+    def are_recordable(self, parts: Iterable[PartSetting]) -> bool:
+        eager = [x.label for x in parts if x.is_plugin and x.class_path not in self.step.context.recordable]
+        if eager and self.resources.step_mode == "recorded":
+            self.warn(f"{eager[0]} runs eagerly, because its entry does not say `recordable: true`.")
+        return not eager
 
     def seconds(self) -> float:
         return self._earlier_seconds + time.monotonic() - self.started

@@ -24,6 +24,7 @@ class Chain:
             allows_failed_replay=plan.config.allow_failed_replay,
             use_gpu=plan.config.use_gpu,
             import_paths=tuple(plan.import_paths),
+            recordable=plan.catalog.recordable,
             keep=plan.config.keep_checkpoints,
             tensorboard=str((plan.config.output / "tensorboard").absolute()) if plan.config.tensorboard else None,
         )

@@ -22,6 +22,7 @@ from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES
 from cl_core.store.store import Store
 
 LABELLED = ("accuracy", "exact_match", "label_match", "joint_goal_accuracy")
+CHECKS = ("replays_checked", "replays_rejected")
 
 
 @dataclass(frozen=True)
@@ -194,7 +195,7 @@ class Scorer:
             "devices": "; ".join(sorted({record["device"] for record in work.values()})),
             "shared_card": any(record["shared_card"] for record in work.values()),
             "step_mode": "recorded" if modes == {"recorded"} else "eager",
-        }
+        } | {name: sum(x["facts"].get(name, 0) for x in records.values()) for name in CHECKS}
 
     def lineage(self, run: Run) -> dict[str, Record]:
         return self.store.lineage(

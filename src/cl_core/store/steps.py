@@ -37,6 +37,8 @@ class Facts(TypedDict, total=False):
     curves: dict[str, list[dict[str, float]]]
     step_mode: str
     replays: int
+    replays_checked: int
+    replays_rejected: int
     parameters: int
     by_task: dict[str, dict[str, float]]
     shift: list[float]
@@ -75,6 +77,8 @@ class Context(Frozen):
     needs_gpu: bool = False
     allows_failed_replay: bool = False
     import_paths: tuple[str, ...] = ()
+    recordable: tuple[str, ...] = ()
+    """The classes of plug-ins that say so."""
     keep: str | None = None
     tensorboard: str | None = None
 

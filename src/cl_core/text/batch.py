@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from cl_core.text.sequences import Encoded
-from cl_core.train.watch import note_host_read
 
 Span = Literal["all", "content", "answer"]
 """Predicted tokens: all but the first, all after the prompt, or the answer and the end token."""
@@ -30,12 +29,12 @@ class Batch:
     def __init__(
         self, items: Sequence[Encoded], device: str, whole: Sequence[Encoded] | None = None, twin: "Batch | None" = None
     ) -> None:
-        self._items, self.device, self._whole, self._twin = items, device, whole or items, twin
-        self.whole_size = len(self._whole)
+        self.items, self.device, self.whole, self._twin = items, device, whole or items, twin
+        self.whole_size = len(self.whole)
         self.share = len(items) / self.whole_size
 
     def __len__(self) -> int:
-        return len(self._items)
+        return len(self.items)
 
     def fixed(self) -> "Batch":
         """In a recorded step, the same examples padded to a fixed shape. Otherwise, this batch.
@@ -43,16 +42,6 @@ class Batch:
         Only `mean`, `sums`, `spread` and `members` leave its padding out.
         """
         return self if self._twin is None else self._twin
-
-    @property
-    def items(self) -> Sequence[Encoded]:
-        note_host_read("the batch's examples or positions, whose number changes")
-        return self._items
-
-    @property
-    def whole(self) -> Sequence[Encoded]:
-        note_host_read("`batch.whole`")
-        return self._whole
 
     @cached_property
     def lengths(self) -> np.ndarray:

@@ -75,7 +75,7 @@ class FixedBatch(Batch):
         fields = dict(zip(FIELDS, self._table[:, : len(FIELDS), None].unbind(dim=1), strict=True))
         tokens = self._table[:, len(FIELDS) :].masked_fill(self._columns >= fields["input_end"], end)
         fields |= dict.fromkeys(("length", "answer_start"), fields["input_end"] + 1)
-        table, whole = torch.cat([*fields.values(), tokens], dim=1), [x.input_only(end) for x in self._whole]
+        table, whole = torch.cat([*fields.values(), tokens], dim=1), [x.input_only(end) for x in self.whole]
         return FixedBatch(whole, table, replace(self._form, answer_width=1), self._rows, self.step_inputs or {})
 
     def predicting(self, span: Span) -> Tensor:

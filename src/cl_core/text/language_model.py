@@ -1,5 +1,6 @@
 """A Hugging Face causal language model, with the few operations that methods need."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from cl_core.text.fixed_batch import FixedBatch
 from cl_core.text.sequences import template_for
 from cl_core.text.tokenizer import VOCABULARY_SIZE, BuiltInTokenizer, PretrainedTokenizer, Tokenizer
 from cl_core.train.compiling import compilable
+from cl_core.train.host import Host
 from cl_core.train.precision import autocast
 
 # These are known to obey position ids and a 4-D mask, which packing needs. Other models get padded rows.
@@ -27,8 +29,6 @@ MASKABLE = (*PACKABLE, "gpt_neox", "qwen2", "qwen3")
 
 
 class LanguageModel(nn.Module):
-    unwatched = ("owners",)
-
     def __init__(self, settings: Backbone, folder: Path | None, with_weights: bool = True) -> None:
         super().__init__()
         self.is_pretrained = settings.backbone != SCRATCH
@@ -49,10 +49,8 @@ class LanguageModel(nn.Module):
         self.template = template_for(tokenizer, settings, min(settings.max_tokens, limit), self.is_encoder_decoder)
         self.width: int = self.model.get_input_embeddings().embedding_dim
         self.packs = self.model.config.model_type in PACKABLE
-        self.records = False
-        """Whether generation may record its steps."""
-        self.decodes_steadily = False
-        """Set once such a step has been watched, and found fit to record."""
+        self.recording_job: Callable[[], Host] | None = None
+        """Set while generation may record its steps. It is a function, so that a copy of the model shares the job."""
         self.decodes_with_cache: bool | None = (
             True if self.model.config.model_type in MASKABLE or self.is_encoder_decoder else None
         )

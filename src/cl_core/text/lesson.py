@@ -25,7 +25,6 @@ from cl_core.text.steps import TrainFacts, TrainTask
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import uses_bf16
 from cl_core.train.stage import Pace, Stage
-from cl_core.train.watch import note_host_read
 
 SECONDS_SAVED_PER_LOGIT = 3e-11
 """By compiling: some twenty passes over an fp32 logit, at an H100's 3 TB/s."""
@@ -46,17 +45,8 @@ class Lesson(Work[TrainTask, TrainFacts]):
         self.is_first = not job.step.parents.model
         self.bf16 = uses_bf16(job, self.settings.precision)
         self.is_recorded = False
-        self._progress = 0.0
-
-    @property
-    def progress(self) -> float:
+        self.progress = 0.0
         """The share of the current stage's steps that is done."""
-        note_host_read("`lesson.progress`")
-        return self._progress
-
-    @progress.setter
-    def progress(self, share: float) -> None:
-        self._progress = share
 
     def step_inputs(self, batch: Batch) -> Mapping[str, Any]:
         """What the method's hook of that name gives for `batch`. A recorded step has called it beforehand."""
@@ -163,6 +153,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
                 loss_may_backward=True,
                 compiling_saves=SECONDS_SAVED_PER_LOGIT * tokens * len(method.lm.model.get_input_embeddings().weight),
                 obstacle=self._obstacle(),
+                bf16=self.bf16,
             ),
         )
         method.eval().lm.bf16 = self.is_recorded = False
@@ -172,22 +163,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
             return "`activation_checkpointing` restores the random generator in the middle of a step"
         if not self.method.lm.takes_masks:
             return f"a backbone of the type {self.method.lm.model.config.model_type} builds its mask on the host"
-        return _unsafe_override(type(self.method))
-
-
-def _unsafe_override(method: type[TextMethod]) -> str:
-    """Inside a shipped method, a recorded step has padding and idle parameters, which a plug-in knows nothing of."""
-    kinds = [kind for kind in method.__mro__ if kind not in TextMethod.__mro__]
-    shipped = [kind for kind in kinds if kind.__module__.startswith("cl_core.")]
-    inner = {name for kind in shipped for name in vars(kind) if not hasattr(TextMethod, name)}
-    if not any("step_inputs" in vars(kind) for kind in shipped):
         return ""
-    if any("idle_parameters" in vars(kind) for kind in shipped):
-        inner |= {"loss", "learn"}
-    for kind in (kind for kind in kinds if kind not in shipped):
-        if names := sorted(name for name in inner & vars(kind).keys() if not name.startswith("__")):
-            return f"{kind.__name__} overrides `{names[0]}` of {shipped[0].__name__}"
-    return ""
 
 
 def schedule(step: int, total: int, warmup: float) -> float:

@@ -134,7 +134,7 @@ def new_method(job: ModelJob, step: TrainTask | StepSettings, answering: Mapping
     folder = job.step.context.backbone
     step = step if isinstance(step, TrainTask) else TrainTask.from_record(step, job.step.roles)
     method = build_method(step, Path(folder) if folder else None, answering)
-    method.lm.records = job.records
+    method.lm.recording_job = (lambda: job) if job.records and job.are_recordable(step.parts) else None
     if job.resources.activation_checkpointing:
         method.lm.model.activation_checkpointing_enable()
     return method

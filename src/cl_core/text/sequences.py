@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 from cl_core.config.text import Backbone
 from cl_core.errors import UserError
@@ -17,8 +17,6 @@ MARK = "\ue000"
 
 @dataclass(frozen=True)
 class Encoded:
-    unwatched: ClassVar = True
-
     task: str
     tokens: list[int]
     prompt_end: int

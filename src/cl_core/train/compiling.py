@@ -28,28 +28,31 @@ class Compiler:
             os.environ[CACHE_VARIABLE] = str(folder)
         # Compiled code does not notice a hook that a network has gained since an earlier stage.
         torch.compiler.reset()
-        self._warn, self._has_failed = warn, False
+        self._warn, self.has_failed = warn, False
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        token = _compiler.set(None if self._has_failed else self)
+        token = _compiler.set(self)
         try:
             yield
         finally:
             _compiler.reset(token)
 
     def call(self, function: Callable[..., R], dynamic: bool, *args: Any, **kwargs: Any) -> R:
-        from torch._dynamo.exc import TorchDynamoException
+        from torch._dynamo.exc import FailOnRecompileLimitHit, TorchDynamoException
+        from torch._functorch import config
 
-        if not self._has_failed:
-            try:
+        try:
+            # Otherwise the backward pass would be compiled on its first use, where a failure cannot be undone.
+            with config.patch(force_non_lazy_backward_lowering=True):
                 return _compiled(function, dynamic)(*args, **kwargs)
-            except TorchDynamoException as error:
-                # The function is compiled whole before any of it runs, so it can start again.
-                self._has_failed = True
-                self._warn(
-                    f"compiling failed, so the steps run uncompiled ({str(error).strip().splitlines()[0]:.200})."
-                )
+        except (TorchDynamoException, FailOnRecompileLimitHit) as error:
+            if not self.has_failed:
+                cause = str(error).strip().partition("\n")[0]
+                self._warn(f"compiling failed, so steps run uncompiled ({cause:.200}).")
+        self.has_failed = True
+        _compiler.set(None)
+        # The function is compiled whole before any of it runs, so it can start again.
         return function(*args, **kwargs)
 
 

@@ -1,14 +1,13 @@
 """Records steps as CUDA graphs. All graphs of a stage share their working memory and their outputs."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
-from cl_core.train.trace import Tensors
-
-Work = Callable[[Tensors], Tensors]
+from cl_core.train.trace import Tensors, Work
 
 
 class Graphs:
@@ -16,14 +15,16 @@ class Graphs:
         self.device = device
         self._stream = torch.cuda.Stream()
         self._places: dict[object, Tensor] = {}
-        self.start_again()
-
-    def start_again(self) -> None:
-        # A pool dies with its last graph, and cannot be used after that.
         self._pool = torch.cuda.graph_pool_handle()
+        self._graphs: list[torch.cuda.CUDAGraph] = []
+
+    def close(self) -> None:
+        """Only this list holds the graphs, so no reference cycle and no traceback can keep one alive."""
+        self._graphs.clear()
+        self._places.clear()
 
     @contextmanager
-    def warming_up(self) -> Iterator[None]:
+    def where_it_captures(self) -> Iterator[None]:
         """Autograd remembers the stream on which it met a parameter, so every run is where the capture will be."""
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
@@ -35,6 +36,12 @@ class Graphs:
         for name, tensor in outputs.items():
             if _key(name, tensor) not in self._places:
                 self._places[_key(name, tensor)] = torch.empty_like(tensor)
+
+    def spoil_outputs(self) -> None:
+        """So that one which a replay fails to write cannot pass for right."""
+        for place in self._places.values():
+            if place.is_floating_point():
+                place.fill_(math.nan)
 
     def capture(self, work: Work, inputs: Tensors) -> Work:
         """This runs nothing. What the returned function gives back is overwritten by the next replay."""
@@ -52,11 +59,13 @@ class Graphs:
             generator = torch.cuda.default_generators[torch.cuda.current_device()]
             generator.graphsafe_set_state(generator.clone_state())
             raise
+        number = len(self._graphs)
+        self._graphs.append(graph)
 
         def replay(given: Tensors) -> Tensors:
             for name, place in places.items():
                 place.copy_(pinned(given[name]), non_blocking=True)
-            graph.replay()
+            self._graphs[number].replay()
             return outputs
 
         return replay

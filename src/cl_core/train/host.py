@@ -8,6 +8,10 @@ from cl_core.store.steps import AnyStep, Facts
 from cl_core.store.store import Store
 
 
+class ReplayRejected(Exception):
+    """A replay differed from its Python. The job starts again from its last save, with eager steps."""
+
+
 class Host(Protocol):
     store: Store
     code: str

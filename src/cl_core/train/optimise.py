@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
 from statistics import fmean
+from typing import NoReturn
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from cl_core.errors import UserError
 from cl_core.train.host import Host
 from cl_core.train.progress import Position, Progress, deferring_termination
+from cl_core.train.recorder import Recorder
 from cl_core.train.seeding import seed_torch
 
 Terms = Mapping[str, Tensor]
@@ -30,7 +32,7 @@ def optimise(
     epochs: int,
     steps_per_epoch: int,
     take_step: Callable[[int, int], Terms],
-    is_recording: Callable[[], bool] = lambda: False,
+    recorder: Recorder | None = None,
 ) -> None:
     """Call `take_step(epoch, index)` for every step. All that it changes must lie in `module` and `optimiser`."""
     progress, total = Progress(job, stage, module, optimiser), epochs * steps_per_epoch
@@ -40,18 +42,32 @@ def optimise(
         job.say(f"resuming {stage} after step {first} of {total}")
     started = last_save = time.monotonic()
     unread: list[Terms] = []
+
+    def diverged(symptom: str) -> NoReturn:
+        if recorder:
+            recorder.suspect(symptom)
+        raise UserError(
+            f"{symptom} on task {job.step.stream[1]!r}, at {stage} step {position.step} of {total}. "
+            "Lower the learning rate or the weight of a loss term."
+        )
+
     with deferring_termination() as terminated:
         for step in range(first, total):
             epoch, index = divmod(step, steps_per_epoch)
             seed_torch(*job.step.stream, stage, epoch, index)
             unread.append({name: value.detach() for name, value in take_step(epoch, index).items()})
-            position.is_recorded &= is_recording()
+            position.is_recorded &= bool(recorder and recorder.is_on)
             stops = terminated.is_set()
             saves = stops or time.monotonic() - last_save >= job.resources.save_every_seconds
             # Reading a loss makes the host wait for a GPU, so they are read in bundles.
             if saves or index + 1 == steps_per_epoch or len(unread) == STEPS_BETWEEN_CHECKS:
-                _read(job, stage, unread, position, total)
+                _read(job, stage, unread, position, total, diverged)
                 unread.clear()
+            if saves or step + 1 == total:
+                if not torch.stack([x.isfinite().all() for x in progress.parameters]).all():
+                    diverged("a weight is not finite")
+                if recorder:
+                    recorder.vouch()
             if index + 1 == steps_per_epoch:
                 position.curve.append({name: fmean(values) for name, values in position.epoch_terms.items()})
                 position.epoch_terms = {}
@@ -66,21 +82,20 @@ def optimise(
     if first < total and (first or time.monotonic() - started > SECONDS_WORTH_SAVING):
         progress.save(position, finished=True)
     job.facts.setdefault("curves", {})[stage] = position.curve
-    is_recorded = position.is_recorded and job.facts.get("step_mode") != "eager" and (total or is_recording())
+    is_recorded = position.is_recorded and job.facts.get("step_mode") != "eager" and (total or recorder)
     job.facts["step_mode"] = "recorded" if is_recorded else "eager"
     # What follows must not depend on whether the last step ran in this process.
     seed_torch(*job.step.stream, stage, "end")
 
 
-def _read(job: Host, stage: str, unread: list[Terms], position: Position, total: int) -> None:
+def _read(
+    job: Host, stage: str, unread: list[Terms], position: Position, total: int, diverged: Callable[[str], None]
+) -> None:
     values = {name: torch.stack([terms[name] for terms in unread]).tolist() for name in unread[0]}
     for loss in values["loss"]:
         position.step += 1
         if not math.isfinite(loss):
-            raise UserError(
-                f"the loss is {loss} on task {job.step.stream[1]!r}, at {stage} step {position.step} of {total}. "
-                "Lower the learning rate or the weight of a loss term."
-            )
+            diverged(f"the loss is {loss}")
     for name, new in values.items():
         position.epoch_terms.setdefault(name, []).extend(new)
     job.progress(f"{stage} step", position.step, total, f"loss {fmean(values['loss']):.3f}")

@@ -17,10 +17,11 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
+from cl_core.errors import UserError
 from cl_core.files import replacing
 from cl_core.store.records import FORMAT
 from cl_core.store.tensors import restore_state, save_tensors, state_of
-from cl_core.train.host import Host
+from cl_core.train.host import Host, ReplayRejected
 
 
 @dataclass
@@ -43,12 +44,16 @@ class Progress:
         tensors = {f"module/{name}": tensor for name, tensor in state_of(self.module).items()}
         for index, parameter in enumerate([] if finished else self.parameters):
             tensors |= {f"{index}/{name}": x for name, x in self.optimiser.state.get(parameter, {}).items()}
-        save_work(self.job, self.stage, tensors, position=vars(position))
+        save_work(
+            self.job, self.stage, tensors, position=vars(position), checks=self.job.facts.get("replays_checked", 0)
+        )
 
     def load(self) -> Position:
         if not (saved := saved_work(self.job, self.stage)):
             return Position()
         tensors, note = saved
+        if note["checks"] > self.job.facts.get("replays_checked", 0):
+            self.job.facts["replays_checked"] = note["checks"]
         parts: dict[str, dict[str, Any]] = {}
         for name, tensor in tensors.items():
             owner, _, rest = name.partition("/")
@@ -107,5 +112,9 @@ def deferring_termination() -> Iterator[threading.Event]:
     previous = signal.signal(signal.SIGTERM, lambda number, frame: asked.set())
     try:
         yield asked
+    except ReplayRejected as rejection:
+        if not asked.is_set():
+            raise
+        raise UserError(f"stopped without saving, since {rejection}. The same command goes on.") from None
     finally:
         signal.signal(signal.SIGTERM, previous)

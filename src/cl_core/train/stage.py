@@ -1,7 +1,7 @@
 """A stage of training is a value. `train` owns the backward pass, clipping, the update and the recording."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -9,15 +9,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cl_core.errors import UserError
+from cl_core.train.check import GRADIENT
 from cl_core.train.compiling import SECONDS_TO_LOAD, Compiler
 from cl_core.train.host import Host
 from cl_core.train.optimise import Terms, optimise, set_learning_rate
-from cl_core.train.recorder import CaptureError, Recorder
+from cl_core.train.recorder import Recorder
 from cl_core.train.trace import Tensors
 
 STEPS_WORTH_TUNING = 500
-GRADIENT = "gradient/"
 
 
 @dataclass(frozen=True)
@@ -76,19 +75,17 @@ class Stage:
     obstacle: str = ""
     """Why it cannot be recorded, if that is known beforehand."""
     keeps_curve: bool = True
+    bf16: bool = False
+    """Its passes round more, so its replays are allowed to."""
 
 
 def train(job: Host, stage: Stage) -> None:
     trainer, pace = Trainer(job, stage), stage.pace
-    with trainer.tuned():
+    with trainer.tuned(), closing(trainer):
         steps = pace.epochs, pace.steps_per_epoch
-        optimise(
-            job, stage.name, stage.module, stage.optimiser, *steps, trainer.take_step, lambda: trainer.is_recording
-        )
+        optimise(job, stage.name, stage.module, stage.optimiser, *steps, trainer.take_step, trainer.recorder)
     if not stage.keeps_curve:
         del job.facts["curves"][stage.name]
-    if trainer.recorder:
-        job.facts["replays"] = job.facts.get("replays", 0) + trainer.recorder.replays
 
 
 def backward(losses: Iterable[Terms], before_first: Callable[[], None] | None = None) -> dict[str, Tensor]:
@@ -108,16 +105,20 @@ class Trainer:
 
     def __init__(self, job: Host, stage: Stage) -> None:
         self.job, self.stage = job, stage
-        self.parameters = [x for x in stage.module.parameters() if x.requires_grad]
+        self.parameters = {name: x for name, x in stage.module.named_parameters() if x.requires_grad}
         self.recorder: Recorder | None = None
         self.compiler: Compiler | None = None
+        what = f"the stage {stage.name!r}"
         if job.records and stage.obstacle:
-            self._fall_back(stage.obstacle)
+            job.warn(f"{what} runs eagerly, which is slower on a GPU, because {stage.obstacle}.")
         elif job.records:
-            plugins = frozenset(part.class_path.partition(".")[0] for part in job.step.parts) - {"cl_core"}
-            self.recorder = Recorder(job.device, (stage.loss, stage.module), self._fall_back, plugins)
-            if job.device != "cpu" and self._repays_compiling(bool(plugins)):
+            self.recorder = Recorder(job, what, lambda: dict(stage.module.named_buffers()), stage.bf16)
+            if torch.device(job.device).type == "cuda" and self._repays_compiling():
                 self.compiler = Compiler(job.store.root / ".compiled", job.warn)
+
+    def close(self) -> None:
+        if self.recorder:
+            self.recorder.close()
 
     @property
     def is_recording(self) -> bool:
@@ -141,7 +142,7 @@ class Trainer:
             for parameter in update.idle:
                 parameter.grad = None
             if stage.max_grad_norm:
-                nn.utils.clip_grad_norm_(self.parameters, stage.max_grad_norm, foreach=True)
+                nn.utils.clip_grad_norm_(self.parameters.values(), stage.max_grad_norm, foreach=True)
             stage.optimiser.step()
             terms |= {update.term: own["loss"], "loss": terms["loss"] + own["loss"]} if update.term else own
         return terms
@@ -157,27 +158,19 @@ class Trainer:
 
     def _with_gradients(self, update: Update, tensors: Tensors) -> Tensors:
         terms = self._backward(update, tensors)
-        return terms | {f"{GRADIENT}{at}": x.grad for at, x in enumerate(self.parameters) if x.grad is not None}
+        return terms | {GRADIENT + name: x.grad for name, x in self.parameters.items() if x.grad is not None}
 
     def _recorded(self, update: Update) -> Terms:
         assert self.recorder
         compiler = None if update.is_rare else self.compiler
-        try:
-            outputs = self.recorder.run(partial(self._with_gradients, update), update.tensors, update.variant, compiler)
-        except CaptureError as error:
-            if self.job.resources.step_mode == "recorded":
-                raise UserError(f"the GPU could not record a step ({error}). Set `step_mode: auto`.") from error
-            self.recorder.give_up(f"the GPU could not record it ({error})")
-            return self._eager(update)
-        for at, parameter in enumerate(self.parameters):
-            parameter.grad = outputs.get(f"{GRADIENT}{at}")
+        outputs = self.recorder.run(partial(self._with_gradients, update), update.tensors, update.variant, compiler)
+        for name, parameter in self.parameters.items():
+            parameter.grad = outputs.get(GRADIENT + name)
         return {name: x.clone() for name, x in outputs.items() if not name.startswith(GRADIENT)}
 
-    def _repays_compiling(self, has_plugins: bool) -> bool:
+    def _repays_compiling(self) -> bool:
         if self.job.resources.compilation != "auto":
             return self.job.resources.compilation == "always"
         # Compiled code cannot be differentiated twice, which a plug-in may need.
+        has_plugins = any(part.is_plugin for part in self.job.step.parts)
         return not has_plugins and self.stage.compiling_saves * self.stage.pace.steps >= SECONDS_TO_LOAD
-
-    def _fall_back(self, fault: str) -> None:
-        self.job.warn(f"the stage {self.stage.name!r} runs eagerly, which is slower on a GPU, because {fault}.")

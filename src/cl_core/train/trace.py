@@ -4,7 +4,8 @@ This is how a CPU emulates a CUDA graph. Like a graph, it knows tensors only by 
 Python number.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_leaves
 
 Tensors = Mapping[str, Tensor]
+Work = Callable[[Tensors], Tensors]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,8 @@ class Call:
 
 
 class Trace:
-    def __init__(self, inputs: Tensors) -> None:
+    def __init__(self, inputs: Tensors, device: torch.device) -> None:
+        self._device = device
         self.calls: list[Call] = []
         # Weak, so that a trace keeps no activation alive, and yet no address comes up twice.
         self._slots: dict[StorageWeakRef, int] = {}
@@ -60,7 +63,8 @@ class Trace:
         slot = self._slots.get(_memory_of(value))
         if slot is None:
             slot = self._new_slot(value)
-            self._outside[slot] = value.detach()
+            # A kernel is handed a scalar on the host by value.
+            self._outside[slot] = value.detach() if value.device.type == self._device.type else deepcopy(value.detach())
         return Place(slot, value.dtype, (tuple(value.shape), value.stride(), int(value.storage_offset())))
 
     def add(self, operator: Any, arguments: list[Any], keywords: dict[str, Any], result: Any) -> None:
@@ -75,21 +79,9 @@ class Trace:
     def end(self, outputs: Tensors) -> None:
         self._outputs = {name: self.described(tensor) for name, tensor in outputs.items()}
 
-    def difference(self, earlier: "Trace") -> str:
-        """Why one record cannot stand for both steps, or nothing if it can."""
-        for own, other in zip(self.calls, earlier.calls, strict=False):
-            if own.operator != other.operator:
-                return f"it runs {other.operator} in one step and {own.operator} in the next"
-            if own != other:
-                return f"it gives {own.operator} other numbers or shapes from step to step"
-        if len(self.calls) != len(earlier.calls) or self._outputs != earlier._outputs:
-            return "it runs other operators from step to step"
-        found, found_earlier = ([_memory_of(x) for x in trace._outside.values()] for trace in (self, earlier))
-        return "" if found == found_earlier else "it reads a tensor that an earlier step made"
-
     @torch.no_grad()
     def replay(self, inputs: Tensors) -> Tensors:
-        memory = self._outside | {slot: inputs[name] for name, slot in self._inputs.items()}
+        memory = self._outside | {slot: inputs[name].to(self._device, copy=True) for name, slot in self._inputs.items()}
 
         def filled(value: Any) -> Any:
             if isinstance(value, Place):

@@ -1,10 +1,10 @@
-"""Watches a step as it runs, for anything that a record of it would get wrong. It never stops the step."""
+"""Recording without CUDA. A watch traces a step as it runs, and refuses what a capture on a GPU would refuse."""
 
 import functools
 import traceback
-from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from cl_core.train.trace import Tensors, Trace
+from cl_core.train.trace import Tensors, Trace, Work
 
 READS_A_TENSOR = "it reads a tensor on the host"
 USES_THE_HOST = "it makes or keeps a tensor on the host"
@@ -23,35 +23,50 @@ INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
 _TORCH, _PACKAGE = Path(torch.__file__).parent, Path(__file__).parent.parent
 
 
-def note_host_read(what: str) -> None:
-    """For a Python value that changes from step to step. A step that reads one cannot be recorded."""
-    if Watch.active:
-        Watch.active.blame(f"it reads {what}")
+class Refused(Exception):
+    pass
+
+
+class Emulation:
+    """It stands in for `Graphs`. Its outputs are new in every replay, and it has no streams."""
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+
+    def capture(self, work: Work, inputs: Tensors) -> Work:
+        """Unlike a GPU's, this runs the step."""
+        watch = Watch(self.device, {name: x.to(self.device, copy=True) for name, x in inputs.items()})
+        watch.run(work)
+        if watch.fault:
+            raise Refused(watch.fault)
+        return watch.trace.replay
+
+    def where_it_captures(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def make_room(self, outputs: Tensors) -> None: ...
+
+    def spoil_outputs(self) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class Watch(TorchDispatchMode):
-    active: ClassVar["Watch | None"] = None
-
     def __init__(self, device: str, inputs: Tensors) -> None:
         super().__init__()
         self.device, self.inputs = torch.device(device), inputs
-        self.trace = Trace(inputs)
+        self.trace = Trace(inputs, self.device)
         self.fault = ""
         """The first reason why the step cannot be recorded."""
         self.excuses_reads = False
         self._random_state = self._random_state_now()
 
-    def run(self, step: Callable[[Tensors], Tensors]) -> Tensors:
-        outer, Watch.active = Watch.active, self
-        try:
-            with _Functions(self), self:
-                outputs = step(self.inputs)
-        finally:
-            Watch.active = outer
+    def run(self, step: Work) -> None:
+        with _Functions(self), self:
+            outputs = step(self.inputs)
         self._check_random_state()
         if not self.fault:
             self.trace.end(outputs)
-        return outputs
 
     def blame(self, fault: str) -> None:
         if not self.fault:
@@ -111,10 +126,7 @@ class Watch(TorchDispatchMode):
         return READS_A_TENSOR if reads and not self.excuses_reads else ""
 
     def _random_state_now(self) -> object:
-        if self.device.type != "cuda":
-            return torch.default_generator.get_state().numpy().tobytes()
-        generator = torch.cuda.default_generators[torch.cuda.current_device()]
-        return generator.initial_seed(), generator.get_offset()
+        return torch.default_generator.get_state().numpy().tobytes()
 
     def _check_random_state(self) -> None:
         if self._random_state_now() != self._random_state:

@@ -120,6 +120,7 @@ def invert(
         torch.optim.Adam(maker.parameters(), plan.lr, foreach=True),
         Pace(points, plan.steps // points),
         compiling_saves=SECONDS_SAVED_PER_PIXEL * plan.batch_size * relative_pixels(old.network),
+        bf16=bf16,
     )
     train(job, stage)
     # Later steps run it in fp32, and so does the check that follows.

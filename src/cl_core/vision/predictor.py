@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from cl_core.errors import UserError
 from cl_core.files import write_json, write_text
+from cl_core.jobs.devices import sound_kernels
 from cl_core.store.finished import FinishedRun
 from cl_core.store.predictor import EXPORT_FORMAT, Predictor
 from cl_core.store.steps import PROTOTYPES, Ref, build_part
@@ -56,6 +57,7 @@ class ImagePredictor(Predictor):
         objective, state = folded_network(store, parents.encoder, "cpu"), classifier_state(store, parents, "cpu")
         return Pipeline(objective, build_part(self._step.classifier), state).eval()
 
+    @sound_kernels()
     def _predict(self, inputs: list[Any], task: str | None) -> list[str]:
         if task is not None:
             raise UserError("a vision run chooses among all its classes, and takes no task. Remove it.")

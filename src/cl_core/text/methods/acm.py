@@ -21,8 +21,6 @@ from cl_core.train.optimise import Terms
 class Acm(LamolT):
     """`memory[task]` is the task's path: for each layer, the index of the task that added the module it uses."""
 
-    unwatched = ("path",)
-
     def __init__(
         self,
         lm: LanguageModel,

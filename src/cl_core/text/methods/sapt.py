@@ -21,8 +21,6 @@ INPUT_SAMPLING = Replay(top_k=20, top_p=1, temperature=1)
 
 
 class Sapt(TextMethod):
-    unwatched = ("_attention",)
-
     def __init__(
         self,
         lm: LanguageModel,

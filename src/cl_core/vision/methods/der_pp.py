@@ -40,6 +40,8 @@ class DerPp(Objective):
     def loss(self, lesson: Lesson, images: Tensor, labels: Tensor, **drawn: Tensor) -> Terms:
         logits = self.logits(images)
         self.buffer.logits.index_copy_(0, drawn["slots"], logits.detach())
+        # Of the images that share the spare slot, a GPU keeps any one, and a check would take that for a fault.
+        self.buffer.logits[-1].zero_()
         loss = F.cross_entropy(logits, labels)
         if "old_images" in drawn:
             first, second = map(self.logits, drawn["old_images"].unbind(dim=1))

@@ -60,7 +60,11 @@ def run_all(family, folder, **settings):
         # Low rates, and enough values under each BatchNorm, or another CPU's rounding would grow within a few steps.
         settings |= {"first_lr": 1e-3, "lr": 1e-3, "first_epochs": 2, "decoder_lr": 1e-4, "generator_lr": 1e-4}
         settings |= {"image_size": 24, "batch_size": 16, "autoaugment": True, "brightness": 0.2}
-        return compute(vision_config(folder, names, settings=settings))
+        config = vision_config(folder, names, settings=settings)
+        # These magnify rounding. SSRE's distance starts at zero, where it has no direction, and attacks compound.
+        config["methods"]["ssre"] = slower = {"first_lr": 1e-5, "lr": 1e-5}
+        config["methods"]["pdr_max"] |= slower | {"disguise_steps": 1}
+        return compute(config)
     settings |= {"epochs": 14, "decision_epochs": 2, "top_k": 2, "replay_ratio": 1}
     config = text_config(folder, names, settings=settings) | {"methods": variants_back("gpt2_tiny")}
     config["recipes"]["gpt2_tiny"] = ways_back()[0]["recipes"]["gpt2_tiny"]

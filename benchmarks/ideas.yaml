@@ -5,6 +5,7 @@ run: [pcgr_ablation, decoder_spread, decoder_share]
 allow_failed_replay: true
 
 tasks:
+  clinc4: {base: clinc, labels: 4}
   clinc_a:
     base: clinc
     labels: [alarm, calories, date, gas_type, maybe, order_status, recipe, taxes]
@@ -59,7 +60,7 @@ studies:
     tables:
       from_pcgr: {kind: paired, baseline: pcgr}
 
-  # latent_over_time.py reads this one.
+  # latent_over_time.py reads the rest.
   authors_latent:
     recipe: gpt2
     settings:
@@ -70,3 +71,14 @@ studies:
     fwt: false
     orders: {one: [clinc]}
     methods: [pcgr]
+
+  # Each of these two takes 100 steps.
+  shipped_latent: &shipped
+    recipe: gpt2
+    settings: {precision: fp32, train_examples: 80}
+    split: validation
+    seeds: [100]
+    fwt: false
+    orders: {one: [clinc4]}
+    methods: [pcgr, pcll, dcl, pcgr_plus]
+  shipped_latent_chat: {<<: *shipped, recipe: chat_small, settings: {train_examples: 200}}

@@ -178,7 +178,7 @@ def build(config):
     for study in agenda.plan.studies.values():
         score_study(agenda.output, agenda.store, study)
         write_tables(agenda.output, agenda.store, study)
-    return agenda.output / "tables" / "s"
+    return agenda.root / "tables" / "s"
 
 
 def lineage(agenda, method):
@@ -290,6 +290,30 @@ def agenda_of(config):
 
 def command(config, *words):
     cli.main(["--workflow", str(ROOT), *words, "--configfile", str(save_config(config))])
+
+
+class Strangers:
+    """A user's own files, among cl-core's."""
+
+    NAMES = ("NOTES.md", "mine/corpus/rows.jsonl", "mine/access.log")
+
+    def __init__(self):
+        self.files = {}
+
+    @staticmethod
+    def places(output):
+        """Every folder but the scratch folders of single jobs and workflows, and the user's own."""
+        folders = [x for x in (output, *sorted(output.rglob("*"))) if x.is_dir()]
+        return [x for x in folders if not re.search(r"/(live/.+|\.drafts/.+/.+|mine(/.*)?)$", str(x))]
+
+    def put_in(self, folders):
+        for folder, name in itertools.product(list(folders), self.NAMES):
+            (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text := f"{len(self.files)} colours")
+            self.files[file] = text
+
+    def check(self):
+        assert {file: file.exists() and file.read_text() for file in self.files} == self.files
 
 
 def flip_a_bit(file, at=-9):

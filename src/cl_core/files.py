@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from cl_core.deleting import delete_files
 from cl_core.errors import UserError
 
 
@@ -44,7 +45,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield temporary
         temporary.replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
+        delete_files([temporary])
 
 
 @contextmanager

@@ -1,4 +1,5 @@
-"""Random mixes of runs, kills, redo, prune, copies, edits and damage must end with the tables of a clean run.
+"""Random mixes of runs, kills, redo, prune, copies, edits and damage must end with the tables of a clean run,
+and must leave a user's files alone in every folder.
 
 For a longer run: CL_CORE_OPERATIONS=1000 bin/pytest -m slow -s -n 0 tests/store/test_state_machine.py
 """
@@ -10,10 +11,11 @@ import shutil
 import signal
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import agenda_of, command, flip_a_bit, read_csv, run_jobs, snakemake, text_config, vision_config
+from support import Strangers, agenda_of, command, flip_a_bit, read_csv, run_jobs, snakemake, text_config, vision_config
 
 from cl_core.report.collect import collect
 from cl_core.report.scoring import Scorer
@@ -34,6 +36,7 @@ class Machine:
         recipes = {"small": text["recipes"]["small"], "images": vision["recipes"]["small"]}
         self.config = text | vision | {"run": list(studies), "studies": studies, "recipes": recipes}
         self.data, self.metric = Path(text["tasks"]["pets"]["test"]), folder / "metric.py"
+        self.strangers = Strangers()
         self.rows = self.data.read_text()
         self.metric.write_text("def size(predictions, references): return len(''.join(predictions)) % 97")
         # An untrained model scores 0, and this metric tells its answers apart.
@@ -68,7 +71,9 @@ class Machine:
 
     def redo(self):
         if steps := agenda_of(self.config).store.ids():
-            command(self.config, "redo", self.stream.choice(steps))
+            # It refuses where steps rest on data that has been edited since.
+            with suppress(SystemExit):
+                command(self.config, "redo", self.stream.choice(steps))
 
     def prune(self):
         command(self.config, "prune", *self.stream.choice([[], ["--abandon"]]))
@@ -79,6 +84,7 @@ class Machine:
             original, self.config["output"] = self.output, str(self.folder / f"copy{self.copies}")
             shutil.copytree(original, self.output, copy_function=shutil.copyfile)
             shutil.rmtree(original)
+            self.strangers.files = {self.output / x.relative_to(original): y for x, y in self.strangers.files.items()}
 
     def edit(self):
         what, other = self.stream.choice(["data", "metric", "setting", "order", "keep"]), self.stream.random() < 0.5
@@ -100,7 +106,8 @@ class Machine:
             "runs/**/*.json*",
             ".workflow/s*/*",
         ]
-        if not (files := [x for x in sorted(self.output.glob(self.stream.choice(patterns))) if x.is_file()]):
+        found = sorted(self.output.glob(self.stream.choice(patterns)))
+        if not (files := [x for x in found if x.is_file() and x not in self.strangers.files]):
             return
         file, how = self.stream.choice(files), self.stream.choice(["flip", "cut", "delete", "delete folder"])
         size = file.stat().st_size
@@ -114,6 +121,7 @@ class Machine:
             file.unlink()
         else:
             shutil.rmtree(file.parent)
+            self.strangers.files = {x: text for x, text in self.strangers.files.items() if x.exists()}
 
     def mend(self):
         if (self.output / "store").exists():
@@ -151,7 +159,10 @@ def test_any_mix_of_operations_ends_with_the_tables_of_a_clean_run(tmp_path):
     run_jobs(agenda_of(machine.config))
     for number in range(1, OPERATIONS + 1):
         [operation] = machine.stream.choices(list(WEIGHTS), list(WEIGHTS.values()))
+        if number % PER_ROUND == 1:
+            machine.strangers.put_in(Strangers.places(machine.output)[::2])
         getattr(machine, operation)()
+        machine.strangers.check()
         done[operation] += 1
         if number % PER_ROUND == 0:
             machine.check(through_snakemake=number % (3 * PER_ROUND) == 0)

@@ -71,9 +71,10 @@ def test_from_a_wheel_and_from_git_a_study_folder_runs_the_quickstart(tmp_path, 
             skipped = shutil.ignore_patterns("evaluate_text")
             shutil.copytree(tmp_path / "study from wheel/results/store", study / "results/store", ignore=skipped)
         output = run("snakemake", "all_tables", "--cores", "all", "--resources", "gpu=4", *one_seed, env=env, cwd=study)
-        assert " steps in " in output and len(output.splitlines()) < 80 and (study / "results/report.html").exists()
+        assert " steps in " in output and len(output.splitlines()) < 80
+        assert (study / "results/part/report.html").exists()
         for family, metric, cure in (("text", "ap", "pcgr"), ("vision", "a_last", "pdr")):
-            runs = read_csv(study / f"results/tables/quickstart_{family}/runs.csv")
+            runs = read_csv(study / f"results/part/tables/quickstart_{family}/runs.csv")
             scores = {x: fmean(float(row[metric]) for row in runs if row["method"] == x) for x in (cure, "finetune")}
             assert scores[cure] > scores["finetune"] + 10
         assert "Nothing to be done" in run("snakemake", "--cores", "1", *one_seed, env=env, cwd=study)

@@ -49,9 +49,9 @@ onstart:
 
 
 onsuccess:
-    print_tables(agenda.output, agenda.studies, sys.stdout)
+    print_tables(agenda, sys.stdout)
 
 
 # With nothing to do, onsuccess does not fire. Standard output stays free for --dag and the like.
 if not agenda.stale:
-    print_tables(agenda.output, agenda.studies, sys.stderr)
+    print_tables(agenda, sys.stderr)

@@ -59,7 +59,7 @@ rule html_report:
         [agenda.table("summary.md", study) for study in agenda.studies],
         agenda.changes_behind_page(),
     output:
-        report(str(agenda.output / "report.html"), category="All studies"),
+        report(str(agenda.root / "report.html"), category="All studies"),
     log:
         agenda.log("html_report/report"),
     localrule: True

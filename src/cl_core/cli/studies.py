@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from functools import cache
 
 from cl_core.config.load import Project, load_project
 from cl_core.config.yaml_file import parse_document
@@ -10,6 +11,7 @@ from cl_core.errors import UserError
 from cl_core.launch.forgetting import Forgetting
 from cl_core.launch.inspecting import describe
 from cl_core.launch.planned import PlannedAgenda
+from cl_core.launch.remaking import can_be_remade, resting_on
 from cl_core.launch.status import provisional_tables, status_text
 from cl_core.plan.model import SCRATCH_FOLDER
 from cl_core.plan.planner import make_plan
@@ -57,50 +59,56 @@ def status(arguments: argparse.Namespace) -> None:
 def prune(arguments: argparse.Namespace) -> None:
     """Delete the language-model checkpoints that are not the last of a run."""
     store, patient = _store(arguments), not arguments.abandon
-    found = dict(retention.prunable(store, patient))
+    unclaimed = dict(retention.prunable(store, patient))
+    can = can_be_remade(store, cache(lambda: make_plan(project_of(arguments))), unclaimed)
+    found = {step: size for step, size in unclaimed.items() if can(step)}
     for step in found:
         print(step)
         if not arguments.dry_run:
             retention.prune(store, step, patient)
     verb = "Would free" if arguments.dry_run else "Freed"
     print(f"{verb} {sum(found.values()) / 1e6:,.1f} MB in {len(found)} checkpoints.")
+    _mention_kept(len(unclaimed) - len(found))
+
+
+def _mention_kept(count: int) -> None:
+    if count:
+        print(f"{count} are kept, because they or steps that rest on them cannot be made again under this config.")
 
 
 def redo(arguments: argparse.Namespace) -> None:
     """Delete steps and all that rests on them, so that the next run makes them again."""
     if not arguments.steps and not arguments.outdated:
         raise UserError("name the steps to redo, or pass --outdated.")
-    store = _store(arguments)
-    children: dict[str, list[str]] = {step: [] for step in store.ids()}
-    for step in list(children):
-        for parent in store.record(step)["parents"].values():
-            children.get(parent, []).append(step)
-    queue: list[str] = [step.id for step in _agenda(arguments).outdated()] if arguments.outdated else []
+    store, agenda = _store(arguments), cache(lambda: _agenda(arguments))
+    finished, with_descendants = store.ids(), resting_on(store)
+    chosen: list[str] = [step.id for step in agenda().outdated()] if arguments.outdated else []
+    named: list[str] = []
     for name in arguments.steps:
-        matches = [step for step in children if name in (step, step.partition("/")[2])]
+        matches = [step for step in finished if name in (step, step.partition("/")[2])]
         if name in KINDS:
-            queue += [
-                step for step in _agenda(arguments).plan.steps if step.startswith(f"{name}/") and step in children
-            ]
+            chosen += [step for step in finished if step.startswith(f"{name}/") and step in agenda().plan.steps]
         elif not matches:
             raise UserError(f"{store.root} has no step {name!r}. A run's steps are listed in its run.json.")
-        queue += matches
-    doomed: dict[str, None] = {}
+        named += matches
+    can = can_be_remade(store, lambda: agenda().plan, set(with_descendants([*chosen, *named])))
 
-    def visit(step: str) -> None:
-        if step not in doomed:
-            for child in children[step]:
-                visit(child)
-            doomed[step] = None
+    def lost_with(steps: list[str]) -> list[str]:
+        return [step for step in with_descendants(steps) if step not in named and not can(step)]
 
-    for step in queue:
-        visit(step)
+    if lost := lost_with(named):
+        raise UserError(
+            f"{len(lost)} steps rest on that, and this config cannot make them again, since their data is gone or is "
+            f"another study's. Nothing was deleted. To lose them for good, name them too: {' '.join(lost)}"
+        )
+    safe = [step for step in chosen if not lost_with([step])]
     # Children go first, so an interruption leaves no step that rests on a deleted one.
-    for step in doomed:
+    for step in (doomed := with_descendants([*safe, *named])):
         print(step)
         if not arguments.dry_run:
             store.remove(step)
     print(f"{'Would delete' if arguments.dry_run else 'Deleted'} {len(doomed)} steps.")
+    _mention_kept(len(set(chosen).difference(doomed)))
 
 
 def verify(arguments: argparse.Namespace) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from cl_core.config.catalog import Download
 from cl_core.data.hub import HUB_ADVICE
 from cl_core.data.models import REVISION_FILE
+from cl_core.deleting import delete_scratch
 from cl_core.errors import UserError
 from cl_core.files import file_digest, write_json
 from cl_core.jobs.job import Job
@@ -112,6 +113,6 @@ def download_backbone(job: Job[DownloadBackbone, Facts]) -> None:
             ) from None
         if not any(folder.glob("*.safetensors")):
             raise UserError(f"{name} has no safetensors weights. Save it with `save_pretrained`, and name that folder.")
-        shutil.rmtree(folder / ".cache", ignore_errors=True)
+        delete_scratch(folder / ".cache")
         write_json(folder / REVISION_FILE, {"id": name, "commit": commit})
         folder.rename(target)

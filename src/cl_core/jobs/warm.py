@@ -10,7 +10,6 @@ import gc
 import json
 import os
 import select
-import shutil
 import signal
 import socket
 import subprocess
@@ -22,6 +21,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NoReturn
 
+from cl_core.deleting import delete_scratch
 from cl_core.jobs.logs import QUIET
 
 ADDRESS = "CL_CORE_WARM"
@@ -43,7 +43,7 @@ def start(preparation: str, *arguments: str) -> subprocess.Popen[bytes] | None:
         try:
             listener.bind(str(address))
         except OSError:  # The path of a socket may be no longer than about 100 bytes.
-            address.parent.rmdir()
+            delete_scratch(address.parent)
             return None
         listener.listen(1024)
         command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), preparation, *arguments]
@@ -103,7 +103,7 @@ def _serve(listener: socket.socket, preparation: str, *arguments: str) -> None:
                 _work(connection)
             connection.close()
     finally:
-        shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
+        delete_scratch(Path(listener.getsockname()).parent)
 
 
 def _work(connection: socket.socket) -> NoReturn:

@@ -29,6 +29,8 @@ class Agenda:
     def __init__(self, work: Path) -> None:
         """`work` is this workflow's own folder, <output>/.workflow/live/<name>."""
         self.work, self.output = work, work.parents[2]
+        self.root = self.output
+        """Of the tables, the figures and the report."""
         self.studies: list[str] = []
         self.stale: list[str] = []
         self.pending: dict[str, AnyStep] = {}
@@ -47,7 +49,7 @@ class Agenda:
         return str(self.output / "logs" / f"{job}.log")
 
     def table(self, file: str, study: str = "{key}") -> str:
-        return str(self.output / "tables" / study / file)
+        return str(self.root / "tables" / study / file)
 
     def parent(self, role: str) -> Callable[[Any], list[str]]:
         def receipts(wildcards: Any) -> list[str]:

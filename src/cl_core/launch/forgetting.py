@@ -1,22 +1,26 @@
 """Removes a task's or a class's examples from the store and the output. Models and scores stay."""
 
-import shutil
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
+from safetensors import SafetensorError, safe_open
+
 from cl_core.config.load import Project
+from cl_core.deleting import delete_files, files_named
 from cl_core.errors import UserError, unknown
 from cl_core.files import read_jsonl, write_jsonl
 from cl_core.metrics.text import METRICS
+from cl_core.plan.model import PART
 from cl_core.report.copies import copied_samples
-from cl_core.report.freshness import mark_stale
+from cl_core.report.freshness import mark_stale, written_before
 from cl_core.report.page import section_file
+from cl_core.report.run_view import view_files
 from cl_core.report.scoring import score_text
 from cl_core.store.records import Record
 from cl_core.store.steps import BUFFER, EXAMPLES, PREDICTIONS, SAMPLES
-from cl_core.store.store import Store
+from cl_core.store.store import STEP_FILE, STEP_ID, Store
 from cl_core.text.steps import EvaluateText, PrepareText
 from cl_core.vision.steps import EncodeImages, PrepareImages
 
@@ -100,13 +104,16 @@ class Forgetting:
         touched = {step for step, record in self.records.items() if self.tasks & _tasks_of(record)}
         for log in sorted(self.output.glob("logs/*/*.log")):
             step = f"{log.parent.name}/{log.stem}"
-            if step in touched or (self.tasks and step not in self.records):
-                yield Removal(log, "a log", log.unlink)
+            if step in touched or (self.tasks and STEP_ID.fullmatch(step) and step not in self.records):
+                yield _deletion(log, "a log")
         for folder in (*self.store.root.glob(".damaged/*/*/*/"), *self.store.root.glob(".drafts/*/*/")):
-            if any(self._may_hold_examples(file) for file in folder.iterdir()):
-                yield Removal(folder, "what a damaged or killed step left", partial(shutil.rmtree, folder))
+            for file in filter(self._may_hold_examples, files_named(folder, STEP_FILE)):
+                yield _deletion(file, "what a damaged or killed step left")
+        for folder in self.store.root.glob(".progress/*/*/") if self.classes else ():
+            for file in filter(_holds_images, self.store.progress_files(f"{folder.parent.name}/{folder.name}")):
+                yield _deletion(file, "saved progress, with a buffer or with features")
         for step in (step for step in self.store.folders() if step not in self.records):
-            if any(self._may_hold_examples(file) for file in self.store.folder(step).iterdir()):
+            if any(map(self._may_hold_examples, self.store.own_files(step))):
                 yield Removal(self.store.folder(step), "a damaged step", partial(self.store.remove, step))
 
     def _may_hold_examples(self, file: Path) -> bool:
@@ -118,18 +125,21 @@ class Forgetting:
 
     def _from_output(self) -> Iterator[Removal]:
         studies = set()
-        for file in sorted(self.output.glob("runs/*/*/*/*/*/*.jsonl")) if self.tasks else ():
+        copies = (file for view in sorted(self.output.glob("runs/*/*/*/seed*/")) for file in view_files(view))
+        for file in (file for file in copies if self.tasks and file.suffix == ".jsonl"):
             if (kept := self._lines_of_others(file)) is not None:
                 studies.add(file.relative_to(self.output).parts[1])
                 yield Removal(file, f"rows of {file.parent.name}", partial(write_jsonl, file, kept))
-        for study in sorted(studies):
-            tables = (self.output / "tables" / study).glob("*.csv")
-            listings = [x for x in tables if x.read_bytes().startswith(b"method,order,input,target")]
-            files = [x.with_suffix(suffix) for x in listings for suffix in (".csv", ".md", ".tex")]
-            for file in filter(Path.exists, [*files, section_file(self.output, study)]):
-                yield Removal(file, "a page that can list pseudo-samples", partial(self._unpublish, study, file))
-        if studies and (page := self.output / "report.html").exists():
-            yield Removal(page, "a page that can list pseudo-samples", page.unlink)
+        for root in (self.output, self.output / PART):
+            built = [study for study in sorted(studies) if written_before(root, study)]
+            for study in built:
+                tables = (file for file in written_before(root, study) if file.suffix == ".csv" and file.exists())
+                listings = [x for x in tables if x.read_bytes().startswith(b"method,order,input,target")]
+                files = [x.with_suffix(suffix) for x in listings for suffix in (".csv", ".md", ".tex")]
+                for file in filter(Path.exists, [*files, section_file(root, study)]):
+                    yield Removal(file, "a page that can list pseudo-samples", partial(_unpublish, root, study, file))
+            if built and (page := root / "report.html").exists():
+                yield _deletion(page, "a page that can list pseudo-samples")
 
     def _lines_of_others(self, file: Path) -> list[dict[str, object]] | None:
         """None if nothing in the file has to go. A pseudo-sample of one task may repeat another's text."""
@@ -141,9 +151,22 @@ class Forgetting:
             return None
         return [] if file.parent.name == "samples" else [row for row in rows if row["task"] not in self.tasks]
 
-    def _unpublish(self, study: str, file: Path) -> None:
-        mark_stale(self.output, study)
-        file.unlink()
+
+def _deletion(file: Path, what: str) -> Removal:
+    return Removal(file, what, partial(delete_files, [file]))
+
+
+def _unpublish(root: Path, study: str, file: Path) -> None:
+    mark_stale(root, study)
+    delete_files([file])
+
+
+def _holds_images(progress: Path) -> bool:
+    try:
+        with safe_open(progress, "numpy") as file:
+            return any(name.endswith("buffer.pixels") or name == "features" for name in file.keys())  # noqa: SIM118
+    except SafetensorError:
+        return True
 
 
 def _tasks_of(record: Record) -> set[str]:

@@ -6,12 +6,13 @@ hold proves nothing here, so that host's files keep Snakemake's lock in place.
 
 import atexit
 import os
-import shutil
 import socket
 import sys
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+
+from cl_core.deleting import delete_files
 
 
 def clear_dead_lock(state: Path) -> None:
@@ -23,10 +24,7 @@ def clear_dead_lock(state: Path) -> None:
         if others and all(map(_is_dead, others)):
             if any((state / "locks").glob("*")):
                 print("The previous run was killed. Clearing its lock and going on.", file=sys.stderr)
-                shutil.rmtree(state / "locks")
-                (state / "locks").mkdir()
-            for file in others:
-                file.unlink()
+            delete_files([*(state / "locks").glob("*.lock"), *others])
         own = owners / f"{socket.gethostname()}@{os.getpid()}.owner"
         own.touch()
         lock = FileLock(own.with_suffix(".lock"))
@@ -34,9 +32,9 @@ def clear_dead_lock(state: Path) -> None:
 
     @atexit.register
     def leave() -> None:
-        own.unlink(missing_ok=True)
+        delete_files([own])
         lock.release()
-        Path(lock.lock_file).unlink(missing_ok=True)
+        delete_files([Path(lock.lock_file)])
 
 
 def _is_dead(owner: Path) -> bool:

@@ -15,16 +15,19 @@ from filelock import FileLock, Timeout
 
 from cl_core.bundle import COMMAND
 from cl_core.config.schema import Study
+from cl_core.deleting import delete_files, delete_scratch
 from cl_core.files import write_text
 from cl_core.jobs import warm
 from cl_core.jobs.execute import ALLOW_CPU, why_no_gpu
 from cl_core.launch.agenda import Agenda
 from cl_core.launch.pending import Pending
+from cl_core.launch.remaking import can_be_remade
 from cl_core.launch.specs import write_spec, write_steps
 from cl_core.plan.disk import bytes_needed
 from cl_core.plan.model import SCRATCH_FOLDER, Plan, StudyPlan
 from cl_core.report.freshness import is_current, mark_stale
 from cl_core.report.page import is_page_current
+from cl_core.report.strangers import files_in_the_way, files_of
 from cl_core.report.tracking import is_sent
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.retention import FINAL, claim, claim_parents
@@ -45,6 +48,7 @@ class PlannedAgenda(Agenda):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan.config.output / ".workflow" / "live" / secrets.token_hex(3))
         self.plan, self.studies = plan, list(plan.studies)
+        self.root = next((study.root(self.output) for study in plan.studies.values()), self.output)
         self.store = Store(plan.config.store_folder)
         for step in plan.steps.values():
             self.depths[step.id] = 1 + max((self.depths.get(parent, 0) for parent in step.roles.values()), default=0)
@@ -53,7 +57,7 @@ class PlannedAgenda(Agenda):
         self.stale = [
             name
             for name, study in plan.studies.items()
-            if self.left.behind(study.runs) or not is_current(self.output, self.store, study)
+            if self.left.behind(study.runs) or not is_current(self.root, self.store, study)
         ]
         self.asked: set[str] = set()
         """The studies whose scores Snakemake has been found to need, for the target that was named."""
@@ -80,14 +84,14 @@ class PlannedAgenda(Agenda):
         return [self._news, self.receipt(f"score_study/{study}")] if study in self.stale else []
 
     def changes_behind_page(self) -> list[str]:
-        return [] if not self.stale and is_page_current(self.output, self.studies) else [self._news]
+        return [] if not self.stale and is_page_current(self.root, self.studies) else [self._news]
 
     @cached_property
     def _news(self) -> str:
         """A new file. Snakemake leaves an existing output alone if an input is only missing, so one must be newer."""
         file = SCRATCH_FOLDER / f"planned-{self.work.name}"
         write_text(file, self.work.name)
-        atexit.register(file.absolute().unlink, missing_ok=True)
+        atexit.register(delete_files, [file.absolute()])
         return str(file)
 
     def named_targets(self) -> dict[str, str]:
@@ -115,10 +119,12 @@ class PlannedAgenda(Agenda):
 
     def warnings(self) -> list[str]:
         warnings = [f"{study.name}: {note}" for study in self.plan.studies.values() for note in study.notes]
-        if kinds := Counter(step.kind for step in self.outdated()):
+        if outdated := self.outdated():
+            kinds, can = Counter(step.kind for step in outdated), can_be_remade(self.store, lambda: self.plan)
+            advice = f" To make them again, run `{COMMAND} redo --outdated` with the same --configfile."
             warnings.append(
                 f"The code has changed since these steps were made: {', '.join(f'{n} {x}' for x, n in kinds.items())}. "
-                f"They are kept. To make them again, run `{COMMAND} redo --outdated` with the same --configfile."
+                f"They are kept.{advice if all(can(step.id) for step in outdated) else ''}"
             )
         for step in self.pending:
             if step in self.plan.obstacles:
@@ -128,7 +134,7 @@ class PlannedAgenda(Agenda):
                 warnings.append(
                     f"{step} is needed, and its {lost} was pruned, forgotten or cut short. It will be made again."
                 )
-            elif self.store.folder(step).exists():
+            elif self.store.own_files(step):
                 warnings.append(f"the record of {step} is damaged. The step will be set aside and made again.")
         return self.plan.notes + warnings + self.obstacles(self.pending)
 
@@ -143,6 +149,8 @@ class PlannedAgenda(Agenda):
         wanted = self.steps_for(self.asked or self.studies)
         for obstacle in self.obstacles(wanted):
             sys.exit(f"Error: {obstacle}")
+        for file in files_in_the_way(self.root, self.plan.studies.values()):
+            sys.exit(f"Error: {file} would be overwritten, and cl-core did not write it. Move it, or change `output`.")
         needs_gpu = any(self.pending[step].context.needs_gpu for step in wanted)
         if needs_gpu and (cause := "`use_gpu` is off." if not self.plan.config.use_gpu else local and why_no_gpu()):
             sys.exit(f"Error: a study asks for a GPU, but {cause} {ALLOW_CPU}")
@@ -174,14 +182,14 @@ class PlannedAgenda(Agenda):
             content["trackers"] = self.plan.config.trackers.model_dump(mode="json")
             write_spec(self.work, f"score_study/{name}", self.store, content)
         for name in self.stale:
-            mark_stale(self.output, name)
+            mark_stale(self.root, name, files_of(self.root, self.plan.studies[name]))
 
     def _hold_work_folder(self) -> None:
         """Also clears those of workflows that were killed, whose locks the system has released."""
         self.work.parent.mkdir(parents=True, exist_ok=True)
         own = FileLock(self.work.with_suffix(".lock"))
         own.acquire()
-        for folder in self.work.parent.glob("*/"):
+        for folder in self.work.parent.glob("[0-9a-f]" * len(self.work.name) + "/"):
             with suppress(Timeout), FileLock(folder.with_suffix(".lock"), timeout=0):
                 _clear(folder)
         atexit.register(own.release)
@@ -189,5 +197,5 @@ class PlannedAgenda(Agenda):
 
 
 def _clear(work: Path) -> None:
-    shutil.rmtree(work, ignore_errors=True)
-    work.with_suffix(".lock").unlink(missing_ok=True)
+    delete_scratch(work)
+    delete_files([work.with_suffix(".lock")])

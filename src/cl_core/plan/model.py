@@ -19,6 +19,7 @@ from cl_core.text.steps import TrainTask
 from cl_core.vision.steps import SampleFeatures
 
 S = TypeVar("S", bound=AnyStep)
+PART = "part"
 SCRATCH_FOLDER = Path(".snakemake", "cl-core")
 """Below the working directory, for what planning writes. A dry run must leave the output alone."""
 
@@ -115,6 +116,8 @@ class StudyPlan:
 
     sections: dict[str, list[str]] = field(default_factory=dict)
     narrowing: str = ""
+    is_part: bool = False
+    """`only` narrows it, or another study that runs with it."""
     task_aware: bool = False
     failed_replays: dict[str, int] = field(default_factory=dict)
     """By method, the number of runs whose replay failed. It is known only once they are scored."""
@@ -122,6 +125,10 @@ class StudyPlan:
     @property
     def metrics(self) -> dict[str, str]:
         return METRICS[self.family] | (TASK_AWARE if self.task_aware else {})
+
+    def root(self, output: Path) -> Path:
+        """Where its tables, its figures and the report go."""
+        return output / PART if self.is_part else output
 
     def shown(self, name: str) -> str:
         """What tables and figures call a method, an order, a group or a task."""

@@ -57,6 +57,8 @@ class _Planner:
             raise ConfigError(("trackers", name), f"{name} is not installed. Install cl-core's extra `trackers`.")
         for name in only.studies_left(self.config):
             self.plan.studies[name] = self._study(name, self.config.studies[name])
+        for study in self.plan.studies.values():
+            study.is_part = any(other.narrowing for other in self.plan.studies.values())
         if left_out := [name for name in self.config.run if name not in self.plan.studies]:
             self.plan.notes.append(f"`only` leaves no run of {', '.join(left_out)}.")
         for name in self.config.methods:

@@ -1,6 +1,7 @@
 """Tells whether a study's tables show what the config asks for and the store now holds."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Collection, Iterable
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from cl_core import metrics
 from cl_core.files import digest, file_digest, read_note, write_json
 from cl_core.metrics.text import find_metric
 from cl_core.plan.model import StudyPlan
+from cl_core.report.run_view import view_files
 from cl_core.store.records import Lost, checksums
 from cl_core.store.store import Store
 
@@ -28,42 +30,48 @@ def stamp_of(store: Store, study: StudyPlan) -> str:
     return digest([asdict(study), _report_code(), {name: find_metric(name)[1] for name in names}, made])
 
 
-def is_current(output: Path, store: Store, study: StudyPlan) -> bool:
+def is_current(root: Path, store: Store, study: StudyPlan) -> bool:
     """The stamp describes each file that was written, so one that was deleted or damaged is noticed too."""
-    note = read_note(stamp_file(output, study.name))
+    note = read_note(stamp_file(root, study.name))
     files = note.get("files")
     try:
         if note.get("stamp") != stamp_of(store, study) or not isinstance(files, dict):
             return False
     except Lost:  # A step of a saved state, which the next run copies again.
         return False
-    return all(_description(output / path, isinstance(x, int)) == x for path, x in files.items())
+    return all(_description(root / path, isinstance(x, int)) == x for path, x in files.items())
 
 
-def is_built(output: Path, study: str) -> bool:
-    return bool(read_note(stamp_file(output, study)).get("stamp"))
+def is_built(root: Path, study: str) -> bool:
+    return bool(read_note(stamp_file(root, study)).get("stamp"))
 
 
-def written_before(output: Path, study: str) -> list[Path]:
-    return [output / path for path in read_note(stamp_file(output, study)).get("written", [])]
+def written_before(root: Path, study: str) -> list[Path]:
+    return [root / path for path in read_note(stamp_file(root, study)).get("written", [])]
 
 
-def mark_current(output: Path, study: str, stamp: str, written: Iterable[Path], views: Iterable[Path]) -> None:
+def run_folders_before(root: Path, study: str) -> set[Path]:
+    return {(root / x).parent for x in read_note(stamp_file(root, study)).get("files", ()) if x.endswith("/run.json")}
+
+
+def mark_current(root: Path, study: str, stamp: str, written: Collection[Path], views: Iterable[Path]) -> None:
     """Of the copies in the runs' folders, which can fill gigabytes, only the sizes are kept."""
-    files = dict.fromkeys(written, False)
-    paths = [str(path.relative_to(output)) for path in files]
-    files |= {file: file.parent != view for view in views for file in view.rglob("*") if file.is_file()}
-    described = {str(file.relative_to(output)): _description(file, by_size) for file, by_size in files.items()}
-    write_json(stamp_file(output, study), {"stamp": stamp, "written": paths, "files": described})
+    files = dict.fromkeys(written, False) | {file: file.parent != view for view in views for file in view_files(view)}
+    described = {os.path.relpath(file, root): _description(file, by_size) for file, by_size in files.items()}
+    write_json(stamp_file(root, study), {"stamp": stamp, "written": _relative(root, written), "files": described})
 
 
-def mark_stale(output: Path, study: str) -> None:
-    if (file := stamp_file(output, study)).exists():
-        write_json(file, read_note(file) | {"stamp": None})
+def mark_stale(root: Path, study: str, to_be_written: Iterable[Path] = ()) -> None:
+    note, written = read_note(stamp_file(root, study)), {*written_before(root, study), *to_be_written}
+    write_json(stamp_file(root, study), note | {"stamp": None, "written": _relative(root, written)})
 
 
-def stamp_file(output: Path, study: str) -> Path:
-    return output / ".workflow" / "stamps" / f"{study}.json"
+def _relative(root: Path, files: Iterable[Path]) -> list[str]:
+    return sorted(str(file.relative_to(root)) for file in files)
+
+
+def stamp_file(root: Path, study: str) -> Path:
+    return root / ".workflow" / "stamps" / f"{study}.json"
 
 
 def _description(file: Path, by_size: bool) -> str | int | None:

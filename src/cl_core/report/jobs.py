@@ -1,23 +1,23 @@
 """The two jobs that end a study: scoring its runs, and writing its tables and figures."""
 
 import re
-import shutil
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from cl_core.config import views
+from cl_core.deleting import delete_files
 from cl_core.files import read_note, replacing, write_json
 from cl_core.plan.model import StudyPlan
 from cl_core.report import render
 from cl_core.report.collect import collect, without_unpicked
-from cl_core.report.freshness import mark_current, stamp_of, written_before
+from cl_core.report.freshness import mark_current, run_folders_before, stamp_of, written_before
 from cl_core.report.latex import latex
 from cl_core.report.page import section_file
 from cl_core.report.paper_table import paper_table
 from cl_core.report.results import Results, Row
-from cl_core.report.run_view import run_folder, write_run_view
+from cl_core.report.run_view import run_folder, view_files, write_run_view
 from cl_core.report.sample_tables import diversity_table, samples_table
 from cl_core.report.score_tables import paired_table, scores_table
 from cl_core.report.scoring import Scorer
@@ -30,11 +30,13 @@ RENDERERS = {"md": render.markdown, "tex": latex}
 def score_study(output: Path, store: Store, study: StudyPlan) -> None:
     # The stamp comes first, so that whatever changes during the scoring makes it count as old.
     stamp, scorer = stamp_of(store, study), Scorer(store, study)
-    _results_file(output, study).unlink(missing_ok=True)
+    delete_files([_results_file(output, study)])
     results, scored = collect(scorer)
-    shutil.rmtree(output / "runs" / study.name, ignore_errors=True)
-    for run, details in zip(results.study.runs, scored, strict=True):
-        write_run_view(run_folder(output, study.name, run), run, details, scorer)
+    folders = [run_folder(output, study.name, run) for run in results.study.runs]
+    for dropped in () if study.is_part else run_folders_before(output, study.name).difference(folders):
+        delete_files(view_files(dropped), output / "runs")
+    for folder, run, details in zip(folders, results.study.runs, scored, strict=True):
+        write_run_view(folder, run, details, scorer)
     write_json(_results_file(output, study), {"stamp": stamp, "rows": results.rows})
 
 
@@ -46,7 +48,8 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
     if (scored := read_note(_results_file(output, study))).get("stamp") != stamp_of(store, study):
         score_study(output, store, study)
         scored = read_note(_results_file(output, study))
-    rows, folder = scored["rows"], output / "tables" / study.name
+    root = study.root(output)
+    rows, folder = scored["rows"], root / "tables" / study.name
     failed = Counter(row["method"] for row in rows["runs"] if row["replay_failed"])
     results = Results(replace(without_unpicked(study, rows["picks"]), failed_replays=failed), store, rows)
     summary = summary_table(results, [*study.notes, *condensed(rows["warnings"])])
@@ -64,19 +67,17 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
             drawing = DRAW[view.kind](results.narrowed(view), view)
             contents = {suffix: drawing.encoded(suffix) for suffix in ("png", "pdf")}
         contents |= {"csv": _csv(drawing.data, results.study).encode(), "txt": f"{drawing.caption}\n".encode()}
-        files |= {output / "figures" / study.name / f"{name}.{suffix}": data for suffix, data in contents.items()}
+        files |= {root / "figures" / study.name / f"{name}.{suffix}": data for suffix, data in contents.items()}
         images[name] = Image(name, drawing.caption, contents["png"], drawing.figure.get_figwidth())
     with styled():
-        files[section_file(output, study.name)] = render_section(results, list(tables.values()), images).encode()
+        files[section_file(root, study.name)] = render_section(results, list(tables.values()), images).encode()
 
-    for outdated in set(written_before(output, study.name)) - files.keys():
-        if outdated.is_file():
-            outdated.unlink()
+    delete_files(filter(Path.is_file, set(written_before(root, study.name)) - files.keys()))
     for path, data in files.items():
         with replacing(path) as temporary:
             temporary.write_bytes(data)
     run_views = [run_folder(output, study.name, run) for run in results.study.runs]
-    mark_current(output, study.name, scored["stamp"], files, run_views)
+    mark_current(root, study.name, scored["stamp"], files, run_views)
 
 
 def _csv(rows: Sequence[Row], study: StudyPlan) -> str:
@@ -126,4 +127,4 @@ def condensed(warnings: Sequence[Row]) -> list[str]:
 
 
 def _results_file(output: Path, study: StudyPlan) -> Path:
-    return output / ".workflow" / "scores" / f"{study.name}.json"
+    return study.root(output) / ".workflow" / "scores" / f"{study.name}.json"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+from cl_core.deleting import delete_files, files_named
 from cl_core.files import digest, write_json, write_text
 from cl_core.metrics.text import metric_name
 from cl_core.plan.model import Run
@@ -25,7 +26,14 @@ def run_folder(output: Path, study: str, run: Run) -> Path:
     return output / "runs" / study / run.order / name / f"seed{run.seed}"
 
 
+def view_files(folder: Path) -> list[Path]:
+    """Those that `write_run_view` may have put there."""
+    copies = (files_named(folder / place, rf"step\d+\{Path(name).suffix}") for name, place in COPIED.items())
+    return [*files_named(folder, r"settings\.yaml|run\.json"), *(file for files in copies for file in files)]
+
+
 def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) -> None:
+    delete_files(view_files(folder), folder)
     study = scorer.study
     settings = {"recipe": study.recipe, "method": run.method, "seed": run.seed, "split": study.split}
     settings |= {"tasks": run.tasks, "settings": study.methods[run.method].settings}

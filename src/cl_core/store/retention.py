@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from cl_core.deleting import delete_files, files_named
 from cl_core.store.steps import KINDS, AnyStep
 from cl_core.store.store import Store
 
@@ -34,13 +35,13 @@ def claim_parents(store: Store, step: AnyStep) -> None:
 def release_parents(store: Store, step: AnyStep) -> None:
     """Called when `step` is done. Only a checkpoint that was made to be dropped is dropped here."""
     for parent in _checkpoints_read_by(store, step):
-        (claims_folder(store, parent) / step.id.replace("/", "--")).unlink(missing_ok=True)
+        delete_files([claims_folder(store, parent) / step.id.replace("/", "--")])
         if store.is_finished(parent) and store.record(parent)["keep"] == FINAL:
             prune(store, parent)
 
 
 def is_claimed(store: Store, checkpoint: str, by_waiting_steps: bool = True) -> bool:
-    claimants = [file.name for file in claims_folder(store, checkpoint).glob("*")]
+    claimants = [file.name for file in files_named(claims_folder(store, checkpoint), rf"{FINAL}|\w+--[\w-]+")]
     # A job that was killed just after it finished has left its claim behind.
     waiting = (not store.is_whole(name.replace("--", "/", 1)) for name in claimants)
     return FINAL in claimants or (by_waiting_steps and any(waiting))
@@ -58,7 +59,7 @@ def prune(store: Store, checkpoint: str, by_waiting_steps: bool = True) -> None:
     try:
         with store.lock(checkpoint).acquire(timeout=5):
             if (file := _prunable_file(store, checkpoint)) and not is_claimed(store, checkpoint, by_waiting_steps):
-                file.unlink(missing_ok=True)
+                delete_files([file])
     except Timeout:  # Another workflow is making it again, so it is wanted.
         return
 

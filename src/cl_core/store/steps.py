@@ -26,6 +26,7 @@ EXAMPLES = "examples.jsonl"
 SAMPLES = "samples.jsonl"
 IMAGES = "images.png"
 MEMORY = "memory.json"
+FILES = (WEIGHTS, PROTOTYPES, BUFFER, FEATURES, PREDICTIONS, EXAMPLES, SAMPLES, IMAGES, MEMORY)
 
 Measurement = tuple[str, float, str | None]
 """A name, a value, and the task that it is about unless that is the step's own."""

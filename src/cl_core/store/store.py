@@ -1,6 +1,6 @@
 """The store: one folder per finished step, which appears whole or not at all."""
 
-import shutil
+import re
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,11 +10,16 @@ from typing import Any, TypeVar
 from filelock import FileLock
 from pydantic import ValidationError
 
+from cl_core.deleting import delete_files, delete_if_empty, delete_scratch, files_named
 from cl_core.files import file_digest, sync, write_json, write_jsonl
 from cl_core.store.records import FORMAT, RECORD, Lost, Record, checked, checksums, read_record
-from cl_core.store.steps import KINDS, PREDICTIONS, AnyStep, F, Ref, Step
+from cl_core.store.steps import FILES, KINDS, PREDICTIONS, AnyStep, F, Ref, Step
 
 S = TypeVar("S", bound=AnyStep)
+STEP_ID = re.compile(r"\w+/[a-z0-9_-]+-[0-9a-f]{16}")
+UNFINISHED_FILE = r"\.[0-9a-f]{32}\.tmp"
+STEP_FILE = "|".join([*map(re.escape, [RECORD, *FILES]), r"\d+(-whole|-aspects)?\.npy", UNFINISHED_FILE])
+"""What a step's files are called, for one whose record cannot say."""
 
 
 class Store:
@@ -81,9 +86,19 @@ class Store:
     def progress_folder(self, step_id: str) -> Path:
         return self.root / ".progress" / step_id
 
+    def progress_files(self, step_id: str) -> list[Path]:
+        return files_named(self.progress_folder(step_id), rf".*\.safetensors|{UNFINISHED_FILE}")
+
+    def own_files(self, step_id: str) -> list[Path]:
+        """Those in a step's folder that no user put there. The record comes first."""
+        folder, recorded = self.folder(step_id), self.record(step_id)["bytes"] if self.is_finished(step_id) else {}
+        files = [folder / RECORD, *(folder / name for name in recorded), *files_named(folder, STEP_FILE)]
+        return [file for file in dict.fromkeys(files) if file.exists()]
+
     def folders(self, kind: str = "[!.]*") -> list[str]:
-        """Every step that has a folder, finished or damaged."""
-        return sorted(str(folder.relative_to(self.root)) for folder in self.root.glob(f"{kind}/[!.]*/"))
+        """Every step that has files, finished or damaged."""
+        names = sorted(str(folder.relative_to(self.root)) for folder in self.root.glob(f"{kind}/[!.]*/"))
+        return [x for x in names if STEP_ID.fullmatch(x) and (self.is_finished(x) or self.own_files(x))]
 
     def ids(self, kind: str = "[!.]*") -> list[str]:
         return list(filter(self.is_finished, self.folders(kind)))
@@ -98,12 +113,12 @@ class Store:
     def draft(self, step_id: str) -> Iterator[Path]:
         """An empty folder to build a step in. The caller holds the step's lock."""
         folder = self.root / ".drafts" / step_id
-        shutil.rmtree(folder, ignore_errors=True)
+        delete_scratch(folder)
         folder.mkdir(parents=True)
         try:
             yield folder
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            delete_scratch(folder)
 
     def publish(self, step_id: str, draft: Path, record: dict[str, Any]) -> None:
         files = sorted(draft.iterdir())
@@ -120,10 +135,17 @@ class Store:
             write_json(draft / RECORD, {"format": FORMAT} | record | contents)
             sync(draft / RECORD)
             final.parent.mkdir(parents=True, exist_ok=True)
+            self._move_aside(self.own_files(step_id))
             if final.exists():
-                self._move_aside(final)
-            draft.rename(final)
-        shutil.rmtree(self.progress_folder(step_id), ignore_errors=True)
+                # It holds a user's files. The step is finished only once its record is there.
+                for file in (*files, draft / RECORD):
+                    file.replace(final / file.name)
+            else:
+                draft.rename(final)
+        self._drop_progress(step_id)
+
+    def _drop_progress(self, step_id: str) -> None:
+        delete_files(self.progress_files(step_id), self.progress_folder(step_id).parent)
 
     def _restore(self, step_id: str, draft: Path, contents: dict[str, dict[str, Any]]) -> None:
         """Bring back the lost files and touch nothing else, since finished runs rest on this step."""
@@ -149,7 +171,7 @@ class Store:
         """Remove a file for good. Its step stays finished, and is made again only for a step that must read it."""
         with self.lock(step_id):
             record = self.record(step_id)
-            (self.folder(step_id) / name).unlink(missing_ok=True)
+            delete_files([self.folder(step_id) / name])
             write_json(self.folder(step_id) / RECORD, {**record, "forgotten": [*record.get("forgotten", ()), name]})
 
     def redact(self, step_id: str, predictions: list[Any], kept_scores: dict[str, Any]) -> None:
@@ -165,9 +187,12 @@ class Store:
             scores = {"kept_scores": record.get("kept_scores", {}) | kept_scores}
             write_json(draft / RECORD, {**record, **changes, **scores})
             # Both at once, or the record could describe a file that is not there.
-            self.folder(step_id).rename(old := draft.with_name(f"{draft.name}.old"))
-            draft.rename(self.folder(step_id))
-            shutil.rmtree(old)
+            folder, own = self.folder(step_id), [x.name for x in self.own_files(step_id)]
+            folder.rename(old := draft.with_name(f"{draft.name}.old"))
+            draft.rename(folder)
+            for users in [x for x in old.iterdir() if x.name not in own]:
+                users.rename(folder / users.name)
+            delete_files([old / name for name in own], old.parent)
 
     def set_aside(self, lost: Lost) -> None:
         """Move a damaged file out of its step, or a damaged record with all its step's files."""
@@ -179,20 +204,20 @@ class Store:
                 elif self.record(lost.step_id)["kind"] in KINDS:
                     self.step(Ref(lost.step_id))
             except Lost as still:
-                damaged = still.file.parent if still.file.name == RECORD else still.file
-                if damaged.exists():
-                    self._move_aside(damaged)
+                is_record = still.file.name == RECORD
+                self._move_aside([x for x in self.own_files(lost.step_id) if is_record or x == still.file])
 
-    def _move_aside(self, path: Path) -> None:
-        place = self.root / ".damaged" / str(time.time_ns()) / path.relative_to(self.root)
-        place.parent.mkdir(parents=True)
-        path.rename(place)
+    def _move_aside(self, files: list[Path]) -> None:
+        aside = self.root / ".damaged" / str(time.time_ns())
+        for file in files:
+            (place := aside / file.relative_to(self.root)).parent.mkdir(parents=True, exist_ok=True)
+            file.rename(place)
+            delete_if_empty(file.parent, file.parent.parent)
 
     def remove(self, step_id: str) -> None:
         with self.lock(step_id):
-            (self.folder(step_id) / RECORD).unlink(missing_ok=True)
-            for folder in (self.folder(step_id), self.progress_folder(step_id)):
-                shutil.rmtree(folder, ignore_errors=True)
+            delete_files(self.own_files(step_id), self.folder(step_id).parent)
+            self._drop_progress(step_id)
 
 
 def _is_unverified(record: Record) -> bool:

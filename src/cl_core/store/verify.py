@@ -25,5 +25,5 @@ def faults(store: Store) -> Iterator[Lost]:
                     yield lost
         for parent in () if record.get("saved") else record["parents"].values():
             parents_kind = KINDS.get(parent.partition("/")[0])
-            if parents_kind and parents_kind.is_reported and not store.folder(parent).exists():
+            if parents_kind and parents_kind.is_reported and not store.own_files(parent):
                 yield Lost(store.folder(parent) / RECORD, "is missing, and other steps rest on it")

@@ -1,0 +1,129 @@
+"""No command deletes or overwrites a user's file, or a step that cannot be made again."""
+
+import os
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from support import ROOT, Strangers, agenda_of, command, compute, read_csv, run_jobs, text_config, vision_config
+
+from cl_core import api
+from cl_core.errors import UserError
+from cl_core.files import read_json, write_json
+from cl_core.train import optimise
+
+
+@pytest.fixture
+def config(tmp_path):
+    config = text_config(tmp_path, settings={"epochs": 1}, seeds=[0, 1])
+    run_jobs(agenda_of(config))
+    return config
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+def test_one_module_does_all_deleting():
+    files = (file for folder in ("src", "workflow") for file in (ROOT / folder).rglob("*.py"))
+    deleting = [file.name for file in files if re.search(r"rmtree|unlink|rmdir|os\.remove", file.read_text())]
+    assert deleting == ["deleting.py"]
+
+
+def test_files_in_every_folder_outlive_every_command(config):
+    output, strangers = Path(config["output"]), Strangers()
+    scores, run = read_csv(output / "tables/s/scores.csv"), output / "runs/s/o/finetune/seed0"
+    api.save(run, state := output / "runs/s/state")
+    shutil.copytree(run.parent, backup := run.parent.with_name("finetune_backup"))
+    strangers.put_in(x for x in Strangers.places(output) if state not in (x, *x.parents))
+    kept = contents(state) | contents(backup)
+    assert not agenda_of(config).stale
+    command(config, "verify")
+
+    min(output.glob("store/train_task/*-t2-*/step.json")).write_text("{")
+    for words in (["verify", "--mend"], ["prune"], ["redo", "prepare_text"]):
+        command(config, *words)
+        run_jobs(agenda_of(config))
+        assert read_csv(output / "tables/s/scores.csv") == scores
+    config["studies"]["s"]["seeds"] = [0]
+    run_jobs(agenda_of(config))
+    assert not (run.with_name("seed1") / "run.json").exists() and (contents(state) | contents(backup)) == kept
+    command(config, "forget", "--task", "colours")
+    command(config, "verify")
+    strangers.check()
+
+
+@pytest.mark.parametrize("name", ["tables/s/summary.md", "tables/s/mine.tex", "report.html"])
+def test_a_file_in_the_place_of_a_table_stops_the_run_before_any_training(tmp_path, name):
+    config = text_config(tmp_path, tables={"mine": {"kind": "scores"}})
+    (file := Path(config["output"], name)).parent.mkdir(parents=True)
+    file.write_text("Mine.")
+    with pytest.raises(SystemExit, match=f"{name} would be overwritten"):
+        agenda_of(config).start(local=False)
+
+
+def test_a_new_table_spares_a_file_of_its_name_and_a_copy_without_hidden_folders_goes_on(config):
+    (file := Path(config["output"], "tables/s/mine.tex")).write_text("Mine.")
+    config["studies"]["s"]["tables"] = {"mine": {"kind": "scores"}}
+    with pytest.raises(SystemExit, match=r"mine\.tex would be overwritten"):
+        agenda_of(config).start(local=False)
+    file.unlink()
+    shutil.rmtree(Path(config["output"], ".workflow"))
+    assert compute(config).stale == ["s"]
+
+
+def test_a_part_leaves_the_whole_studys_tables_and_runs_alone(config):
+    output = Path(config["output"])
+    before = contents(output / "tables") | contents(output / "runs")
+    run_jobs(agenda_of(part := config | {"only": {"seeds": [1]}}))
+    assert contents(output / "tables") | contents(output / "runs") == before
+    assert list(api.load_scores("s", output / "part", table="runs")["seed"]) == [1]
+    assert agenda_of(config).stale == agenda_of(part).stale == []
+
+
+def test_steps_whose_data_is_gone_are_deleted_only_by_name(config, capsys):
+    store = agenda_of(config).store
+    for file in store.root.glob("train_task/*/step.json"):
+        write_json(file, read_json(file) | {"code": "older"})
+    assert "redo --outdated" in str(agenda_of(config).warnings())
+    for file in config["tasks"]["pets"].values():
+        Path(file).unlink()
+    command(config, "forget", "--task", "pets")
+    assert "They are kept" in str(agenda_of(config).warnings()) and "redo" not in str(agenda_of(config).warnings())
+
+    before = contents(store.root / "train_task")
+    for words in (["--outdated"], ["train_task"], ["prepare_text"]):
+        command(config, "redo", *words)
+    assert "4 are kept, because" in capsys.readouterr().out
+    first = store.ids("train_task")[0]
+    with pytest.raises(SystemExit, match=r"2 steps rest on that.*Nothing was deleted") as refusal:
+        command(config, "redo", first)
+    assert contents(store.root / "train_task") == before
+    command(config, "redo", first, *str(refusal.value).rpartition(": ")[2].split())
+    assert len(store.ids("train_task")) == 2
+
+
+def test_prune_keeps_a_checkpoint_whose_data_is_gone(config):
+    for file in config["tasks"]["colours"].values():
+        Path(file).unlink()
+    command(config, "forget", "--task", "colours")
+    command(config, "prune")
+    assert len(list(Path(config["output"]).glob("store/train_task/*/weights.safetensors"))) == 4
+
+
+def test_forget_finds_a_buffer_in_the_progress_of_an_interrupted_job(tmp_path, monkeypatch):
+    config, seed_torch = vision_config(tmp_path, ["er"]), optimise.seed_torch
+
+    def seed_and_interrupt(*parts):
+        if parts[-2:] == (1, 0):
+            os.kill(os.getpid(), signal.SIGTERM)
+        seed_torch(*parts)
+
+    monkeypatch.setattr(optimise, "seed_torch", seed_and_interrupt)
+    with pytest.raises(UserError, match="stopped after"):
+        compute(config)
+    [file] = tmp_path.glob("out/store/.progress/*/*/*")
+    command(config, "forget", "--class", "ant")
+    assert not file.exists()

@@ -137,7 +137,7 @@ def test_what_cannot_be_scored_is_marked_and_a_second_state_keeps_the_history(ju
     first, missing, new = read_csv(tables / "scores.csv")
     assert (missing["step"], missing["task"], missing["score"], missing["n_items"]) == ("2", gone, "", "0")
     [run] = read_csv(tables / "runs.csv")
-    assert (list(run.values())[3], run["forgetting"], run["unscored_tasks"]) == (new["score"], "", gone)
+    assert (list(run.values())[3], run["forgetting"], run["unscored_tasks"]) == ("", "", gone)
     assert all(f"Some scores of {gone} are missing" in (tables / f"summary.{x}").read_text() for x in ("md", "tex"))
 
     rows, _ = scored(later_config(tmp_path / "august", family, method, saved(config, method, tmp_path / "state")))

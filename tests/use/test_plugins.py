@@ -58,6 +58,8 @@ def test_the_example_runs_through_the_workflow_and_an_edit_redoes_only_its_steps
     jobs = jobs_of(config, "-n")
     assert (jobs["train_task"], jobs["evaluate_text"]) == (1, 1)
     fresh_plan(config)
+    with pytest.raises(UserError, match="has changed since it trained"):
+        load_predictor(package.parent / "out/runs/s/o/shrink/seed0")
     store.remove(steps[-1].id)
     with pytest.raises(UserError, match="has changed since this step was planned"):
         execute(steps[-1], store, print)
@@ -128,3 +130,5 @@ def test_a_plug_in_keeps_the_names_that_a_later_release_has_taken(tmp_path):
     config = vision_config(tmp_path, ["er"], settings={"momentum": 0.1}) | {"plugins": [str(package)], "methods": {}}
     step = steps_of(plan_of(config), "train_encoder")[0]
     assert (step.objective.options["momentum"], step.optimiser.momentum, step.buffer) == (0.1, 0.9, None)
+    config["studies"]["s"]["methods"] = ["finetune"]
+    assert steps_of(plan_of(config), "train_encoder")[0].optimiser.momentum == 0.1

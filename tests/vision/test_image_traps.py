@@ -130,8 +130,11 @@ def test_densenets_published_keys(tmp_path):
     )
 
 
-def test_tasks_of_one_class_are_noted_and_a_setting_learns_them(tmp_path):
+def test_tasks_of_one_class_are_refused_and_a_setting_learns_them(tmp_path):
     config = vision_config(tmp_path, orders={"o": [CLASSES[:2], ["cow"]]}, settings={"epochs": 1, "lwf_weight": 0})
+    with pytest.raises(UserError, match="never learns a task of one class"):
+        notes_of(config)
+    config["studies"]["s"]["settings"]["cross_entropy_over"] = "new_classes"
     assert "never learns a task of one class" in notes_of(config)
 
     def first_loss():

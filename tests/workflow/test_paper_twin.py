@@ -23,7 +23,7 @@ def twin(folder):
             study["orders"][name] = (
                 text_order
                 if is_text
-                else {"first": 4, "then": 2}
+                else {"first": 2, "then": 2}
                 if "warm" in name
                 else {"tasks": 3 if name == "cold10" else 2}
             )

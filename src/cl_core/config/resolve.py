@@ -92,8 +92,6 @@ class Resolver:
         self.config = config
         self.catalog = catalog
         self._kinds = cache(self._kinds_of_settings)
-        roles = (*catalog.parts_of("text").values(), *catalog.parts_of("vision").values())
-        self._claimed = {name for choices in roles for part in choices.values() if part.code for name in part.declares}
 
     def recipe(self, name: str, path: KeyPath) -> Recipe:
         user_layers, base = self._user_chain("recipes", name, self.catalog.recipes, path)
@@ -151,8 +149,10 @@ class Resolver:
         values = DEFAULT_PARTS | {key: value for layer in layers for key, value in layer.values.items()}
 
         # Where a plug-in declares a name that has since become a shared setting, the user's value is for the plug-in.
-        shared = {key: value for key, value in values.items() if key not in self._claimed}
-        shared |= {key: x.values[key] for x in layers if x.shipped for key in self._claimed & x.values.keys()}
+        chosen = {role: choices[values[role]] for role, choices in self.catalog.parts_of(recipe.family).items()}
+        claimed = {name for part in chosen.values() if part.code for name in part.declares}
+        shared = {key: value for key, value in values.items() if key not in claimed}
+        shared |= {key: x.values[key] for x in layers if x.shipped for key in claimed & x.values.keys()}
 
         def settings_of(group: type[Settings]) -> Settings:
             own = values if group.group in ("options", vision.Exemplars.group) else shared
@@ -160,12 +160,9 @@ class Resolver:
             source = next((x.path for x in reversed(layers) if given.keys() & x.values.keys()), ())
             return validate(group, given, source)
 
-        parts = {}
-        for role, choices in self.catalog.parts_of(recipe.family).items():
-            part = choices[values[role]]
-            parts[role] = ChosenPart(values[role], part, settings_of(part.options))
+        parts = {role: ChosenPart(values[role], part, settings_of(part.options)) for role, part in chosen.items()}
         always, optional = GROUPS[recipe.family]
-        used = {group for chosen in parts.values() for group in chosen.part.uses}
+        used = {group for part in chosen.values() for group in part.uses}
         groups = {x.group: settings_of(x) for x in (*always, *optional) if x in always or x.group in used}
         return Method(name, parts, groups, layers, name)
 

@@ -1,5 +1,6 @@
 """The keys of a user's config."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -25,8 +26,23 @@ def _without_nulls(value: Any) -> Any:
     return {} if value is None else value
 
 
+def _expanded(path: Path) -> Path:
+    """As a shell would. A `$` that names no variable is part of a name, if something of that name exists."""
+    written = path.expanduser()
+    filled = Path(os.path.expandvars(written))
+    if filled != written and written.exists():
+        raise ValueError(f"this means {filled}, but {written} also exists under that very name. Move that one.")
+    if (unset := re.search(r"\$\{?([A-Za-z_]\w*)", str(filled))) and not _name_exists(filled, unset[0]):
+        raise ValueError(f"the variable {unset[1]} is not set. Set it, or write the path out.")
+    return filled
+
+
+def _name_exists(path: Path, text: str) -> bool:
+    return any(text in place.name and place.exists() for place in (path, *path.parents))
+
+
 def _absolute(path: Path) -> Path:
-    return path.expanduser().absolute()
+    return _expanded(path).absolute()
 
 
 def _check_folder(path: Path) -> Path:
@@ -42,7 +58,7 @@ def _check_folder(path: Path) -> Path:
 
 Columns = Annotated[Distinct[str], BeforeValidator(_listed), Field(min_length=1)]
 UserPath = Annotated[Path, AfterValidator(_absolute)]
-Folder = Annotated[Path, AfterValidator(Path.expanduser), AfterValidator(_check_folder)]
+Folder = Annotated[Path, AfterValidator(_expanded), AfterValidator(_check_folder)]
 Holdout = Annotated[float, Field(gt=0, lt=1)]
 Definitions = BeforeValidator(_without_nulls)
 

@@ -1,6 +1,7 @@
 """The Snakefile's one call."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -25,6 +26,7 @@ def open_agenda(
         # The YAML may have been edited since this job was queued, so it is not read.
         return Agenda(Path(os.fsdecode(bytes.fromhex(os.environ[WORK_VARIABLE]))))
     try:
+        _refuse_repeated_flags(sys.argv)
         with downloading_into(SCRATCH_FOLDER / "hub" if is_dry_run else None):
             agenda = PlannedAgenda(make_plan(load_project(root, overlays, overrides)))
         for warning in agenda.warnings():
@@ -41,3 +43,12 @@ def open_agenda(
     os.environ[WORK_VARIABLE] = os.fsencode(agenda.work).hex()
     clear_dead_lock(Path(".snakemake"))
     return agenda
+
+
+def _refuse_repeated_flags(words: Sequence[str]) -> None:
+    for flag, spellings, items in (
+        ("--config", r"--config(=.*)?|-C.*", "a=1 b=2"),
+        ("--configfile", r"--configf\w*(=.*)?", "a.yaml b.yaml"),
+    ):
+        if sum(bool(re.fullmatch(spellings, word)) for word in words) > 1:
+            raise UserError(f"Snakemake keeps only the last {flag}. Give it once, as in `{flag} {items}`.")

@@ -5,15 +5,17 @@ import math
 import re
 import runpy
 import string
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from statistics import fmean
+from types import SimpleNamespace
 
 from cl_core.config.code import package_fingerprint
 from cl_core.errors import UserError, unknown
 from cl_core.files import file_digest
-from cl_core.metrics.bleu import References, bleu
+from cl_core.metrics.bleu import SPLIT_BY_CHARACTER, References, bleu
 
 NO_SLOTS = "No slot in this sentence."
 Metric = Callable[[Sequence[str], References], float]
@@ -31,18 +33,50 @@ def joint_goal_accuracy(predictions: Sequence[str], references: References) -> f
 
 def label_match(predictions: Sequence[str], references: References) -> float:
     """O-LoRA's exact match, which also ignores punctuation and runs of spaces."""
-    unpunctuated = str.maketrans("", "", string.punctuation)
-    return _share_equal(predictions, references, lambda text: text.lower().translate(unpunctuated).split())
+    return _share_equal(predictions, references, _unpunctuated)
+
+
+def _unpunctuated(text: str) -> list[str]:
+    return text.lower().translate(str.maketrans("", "", string.punctuation)).split()
 
 
 def rouge_l(predictions: Sequence[str], references: References) -> float:
-    """The mean F-measure of stemmed words, against the best reference. It reads only a to z and digits."""
+    """The mean F-measure of words, against the best reference."""
     from rouge_score.rouge_scorer import RougeScorer
-    from rouge_score.tokenizers import DefaultTokenizer
 
-    scorer = RougeScorer(["rougeL"], tokenizer=DefaultTokenizer(use_stemmer=True))
+    scorer = RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=_rouge_words))
     pairs = zip(references, predictions, strict=True)
     return 100 * fmean(scorer.score_multi(*pair)["rougeL"].fmeasure for pair in pairs)
+
+
+def _rouge_words(text: str) -> list[str]:
+    """rouge_score's own tokenizer drops all but a to z and digits, so it only gets the words that consist of those."""
+    words = "".join(map(_spaced, unicodedata.normalize("NFC", text.lower()))).split()
+    return [token for word in words for token in (_stemmer()(word) if word.isascii() else [word])]
+
+
+@cache
+def _spaced(character: str) -> str:
+    if unicodedata.category(character)[0] not in "LMN":
+        return " "
+    return f" {character} " if unicodedata.name(character, "").startswith(("CJK", *SPLIT_BY_CHARACTER)) else character
+
+
+@cache
+def _stemmer() -> Callable[[str], list[str]]:
+    from rouge_score.tokenizers import DefaultTokenizer
+
+    return DefaultTokenizer(use_stemmer=True).tokenize
+
+
+def confused_labels(metric: str, labels: Iterable[str]) -> list[str]:
+    """Some that `metric` takes for one, though they differ in more than case, spaces and a sentence's punctuation."""
+    if not (read := {"label_match": _unpunctuated, "rouge_l": _rouge_words}.get(metric)):
+        return []
+    alike: dict[tuple[str, ...], set[str]] = {}
+    for label in labels:
+        alike.setdefault(tuple(read(label)), set()).add(" ".join(label.lower().split()).rstrip(".!?").strip("'\""))
+    return next((sorted(group) for group in alike.values() if len(group) > 1), [])
 
 
 METRICS: dict[str, Metric] = {x.__name__: x for x in (exact_match, label_match, joint_goal_accuracy, bleu, rouge_l)}

@@ -1,5 +1,6 @@
 """Turns a vision order into lists of classes."""
 
+import re
 import unicodedata
 from collections.abc import Collection
 from itertools import accumulate, pairwise
@@ -31,8 +32,8 @@ def domain_order(order: Any, domains: dict[str, list[str]], path: KeyPath) -> li
 
 def sorted_classes(names: set[str]) -> list[str]:
     """Numbers sort as numbers, so that labels 0 to 99 shuffle as they do in the field's code."""
-    numeric = all(name.isdecimal() for name in names)
-    return sorted(names, key=lambda name: (int(name) if numeric else 0, name))
+    numeric = all(re.fullmatch(r"-?\d+(\.0+)?", name) for name in names)
+    return sorted(names, key=lambda name: (int(name.partition(".")[0]) if numeric else 0, name))
 
 
 def as_spelt_in(classes: Collection[str], names: list[str]) -> list[str]:

@@ -62,7 +62,11 @@ def unlearned_classes(method: Method, order: str, tasks: list[list[str]], is_fir
         yield f"{method.base} never trains its encoder, which has random weights here. Choose a pretrained `encoder`."
     is_local = part.local_cross_entropy and method[Schedule].cross_entropy_over == "new_classes"
     if is_local and any(len(task) == 1 for task in tasks[is_first:]):
-        yield (
+        fault = (
             f"{method.base} takes its cross-entropy over the new classes alone, so its network never learns a task of "
-            f"one class, as {order} has. Set `cross_entropy_over: all_classes`."
+            f"one class, as {order} has. Set `cross_entropy_over: all_classes`"
         )
+        # A classifier of prototypes learns such a class all the same.
+        if method.parts["classifier"].name == "head" and "cross_entropy_over" not in method.given:
+            raise UserError(f"{fault}, or `new_classes` to run it as it is.")
+        yield f"{fault}."

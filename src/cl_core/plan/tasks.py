@@ -1,10 +1,14 @@
 """Plans the steps that prepare text tasks. Users' files are read now, so that a fault stops the run before training."""
 
+import os
+from pathlib import Path
+
 from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split, Task
 from cl_core.config.text import Backbone
 from cl_core.data.hub import hub_files
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
+from cl_core.files import digest
 from cl_core.metrics.text import check_references, find_metric
 from cl_core.plan.language_models import harmful_cuts, unreadable_samples
 from cl_core.plan.model import Plan
@@ -34,7 +38,7 @@ class TextTasks:
         if not is_learned and not (task.train or task.hub or task.base):
             raise ConfigError(("tasks", name), "it has no `train` file, so it cannot be learned. Add one.")
         # A file that was never read is more likely misspelt than deleted.
-        partly = is_learned or (bool(gone) and self._was_read(name))
+        partly = is_learned or (bool(gone) and self._was_read(name, gone))
         if (name, scored) not in self._notes or (gone and not partly):
             self._notes[name, scored] = self._read(name, scored, partly)
         if is_learned or not gone:
@@ -109,8 +113,12 @@ class TextTasks:
             ),
         )
 
-    def _was_read(self, name: str) -> bool:
-        return bool(self.plan.known.recall(self._identity(name)) or self._from_records(name, "train", None))
+    def _was_read(self, name: str, files: list[Path]) -> bool:
+        if not (self.plan.known.recall(self._identity(name)) or self._from_records(name, "train", None)):
+            return False
+        # An older store knows no places.
+        places = self.plan.known.recall((name, "places"))
+        return not places or all(places.keys() & _places(file) for file in files)
 
     def _remembered_step(self, name: str, split: Split, scored: Split, limit: int | None) -> Ref[PrepareText] | None:
         known = self.plan.known.recall(self._identity(name))
@@ -151,6 +159,8 @@ class TextTasks:
         content = content_digest(examples := user_split(task, self._pools[name, scored], split, limit))
         self.plan.known.remember(self._identity(name), {f"{split} {scored} {limit}": content})
         self.plan.known.remember(name, {"was_read": True})
+        places = (place for file in files_of(task).values() for place in _places(file))
+        self.plan.known.remember((name, "places"), dict.fromkeys(places, True))
         user = UserFiles(task=task.model_dump(mode="json", exclude_unset=True), split=split, scored=scored, limit=limit)
         context = TextDataContext(data=str(self.plan.config.data_folder), user=user, examples=len(examples))
         return PrepareText(label=name, context=context, task=name, content=content)
@@ -174,3 +184,8 @@ class TextTasks:
             limit=limit or (None if entry.is_benchmark else size),
             benchmark=("test" if split == "test" else scored) if entry.is_benchmark else None,
         )
+
+
+def _places(file: Path) -> set[str]:
+    """The second still holds when the working directory moves with the file."""
+    return {digest(str(file)), digest(os.path.relpath(file))}

@@ -30,8 +30,8 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
         parts.append(f"Scores on {study.split} data, averaged by task and not by item.")
     if shows_scores and (unscored := dict.fromkeys(task for run in study.runs for task in run.unscored)):
         parts.append(
-            f"Some scores of {', '.join(unscored)} are missing for want of data. Each mean is over the scores that "
-            "there are, so it does not compare with a mean over all tasks."
+            f"Some scores of {', '.join(unscored)} are missing, since the data is gone or was scored on another split "
+            "or by another metric. A measure that needs them is left empty, and scores.csv has the others."
         )
     if failed := sum(count for name, count in study.failed_replays.items() if name in study.methods):
         parts.append(

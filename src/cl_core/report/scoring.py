@@ -86,10 +86,11 @@ class Scorer:
         records = self.lineage(run)
         warnings = list(dict.fromkeys(warning for record in records.values() for warning in record["warnings"]))
         warnings += _near_chance(next(iter(table.values()))[0]) if self.study.methods[run.method].learns else []
-        values = self._metrics(run, table) | self._costs(run, records) | {"unscored_tasks": "; ".join(run.unscored)}
+        values = _if_complete(self._metrics(run, table), table) | self._costs(run, records)
+        values |= {"unscored_tasks": "; ".join(run.unscored)}
         failures = list(filter(None, map(failed_replay, records.values())))
         warnings = [*(f"replay failed: {failure}" for failure in failures), *warnings]
-        values |= _sizes(records) | self._task_aware(run)
+        values |= _sizes(records) | _if_complete(self._task_aware(run), table)
         values["replay_failed"] = int(bool(failures)) or run.history.get("replay_failed", 0)
         return ScoredRun(rows, values, list(self._diagnostics(run, records)), warnings, records)
 
@@ -247,3 +248,10 @@ def _earlier_table(run: Run) -> dict[int, list[TaskScore]]:
     }
     tasks = list(run.history.get("tasks", ()))
     return {n: [found.get((n, task), TaskScore("", 0, None)) for task in tasks[:n]] for n in range(1, len(tasks) + 1)}
+
+
+def _if_complete(values: Row, table: dict[int, list[TaskScore]]) -> Row:
+    """A mean over some of the tasks does not compare with one over all, so it may not have that one's name."""
+    gaps = {number for number, scores in table.items() if any(x.score is None for x in scores)}
+    holds = () if max(table) in gaps else ("ap", "a_last", "ap_by_item", "a_last_by_item", "a_last_task_aware")
+    return {name: value if not gaps or name in holds else None for name, value in values.items()}

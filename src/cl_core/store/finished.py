@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from cl_core.config.code import make_importable, source_of
+from cl_core.config.code import make_importable, package_fingerprint, source_of
 from cl_core.errors import UserError
 from cl_core.files import read_json
 from cl_core.store.records import check_format
@@ -35,9 +35,15 @@ class FinishedRun:
         """Make the plug-ins of these steps importable."""
         for step in steps:
             make_importable(*self.store.record(step).get("import_paths", ()))
-            for name in (part.class_path for part in (planned or self.store.step(step)).parts):
-                if source_of(name.rpartition(".")[0]) is None:
+            for part in (planned or self.store.step(step)).parts:
+                name, module = part.class_path, part.class_path.rpartition(".")[0]
+                if source_of(module) is None:
                     raise UserError(f"{self.folder} needs {name}. Install its package, or put it on PYTHONPATH.")
+                if part.code and part.code != package_fingerprint(module):
+                    raise UserError(
+                        f"the code of {name} has changed since it trained {self.folder}, so it may predict wrongly. "
+                        "Go back to that code, or run the study again."
+                    )
 
     def setting(self, name: str) -> Any:
         """As the user gave it. A step's record holds a local backbone only as a checksum."""

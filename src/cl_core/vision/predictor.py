@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor, nn
 
 from cl_core.errors import UserError
@@ -21,7 +21,7 @@ from cl_core.store.tensors import save_tensors
 from cl_core.vision.augment import plain_view
 from cl_core.vision.classifiers import Classifier, State
 from cl_core.vision.data.folders import picture_of
-from cl_core.vision.data.pixels import decode, to_uint8
+from cl_core.vision.data.pixels import decode, to_uint8, upright
 from cl_core.vision.evaluate import classifier_state
 from cl_core.vision.networks import BATCH_SIZE
 from cl_core.vision.objective import Objective, folded_network, frozen_network, weights_of
@@ -98,7 +98,7 @@ def _pixels(image: Any, name: str, size: int) -> np.ndarray:
     if isinstance(image, str | Path):
         return decode(picture_of("", Path(image)).content(), str(image), size)
     if isinstance(image, Image.Image):
-        return decode(ImageOps.exif_transpose(image), name, size)
+        return decode(upright(image), name, size)
     array = np.asarray(image)
     if array.ndim != 2 and (array.ndim != 3 or array.shape[2] not in (1, 3, 4)):
         raise UserError(f"{name} has the shape {array.shape}. Give height x width, or height x width x channels.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from cl_core.errors import UserError
 from cl_core.metrics.bleu import short_references
-from cl_core.metrics.text import metric_name, score
+from cl_core.metrics.text import confused_labels, metric_name, score
 from cl_core.text.data.examples import Example
 from cl_core.text.data.shapes import plain
 
@@ -18,6 +18,11 @@ PLACEHOLDERS = ({"-1"}, {"-1.0"}, {"-100"}, {"?"})
 def findings(metric: str, train: Sequence[Example], scored: Sequence[Example], split: str) -> Iterator[str]:
     if not scored:
         return
+    if confused := confused_labels(metric, _labels(train)):
+        raise UserError(
+            f"{metric} cannot tell the answers {' and '.join(map(repr, confused[:3]))} apart. "
+            "Set `metric: exact_match`, or spell them alike if they mean the same."
+        )
     trained = {plain(example.input) for example in train}
     if shared := sum(plain(example.input) in trained for example in scored):
         yield f"{shared} of {len(scored)} {split} inputs are also training inputs."

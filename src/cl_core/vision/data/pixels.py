@@ -7,12 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from cl_core.errors import UserError
 
 MAX_PIXELS = 150_000_000
 MAX_FILE_BYTES = 1 << 30
+TURNS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
+TURNS |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
+"""By EXIF orientation."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,14 @@ def _open(content: bytes | np.ndarray | Image.Image, name: str, size: int | None
         raise _too_large(name)
     if size:
         image.draft(None, (2 * size, 2 * size))
-    return ImageOps.exif_transpose(image)
+    return upright(image)
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """Pillow's own function writes all tags back, and fails on an odd one."""
+    image.load()
+    turn = TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(Image.Transpose[turn])
 
 
 def _is_16_bit(image: Image.Image) -> bool:

@@ -1,0 +1,98 @@
+"""What the user wrote takes effect and a score means what it says, or the command stops."""
+
+import io
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+from support import ROOT, agenda_of, compute, plan_of, save_config, text_config, write_csv
+
+from cl_core.errors import UserError
+from cl_core.launch.opening import open_agenda
+from cl_core.metrics.text import score
+from cl_core.plan.class_orders import sorted_classes
+from cl_core.vision.data.pixels import decode
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference", "expected"),
+    [
+        ("Погода 7 будет дождливой", "Автобус 7 меняет маршрут", 25),
+        ("今天下雨", "明天下雨", 75),
+        ("मौसम अच्छा है", "मौसम खराब है", 200 / 3),
+        ("The cats_were running, 2x!", "the cat runs 2x", 800 / 9),
+    ],
+)
+def test_rouge_reads_every_script(prediction, reference, expected):
+    assert score("rouge_l", [prediction], [[reference]]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("metric", ["label_match", "rouge_l"])
+@pytest.mark.parametrize(
+    ("labels", "differ"), [(["C", "C++", "C#"], True), (["-1", "1"], True), (["Yes.", "yes"], False)]
+)
+def test_a_metric_that_cannot_tell_the_labels_apart_is_refused(tmp_path, metric, labels, differ):
+    config = text_config(tmp_path)
+    rows = [(f"question {number}", labels[number % len(labels)]) for number in range(30)]
+    config["tasks"]["pets"] = {"train": write_csv(tmp_path / "own.csv", rows), "metric": metric}
+    if differ:
+        with pytest.raises(UserError, match=f"{metric} cannot tell the answers .* apart. Set `metric: exact_match`"):
+            plan_of(config)
+        config["tasks"]["pets"]["metric"] = "exact_match"
+    assert plan_of(config).steps
+
+
+def test_variables_in_paths_are_filled_in_or_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SCRATCH", str(tmp_path))
+    config = text_config(tmp_path) | {"store": "$SCRATCH/steps"}
+    config["tasks"]["pets"]["train"] = "${SCRATCH}/pets_train.csv"
+    assert plan_of(config).config.store_folder == tmp_path / "steps"
+    with pytest.raises(UserError, match="store: the variable SCRACH is not set"):
+        plan_of(config | {"store": "$SCRACH/steps"})
+    Path("$SCRATCH/steps").mkdir(parents=True)
+    with pytest.raises(UserError, match="also exists under that very name"):
+        plan_of(config)
+    config["tasks"]["pets"]["train"] = shutil.copy("pets_train.csv", "in$dollars.csv")
+    assert plan_of(config | {"store": "steps"}).steps
+
+
+@pytest.mark.parametrize("words", ["--config a=1 -n -C b=2", "--configfile a.yaml --configfiles=b.yaml"])
+def test_a_flag_that_snakemake_would_drop_stops_it(tmp_path, monkeypatch, words):
+    monkeypatch.setattr(sys, "argv", ["snakemake", *words.split()])
+    with pytest.raises(SystemExit, match="Snakemake keeps only the last --config"):
+        open_agenda(ROOT, [save_config(text_config(tmp_path))], {}, True, True)
+
+
+def test_a_misspelt_folder_is_not_taken_for_a_deleted_file(tmp_path):
+    config = text_config(tmp_path, settings={"epochs": 1}, stop_after=1)
+    compute(config)
+    own = config["tasks"]["colours"]
+    config["tasks"]["colours"] = {split: str(tmp_path / "V2" / Path(file).name) for split, file in own.items()}
+    with pytest.raises(UserError, match=r"V2/colours_train\.csv"):
+        agenda_of(config)
+    (tmp_path / "V2").mkdir()
+    moved = [Path(shutil.move(file, tmp_path / "V2")) for file in own.values()]
+    compute(config)
+    for file in moved:
+        file.unlink()
+    assert not agenda_of(config).pending
+
+
+def test_labels_sort_alike_as_floats_and_as_integers():
+    assert sorted_classes({"10.0", "2.0", "-1.0", "1.0"}) == ["-1.0", "1.0", "2.0", "10.0"]
+    assert sorted_classes({"10", "2", "b"}) == ["10", "2", "b"]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_an_image_is_turned_whatever_its_other_tags_hold(orientation):
+    exif, file = Image.Exif(), io.BytesIO()
+    exif.update({0x0112: orientation, 0x010E: "text"})
+    Image.fromarray(np.arange(0, 256, 4, dtype=np.uint8).reshape(8, 8)).save(file, "JPEG", exif=exif)
+    # The description becomes a resolution, which must be a fraction.
+    odd = file.getvalue().replace(b"\x01\x0e\x00\x02", b"\x01\x1a\x00\x02")
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(file)).convert("RGB"))
+    assert odd != file.getvalue() and np.array_equal(decode(odd, "odd.jpg", 8), expected)

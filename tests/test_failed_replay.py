@@ -74,7 +74,7 @@ def test_a_decoder_must_get_half_way_from_chance(share, classes, loss, fails):
     [("pdr", "decoded images of 5 classes .* `decoder_rounds`"), ("abd", "like noise.* `generator_steps`")],
 )
 def test_an_image_method_whose_images_miss_their_classes_stops(tmp_path, method, cause):
-    settings = {"decoder_lr": 1e-9, "generator_lr": 1e-9}
+    settings = {"decoder_lr": 1e-9, "generator_lr": 1e-9, "cross_entropy_over": "all_classes"}
     config = vision_config(tmp_path, [method], settings=settings, orders={"o": {"first": 5, "then": 1}})
     with pytest.raises(UserError, match=f"{cause}.*{CURE}"):
         compute(config | STRICT)

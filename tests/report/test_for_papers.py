@@ -73,7 +73,7 @@ def test_renaming_trains_nothing(built):
     assert not agenda_of(config).pending and agenda_of(config).stale == ["s"]
     build(config)
     # The decoder trains for four steps, and no name takes the mark away.
-    assert all(x in (folder / "summary.tex").read_text() for x in ("Theirs &", "PDR (ours) (replay failed) &"))
+    assert all(x in (folder / "summary.tex").read_text() for x in ("Theirs &", "PDR (ours) (replay failed)"))
     assert r"\label{tab:s:summary}" in (folder / "summary.tex").read_text()
     assert read_csv(folder / "runs.csv")[1]["method"] == "pdr"
 

@@ -1,6 +1,7 @@
 """Compares what a replay did with what the step's Python does from the same state."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -47,16 +48,15 @@ def mismatch(replayed: Tensors, expected: Tensors, bf16: bool, once_more: Callab
             return f"only {'the replay' if name in replayed else 'the Python'} gives {name}"
         if (replayed[name].shape, replayed[name].dtype) != (expected[name].shape, expected[name].dtype):
             return f"{name} has another shape or type"
-    gaps, sizes = _distances(replayed, expected), _numbers(expected, map(_length, expected.values()))
+    gaps, sizes = _distances(replayed, expected), _lengths(expected)
     largest = {kind: max(x for name, x in sizes.items() if _kind(name) == kind) for kind in set(map(_kind, sizes))}
     noise = None
     for name, gap in gaps.items():
         size = max(sizes[name], NEGLIGIBLE * largest[_kind(name)])
-        is_exact = not expected[name].is_floating_point()
-        tolerance = 0 if is_exact else (TENSOR_TOLERANCE if expected[name].ndim else TERM_TOLERANCE)[bf16]
+        tolerance = (TENSOR_TOLERANCE if expected[name].ndim else TERM_TOLERANCE)[bf16]
         if gap <= tolerance * size:
             continue
-        if is_exact or gap == torch.inf:
+        if gap == math.inf:
             return f"{name} differs"
         noise = noise or _distances(once_more(), expected)
         # A step that draws from Python's own generators is noisy too, and must not pass for that.
@@ -70,22 +70,27 @@ def _kind(name: str) -> str:
     return next((kind for kind in (GRADIENT, STATE, RANDOM) if name.startswith(kind)), "")
 
 
-def _length(tensor: Tensor) -> Tensor:
-    return tensor.float().nan_to_num(0, 0, 0).norm() if tensor.is_floating_point() else tensor.new_zeros(()).float()
-
-
-def _distance(one: Tensor, other: Tensor) -> Tensor:
-    """Infinite if they are not finite in the same places."""
-    if not other.is_floating_point():
-        return (one != other).sum().float()
-    return torch.where((one.isfinite() == other.isfinite()).all(), _length(one - other), torch.inf)
+def _lengths(tensors: Tensors) -> dict[str, float]:
+    """Of their finite entries, and zero for whole numbers. A GPU does them all in a few launches."""
+    reals = {name: x.float() for name, x in tensors.items() if x.is_floating_point()}
+    norms = torch.stack(torch._foreach_norm(list(reals.values()))).tolist() if reals else []
+    return dict.fromkeys(tensors, 0.0) | {
+        name: norm if math.isfinite(norm) else float(x.nan_to_num(0, 0, 0).double().norm())
+        for (name, x), norm in zip(reals.items(), norms, strict=True)
+    }
 
 
 def _distances(outcome: Tensors, expected: Tensors) -> dict[str, float]:
+    """Infinite where whole numbers differ, or where the two are not finite in the same places."""
     shared = [name for name in expected if name in outcome]
-    return _numbers(shared, (_distance(outcome[name], expected[name]) for name in shared))
-
-
-def _numbers(names: Iterable[str], scalars: Iterable[Tensor]) -> dict[str, float]:
-    """All are worked out before the first is read, so the host waits for a GPU only once."""
-    return dict(zip(names, map(float, list(scalars)), strict=True))
+    reals = [name for name in shared if expected[name].is_floating_point()]
+    gaps = {name: 0 if outcome[name].equal(expected[name]) else math.inf for name in shared if name not in reals}
+    differences = torch._foreach_sub([outcome[x] for x in reals], [expected[x] for x in reals])
+    norms = torch.stack([x.float() for x in torch._foreach_norm(differences)]).tolist()
+    for name, difference, norm in zip(reals, differences, norms, strict=True):
+        if math.isfinite(norm):
+            gaps[name] = norm
+        else:
+            is_alike = outcome[name].isfinite().equal(expected[name].isfinite())
+            gaps[name] = _lengths({name: difference})[name] if is_alike else math.inf
+    return {name: gaps[name] for name in shared}

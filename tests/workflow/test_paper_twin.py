@@ -34,6 +34,7 @@ def twin(folder):
     return config | {
         "output": str(folder / "out"),
         "use_gpu": False,
+        "allow_failed_replay": True,
         "tasks": tasks,
         "datasets": {"zoo": {"path": images}},
         "recipes": recipes,

@@ -10,6 +10,7 @@ import pytest
 import torch
 from support import bare_job
 from torch import nn
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import functional as F
 
 from cl_core.errors import UserError
@@ -19,7 +20,7 @@ from cl_core.train.host import ReplayRejected
 from cl_core.train.optimise import optimise
 from cl_core.train.progress import saved_work
 from cl_core.train.stage import Pace, Stage, Update, train
-from cl_core.train.watch import Watch
+from cl_core.train.watch import Emulation, Watch
 
 
 class Model(nn.Sequential):
@@ -244,6 +245,16 @@ def test_no_graph_outlives_its_stage(tmp_path, simulated_graphs):
         with pytest.raises(UserError) as still_held:
             trained(tmp_path, "recorded", lambda model, x, y: model.step)
         assert still_held.traceback and simulated_graphs.captures == 3 and not simulated_graphs.alive
+    finally:
+        gc.enable()
+
+
+def test_an_emulated_replay_holds_on_to_nothing():
+    inputs = {"x": torch.ones(3)}
+    replay = Emulation("cpu").capture(lambda given: {"y": given["x"] + 1}, inputs)
+    gc.disable()
+    try:
+        assert StorageWeakRef(replay(inputs)["y"].untyped_storage()).expired()
     finally:
         gc.enable()
 

@@ -82,14 +82,9 @@ class Trace:
     @torch.no_grad()
     def replay(self, inputs: Tensors) -> Tensors:
         memory = self._outside | {slot: inputs[name].to(self._device, copy=True) for name, slot in self._inputs.items()}
-
-        def filled(value: Any) -> Any:
-            if isinstance(value, Place):
-                return value.within(memory)
-            return [filled(item) for item in value] if isinstance(value, list) else value
-
         for call, spent in zip(self.calls, self._spent, strict=True):
-            result = call.operator(*filled(call.arguments), **{name: filled(x) for name, x in call.keywords.items()})
+            keywords = {name: _filled(x, memory) for name, x in call.keywords.items()}
+            result = call.operator(*_filled(call.arguments, memory), **keywords)
             results = [result] if isinstance(result, Tensor) else tree_leaves(result)
             for position, slot in call.made:
                 memory[slot] = results[position]
@@ -111,6 +106,13 @@ class Trace:
 
     def _new_slot(self, tensor: Tensor) -> int:
         return self._slots.setdefault(_memory_of(tensor), len(self._slots))
+
+
+def _filled(value: Any, memory: Mapping[int, Tensor]) -> Any:
+    # As a closure this would be a reference cycle, which holds each replay's gradients until a collection.
+    if isinstance(value, Place):
+        return value.within(memory)
+    return [_filled(item, memory) for item in value] if isinstance(value, list) else value
 
 
 def _memory_of(tensor: Tensor) -> StorageWeakRef:

@@ -41,10 +41,10 @@ studies:
     dataset: cifar100_25
     settings:
       {epochs: 1, first_epochs: 24, adapter_epochs: 1, alpha: 0.05, decoder_temperature: 1, decoder_lr: 0.002,
-       decoder_batch_size: 400, decoder_steps: null, decoder_epochs: 20, decoder_rounds: 1, decoder_width: 32}
+       decoder_batch_size: 400, decoder_steps: null, decoder_epochs: 20, decoder_rounds: 4, decoder_width: 32}
     split: validation
     seeds: [100]
-    orders: {ten: {first: 10, then: 15}}
+    orders: {ten: {first: 10, then: 1}}
     stop_after: 2
     methods: [pdr]
 

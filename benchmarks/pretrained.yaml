@@ -21,6 +21,8 @@ studies:
     fwt: false
     orders:
       forward: [triage, clinc4, dstc8]
+    figures:
+      text_curve: {kind: curve}
 
   # Recording is emulated on a CPU, and slower there, so this one is smaller.
   tickets_recorded:

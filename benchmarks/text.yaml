@@ -28,8 +28,6 @@ studies:
        pcgr_fixed, pcgr_printed_fixed, pcgr, pcgr_plus, multi]
     tables:
       text_by_order: {kind: scores, columns: [order], metrics: [ap]}
-    figures:
-      text_curve: {kind: curve, methods: [finetune, adapter, inscl, lamol_t, pcgr, pcgr_plus, multi]}
 
   # The parts of pcgr_plus were chosen here. The ratio gives the first task as few samples as it has in the end above.
   text_plus_parts:

@@ -26,7 +26,7 @@ studies:
     <<: *images
     recipe: pretrained_small
     settings: {train_per_class: 100}
-    methods: [finetune, simplecil, ranpac, ranpac_adapter, slca, ncm, ldc, pdr, pdr_plus]
+    methods: [finetune, simplecil, ranpac, ranpac_adapter, slca, ncm, ldc]
 
   small_chat:
     recipe: chat_small

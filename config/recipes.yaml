@@ -107,6 +107,8 @@ recipes:
       precision: bf16
       decoder_precision: encoder
       generator_precision: encoder
+      # The first round is the paper's whole training. The others run only if its images miss their classes.
+      decoder_rounds: 4
       autoaugment_fill: 128
       autoaugment_shear: bicubic
       mem_mb: 8000
@@ -237,6 +239,7 @@ recipes:
       # Every decoded image passes through the ViT at side 224.
       decoder_batch_size: 128
       decoder_steps: 1000
+      decoder_rounds: 4
       mem_mb: 16000
       runtime: 240
 

@@ -254,7 +254,8 @@ def test_an_emulated_replay_holds_on_to_nothing():
     replay = Emulation("cpu").capture(lambda given: {"y": given["x"] + 1}, inputs)
     gc.disable()
     try:
-        assert StorageWeakRef(replay(inputs)["y"].untyped_storage()).expired()
+        memory = StorageWeakRef(replay(inputs)["y"].untyped_storage())
+        assert memory.expired()
     finally:
         gc.enable()
 

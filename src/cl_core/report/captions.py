@@ -49,6 +49,8 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
     parts.append(_recipe_sentence(study))
     if study.paper_recipe and any(method.settings.get("latent_scale") == "auto" for method in study.methods.values()):
         parts.append("The VAE methods have cl-core's scale-free latent in place of their authors'.")
+    if study.paper_recipe and any(method.settings.get("decoder_rounds", 1) > 1 for method in study.methods.values()):
+        parts.append("A decoder whose images miss their classes trains on, unlike the paper's.")
     if shows_scores and any("{task}" in method.settings.get("prompt", "") for method in study.methods.values()):
         parts.append("The prompt names the task, which gives every method the task's identity.")
     return " ".join(filter(None, parts))

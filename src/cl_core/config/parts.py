@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from cl_core.config.base import Model
+from cl_core.config.code import package_fingerprint
 
 
 class PartSetting(Model):
@@ -24,6 +25,11 @@ class PartSetting(Model):
     @property
     def is_plugin(self) -> bool:
         return not self.class_path.startswith("cl_core.")
+
+    @property
+    def is_edited(self) -> bool:
+        """A plug-in's code is no longer what its key says."""
+        return bool(self.code) and self.code != package_fingerprint(self.class_path.rpartition(".")[0])
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True, exclude_none=True)

@@ -14,7 +14,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from cl_core.bundle import COMMAND
-from cl_core.config.code import import_object, make_importable, package_fingerprint
+from cl_core.config.code import import_object, make_importable
 from cl_core.errors import UserError
 from cl_core.jobs.devices import gpu_fault, lease_card, peak_bytes, sound_kernels, tune_cpu, visible_cards
 from cl_core.jobs.job import AnyJob, Job
@@ -137,7 +137,7 @@ def _attempt(step: AnyStep, store: Store, say: Say, threads: int, rejection: str
 
 def _check_plugins(step: AnyStep) -> None:
     for part in step.parts:
-        if part.code and part.code != package_fingerprint(part.class_path.rpartition(".")[0]):
+        if part.is_edited:
             raise UserError(
                 f"the code of {part.class_path} has changed since this step was planned. Run the same command."
             )

@@ -18,6 +18,7 @@ from cl_core.files import file_digest
 from cl_core.metrics.bleu import SPLIT_BY_CHARACTER, References, bleu
 
 NO_SLOTS = "No slot in this sentence."
+WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 Metric = Callable[[Sequence[str], References], float]
 
 
@@ -37,7 +38,7 @@ def label_match(predictions: Sequence[str], references: References) -> float:
 
 
 def _unpunctuated(text: str) -> list[str]:
-    return text.lower().translate(str.maketrans("", "", string.punctuation)).split()
+    return text.lower().translate(WITHOUT_PUNCTUATION).split()
 
 
 def rouge_l(predictions: Sequence[str], references: References) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from cl_core.config.code import make_importable, package_fingerprint, source_of
+from cl_core.config.code import make_importable, source_of
 from cl_core.errors import UserError
 from cl_core.files import read_json
 from cl_core.store.records import check_format
@@ -36,10 +36,10 @@ class FinishedRun:
         for step in steps:
             make_importable(*self.store.record(step).get("import_paths", ()))
             for part in (planned or self.store.step(step)).parts:
-                name, module = part.class_path, part.class_path.rpartition(".")[0]
-                if source_of(module) is None:
+                name = part.class_path
+                if source_of(name.rpartition(".")[0]) is None:
                     raise UserError(f"{self.folder} needs {name}. Install its package, or put it on PYTHONPATH.")
-                if part.code and part.code != package_fingerprint(module):
+                if part.is_edited:
                     raise UserError(
                         f"the code of {name} has changed since it trained {self.folder}, so it may predict wrongly. "
                         "Go back to that code, or run the study again."

@@ -12,6 +12,7 @@ from support import ROOT, Strangers, agenda_of, command, compute, read_csv, run_
 from cl_core import api
 from cl_core.errors import UserError
 from cl_core.files import read_json, write_json
+from cl_core.report.page import write_page
 from cl_core.train import optimise
 
 
@@ -127,3 +128,15 @@ def test_forget_finds_a_buffer_in_the_progress_of_an_interrupted_job(tmp_path, m
     [file] = tmp_path.glob("out/store/.progress/*/*/*")
     command(config, "forget", "--class", "ant")
     assert not file.exists()
+
+
+def test_forget_removes_the_pages_of_samples_although_the_stamp_is_lost(tmp_path):
+    tables = {"listing": {"kind": "samples", "task": "colours"}}
+    config = text_config(tmp_path, ["pcgr"], settings={"epochs": 20, "top_k": 2}, tables=tables)
+    output = run_jobs(agenda_of(config)).output
+    write_page(str(output / "report.html"), ["s"])
+    pages = [output / x for x in ("tables/s/listing.csv", "report.html", ".workflow/sections/s.html")]
+    assert all(map(Path.exists, pages))
+    shutil.rmtree(output / ".workflow/stamps")
+    command(config, "forget", "--task", "colours")
+    assert not any(map(Path.exists, pages))

@@ -18,6 +18,7 @@ from cl_core.report.freshness import mark_stale, written_before
 from cl_core.report.page import section_file
 from cl_core.report.run_view import view_files
 from cl_core.report.scoring import score_text
+from cl_core.report.strangers import OWN_TITLE
 from cl_core.store.records import Record
 from cl_core.store.steps import BUFFER, EXAMPLES, PREDICTIONS, SAMPLES
 from cl_core.store.store import STEP_FILE, STEP_ID, Store
@@ -131,14 +132,15 @@ class Forgetting:
                 studies.add(file.relative_to(self.output).parts[1])
                 yield Removal(file, f"rows of {file.parent.name}", partial(write_jsonl, file, kept))
         for root in (self.output, self.output / PART):
-            built = [study for study in sorted(studies) if written_before(root, study)]
-            for study in built:
-                tables = (file for file in written_before(root, study) if file.suffix == ".csv" and file.exists())
+            for study in sorted(studies):
+                # Where the note of what was written is lost, a listing is known by its header alone.
+                written = written_before(root, study) or (root / "tables" / study).glob("*")
+                tables = (file for file in written if file.suffix == ".csv" and file.is_file())
                 listings = [x for x in tables if x.read_bytes().startswith(b"method,order,input,target")]
                 files = [x.with_suffix(suffix) for x in listings for suffix in (".csv", ".md", ".tex")]
                 for file in filter(Path.exists, [*files, section_file(root, study)]):
                     yield Removal(file, "a page that can list pseudo-samples", partial(_unpublish, root, study, file))
-            if built and (page := root / "report.html").exists():
+            if studies and (page := root / "report.html").exists() and OWN_TITLE in page.read_bytes():
                 yield _deletion(page, "a page that can list pseudo-samples")
 
     def _lines_of_others(self, file: Path) -> list[dict[str, object]] | None:

@@ -5,8 +5,9 @@ import pytest
 def scratch_folder(tmp_path_factory):
     """Planning in this process must not write into the checkout."""
     with pytest.MonkeyPatch.context() as patch:
-        for module in ("plan.images", "launch.planned"):
-            patch.setattr(f"cl_core.{module}.SCRATCH_FOLDER", tmp_path_factory.mktemp("scratch"))
+        folder = tmp_path_factory.mktemp("scratch")
+        for module in ("plan.images", "launch.planned", "launch.forgetting"):
+            patch.setattr(f"cl_core.{module}.SCRATCH_FOLDER", folder)
         yield
 
 

@@ -102,9 +102,9 @@ def text_tasks(folder):
     return tasks
 
 
-def image_folders(folder, classes=CLASSES, counts=(("train", 9), ("test", 3))):
+def image_folders(folder, classes=CLASSES, counts=(("train", 9), ("test", 3)), seed=0):
     """Each class is noise around a colour of its own."""
-    stream = np.random.RandomState(0)
+    stream = np.random.RandomState(seed)
     for number, name in enumerate(classes):
         colour = np.array([number % 2, number // 2 % 2, number // 4 / 2]) * 200
         for split, count in counts:

@@ -7,14 +7,26 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+import transformers
 from PIL import Image, ImageOps
-from support import ROOT, agenda_of, compute, plan_of, save_config, text_config, write_csv
+from support import ROOT, agenda_of, compute, plan_of, save_config, text_config, vision_config, write_csv
 
+from cl_core import bundle, cli
+from cl_core.config.schema import Config, Task
+from cl_core.config.text import Backbone
+from cl_core.config.vision import Network
 from cl_core.errors import UserError
+from cl_core.launch.flags import check_command, profiles_of
 from cl_core.launch.opening import open_agenda
 from cl_core.metrics.text import score
 from cl_core.plan.class_orders import sorted_classes
+from cl_core.plan.encoders import _resizing
+from cl_core.report.captions import notes
+from cl_core.vision.augment import plain_view
 from cl_core.vision.data.pixels import decode
+from cl_core.vision.published import of_timm, of_transformers
+from cl_core.vision.resizing import Resized
 
 
 @pytest.mark.parametrize(
@@ -96,3 +108,62 @@ def test_an_image_is_turned_whatever_its_other_tags_hold(orientation):
     odd = file.getvalue().replace(b"\x01\x0e\x00\x02", b"\x01\x1a\x00\x02")
     expected = np.asarray(ImageOps.exif_transpose(Image.open(file)).convert("RGB"))
     assert odd != file.getvalue() and np.array_equal(decode(odd, "odd.jpg", 8), expected)
+
+
+def test_a_profile_that_would_lose_its_config_or_be_refused_stops_the_command(tmp_path):
+    (profile := tmp_path / "config.yaml").write_text("config: {output: elsewhere}")
+    words = ["--profile", str(tmp_path)]
+    check_command(words, profiles_of(words))
+    with pytest.raises(UserError, match=r"config\.yaml and the command line each give `config`"):
+        check_command(more := [*words, "--config", "use_gpu=false"], profiles_of(more))
+    profile.write_text("default-resources: {gpu_model: a100-80gb}")
+    with pytest.raises(UserError, match="refuses the hyphen in the gpu_model a100-80gb"):
+        check_command(words, profiles_of(words))
+
+
+def test_commands_obey_the_default_profile_and_advise_what_runs_in_a_study_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli.main(["init", "."])
+    with Path("profiles/default/config.yaml").open("a") as file:
+        file.write("config: [output=elsewhere]")
+    with pytest.raises(SystemExit, match=r"there is no store at .*/elsewhere/store"):
+        cli.main(["verify"])
+    assert shutil.which(bundle.command("snakemake")) == str(Path(sys.executable).with_name("snakemake"))
+
+
+def test_variables_in_the_names_of_models_metrics_and_plug_ins(tmp_path, monkeypatch):
+    monkeypatch.setenv("LAB", "/lab")
+    assert (
+        Network(encoder="hf:$LAB/vit").encoder == "hf:/lab/vit" and Backbone(backbone="${LAB}/lm").backbone == "/lab/lm"
+    )
+    assert Task(base="clinc", metric="$LAB/m.py:f").metric == "/lab/m.py:f"
+    assert Config(run="s", plugins="$LAB/mine").plugins == ["/lab/mine"]
+
+
+def test_the_caption_gives_the_first_tasks_epochs_too(tmp_path):
+    study = plan_of(vision_config(tmp_path, settings={"epochs": 1})).studies["s"]
+    assert "epochs = 1; " in notes(study) and "first_epochs = 2" in notes(study)
+
+
+@pytest.mark.parametrize(("resize", "side", "stored"), [(32, 32, None), (32, 28, None), (31, 32, None), (32, 28, 32)])
+def test_an_encoder_sees_its_publishers_crop_at_every_size(tmp_path, resize, side, stored):
+    transformers.Dinov2Config().save_pretrained(tmp_path)
+    processor = transformers.BitImageProcessor(size={"shortest_edge": resize}, crop_size=28, do_normalize=False)
+    processor.save_pretrained(tmp_path)
+    # Each column's number is its brightness.
+    photo = Image.fromarray(np.tile(np.arange(256, dtype=np.uint8), (256, 1))).convert("RGB")
+    sizes = {"image_size": side, "stored_size": stored, "mean": [0] * 3, "std": [1] * 3}
+    network = Network(encoder="hf:m", pretrained=True, preprocessing="own", **sizes)
+    encoder = Resized(torch.nn.Identity(), network, **_resizing(network, of_transformers("m", tmp_path)))
+    ours = encoder(plain_view(torch.tensor(decode(photo, "photo", stored or side)).permute(2, 0, 1)[None], network))
+    assert 255 * (ours - processor(photo, return_tensors="pt").pixel_values).abs().max() < 2
+
+
+def test_photos_become_square_as_the_encoders_publisher_makes_them(tmp_path):
+    transformers.ViTConfig().save_pretrained(tmp_path)
+    transformers.ViTImageProcessor().save_pretrained(tmp_path)
+    names = ("convnext_base.fb_in22k_ft_in1k_384", "resnet18.a1_in1k")
+    assert [x.fit for x in (of_transformers("m", tmp_path), *map(of_timm, names))] == ["squash", "squash", "crop"]
+    wide = ImageOps.expand(Image.new("RGB", (8, 8)), (4, 0), "white")
+    assert [decode(wide, "", 8, fit)[4, 0, 0] for fit in ("crop", "squash")] == [0, 255]
+    assert decode(wide, "", 16, "border:#102030")[[0, 8], 0].tolist() == [[16, 32, 48], [255] * 3]

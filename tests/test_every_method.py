@@ -1,17 +1,23 @@
 """What holds for every method in config/methods.yaml. A new one inherits these tests."""
 
 import os
+import shutil
 import signal
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import yaml
+from PIL import Image
 from support import (
     CATALOG,
     CLASSES,
+    WORDS,
+    build,
     checksums,
+    command,
     compute,
     in_new_process,
     lineage,
@@ -174,3 +180,34 @@ def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
 def test_these_runs_do_replay(unbroken, method):
     [replay] = [x for x in lineage(unbroken[0]["text"], method).values() if x["kind"] == "generate_replay"]
     assert replay["facts"]["replay"]["colours"]["kept"] > 0
+
+
+@pytest.mark.parametrize("family", ["text", "vision"])
+def test_forget_leaves_no_example_of_any_method_even_after_a_kill(unbroken, family, tmp_path):
+    source = unbroken[0][family].output
+    config = yaml.safe_load((source.parent / "study.yaml").read_text())
+    config["output"] = str(output := shutil.copytree(source, tmp_path / "out"))
+    if family == "text":
+        words, markers = (
+            ["--task", "colours"],
+            [f"{x} {y}".encode() for x in ("big", "old") for y in WORDS["colours"][0]],
+        )
+    else:
+        words, images = ["--class", "bee"], (source.parent / "images").glob("*/bee/*.png")
+        rows = [np.asarray(Image.open(file))[4] for file in images]
+        markers = [x.tobytes() for row in rows for x in (row, row[:, 0])]
+    build(config)
+
+    # What each method's second job leaves if it is killed just before it publishes.
+    store = Store(output / "store")
+    last = [x for x in plan_of(config).steps.values() if x.kind in ("train_task", "train_encoder") and "-t2-" in x.key]
+    for step in last:
+        shutil.copytree(store.folder(step.id), store.root / ".drafts" / step.id)
+
+    def holders():
+        files = (file for file in output.rglob("*") if file.is_file())
+        return [file for file in files for content in [file.read_bytes()] if any(x in content for x in markers)]
+
+    assert len(holders()) > 5
+    command(config, "forget", *words)
+    assert holders() == []

@@ -1,12 +1,28 @@
 """Where the workflow, its configs and its profiles lie: inside an installed wheel, or around a checkout's source."""
 
+import shlex
+import shutil
+import sys
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
 IS_CHECKOUT = not (_PACKAGE / "bundled").is_dir()
 BUNDLE = _PACKAGE.parent.parent if IS_CHECKOUT else _PACKAGE / "bundled"
 SNAKEFILE = BUNDLE / "Snakefile"
-COMMAND = "bin/cl-core" if IS_CHECKOUT else "cl-core"
+
+
+def command(name: str) -> str:
+    """As it can be typed in the working directory."""
+    if not IS_CHECKOUT:
+        return name
+    if Path().resolve() == BUNDLE:
+        return f"bin/{name}"
+    # A study folder has its own config, which the checkout's scripts would pass over.
+    program = Path(sys.executable).with_name(name) if Path("Snakefile").is_file() else BUNDLE / "bin" / name
+    return name if shutil.which(name) == str(program) else shlex.quote(str(program))
+
+
+COMMAND = command("cl-core")
 
 
 def shipped_config(root: Path) -> Path:

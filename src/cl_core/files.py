@@ -58,6 +58,9 @@ def new_folder(folder: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as temporary:
         (draft := Path(temporary, "draft")).mkdir()
         yield draft
+        # Some libraries write through a private temporary file. The folder's mode shows the umask.
+        for file in filter(Path.is_file, draft.rglob("*")):
+            file.chmod(draft.stat().st_mode & 0o666)
         draft.replace(folder)
 
 

@@ -10,7 +10,8 @@ _SAME_NAME = {
     "train": ("anchors", "optimise", "precision", "progress"),
     "jobs": ("devices", "downloads", "job", "warm"),
     "store": ("finished", "predictor", "retention", "tensors"),
-    "data": ("hub", "models", "parquet", "splits"),
+    "data": ("hub", "models", "splits"),
+    "data.tables": ("parquet",),
     "launch": ("owners",),
 }
 MOVED: dict[str, tuple[str, ...]] = {

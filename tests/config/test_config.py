@@ -180,7 +180,7 @@ def test_yaml_that_would_lose_something_is_refused(text, message):
 
 def test_what_is_harmless_but_surprising_gets_a_note(tmp_path):
     config = text_config(tmp_path, settings={"replay_ratio": 0.5})
-    config["tasks"]["pets"]["test"] = config["tasks"]["pets"]["train"]
+    config["tasks"]["pets"] |= {"test": config["tasks"]["pets"]["train"], "allow": ["overlap"]}
     assert plan_of(config).studies["s"].notes == [
         "No method of this study reads the setting replay_ratio.",
         "pets: 24 of 24 test inputs are also training inputs.",

@@ -87,7 +87,7 @@ def test_a_seed_or_a_setting_adds_only_its_own_steps(tmp_path):
 def test_test_labels_reach_no_training_step(tmp_path):
     config = text_config(tmp_path, ["pcgr"])
     before = ids(config)
-    write_csv(tmp_path / "colours_test.csv", [("some big red", "wrong")])
+    write_csv(tmp_path / "colours_test.csv", [("some big red", "cold")])
     assert {step.split("/")[0] for step in ids(config) - before} == {"prepare_text", "evaluate_text"}
     config = vision_config(tmp_path, ["pdr"])
     before = ids(config)

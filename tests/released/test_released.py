@@ -1,7 +1,6 @@
 """What release 0.2.0 stored, and what was written against it. make_store.py wrote the archive, with that release."""
 
 import importlib
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import ROOT, checksums, compute, plan_of, read_csv, ways_back
+from support import ROOT, checksums, compute, image_folders, plan_of, read_csv, ways_back
 
 from cl_core import cli
 from cl_core.api import UserError, load_predictor
@@ -123,8 +122,7 @@ def test_every_import_of_the_releases_methods_still_works():
 def test_its_image_steps_outlast_a_new_class_and_an_edit_to_a_later_one(study):
     config = yaml.safe_load(Path("study.yaml").read_text()) | {"run": ["vision"]}
     first, second = plan_of(config).studies["vision"].runs[0].tasks.values()
-    for split in ("train", "test"):
-        shutil.copytree(f"images/{split}/ant", f"images/{split}/new")
+    image_folders(Path("images"), ["new"], seed=1)
     config["studies"]["vision"]["orders"] = {"o": [first, second]}
     config["allow_failed_replay"] = True
     assert not compute(config).pending

@@ -89,6 +89,7 @@ def test_steps_whose_data_is_gone_are_deleted_only_by_name(config, capsys):
     for file in store.root.glob("train_task/*/step.json"):
         write_json(file, read_json(file) | {"code": "older"})
     assert "redo --outdated" in str(agenda_of(config).warnings())
+    assert "Older code made 4 of the steps" in (run_jobs(agenda_of(config)).output / "tables/s/summary.md").read_text()
     for file in config["tasks"]["pets"].values():
         Path(file).unlink()
     command(config, "forget", "--task", "pets")
@@ -140,3 +141,47 @@ def test_forget_removes_the_pages_of_samples_although_the_stamp_is_lost(tmp_path
     shutil.rmtree(output / ".workflow/stamps")
     command(config, "forget", "--task", "colours")
     assert not any(map(Path.exists, pages))
+
+
+def holders(folder, *markers):
+    return sorted(str(x.relative_to(folder)) for x, data in contents(folder).items() if any(y in data for y in markers))
+
+
+def test_no_marker_outlasts_forget_and_the_run_goes_on_without_its_memory(tmp_path):
+    (package := tmp_path / "hoarder").mkdir()
+    (package / "__init__.py").write_text(
+        "from cl_core.text.methods.finetune import Finetune\n"
+        "class Hoarder(Finetune):\n"
+        "    def learn(self, lesson):\n"
+        "        own = [self.lm.template.tokenizer.decode(x.tokens) for x in lesson.examples]\n"
+        "        self.memory.setdefault('kept', []).extend([text, len(text)] for text in own)\n"
+        "        lesson.warn(own[0])\n"
+    )
+    (package / "methods.yaml").write_text("text: {hoarder: {doc: d, part: {class: hoarder.Hoarder}}}")
+    config = text_config(
+        tmp_path, ["sapt", "hoarder"], settings={"writer_lr": 0.03, "epochs": 60, "pseudo_input_ratio": 0.5}
+    ) | {"plugins": [str(package)]}
+    own, output = config["tasks"]["colours"], Path(config["output"])
+    rows = "".join(f"zq \xfcber {size} red,{x}\n" for size, x in (("big", "hot"), ("old", "cold"), ("my", "warm")))
+    Path(own["train"]).write_bytes(f"input,target\n{rows * 8}".encode("cp1252"))
+    run_jobs(agenda_of(config))
+    write_page(str(output / "report.html"), ["s"])
+    found = " ".join(holders(output, b"zq ", "\xfcber".encode()))
+    assert [
+        x for x in ("sapt-t2", "hoarder-t2", "summary.tex", "report.html", "warnings.csv", "run.json") if x not in found
+    ] == []
+
+    # Without its lock, the workflow counts as killed.
+    for file in (*own.values(), *output.glob(".workflow/live/*.lock")):
+        Path(file).unlink()
+    command(config, "forget", "--task", "colours")
+    api.save(output / "runs/s/o/sapt/seed0", output / "state")
+    assert holders(output, b"zq ", "\xfcber".encode()) == []
+    command(config, "verify")
+    [memory] = map(read_json, output.glob("store/train_task/hoarder-t2-*/memory.json"))
+    assert len(memory["kept"]) == 24 and not agenda_of(config).pending
+    assert len(api.load_predictor(output / "state").predict(["my old dog"], "pets")) == 1
+
+    config["studies"]["s"]["orders"]["o"].append("days")
+    [step, _] = (x for x in run_jobs(agenda_of(config)).pending.values() if x.kind == "train_task")
+    assert step.scrubbed == ["colours"] and "memory lacks the texts" in (output / "tables/s/summary.md").read_text()

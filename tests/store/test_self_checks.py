@@ -210,4 +210,4 @@ def test_forcing_a_copy_leaves_the_original_alone_and_names_redo(config, templat
     output = snakemake(config, "-p", "--forceall")
     assert "bin/cl-core redo STEP" in output and jobs_in(output)["tables"] == 1
     assert contents(template["output"]) == before and table(config) == scores
-    assert "`bin/cl-core redo train_task`" in snakemake(config, "--forcerun", "train_task", check=False)
+    assert "bin/cl-core redo train_task`" in snakemake(config, "--forcerun", "train_task", check=False)

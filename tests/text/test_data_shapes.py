@@ -24,7 +24,7 @@ def read(path, content=None, notes=None, **options):
         pd.DataFrame(content).to_parquet(path)
     elif content:
         path.write_text("\n".join(map(json.dumps, content)))
-    examples = read_file(path, Task(train=path, **options), (notes if notes is not None else []).append)
+    examples, _ = read_file(path, Task(train=path, **options), (notes if notes is not None else []).append)
     return [(x.input, *x.targets) for x in examples]
 
 
@@ -41,6 +41,13 @@ def notes_of(tmp_path, train, test=None, settings=None, method="finetune", heade
     }
     config["tasks"] = {"t": files | task}
     return "\n".join(plan_of(config).studies["s"].notes)
+
+
+def refusal(word, *arguments, **options):
+    """What the captions say once the config allows what stopped it."""
+    with pytest.raises(UserError, match=rf"If it is meant so, add `allow: \[{word}\]`"):
+        notes_of(*arguments, **options)
+    return notes_of(*arguments, **options, allow=word)
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".parquet"])
@@ -171,16 +178,17 @@ def test_what_makes_a_score_meaningless_is_said_while_planning(tmp_path):
     assert "1 of 2 test inputs are also training inputs" in notes_of(
         tmp_path, TRAIN, [("Ticket  1", "bad"), ("b", "good")]
     )
-    assert "2 of 2 test answers never occur in training, such as '0', '1'" in notes_of(
-        tmp_path, TRAIN, [("a", "0"), ("b", "1")]
-    )
-    assert "inputs contain their own answer" in notes_of(tmp_path, [(f"[{y}] {x}", y) for x, y in TRAIN])
-    assert "inputs contain their own answer" in notes_of(tmp_path, [(f"say {x}.", x) for x, _ in TRAIN], metric="bleu")
+    assert "2 of 2 test answers never occur" in refusal("unseen_answers", tmp_path, TRAIN, [("a", "0"), ("b", "1")])
+    for rows, metric in (
+        ([(f"[{y}] {x}", y) for x, y in TRAIN], "exact_match"),
+        ([(f"say {x}.", x) for x, _ in TRAIN], "bleu"),
+    ):
+        assert "inputs contain their own answer" in refusal("answers_in_inputs", tmp_path, rows, metric=metric)
     quiz = [(f"{x}\nAnswer:", y) for x, y in TRAIN]
-    assert "8 of 8 training examples hold the text of `question`" in notes_of(tmp_path, quiz, method="lamol_t")
+    assert "8 of 8 training examples hold the text of" in refusal("question", tmp_path, quiz, method="lamol_t")
     assert notes_of(tmp_path, quiz) == ""
     (tmp_path / "mine.py").write_text("def half(predictions, references): return 50")
-    assert "themselves score 50.0 under mine.py:half" in notes_of(tmp_path, TRAIN, metric=f"{tmp_path}/mine.py:half")
+    assert "score 50.0 under mine.py:half" in refusal("metric", tmp_path, TRAIN, metric=f"{tmp_path}/mine.py:half")
     with pytest.raises(UserError, match="no test answer occurs in training: all are '-1'"):
         notes_of(tmp_path, TRAIN, [("a", "-1"), ("b", "-1")])
 
@@ -196,8 +204,8 @@ def test_a_hidden_label_of_the_hub_is_called_that(tmp_path):
 def test_a_cut_that_removes_the_question(tmp_path, limits):
     rows = [("the day " * 30, f"what is {number}", "no") for number in range(10)]
     task = {"header": ("passage", "question", "target"), "input": ["passage", "question"]}
-    notes = notes_of(tmp_path, rows, settings=limits, **task)
-    assert "removes the whole column 'question' from 8 of 8" in notes and "8 different inputs become only 1" in notes
+    notes = refusal("cuts", tmp_path, rows, settings=limits, **task)
+    assert "8 of 8 training inputs lose their whole column 'question'" in notes and "7 of 8 different" in notes
     assert notes_of(tmp_path, rows, settings=limits | {"cut_input": "start"}, **task) == ""
 
 
@@ -214,6 +222,7 @@ def test_labels_match_however_an_accent_is_stored(tmp_path):
 
 def test_check_shows_the_data_and_writes_nothing(tmp_path, capsys):
     config = text_config(tmp_path, orders={"o": ["pets", "clinc", "demo_intents"]}, settings={"max_input_words": 2})
+    config["tasks"]["pets"]["allow"] = ["cuts"]
     command(config, "check")
     shown = " ".join(capsys.readouterr().out.split())
     assert (
@@ -222,7 +231,7 @@ def test_check_shows_the_data_and_writes_nothing(tmp_path, capsys):
     assert (
         "\\nAnswer: " in shown and "clinc: its data is not downloaded yet" in shown and "demo_intents, scored" in shown
     )
-    assert "Warning: pets: 24 different inputs become only 8" in shown and not (tmp_path / "out").exists()
+    assert "Warning: pets: 16 of 24 different training inputs" in shown and not (tmp_path / "out").exists()
 
 
 def test_a_pick_says_that_it_held_data_out_and_can_refit(tmp_path):

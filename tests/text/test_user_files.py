@@ -8,8 +8,9 @@ import pytest
 from support import build, plan_of, read_csv, steps_of, text_config, write_csv
 
 from cl_core.config.schema import Task
+from cl_core.data.findings import Findings
+from cl_core.data.tables import delimited, records
 from cl_core.errors import UserError
-from cl_core.text.data import delimited, tables
 from cl_core.text.data.user_tasks import read_file, user_pools
 
 ROWS = [("café, s'il vous plaît", "007"), ('say "hi"; now', "NA"), ("two\nlines", "1.0"), ("plain", "no")]
@@ -19,7 +20,7 @@ OBJECTS = [{"text": text, "label": label} for text, label in ROWS]
 
 def read(path, notes=None, **options):
     task = Task(**{"train": path, "input": "text", "target": "label"} | options)
-    return [(x.input, *x.targets) for x in read_file(path, task, (notes if notes is not None else []).append)]
+    return [(x.input, *x.targets) for x in read_file(path, task, (notes if notes is not None else []).append)[0]]
 
 
 def separated(sign):
@@ -97,13 +98,13 @@ def test_a_hub_data_set_is_copied_once_and_its_class_numbers_become_names(tmp_pa
         data.to_parquet(tmp_path / "repository" / f"{split}.parquet")
     # The library loads a repository from a folder just as from the Hub.
     task = Task(hub=str(tmp_path / "repository"), input="text", target="label")
-    pools = user_pools(task, "test", tmp_path / "data", print)
+    pools = user_pools(task, "test", tmp_path / "data", Findings())
     assert {split: [x.targets[0] for x in pool] for split, pool in pools.items()} == {
         "train": ["no", "007"],
         "test": ["007"],
     }
     monkeypatch.delattr(datasets, "load_dataset")
-    assert user_pools(task, "test", tmp_path / "data", print) == pools
+    assert user_pools(task, "test", tmp_path / "data", Findings()) == pools
 
 
 def test_an_unreachable_hub_data_set_says_where_to_put_it(tmp_path, monkeypatch):
@@ -112,7 +113,7 @@ def test_an_unreachable_hub_data_set_says_where_to_put_it(tmp_path, monkeypatch)
 
     monkeypatch.setattr(datasets, "load_dataset", offline)
     with pytest.raises(UserError, match=r"https://huggingface.co/datasets/a/b .* put its splits in .*hub/a--b-"):
-        user_pools(Task(hub="a/b"), "test", tmp_path, print)
+        user_pools(Task(hub="a/b"), "test", tmp_path, Findings())
 
 
 @pytest.mark.parametrize(
@@ -150,7 +151,7 @@ def test_the_limits_refuse_at_once(tmp_path):
     with pytest.raises(UserError, match=r"a\.csv:2: this line has over 1,000,000 characters"):
         read(path)
     with path.open("wb") as file:
-        file.truncate(tables.MAX_FILE_BYTES + 1)
+        file.truncate(records.MAX_FILE_BYTES + 1)
     with pytest.raises(UserError, match="larger than 512 MiB"):
         read(path)
 
@@ -167,7 +168,7 @@ def test_several_references_and_slots_as_a_mapping(tmp_path):
 def test_held_out_splits_share_no_input_and_tuning_never_sees_the_test_set(tmp_path):
     write_csv(tmp_path / "a.csv", [(f"input {index // 2}", f"answer {index}") for index in range(200)])
     task = Task(train=tmp_path / "a.csv")
-    testing, tuning = (user_pools(task, scored, tmp_path, print) for scored in ("test", "validation"))
+    testing, tuning = (user_pools(task, scored, tmp_path, Findings()) for scored in ("test", "validation"))
     assert {split: len(pool) for split, pool in testing.items()} == {"train": 160, "test": 40}
     assert {split: len(pool) for split, pool in tuning.items()} == {"train": 128, "validation": 32, "test": 40}
     assert testing["test"] == tuning["test"]
@@ -186,6 +187,7 @@ def test_own_metric_grouped_references_and_cut_examples(tmp_path):
     write_csv(tmp_path / "pets_test.csv", [("a", "x"), ("a", "y"), ("a", "z"), ("b", "x")])
     (tmp_path / "mine.py").write_text("def count(predictions, references):\n    return sum(map(len, references))\n")
     config["tasks"]["pets"] |= {"metric": f"{tmp_path}/mine.py:count", "group_references": True}
+    config["tasks"]["pets"]["allow"] = ["metric", "cuts"]
     folder = build(config)
     [row] = read_csv(folder / "scores.csv")
     assert (row["n_items"], row["score"]) == ("2", "4.0")

@@ -53,6 +53,7 @@ def test_boxes_in_a_squeezed_photo_are_those_of_the_photo(shape):
 
 def test_only_photo_crops_reach_beyond_the_central_square(tmp_path):
     config = vision_config(tmp_path, ["apr", "ldc"], settings={"crop": "photo", "flip": False})
+    config["datasets"]["zoo"]["allow"] = ["near_copies"]
     for file in (tmp_path / "images").rglob("*.png"):
         photo = Image.new("RGB", (16, 8), "white")
         photo.paste(Image.open(file).point(lambda x: x // 2), (4, 0))

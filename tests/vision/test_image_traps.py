@@ -47,19 +47,24 @@ def test_images_that_would_decode_flat_are_refused_and_a_range_restores_them(tmp
     assert np.sort(pixels[0, ..., 0].ravel()) == pytest.approx(np.linspace(0, 255, 64), abs=1.7)
 
 
-def test_dim_images_and_floats_on_two_scales_are_noted(tmp_path):
-    assert "decode to only 0 to 16 of 255" in notes_of(deep_set(tmp_path, "png", 0, 4095))
+def test_dim_images_and_floats_on_two_scales_are_refused(tmp_path):
+    with pytest.raises(UserError, match=r"decode to only 0 to 16 of 255. Set `pixel_range: \[0, 4095\]`"):
+        notes_of(deep_set(tmp_path, "png", 0, 4095))
     config = deep_set(tmp_path, "tiff", 0, 1, np.float32)
     assert notes_of(config) == ""
     Image.fromarray(np.full((8, 8), 1.02, np.float32)).save(tmp_path / "deep.tiff/0/over.tiff")
-    assert "some float images end at 1" in notes_of(config)
+    with pytest.raises(UserError, match="only the float images that end at 1"):
+        notes_of(config)
 
 
 def test_nested_hidden_and_unlabelled_folders(tmp_path):
     config, root = vision_config(tmp_path, orders={"o": {"tasks": 1}}), tmp_path / "images"
     shutil.copytree(root / "train/ant", root / "train/.22 caliber")
     shutil.copytree(root / "train/ant", root / "train/.ipynb_checkpoints")
-    assert notes_of(config).count("is hidden, and was not read") == 1 and ".22 caliber" in notes_of(config)
+    with pytest.raises(UserError, match=r"a hidden folder of images is not read. It is .*/\.22 caliber"):
+        plan_of(config)
+    shutil.rmtree(root / "train/.22 caliber")
+    assert notes_of(config) == ""
 
     shutil.rmtree(root / "test")
     shutil.copytree(root / "train/ant", root / "test")
@@ -69,9 +74,10 @@ def test_nested_hidden_and_unlabelled_folders(tmp_path):
     with pytest.raises(UserError, match=r"have the label 'unknown', .* their labels seem hidden"):
         plan_of(config)
 
-    image_folders(tmp_path / "intel", counts=(("seg_train/seg_train", 3), ("seg_test/seg_test", 3)))
-    config["datasets"]["zoo"] = {"path": str(tmp_path / "intel")}
-    assert "the classes are seg_test, seg_train, and their subfolders, such as ant, bee" in notes_of(config)
+    image_folders(tmp_path / "years", counts=(("2025", 3), ("2026", 3)))
+    config["datasets"]["zoo"] = {"path": str(tmp_path / "years")}
+    with pytest.raises(UserError, match="the classes are 2025, 2026, with subfolders such as ant, bee"):
+        plan_of(config)
 
 
 def test_names_and_types_of_files(tmp_path):

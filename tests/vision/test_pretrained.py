@@ -159,7 +159,7 @@ def test_each_image_is_encoded_once_for_all_methods_orders_and_seeds(tmp_path):
     assert state["weight"].numpy() == pytest.approx(joint.coef_.T, abs=1e-3)
     assert len({x["a_last"][:6] for x in read_csv(build(config) / "runs.csv") if x["method"] == "simplecil"}) == 1
 
-    image_folders(tmp_path / "more", ["gnu"])
+    image_folders(tmp_path / "more", ["gnu"], seed=1)
     shutil.copytree(tmp_path / "more", tmp_path / "images", dirs_exist_ok=True)
     config["studies"]["s"]["orders"] = {"a": [CLASSES, ["gnu"]]}
     assert [x.task for x in agenda_of(config).pending.values() if x.kind == "encode_images"] == [["gnu"]] * 2

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from support import CLASSES, SHARED, compute, image_folders, needs_shared, plan_of, steps_of, vision_config
 
+from cl_core.data.findings import Findings
 from cl_core.errors import UserError
 from cl_core.jobs.execute import execute
 from cl_core.store.store import Store
@@ -111,7 +112,7 @@ def test_litter_changes_nothing_and_other_files_are_reported(tmp_path):
     assert {step.id for step in steps_of(plan, "train_encoder")} < before
     assert [note.partition(": ")[2] for note in plan.studies["s"].notes] == [
         "files that were not read: 1 of type .heic.",
-        "1 of 19 test images are also training images.",
+        "1 of 19 test images are also training images, or near copies of them.",
     ]
 
 
@@ -124,7 +125,7 @@ def test_a_corrupt_image_or_a_missing_class_is_named_while_planning(tmp_path):
         plan_of(config)
     file.unlink()
     shutil.rmtree(tmp_path / "images/test/eel")
-    with pytest.raises(UserError, match="has no test images of the class 'eel'"):
+    with pytest.raises(UserError, match="no test images of the class 'eel'"):
         plan_of(config)
 
 
@@ -174,7 +175,7 @@ def test_cifars_rows_are_planes_of_red_green_and_blue(tmp_path):
         ):
             (tmp_path / name).write_bytes(pickle.dumps(content, protocol=2))
             archive.add(tmp_path / name, f"cifar-100-python/{name}")
-    [picture] = Source("cifar100", str(tmp_path / "cifar.tar.gz"), "test").pictures()
+    [picture] = Source("cifar100", str(tmp_path / "cifar.tar.gz"), "test").pictures(Findings())
     assert (picture.label, picture.content()[5, 9].tolist()) == ("bear", [5, 100, 9])
 
 
@@ -186,7 +187,7 @@ def test_tinyimagenet_in_its_upstream_layout(tmp_path):
     for part, count in (("train", 50), ("test", 20)):
         found = [
             (x.label, pixels.decode(x.content(), x.name, 64).shape)
-            for x in Source("tinyimagenet", archive, part).pictures()
+            for x in Source("tinyimagenet", archive, part).pictures(Findings())
         ]
         assert sorted(found) == sorted([(name, (64, 64, 3)) for name in classes] * count)
 

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import jinja2
 
-from cl_core.bundle import BUNDLE, IS_CHECKOUT
+from cl_core.bundle import BUNDLE, command
 from cl_core.config.load import load_project
 from cl_core.errors import UserError
 from cl_core.files import new_folder
@@ -36,6 +36,5 @@ def new_method(arguments: argparse.Namespace) -> None:
             text = jinja2.Template(source, trim_blocks=True, keep_trailing_newline=True).render(values)
             (draft / file).write_text(text, encoding="utf-8")
     print(f"Wrote {folder}. Put your idea into {folder / 'method.py'}, and its settings into methods.yaml beside it.\n")
-    snakemake = "bin/snakemake" if IS_CHECKOUT else "snakemake"
     print(f"  {shlex.join([sys.executable, '-m', 'pytest', str(folder)])}")
-    print(f"  {snakemake} all_tables --cores all --configfile {shlex.quote(str(folder / 'study.yaml'))}")
+    print(f"  {command('snakemake')} all_tables --cores all --configfile {shlex.quote(str(folder / 'study.yaml'))}")

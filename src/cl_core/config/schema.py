@@ -11,6 +11,8 @@ from cl_core.config.base import Distinct, Model, Name, Seed
 from cl_core.config.trackers import Trackers
 
 PATH_VARIABLE = r"<[a-z][a-z0-9_]*>"
+OFF = "false"
+"""Turns off a key that names a column."""
 Family = Literal["text", "vision"]
 Split = Literal["train", "validation", "test"]
 
@@ -26,7 +28,7 @@ def _without_nulls(value: Any) -> Any:
     return {} if value is None else value
 
 
-def _expanded(path: Path) -> Path:
+def expanded(path: Path) -> Path:
     """As a shell would. A `$` that names no variable is part of a name, if something of that name exists."""
     written = path.expanduser()
     filled = Path(os.path.expandvars(written))
@@ -42,7 +44,15 @@ def _name_exists(path: Path, text: str) -> bool:
 
 
 def _absolute(path: Path) -> Path:
-    return _expanded(path).absolute()
+    return expanded(path).absolute()
+
+
+def with_variables(name: str) -> str:
+    """For a name that may be a path, such as a model's. Without a variable it stays as it was written."""
+    if "$" not in name:
+        return name
+    before, place, after = re.fullmatch(r"(hf:)?(.*?)(:\w+)?", name, re.DOTALL).groups("")  # type: ignore[union-attr]
+    return f"{before}{expanded(Path(place))}{after}"
 
 
 def _check_folder(path: Path) -> Path:
@@ -58,8 +68,15 @@ def _check_folder(path: Path) -> Path:
 
 Columns = Annotated[Distinct[str], BeforeValidator(_listed), Field(min_length=1)]
 UserPath = Annotated[Path, AfterValidator(_absolute)]
-Folder = Annotated[Path, AfterValidator(_expanded), AfterValidator(_check_folder)]
+Folder = Annotated[Path, AfterValidator(expanded), AfterValidator(_check_folder)]
+NameOrPath = Annotated[str, AfterValidator(with_variables)]
 Holdout = Annotated[float, Field(gt=0, lt=1)]
+TextOddity = Literal[
+    "overlap", "unseen_answers", "answers_in_inputs", "alternatives", "letter_case", "metric", "cuts", "question"
+]
+ImageOddity = Literal[
+    "overlap", "near_copies", "shared_images", "subfolders", "unread", "untested_classes", "lost_bands", "dim"
+]
 Definitions = BeforeValidator(_without_nulls)
 
 
@@ -75,9 +92,9 @@ class HubData(Model):
     train: str = "train"
     """The split to train on."""
     valid: str | None = None
-    """The validation split. Null takes `validation` or `valid`, if there is one."""
+    """The validation split. Null takes one with a name such as `validation` or `dev`, if there is a test split too."""
     test: str | None = None
-    """The test split. Null takes `test`, if there is one."""
+    """The test split. Null takes one with a name such as `test`, or else one such as `validation`."""
 
 
 Hub = Annotated[HubData, BeforeValidator(lambda value: {"id": value} if isinstance(value, str) else value)]
@@ -97,12 +114,15 @@ class Task(Model):
     base: str | None = None
     """A shipped task to start from."""
     input: Columns = ["input"]
-    """The input's column. Several are joined by spaces."""
+    """The input's column. Several are joined by spaces. In a file without a header, columns count from 1."""
     target: Columns = ["target"]
     """The answer's column. Several columns, or a list in one, are several references."""
-    metric: str = "exact_match"
-    """`exact_match`, `label_match`, `joint_goal_accuracy`, `bleu`, `rouge_l`, or your own as `module:function` or
-    `file.py:function`."""
+    split: str | None = None
+    """The column that puts each row into train, validation or test. Null finds one, and `false` ignores it."""
+    group: str | None = None
+    """A column whose rows belong together, such as a customer's. A split that cl-core draws never parts them."""
+    metric: NameOrPath = "exact_match"
+    """One of the [shipped metrics](outputs.md#metrics), or your own as `module:function` or `file.py:function`."""
     instruction: Annotated[str, Field(min_length=1)] | None = None
     """What the model is told before each input of this task, in place of the recipe's `prompt`."""
     labels: Annotated[PositiveInt | Distinct[str] | None, Field(union_mode="left_to_right")] = None
@@ -119,12 +139,23 @@ class Task(Model):
     """The column separator, if it is none of `,` `;` `|` and tab."""
     sheet: str | None = None
     """The xlsx sheet, if several have the columns."""
+    allow: Annotated[Distinct[TextOddity], BeforeValidator(_listed)] = []
+    """What would [stop planning](data.md#what-stops-planning), and is meant. The captions repeat it."""
 
     @model_validator(mode="after")
     def _one_source(self) -> "Task":
         if [self.train or self.test or self.valid, self.hub, self.base].count(None) != 2:
             raise ValueError("give exactly one of `train` (a file), `hub` (a data set id) and `base` (a shipped task).")
-        unread = self.model_fields_set & {"input", "target", "holdout", "encoding", "delimiter", "sheet"}
+        unread = self.model_fields_set & {
+            "input",
+            "target",
+            "split",
+            "group",
+            "holdout",
+            "encoding",
+            "delimiter",
+            "sheet",
+        }
         if self.base and unread:
             raise ValueError(f"`{min(unread)}` describes your own files, and does nothing beside `base`. Remove it.")
         return self
@@ -134,9 +165,9 @@ class Dataset(Model):
     """An image set. Give one of `path`, `train`, `hub` and `domains`."""
 
     path: UserPath | None = None
-    """A folder of `train/<class>/*` and `test/<class>/*`, or of `<class>/*` alone; or one NPZ or Parquet file."""
+    """A folder of `train/<class>/*` and `test/<class>/*`, or of `<class>/*`; a table of images; or an NPZ file."""
     train: UserPath | None = None
-    """A folder of class folders, or an NPZ or Parquet file."""
+    """A folder of class folders, a table of images, or an NPZ file."""
     valid: UserPath | None = None
     """The same for validation data."""
     test: UserPath | None = None
@@ -146,15 +177,33 @@ class Dataset(Model):
     domains: Annotated[dict[Name, UserPath], Field(min_length=1)] | None = None
     """For a domain-incremental study: for each domain, a `path` that has the same classes."""
     image: str | None = None
-    """The column or array of images. Null takes `image`, `images`, `img` or `x`."""
+    """The column or array of images, or of their paths. Null takes a usual name, such as `image`, `path` or `x`."""
     label: str | None = None
-    """The column or array of labels. Null takes `label`, `labels` or `y`."""
+    """The column or array of labels. Null takes a usual name, such as `label` or `y`."""
+    split: str | None = None
+    """The column or array that says train, validation or test. Null finds one, and `false` ignores it."""
+    group: str | None = None
+    """Images of one group, such as a patient's, stay in one split. It is a column or array, by default `group`. For
+    folders it is a regular expression, and its match in the path below the class is the group. `false` has none."""
+    folder: UserPath | None = None
+    """Where a table's paths start. Null is the table's own folder."""
+    encoding: str | None = None
+    """A table's encoding, if it is not UTF-8 or UTF-16 with a BOM."""
+    sheet: str | None = None
+    """A table's xlsx sheet, if several have the columns."""
     classes: Columns | None = None
     """Use only these classes."""
     holdout: Holdout = 0.2
     """The share of each class's training images that a missing split takes."""
     pixel_range: tuple[float, float] | None = None
     """The pixel values that become black and white, for images that use little of their type's range."""
+    bands: Annotated[list[PositiveInt], BeforeValidator(_listed)] | None = None
+    """The three channels that become red, green and blue, or one that becomes grey. They count from 1, and on through
+    a file's pages. Transparency is then a channel like any other."""
+    fit: Literal["crop", "squash", "border"] | None = None
+    """How an image becomes square. Null is `crop`, or the publisher's way under `preprocessing: own`."""
+    allow: Annotated[Distinct[ImageOddity], BeforeValidator(_listed)] = []
+    """What would [stop planning](data.md#what-stops-planning), and is meant. The captions repeat it."""
 
     @model_validator(mode="after")
     def _one_source(self) -> "Dataset":
@@ -164,6 +213,8 @@ class Dataset(Model):
             raise ValueError("`valid` and `test` go with `train`. Remove them, or write `train` for `path`.")
         if self.pixel_range and self.pixel_range[0] >= self.pixel_range[1]:
             raise ValueError("`pixel_range` must name the lower value first.")
+        if self.bands is not None and len(self.bands) not in (1, 3):
+            raise ValueError("`bands` must list one channel or three.")
         return self
 
 
@@ -290,7 +341,7 @@ class Config(Model):
     trackers: Annotated[Trackers, Definitions] = Trackers()
     """Weights & Biases and MLflow. They need the extra `trackers`."""
 
-    plugins: Annotated[Distinct[str], BeforeValidator(_listed)] = []
+    plugins: Annotated[Distinct[NameOrPath], BeforeValidator(_listed)] = []
     """Your packages of methods, each a folder or the name of an installed package. See [methods.md](methods.md)."""
     tasks: Annotated[dict[Name, Task], Definitions] = {}
     """Your text tasks."""

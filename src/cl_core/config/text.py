@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from cl_core.config.base import AddedLater, Precision, Resources, Settings, Share
+from cl_core.config.schema import NameOrPath
 
 SCRATCH = "scratch"
 
@@ -25,7 +26,7 @@ class Backbone(Settings):
 
     group = "backbone"
 
-    backbone: Annotated[str, Field(min_length=1)] = "openai-community/gpt2"
+    backbone: Annotated[NameOrPath, Field(min_length=1)] = "openai-community/gpt2"
     """A Hugging Face language model, by id or folder, or `scratch` for a new GPT-2 with the built-in tokenizer."""
     backbone_revision: str = "main"
     """The branch, tag or commit to fetch. It is fetched once, and the commit is recorded."""

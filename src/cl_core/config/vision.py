@@ -3,9 +3,18 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from cl_core.config.base import AddedLater, InversionPrecision, Precision, Resources, Settings, Share
+from cl_core.config.schema import with_variables
 
 
 class ImageSample(Settings):
@@ -24,7 +33,9 @@ class Network(Settings):
 
     group = "network"
 
-    encoder: Annotated[str, Field(pattern=r"^(resnet18|(torchvision|timm|hf):.+)$")] = "resnet18"
+    encoder: Annotated[str, Field(pattern=r"^(resnet18|(torchvision|timm|hf):.+)$"), AfterValidator(with_variables)] = (
+        "resnet18"
+    )
     """`resnet18` is the papers' network. `torchvision:NAME` and `timm:NAME` take a model of those libraries, and
     `hf:ID` one of transformers, by its Hugging Face id or its folder."""
     pretrained: bool = False
@@ -51,7 +62,7 @@ class Network(Settings):
 
     preprocessing: Annotated[Literal["recipe", "own"], AddedLater("recipe")] = "recipe"
     """`own` resizes and crops each image as a pretrained encoder's publisher does, just before the encoder. Images are
-    stored and augmented at `image_size` all the same. An encoder that reads only one size always does this."""
+    stored and augmented at `image_size` all the same. An encoder that reads only one size does this at any other."""
     published: Annotated[str | None, AddedLater(None)] = None
     """Planning fills this in, with the architecture of an `hf:` encoder and with an encoder's own preprocessing."""
 
@@ -139,6 +150,9 @@ class FirstSchedule(Settings):
     """As shares of the epochs: 60, 120 and 160 of 200."""
     first_weight_decay: NonNegativeFloat = 5e-4
     """Weight decay."""
+
+    def epochs(self, of_later_tasks: int) -> int:
+        return self.first_epochs or max(1, round(of_later_tasks * self.first_epochs_factor))
 
 
 class Schedule(Settings):

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from cl_core.config.schema import HubData, Split
+from cl_core.data.own_splits import by_split, scoring_validation, split_of
 from cl_core.errors import UserError, unknown
 from cl_core.files import digest
 
@@ -41,13 +42,12 @@ def hub_files(source: HubData, data_folder: Path) -> dict[Split, Path]:
     for given in (source.train, source.valid, source.test):
         if given is not None and given not in present:
             raise UserError(f"{source.id}: {unknown('split', given, present)}")
-    unclaimed = present.keys() - {source.train, source.valid, source.test}
-    names: dict[Split, str | None] = {
-        "train": source.train,
-        "validation": source.valid or next((x for x in ("validation", "valid") if x in unclaimed), None),
-        "test": source.test or ("test" if "test" in unclaimed else None),
-    }
-    return {split: present[name] for split, name in names.items() if name}
+    keys: dict[Split, str | None] = {"train": source.train, "validation": source.valid, "test": source.test}
+    named = {split: name for split, name in keys.items() if name}
+    # With the training split, since `by_split` is strict only where there is one.
+    unclaimed = [x for x in present.keys() - named.values() if split_of(x) not in named]
+    found = by_split([*unclaimed, "train"], source.id)
+    return {split: present[name] for split, name in (scoring_validation(found, named) | named).items()}
 
 
 def _download(source: HubData, folder: Path) -> None:

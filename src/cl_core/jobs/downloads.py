@@ -104,7 +104,7 @@ def download_backbone(job: Job[DownloadBackbone, Facts]) -> None:
                 for file in (file for pattern in MODEL_FILES for file in cached.glob(pattern)):
                     shutil.copyfile(file, folder / file.name)
             else:
-                commit = str(HfApi().model_info(name, revision=job.step.revision).sha)
+                commit = str(HfApi().model_info(name, revision=job.step.revision, timeout=TIMEOUT_SECONDS).sha)
                 snapshot_download(name, revision=commit, local_dir=folder, **wanted)
         except Exception as error:  # The client raises the errors of several HTTP libraries, and its own.
             raise UserError(

@@ -1,36 +1,30 @@
 """Removes a task's or a class's examples from the store and the output. Models and scores stay."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import asdict
 from functools import partial
+from itertools import dropwhile
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
 from cl_core.config.load import Project
-from cl_core.deleting import delete_files, files_named
+from cl_core.deleting import files_named
 from cl_core.errors import UserError, unknown
-from cl_core.files import read_jsonl, write_jsonl
+from cl_core.files import read_json, read_jsonl, write_json, write_jsonl
+from cl_core.launch.forgotten_pages import Removal, deletion, from_output
+from cl_core.launch.memories import Scrubber
+from cl_core.launch.owners import is_held
 from cl_core.metrics.text import METRICS
-from cl_core.plan.model import PART
+from cl_core.plan.model import SCANS, SCRATCH_FOLDER
 from cl_core.report.copies import copied_samples
-from cl_core.report.freshness import mark_stale, written_before
-from cl_core.report.page import section_file
-from cl_core.report.run_view import view_files
 from cl_core.report.scoring import score_text
-from cl_core.report.strangers import OWN_TITLE
-from cl_core.store.records import Record
-from cl_core.store.steps import BUFFER, EXAMPLES, PREDICTIONS, SAMPLES
+from cl_core.store.records import RECORD, Record
+from cl_core.store.steps import BUFFER, EXAMPLES, MEMORY, PREDICTIONS, SAMPLES
 from cl_core.store.store import STEP_FILE, STEP_ID, Store
-from cl_core.text.steps import EvaluateText, PrepareText
+from cl_core.text.steps import EvaluateText, PrepareText, TrainTask
+from cl_core.vision.data.scanning import scans_of
 from cl_core.vision.steps import EncodeImages, PrepareImages
-
-
-@dataclass(frozen=True)
-class Removal:
-    path: Path
-    what: str
-    do: Callable[[], object]
 
 
 class Forgetting:
@@ -52,7 +46,33 @@ class Forgetting:
 
     def removals(self) -> list[Removal]:
         """The copies in the output come first, so that an interrupted command finds the task in the store again."""
-        return [*self._from_output(), *self._leftovers(), *(x for step in self.records for x in self._from_step(step))]
+        touched = [step for step, record in self.records.items() if self.tasks & _tasks_of(record)]
+        return [
+            *from_output(self.output, self.tasks, self.classes),
+            *self._leftovers(touched),
+            *self._from_methods(touched),
+            *(x for step in self.records for x in self._from_step(step)),
+        ]
+
+    def _from_methods(self, steps: list[str]) -> Iterator[Removal]:
+        """What a method chose to remember, or a plug-in to say."""
+        at_hand = [(x, name) for x in steps for name in (EXAMPLES, SAMPLES) if (self.store.folder(x) / name).exists()]
+        rows = (row for step, name in at_hand for row in read_jsonl(self.store.folder(step) / name))
+        inputs = frozenset(row.get("input") for row in rows if "task" not in row or row["task"] in self.tasks)
+        for step in (step for step in steps if self.records[step]["kind"] == TrainTask.kind):
+            record, folder = self.records[step], self.store.folder(step)
+            if record["warnings"] and record["settings"]["learner"].get("code"):
+                yield Removal(folder / RECORD, "a plug-in's warnings", partial(self.store.amend, step, warnings=[]))
+            if not (folder / MEMORY).exists():
+                continue
+            later = list(dropwhile(lambda task: task not in self.tasks, record["facts"]["tasks"]))
+            memory = read_json(self.store.file(step, MEMORY))
+            if (kept := Scrubber(inputs - {None, ""}, later).scrubbed(memory)) != memory:
+                gone = sorted({*record.get("scrubbed", ()), *self.tasks.intersection(later)})
+                write = partial(write_json, value=kept)
+                yield Removal(
+                    folder / MEMORY, "its texts", partial(self.store.redact, step, MEMORY, write, scrubbed=gone)
+                )
 
     def _known_tasks(self) -> set[str]:
         return {task for record in self.records.values() for task in _tasks_of(record)}
@@ -78,7 +98,7 @@ class Forgetting:
                 if role in entries[name]
             }
         elif held := sum(record["facts"].get("buffered", {}).get(name, 0) for name in self.classes):
-            names = {BUFFER: f"a whole buffer, which holds {held} of these images"}
+            names = {BUFFER: f"a whole buffer, with {held} of these images"}
         elif own:
             names = {EXAMPLES: f"the examples of {min(own)}", SAMPLES: "pseudo-samples"}
         for name in (name for name in names if name in record["bytes"] and name not in record.get("forgotten", ())):
@@ -91,28 +111,32 @@ class Forgetting:
                     for task in own & {x["task"] for x in rows}
                 }
                 rest = [row for row in rows if row["task"] not in own]
-                yield Removal(
-                    folder / PREDICTIONS, f"{count} predictions", partial(self.store.redact, step, rest, kept)
-                )
+                write, kept = partial(write_jsonl, rows=rest), record.get("kept_scores", {}) | kept
+                redact = partial(self.store.redact, step, PREDICTIONS, write, kept_scores=kept)
+                yield Removal(folder / PREDICTIONS, f"{count} predictions", redact)
 
     def _scores(self, task: str, rows: list[dict[str, object]]) -> dict[str, dict[str, object]]:
         """Under every metric that a table may ask for later, since the predictions cannot be scored again."""
         defined = self.project.config.tasks.get(task)
         return {name: asdict(score_text(name, rows)) for name in {*METRICS, *([defined.metric] if defined else [])}}
 
-    def _leftovers(self) -> Iterator[Removal]:
+    def _leftovers(self, touched: Collection[str]) -> Iterator[Removal]:
         """Logs can quote an example, and a step that was killed or damaged leaves its files behind."""
-        touched = {step for step, record in self.records.items() if self.tasks & _tasks_of(record)}
+        for file in scans_of(SCRATCH_FOLDER / SCANS, self.classes) if self.classes else ():
+            yield deletion(file, "the names and sketches of scanned images")
+        for file in self.output.glob(".workflow/live/*/specs/score_study/*.json"):
+            if self.tasks and not is_held(file.parents[2]):
+                yield deletion(file, "the warnings of a workflow that was killed")
         for log in sorted(self.output.glob("logs/*/*.log")):
             step = f"{log.parent.name}/{log.stem}"
             if step in touched or (self.tasks and STEP_ID.fullmatch(step) and step not in self.records):
-                yield _deletion(log, "a log")
+                yield deletion(log, "a log")
         for folder in (*self.store.root.glob(".damaged/*/*/*/"), *self.store.root.glob(".drafts/*/*/")):
             for file in filter(self._may_hold_examples, files_named(folder, STEP_FILE)):
-                yield _deletion(file, "what a damaged or killed step left")
+                yield deletion(file, "what a damaged or killed step left")
         for folder in self.store.root.glob(".progress/*/*/") if self.classes else ():
             for file in filter(_holds_images, self.store.progress_files(f"{folder.parent.name}/{folder.name}")):
-                yield _deletion(file, "saved progress, with a buffer or with features")
+                yield deletion(file, "saved progress, with a buffer or with features")
         for step in (step for step in self.store.folders() if step not in self.records):
             if any(map(self._may_hold_examples, self.store.own_files(step))):
                 yield Removal(self.store.folder(step), "a damaged step", partial(self.store.remove, step))
@@ -121,46 +145,8 @@ class Forgetting:
         return bool(
             self.classes
             if file.suffix == ".npy" or file.name == BUFFER
-            else self.tasks and file.suffix in (".jsonl", ".tmp")
+            else self.tasks and (file.suffix in (".jsonl", ".tmp") or file.name == MEMORY)
         )
-
-    def _from_output(self) -> Iterator[Removal]:
-        studies = set()
-        copies = (file for view in sorted(self.output.glob("runs/*/*/*/seed*/")) for file in view_files(view))
-        for file in (file for file in copies if self.tasks and file.suffix == ".jsonl"):
-            if (kept := self._lines_of_others(file)) is not None:
-                studies.add(file.relative_to(self.output).parts[1])
-                yield Removal(file, f"rows of {file.parent.name}", partial(write_jsonl, file, kept))
-        for root in (self.output, self.output / PART):
-            for study in sorted(studies):
-                # Where the note of what was written is lost, a listing is known by its header alone.
-                written = written_before(root, study) or (root / "tables" / study).glob("*")
-                tables = (file for file in written if file.suffix == ".csv" and file.is_file())
-                listings = [x for x in tables if x.read_bytes().startswith(b"method,order,input,target")]
-                files = [x.with_suffix(suffix) for x in listings for suffix in (".csv", ".md", ".tex")]
-                for file in filter(Path.exists, [*files, section_file(root, study)]):
-                    yield Removal(file, "a page that can list pseudo-samples", partial(_unpublish, root, study, file))
-            if studies and (page := root / "report.html").exists() and OWN_TITLE in page.read_bytes():
-                yield _deletion(page, "a page that can list pseudo-samples")
-
-    def _lines_of_others(self, file: Path) -> list[dict[str, object]] | None:
-        """None if nothing in the file has to go. A pseudo-sample of one task may repeat another's text."""
-        try:
-            rows = read_jsonl(file)
-        except ValueError:
-            return []
-        if not any(row.get("task") in self.tasks for row in rows):
-            return None
-        return [] if file.parent.name == "samples" else [row for row in rows if row["task"] not in self.tasks]
-
-
-def _deletion(file: Path, what: str) -> Removal:
-    return Removal(file, what, partial(delete_files, [file]))
-
-
-def _unpublish(root: Path, study: str, file: Path) -> None:
-    mark_stale(root, study)
-    delete_files([file])
 
 
 def _holds_images(progress: Path) -> bool:

@@ -2,23 +2,26 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from tabulate import tabulate
 
+from cl_core.data.findings import Findings
 from cl_core.plan.language_models import kept_inputs, template_of
 from cl_core.plan.model import Plan, StudyPlan
+from cl_core.report.captions import about_the_data
 from cl_core.store.steps import AnyStep
-from cl_core.text.data.examples import Example, read_examples
+from cl_core.text.data.examples import Example, normalised, read_examples
 from cl_core.text.data.prepare import read_split
-from cl_core.text.data.shapes import plain
 from cl_core.text.sequences import Template
 from cl_core.text.steps import EvaluateText, PrepareText, TrainTask
-from cl_core.vision.data.pixels import Picture, decode
+from cl_core.vision.data.pixels import decode, read_content
 from cl_core.vision.data.prepare import select
-from cl_core.vision.data.sources import read_content, scan
+from cl_core.vision.data.relatives import copies
+from cl_core.vision.data.scanning import Scan, scan
 from cl_core.vision.steps import EvaluateVision, PrepareImages, TrainEncoder
 
 SHOWN = 3
@@ -28,14 +31,12 @@ LONGEST_SHOWN = 400
 
 def describe(plan: Plan, study: StudyPlan, pictures: Path | None) -> Iterator[str]:
     steps = _steps_of(plan, study)
-    yield f"Study {study.name}"
+    yield f"Study {study.name}. {about_the_data(replace(study, cautions=[]))}"
     yield from _text(plan, study, steps) if study.family == "text" else _images(plan, study, steps, pictures)
 
 
 def _steps_of(plan: Plan, study: StudyPlan) -> list[AnyStep]:
-    wanted = {step for run in study.runs for _, step in run.evaluations}
-    for step in reversed(plan.steps.values()):
-        wanted.update(step.roles.values() if step.id in wanted else ())
+    wanted = plan.behind(step for run in study.runs for _, step in run.evaluations)
     return [step for step in plan.steps.values() if step.id in wanted]
 
 
@@ -50,10 +51,10 @@ def _text(plan: Plan, study: StudyPlan, steps: list[AnyStep]) -> Iterator[str]:
             yield f"\n{task}: its data is not downloaded yet, or is gone."
             continue
         yield f"\n{task}, scored by {next(run.tasks[task] for run in study.runs if task in run.tasks)}"
-        trained = {plain(example.input) for example in train}
+        trained = {normalised(example.input) for example in train}
         rows = [
             ["train", *_counts(task, train, step), ""],
-            [study.split, *_counts(task, test, step), sum(plain(example.input) in trained for example in test)],
+            [study.split, *_counts(task, test, step), sum(normalised(example.input) in trained for example in test)],
         ]
         header = ["split", "examples", "answers", "input words", "answer words", "cut inputs", "also in train"]
         yield tabulate(rows, header, disable_numparse=True)
@@ -101,43 +102,42 @@ def _images(plan: Plan, study: StudyPlan, steps: list[AnyStep], pictures: Path |
         yield f"\n{study.dataset}: its images are not downloaded yet, or are gone."
         return
     trained, scored = _chosen(train), _chosen(test)
-    contents = {content for own in trained.values() for content in own}
-    rows = []
-    for name, own in trained.items():
-        others = scored.get(name, {})
-        shared = sum(len(copies) for content, copies in others.items() if content in contents)
-        rows.append(
-            [name, *(sum(map(len, x.values())) for x in (own, others)), shared, next(iter(own.values()))[0].name]
-        )
+    everything, likeness = (
+        [x for split in (trained, scored) for own in split.values() for x in own],
+        train.origin.source.copies,
+    )
+    names = copies(everything, likeness) if likeness else [x.digest for x in everything]
+    family = dict(zip((x.digest for x in everything), names, strict=True))
+    learned = {family[x.digest] for own in trained.values() for x in own}
+    rows = [
+        [name, len(own), len(others), sum(family[x.digest] in learned for x in others), own[0].name]
+        for name, own in trained.items()
+        for others in [scored.get(name, [])]
+    ]
     yield f"\n{study.dataset}, at {train.size} x {train.size} pixels"
     yield tabulate(rows, ["class", "train", study.split, "also in train", "an example"], disable_numparse=True)
     for run in {run.order: run for run in reversed(study.runs)}.values():
         yield f"  {run.order}, seed {run.seed}: " + " | ".join(", ".join(task) for task in run.tasks.values())
     if pictures:
         pictures.mkdir(parents=True, exist_ok=True)
-        _sheet([[x[0] for x in own.values()] for own in trained.values()], train.size).save(
-            file := pictures / f"{study.name}.png"
-        )
+        _sheet(train, list(trained.values())).save(file := pictures / f"{study.name}.png")
         yield f"  {file} has a row of training images for each class, in the table's order."
 
 
 def _is_here(step: PrepareImages) -> bool:
-    return Path(step.origin.source.path).exists()
+    return bool(step.origin.source.domains) or Path(step.origin.source.path).exists()
 
 
-def _chosen(step: PrepareImages) -> dict[str, dict[str, list[Picture]]]:
-    """Each class's images, by the digest of their content."""
-    found, everything = scan(step.origin.source, Path(step.origin.scans)), list(step.origin.source.pictures())
-    chosen: dict[str, dict[str, list[Picture]]] = {}
-    for name, positions in select(found, step.origin.choice).items():
-        for position in positions:
-            chosen.setdefault(name, {}).setdefault(found[position][1], []).append(everything[position])
-    return chosen
+def _chosen(step: PrepareImages) -> dict[str, Scan]:
+    source = step.origin.source
+    found = scan(source, Path(step.origin.scans), Findings())
+    return {name: [found[at] for at in own] for name, own in select(found, step.origin.choice, source.copies).items()}
 
 
-def _sheet(rows: list[list[Picture]], size: int) -> Image.Image:
-    sheet = np.full((len(rows), size, PER_ROW, size, 3), 255, np.uint8)
-    for row, own in enumerate(rows):
-        for column, picture in enumerate(own[:PER_ROW]):
-            sheet[row, :, column] = decode(read_content(picture), picture.name, size)
-    return Image.fromarray(sheet.reshape(len(rows) * size, PER_ROW * size, 3))
+def _sheet(step: PrepareImages, rows: list[Scan]) -> Image.Image:
+    places = {x.name: (row, column) for row, own in enumerate(rows) for column, x in enumerate(own[:PER_ROW])}
+    sheet, source = np.full((len(rows), step.size, PER_ROW, step.size, 3), 255, np.uint8), step.origin.source
+    for picture in (x for x in source.pictures(Findings()) if x.name in places):
+        (row, column), content = places[picture.name], source.decoding.applied(read_content(picture), picture.name)
+        sheet[row, :, column] = decode(content, picture.name, step.size, step.fit)
+    return Image.fromarray(sheet.reshape(len(rows) * step.size, PER_ROW * step.size, 3))

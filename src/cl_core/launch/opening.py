@@ -1,7 +1,6 @@
 """The Snakefile's one call."""
 
 import os
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from cl_core.data.hub import downloading_into
 from cl_core.errors import INTERRUPTED, UserError
 from cl_core.launch.agenda import WORK_VARIABLE, Agenda
 from cl_core.launch.display.handler import LogHandler
+from cl_core.launch.flags import check_command, profiles_of
 from cl_core.launch.owners import clear_dead_lock
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.plan.model import SCRATCH_FOLDER
@@ -26,7 +26,8 @@ def open_agenda(
         # The YAML may have been edited since this job was queued, so it is not read.
         return Agenda(Path(os.fsdecode(bytes.fromhex(os.environ[WORK_VARIABLE]))))
     try:
-        _refuse_repeated_flags(sys.argv)
+        # Under Snakemake's own API, the process's arguments are not Snakemake's.
+        check_command(sys.argv[1:], profiles_of(sys.argv[1:]) if "snakemake" in Path(sys.argv[0]).parts[-2:] else {})
         with downloading_into(SCRATCH_FOLDER / "hub" if is_dry_run else None):
             agenda = PlannedAgenda(make_plan(load_project(root, overlays, overrides)))
         for warning in agenda.warnings():
@@ -43,12 +44,3 @@ def open_agenda(
     os.environ[WORK_VARIABLE] = os.fsencode(agenda.work).hex()
     clear_dead_lock(Path(".snakemake"))
     return agenda
-
-
-def _refuse_repeated_flags(words: Sequence[str]) -> None:
-    for flag, spellings, items in (
-        ("--config", r"--config(=.*)?|-C.*", "a=1 b=2"),
-        ("--configfile", r"--configf\w*(=.*)?", "a.yaml b.yaml"),
-    ):
-        if sum(bool(re.fullmatch(spellings, word)) for word in words) > 1:
-            raise UserError(f"Snakemake keeps only the last {flag}. Give it once, as in `{flag} {items}`.")

@@ -38,10 +38,13 @@ def clear_dead_lock(state: Path) -> None:
 
 
 def _is_dead(owner: Path) -> bool:
-    if owner.name.rpartition("@")[0] != socket.gethostname():
-        return False
+    return owner.name.rpartition("@")[0] == socket.gethostname() and not is_held(owner)
+
+
+def is_held(path: Path) -> bool:
+    """Whether a process holds the lock beside it."""
     try:
-        with FileLock(owner.with_suffix(".lock"), timeout=0):
-            return True
+        with FileLock(path.with_suffix(".lock"), timeout=0):
+            return False
     except Timeout:
-        return False
+        return True

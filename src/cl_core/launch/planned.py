@@ -54,6 +54,11 @@ class PlannedAgenda(Agenda):
             self.depths[step.id] = 1 + max((self.depths.get(parent, 0) for parent in step.roles.values()), default=0)
         self.left = Pending(plan, self.store)
         self.pending = self.left.steps
+        outdated = {step.id for step in self.outdated()} - self.pending.keys()
+        for study in plan.studies.values():
+            study.older_steps = (
+                len(outdated & plan.behind(x for run in study.runs for x in run.leaves())) if outdated else 0
+            )
         self.stale = [
             name
             for name, study in plan.studies.items()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
 from cl_core.plan.model import Plan
-from cl_core.store.steps import KINDS
+from cl_core.store.steps import KINDS, AnyStep, Ref
 from cl_core.store.store import Store
 
 
@@ -19,7 +19,8 @@ def can_be_remade(store: Store, plan: Callable[[], Plan], deleted: Collection[st
         record = store.record(step) if store.is_finished(step) else None
         if record and record.get("saved"):
             return False
-        if record and kind.uses_torch:
+        # A plug-in's code may have been edited since, so only the plan can vouch for its steps.
+        if record and kind.uses_torch and not any(part.code for part in store.step(Ref[AnyStep](step)).parts):
             parents = record["parents"]
         elif step in plan().steps and step not in plan().obstacles:
             parents = plan().steps[step].roles

@@ -18,6 +18,7 @@ from cl_core.files import file_digest
 from cl_core.metrics.bleu import SPLIT_BY_CHARACTER, References, bleu
 
 NO_SLOTS = "No slot in this sentence."
+NO_TAGS, TAG_SEPARATORS, SET_METRICS = "none", "[,;|]", ("set_match", "set_f1")
 WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 Metric = Callable[[Sequence[str], References], float]
 
@@ -25,6 +26,29 @@ Metric = Callable[[Sequence[str], References], float]
 def exact_match(predictions: Sequence[str], references: References) -> float:
     """Ignores letter case and outer spaces, and nothing else: in SQL, punctuation matters."""
     return _share_equal(predictions, references, lambda text: text.strip().lower())
+
+
+def cased_match(predictions: Sequence[str], references: References) -> float:
+    return _share_equal(predictions, references, str.strip)
+
+
+def set_match(predictions: Sequence[str], references: References) -> float:
+    """All tags must be right, in any order."""
+    return _share_equal(predictions, references, _tags)
+
+
+def set_f1(predictions: Sequence[str], references: References) -> float:
+    """The mean of each item's F1 over its tags."""
+
+    def f1(given: frozenset[str], wanted: frozenset[str]) -> float:
+        return 2 * len(given & wanted) / (len(given) + len(wanted)) if given or wanted else 1
+
+    pairs = zip(map(_tags, predictions), references, strict=True)
+    return 100 * fmean(max(f1(given, _tags(x)) for x in wanted) for given, wanted in pairs)
+
+
+def _tags(text: str) -> frozenset[str]:
+    return frozenset(tag.strip() for tag in re.split(TAG_SEPARATORS, text.lower())) - {"", NO_TAGS}
 
 
 def joint_goal_accuracy(predictions: Sequence[str], references: References) -> float:
@@ -80,7 +104,10 @@ def confused_labels(metric: str, labels: Iterable[str]) -> list[str]:
     return next((sorted(group) for group in alike.values() if len(group) > 1), [])
 
 
-METRICS: dict[str, Metric] = {x.__name__: x for x in (exact_match, label_match, joint_goal_accuracy, bleu, rouge_l)}
+METRICS: dict[str, Metric] = {
+    x.__name__: x
+    for x in (exact_match, cased_match, label_match, set_match, set_f1, joint_goal_accuracy, bleu, rouge_l)
+}
 
 
 def _share_equal(predictions: Sequence[str], references: References, read: Callable[[str], object]) -> float:

@@ -49,7 +49,10 @@ class EncoderChain(Chain):
         self.objective, self.drift, self.classifier = (method.parts[x] for x in ("objective", "drift", "classifier"))
         network, sample = method[Network], method[ImageSample]
         self.image_set = images
-        self.images = partial(images.step, scored=study.held_out, size=network.stored_size or network.image_size)
+        fit, size = images.fit(self._publishers_fit()), network.stored_size or network.image_size
+        self.images = partial(images.step, scored=study.held_out, size=size, fit=fit)
+        decoding = images.dataset.model_dump(mode="json", include={"pixel_range", "bands"}) if images.dataset else {}
+        self.decoding = {name: value for name, value in (decoding | {"fit": fit}).items() if value}
         # Only where a part reads them, so that other methods keep their keys and their small files.
         self.covariances = next(iter(covariance_powers(method)), None)
         whole = method[Augmentation].crop == "photo"
@@ -67,6 +70,14 @@ class EncoderChain(Chain):
             copies=self.objective.part.copies,
             features=self.traits.features,
             images_per_class=images.images_per_class(self.train_images),
+        )
+
+    def _publishers_fit(self) -> str | None:
+        network = self.method[Network]
+        if self.saved:
+            return self.saved.state.settings.get("fit")
+        return (
+            publication(network.encoder, self.plan.config.data_folder).fit if network.preprocessing == "own" else None
         )
 
     def _add(self, step: ReadsImages, classes: list[str]) -> Ref[ReadsImages]:
@@ -128,7 +139,7 @@ class EncoderChain(Chain):
 
     def _first_schedule(self) -> FirstSchedule:
         first = self.method[FirstSchedule]
-        epochs = first.first_epochs or max(1, round(self.method[Schedule].epochs * first.first_epochs_factor))
+        epochs = first.epochs(self.method[Schedule].epochs)
         return first.model_copy(update={"first_epochs": epochs, "first_epochs_factor": 1.0, "first_batch_size": None})
 
     def _optimiser(self, is_first: bool) -> Optimiser:

@@ -78,9 +78,22 @@ def as_published(method: Method, data_folder: Path, saved: Mapping[str, Any] | N
 
 def _notes(network: Network, own: published.Publication) -> str | None:
     is_resized = network.preprocessing == "own" or (own.has_one_size and network.image_size != own.resizing["crop"])
-    notes = {"architecture": own.architecture, "resizing": is_resized and own.resizing, "reads_bgr": own.reads_bgr}
+    notes = {
+        "architecture": own.architecture,
+        "resizing": is_resized and _resizing(network, own),
+        "reads_bgr": own.reads_bgr,
+    }
     notes = {key: value for key, value in notes.items() if value}
     return json.dumps(notes, sort_keys=True) if notes else None
+
+
+def _resizing(network: Network, own: published.Publication) -> dict[str, Any]:
+    """Where images are stored larger, taking their centre has already cut off some of the publisher's margin."""
+    crop, side = own.resizing["crop"], network.image_size
+    resize = max(crop, round(own.resizing["resize"] * side / (network.stored_size or side)))
+    start = (resize - crop) // 2 if own.floors_margin else round((resize - crop) / 2)
+    implied = (crop, 0) if side == crop else (own.resizing["resize"], round((own.resizing["resize"] - crop) / 2))
+    return own.resizing | ({} if (resize, start) == implied else {"resize": resize, "start": start})
 
 
 def as_keyed(network: Network) -> Network:

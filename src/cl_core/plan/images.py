@@ -7,15 +7,19 @@ from typing import Any
 
 from cl_core.config.catalog import ShippedDataset
 from cl_core.config.schema import Dataset, Split
+from cl_core.data.findings import Findings, drawn_split, own_split
 from cl_core.data.splits import missing_splits
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.files import digest
 from cl_core.plan.class_orders import as_spelt_in, sorted_classes
-from cl_core.plan.model import SCRATCH_FOLDER, Plan
+from cl_core.plan.model import SCANS, SCRATCH_FOLDER, Plan
 from cl_core.store.steps import Ref
 from cl_core.vision.data.folders import HOLD_OUT
+from cl_core.vision.data.inspection import inspect
+from cl_core.vision.data.layouts import user_sources
 from cl_core.vision.data.prepare import Selection, select, selection_digest
-from cl_core.vision.data.sources import Scan, Source, scan, user_sources
+from cl_core.vision.data.scanning import Scan, scan
+from cl_core.vision.data.sources import Source
 from cl_core.vision.steps import Choice, ImageContext, ImageOrigin, ImageParents, PrepareImages
 
 
@@ -39,29 +43,39 @@ class ImageSet:
         self._digests: dict[str, dict[str, str]] = {}
         """For each step of a user's images, the digest of each class."""
         self._earlier = cache(self._find_earlier)
-        self.notes: list[str] = []
         self.domains: dict[str, list[str]] = {}
         """The classes of each."""
-        self.scan_folder = (SCRATCH_FOLDER / "scans").absolute()
+        self.scan_folder = (SCRATCH_FOLDER / SCANS).absolute()
         self._steps: dict[tuple[object, ...], Ref[PrepareImages]] = {}
         user, shipped = plan.config.datasets, plan.catalog.datasets
         if name not in user and name not in shipped:
             raise ConfigError(path, unknown("data set", name, {*user, *shipped}))
         self.path = ("datasets", name) if name in user else path
+        self.dataset = user.get(name)
+        self.findings = Findings(name, self.dataset.allow if self.dataset else None)
         self.origin = self._located(lambda: self._user(user[name]) if name in user else self._shipped(shipped[name]))
         self.classes = [name for name in self.origin.classes if name not in learned]
         if name not in user:
             self.origin.train_per_class = shipped[name].train_per_class
+        for split in missing_splits(self.origin.sources, "validation"):
+            self.findings.origins[split] = drawn_split(self.origin.holdout)
+
+    def fit(self, publishers: str | None) -> str | None:
+        """How its images become square, unless by cutting out the centre."""
+        fit = (self.dataset and self.dataset.fit) or publishers
+        return None if fit == "crop" else fit
 
     def step(
-        self, split: Split, scored: Split, size: int, limit: int | None, whole: bool = False
+        self, split: Split, scored: Split, size: int, limit: int | None, fit: str | None, whole: bool = False
     ) -> Ref[PrepareImages]:
-        arguments = (split, scored, size, limit, whole)
+        arguments = (split, scored, size, limit, fit, whole)
         if arguments not in self._steps:
             self._steps[arguments] = self._located(lambda: self._step(*arguments))
         return self._steps[arguments]
 
-    def _step(self, split: Split, scored: Split, size: int, limit: int | None, whole: bool) -> Ref[PrepareImages]:
+    def _step(
+        self, split: Split, scored: Split, size: int, limit: int | None, fit: str | None, whole: bool
+    ) -> Ref[PrepareImages]:
         origin = self.origin
         own = split != "train" and split in origin.sources
         source: Split = split if own else "train"
@@ -70,7 +84,7 @@ class ImageSet:
         count, content = len(self.classes) * (limit or origin.train_per_class // (1 if split == "train" else 5)), None
         digests = None
         if origin.scans:
-            chosen = select(origin.scans[source], choice)
+            chosen = select(origin.scans[source], choice, origin.sources[source].copies)
             count, content = sum(map(len, chosen.values())), selection_digest(origin.scans[source], chosen)
             digests = {name: selection_digest(origin.scans[source], {name: rows}) for name, rows in chosen.items()}
         download = self.plan.catalog.downloads[origin.download] if origin.download else None
@@ -86,6 +100,7 @@ class ImageSet:
             reader=None if content else origin.sources[source].reader,
             selection=None if content else choice,
             whole=whole or None,
+            fit=fit if fit and origin.scans and any(x.traits.aspect != 1 for x in origin.scans[source]) else None,
         )
         if origin.scans and digests:
             self._digests[step.id] = digests
@@ -103,7 +118,11 @@ class ImageSet:
     def content(self, step: Ref[PrepareImages], classes: Iterable[str]) -> str | None:
         """Of some classes of a user's images. A shipped set never changes, and needs none."""
         digests = self._digests.get(step)
-        return digest([self.plan[step].size, {name: digests[name] for name in classes}]) if digests else None
+        if not digests:
+            return None
+        return digest(
+            [self.plan[step].size, {name: digests[name] for name in classes}, *filter(None, [self.plan[step].fit])]
+        )
 
     def same_classes(self, step: Ref[PrepareImages], classes: Iterable[str]) -> list[PrepareImages]:
         """`step`, and the finished steps of earlier states of the set in which these classes were as they are now."""
@@ -124,10 +143,8 @@ class ImageSet:
                 self.plan.known.remember(step, {name: digests[name] for name in names})
 
     def _user(self, dataset: Dataset) -> _Origin:
-        wanted = dataset.classes
-        if dataset.domains:
-            wanted = [f"{domain}/{name}" for domain in dataset.domains for name in wanted or ()]
-        origin = self._scanned(user_sources(dataset, self.plan.config.data_folder), wanted, dataset.holdout)
+        sources = user_sources(dataset, self.plan.config.data_folder, self.findings)
+        origin = self._scanned(sources, None if dataset.domains else dataset.classes, dataset.holdout)
         for domain in dataset.domains or ():
             self.domains[domain] = [name for name in origin.classes if name.startswith(f"{domain}/")]
         plain = {domain: {name.partition("/")[2] for name in own} for domain, own in self.domains.items()}
@@ -139,9 +156,11 @@ class ImageSet:
                     f"{min(others)!r}. Name the classes alike in all domains."
                 )
             if lacking := sorted(others - own):
-                self.notes.append(
-                    f"{self.name}: the domain {domain} lacks {', '.join(lacking[:10])}, which others have."
-                )
+                self.findings.caution(f"the domain {domain} lacks {', '.join(lacking[:10])}, which others have")
+        present = set().union(*plain.values())
+        if plain and (missing := set(as_spelt_in(present, dataset.classes or [])) - present):
+            raise UserError(f"`classes`: {unknown('class', min(missing), present)}")
+        inspect(dataset, origin.scans or {}, self.findings)
         return origin
 
     def _shipped(self, entry: ShippedDataset) -> _Origin:
@@ -149,6 +168,7 @@ class ImageSet:
         if entry.file is None:
             return _Origin({"train": Source(entry.reader)}, classes)
         path = self.plan.config.data_folder / entry.file
+        self.findings.origins["test"] = own_split("test" if entry.reader == "cifar100" else "validation")
         if entry.reader != "imagenet":
             splits: tuple[Split, ...] = ("train", "test")
             return _Origin({x: Source(entry.reader, str(path), x) for x in splits}, classes, download=entry.file)
@@ -165,8 +185,8 @@ class ImageSet:
         return _Origin(sources, classes, obstacle=obstacle)
 
     def _scanned(self, sources: dict[Split, Source], wanted: list[str] | None, holdout: float) -> _Origin:
-        scans = {split: scan(source, self.scan_folder, self.notes.append) for split, source in sources.items()}
-        present = {split: {label for label, _ in found} for split, found in scans.items()}
+        scans = {split: scan(source, self.scan_folder, self.findings) for split, source in sources.items()}
+        present = {split: {x.label for x in found} for split, found in scans.items()}
         classes = set().union(*present.values())
         classes.update(as_spelt_in(classes, wanted or []))
         for split, labels in present.items():
@@ -175,22 +195,27 @@ class ImageSet:
                     f"all {split} images of {sources[split].path} have the label {min(labels)!r}, which no training "
                     f"image has, so their labels seem hidden. {HOLD_OUT}"
                 )
+        if self.dataset and self.dataset.domains:
+            classes &= present["train"] | self.learned
         for split, labels in present.items():
             if missing := sorted(classes - labels - self.learned):
-                raise UserError(
-                    f"{sources[split].path} has no {split} images of the class {', '.join(map(repr, missing[:10]))}. "
-                    "Add some, or list the classes to use under `classes`."
-                )
+                self._check_gap(split, missing, len(classes), sources[split].path)
         if len(classes | self.learned) < 2:
             raise UserError(
                 f"{sources['train'].path} has {len(classes)} class(es). It needs two or more, a folder each, "
                 "directly below that folder."
             )
-        trained = {content for _, content in scans["train"]}
-        for split, found in scans.items():
-            if split != "train" and (shared := sum(content in trained for _, content in found)):
-                self.notes.append(f"{self.name}: {shared} of {len(found)} {split} images are also training images.")
         return _Origin(sources, sorted_classes(classes), holdout, scans)
+
+    def _check_gap(self, split: Split, missing: list[str], classes: int, place: str) -> None:
+        names, cure = ", ".join(map(repr, missing[:10])), "Add some, or list the classes to use under `classes`."
+        if split == "train" or not self.dataset:
+            raise UserError(f"{place} has no {split} images of the class {names}. {cure}")
+        finding = f"there are no {split} images of the class {names}, which is learned and not scored"
+        if self.dataset.domains or len(missing) <= classes / 10:
+            self.findings.caution(finding)
+        else:
+            self.findings.doubt("untested_classes", finding, cure)
 
     def _located(self, work: Callable[[], Any]) -> Any:
         try:

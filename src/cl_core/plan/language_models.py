@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from cl_core.config import text
+from cl_core.data.findings import Findings
 from cl_core.errors import UserError
 from cl_core.files import read_note
 from cl_core.text.data.examples import Example
@@ -95,7 +96,9 @@ def kept_inputs(task: str, examples: Sequence[Example], settings: text.Backbone,
     return kept
 
 
-def harmful_cuts(task: str, examples: Sequence[Example], settings: text.Backbone, folder: str | None) -> Iterator[str]:
+def check_cuts(
+    task: str, examples: Sequence[Example], settings: text.Backbone, folder: str | None, findings: Findings
+) -> None:
     kept = kept_inputs(task, examples, settings, folder)
     cure = "Raise `max_input_words` and `max_tokens`, or set `cut_input` to `start`, `middle` or `end`."
     lost: Counter[str] = Counter()
@@ -104,15 +107,14 @@ def harmful_cuts(task: str, examples: Sequence[Example], settings: text.Backbone
             column, length = example.edges[settings.cut_input == "end"]
             lost[column] += len(example.input) - len(rest) >= length
     for column, count in (+lost).items():
-        yield f"{task}: the cut removes the whole column {column!r} from {count} of {len(examples)} inputs. {cure}"
-    before, after = len({example.input for example in examples}), len(set(kept))
-    if after < before:
-        yield f"{task}: {before} different inputs become only {after} once they are cut. {cure}"
-
-
-def unreadable_samples(task: str, examples: Sequence[Example], question: str) -> Iterator[str]:
-    if count := sum(any(question in part for part in (x.input, *x.targets)) for x in examples):
-        yield (
-            f"{task}: {count} of {len(examples)} training examples hold the text of `question`, {question!r}. "
-            "Pseudo-samples like them are rejected as malformed, so they are not replayed. Set another `question`."
+        findings.count(
+            "cuts", count, len(examples), f"training inputs lose their whole column {column!r} to the cut", cure
         )
+    before, after = len({example.input for example in examples}), len(set(kept))
+    findings.count("cuts", before - after, before, "different training inputs equal another once they are cut", cure)
+
+
+def check_replayable(examples: Sequence[Example], question: str, findings: Findings) -> None:
+    count = sum(any(question in part for part in (x.input, *x.targets)) for x in examples)
+    finding = "training examples hold the text of `question`, so pseudo-samples like them are not replayed"
+    findings.count("question", count, len(examples), finding, f"Set another `question` than {question!r}.")

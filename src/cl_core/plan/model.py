@@ -1,6 +1,6 @@
 """A plan: the steps to compute, and the runs and studies that read them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from cl_core.text.steps import TrainTask
 from cl_core.vision.steps import SampleFeatures
 
 S = TypeVar("S", bound=AnyStep)
-PART = "part"
+PART, SCANS = "part", "scans"
 SCRATCH_FOLDER = Path(".snakemake", "cl-core")
 """Below the working directory, for what planning writes. A dry run must leave the output alone."""
 
@@ -54,6 +54,8 @@ class Run:
     """Its `History` before them."""
     unscored: list[str] = field(default_factory=list)
     """The tasks that lack a score at some point after they were learned."""
+    decoding: dict[str, Any] = field(default_factory=dict)
+    """How its images became pixels, which predicting must repeat."""
 
     def leaves(self) -> list[str]:
         scored = [step for _, step in self.evaluations + self.selection]
@@ -103,6 +105,12 @@ class StudyPlan:
     methods: dict[str, MethodSummary]
     runs: list[Run]
     notes: list[str]
+    cautions: list[str] = field(default_factory=list)
+    """The notes that every caption repeats."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """For each task or image set, where the scored data came from."""
+    older_steps: int = 0
+    """How many of its finished steps were made by other code than today's."""
     lacks_held_out: bool = False
     """Its test scores come from models that did not see the validation data, which was cut from the training data."""
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -175,6 +183,13 @@ class Plan:
 
     def final_models(self) -> set[str]:
         return {run.final_model for study in self.studies.values() for run in study.runs if run.final_model}
+
+    def behind(self, steps: Iterable[str]) -> set[str]:
+        """These, and all planned steps that they rest on."""
+        found = set(steps)
+        for step in reversed(self.steps.values()):
+            found.update(step.roles.values() if step.id in found else ())
+        return found
 
     def add(self, step: S) -> Ref[S]:
         if step.id not in self.steps or step.id in self._remembered:

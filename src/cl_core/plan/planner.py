@@ -14,8 +14,9 @@ from cl_core.config.base import Distinct, Resources, validate
 from cl_core.config.load import Project
 from cl_core.config.resolve import Layer, Method, Recipe, Resolver
 from cl_core.config.schema import PATH_VARIABLE, Family, Study
-from cl_core.config.vision import Exemplars
+from cl_core.config.vision import Exemplars, FirstSchedule
 from cl_core.config.yaml_file import located
+from cl_core.data.findings import Findings
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.plan import only
 from cl_core.plan.class_orders import class_order, domain_order, read_order
@@ -104,16 +105,17 @@ class _Planner:
         whole = self._with_shipped_orders(self._continued(study, saved, methods, path), path)
         if not (given := only.narrowed(whole, self.config.only)).seeds:
             raise ConfigError(("only", "seeds"), f"{name} goes on under the seed {whole.seeds[0]}. Add that.")
-        notes = [f"No method of this study reads the setting {key}." for key in study.settings if key not in read]
+        unread = [f"No method of this study reads the setting {key}." for key in study.settings if key not in read]
+        found = [Findings(warnings=unread)]
         for key in (key for key in study.sweep if key not in read):
             raise ConfigError((*path, "sweep", key), "no method of this study reads this setting. Remove it.")
         plan_runs = self._text_runs if recipe.family == "text" else self._vision_runs
-        runs = plan_runs(given, recipe, methods, notes, path)
+        runs = plan_runs(given, recipe, methods, found, path)
         if study.refit:
             if not study.pick:
                 raise ConfigError((*path, "refit"), "this does nothing without `pick`. Remove it.")
             tuning: dict[str, Any] = {"split": "validation", "pick": None, "fwt": False, "prototype_error": False}
-            tuned = plan_runs(given.model_copy(update=tuning | {"figures": {}}), recipe, methods, notes, path)
+            tuned = plan_runs(given.model_copy(update=tuning | {"figures": {}}), recipe, methods, found, path)
             for run, other in zip(runs, tuned, strict=True):
                 run.selection = other.evaluations
         groups = _groups(study, recipe.family, path)
@@ -130,8 +132,10 @@ class _Planner:
             groups={group: own for group, x in groups.items() if (own := only.kept(x, given.orders))},
             methods={method.name: self._summary(recipe, method, methods) for method in methods},
             runs=runs,
-            notes=list(dict.fromkeys(notes)),
-            lacks_held_out=bool(study.pick) and not study.refit and not self._has_validation(given, runs),
+            notes=list(dict.fromkeys(note for x in found for note in (*x.warnings, *x.cautions))),
+            cautions=list(dict.fromkeys(caution for x in found for caution in x.cautions)),
+            origins={x.name: x.origins[study.split] for x in found if study.split in x.origins},
+            lacks_held_out=bool(study.pick) and not study.refit and any(x.cuts_validation for x in found),
             colours={x: number for x, number in colour_numbers(self.config).items() if x in study.methods},
             sections=study.sections,
             task_aware=study.task_aware,
@@ -140,11 +144,6 @@ class _Planner:
         plan.names = shown_names(study, plan, self.config, self.plan.catalog, path)
         plan_views(whole, plan, self.root, path)
         return plan
-
-    def _has_validation(self, study: Study, runs: list[Run]) -> bool:
-        if study.dataset:
-            return any("validation" in x.origin.sources for x in self.image_sets.values() if x.name == study.dataset)
-        return all(self.tasks.has_validation(x) for run in runs for x in run.tasks.keys() - self._learned(study).keys())
 
     def _saved(self, study: Study, recipe: Recipe, path: KeyPath) -> SavedState | None:
         if not (folder := study.continue_from):
@@ -190,7 +189,7 @@ class _Planner:
         return isinstance(order, dict) or not any(task in self.config.tasks for task in order)
 
     def _text_runs(
-        self, study: Study, recipe: Recipe, methods: list[Method], notes: list[str], path: KeyPath
+        self, study: Study, recipe: Recipe, methods: list[Method], found: list[Findings], path: KeyPath
     ) -> list[Run]:
         if study.task_aware:
             raise ConfigError((*path, "task_aware"), "it is for images: a text task's prompt names it. Remove this.")
@@ -203,18 +202,18 @@ class _Planner:
             for name, tasks in study.orders.items()
         }
         for task in (learned := self._learned(study)):
-            notes += self.tasks.check(task, study.held_out, path, is_learned=True)
+            found.append(self.tasks.check(task, study.held_out, path, is_learned=True))
         for name, tasks in orders.items():
             for index, task in enumerate(tasks):
                 if task in learned:
                     raise ConfigError((*path, "orders", name, index), _learned_already(task, study))
-                notes += self.tasks.check(task, study.held_out, (*path, "orders", name, index))
+                found.append(self.tasks.check(task, study.held_out, (*path, "orders", name, index)))
         runs = []
         for (order, tasks), method, seed in product(orders.items(), methods, study.seeds):
             with _blamed_on(method, study, path):
                 chain = TextChain(self.plan, study, method, seed, self.tasks)
                 run = chain.run(order, tasks)
-                notes += chain.reading_notes(tasks)
+                found += chain.reading_findings(tasks)
                 learner = method.parts["learner"].part
                 if study.fwt and learner.old_data != "joint" and not learner.untrained:
                     user_layers = [x for x in method.layers[len(recipe.layers) :] if not x.shipped]
@@ -225,7 +224,7 @@ class _Planner:
         return runs
 
     def _vision_runs(
-        self, study: Study, recipe: Recipe, methods: list[Method], notes: list[str], path: KeyPath
+        self, study: Study, recipe: Recipe, methods: list[Method], found: list[Findings], path: KeyPath
     ) -> list[Run]:
         if study.dataset is None:
             raise ConfigError(path, f"{study.recipe} is a vision recipe, so the key 'dataset' is missing. Add it.")
@@ -238,7 +237,8 @@ class _Planner:
         for name, order in orders.items():
             for label in (x for task in order for x in task if x in learned) if isinstance(order, list) else ():
                 raise ConfigError((*path, "orders", name), _learned_already(label, study))
-        notes += images.notes
+        notes: list[str] = []
+        found += [images.findings, Findings(warnings=notes)]
         runs = []
         for (name, order), method, seed in product(orders.items(), methods, study.seeds):
             tasks = class_order(order, images.classes, seed, (*path, "orders", name))
@@ -257,6 +257,8 @@ class _Planner:
         parts = [chosen.part for chosen in method.parts.values()]
         given = method.given
         changed = {key: value for key, value in settings.items() if key in given and shipped.get(key, value) != value}
+        if "epochs" in changed and (first := method.get(FirstSchedule)):
+            changed["first_epochs"] = first.epochs(settings["epochs"])
         buffer = method.get(Exemplars)
         return MethodSummary(
             base=method.base,

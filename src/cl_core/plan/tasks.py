@@ -1,19 +1,23 @@
 """Plans the steps that prepare text tasks. Users' files are read now, so that a fault stops the run before training."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from cl_core.config.catalog import ShippedTask
 from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split, Task
 from cl_core.config.text import Backbone
-from cl_core.data.hub import hub_files
+from cl_core.data.findings import Findings, own_split
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.files import digest
 from cl_core.metrics.text import check_references, find_metric
-from cl_core.plan.language_models import harmful_cuts, unreadable_samples
+from cl_core.plan.language_models import check_cuts, check_replayable
 from cl_core.plan.model import Plan
 from cl_core.store.steps import Ref
-from cl_core.text.data.inspection import findings
+from cl_core.text.data.inspection import inspect
 from cl_core.text.data.prepare import PAPER_SIZES, content_digest, user_split
 from cl_core.text.data.selection import Pools, Selection
 from cl_core.text.data.user_tasks import files_of, user_pools
@@ -25,59 +29,63 @@ class TextTasks:
         self.plan = plan
         self._tasks: dict[str, Task] = {}
         self._pools: dict[tuple[str, Split], Pools] = {}
-        self._notes: dict[tuple[str, Split], list[str]] = {}
-        self._reading_notes: dict[tuple[object, ...], list[str]] = {}
+        self._findings: dict[tuple[str, Split], Findings] = {}
+        self._reading_findings: dict[tuple[object, ...], Findings] = {}
         self._steps: dict[tuple[object, ...], Ref[PrepareText] | None] = {}
 
-    def check(self, name: str, scored: Split, path: KeyPath, is_learned: bool = False) -> list[str]:
+    def check(self, name: str, scored: Split, path: KeyPath, is_learned: bool = False) -> Findings:
         """Read the task, and return what the user should know about it. One that `is_learned` may have no data."""
         if is_learned and name not in (*self.plan.config.tasks, *self.plan.catalog.tasks):
-            return []
+            return Findings(name)
         task = self._tasks[name] = self._definition(name, path)
         gone = [file for file in files_of(task).values() if not file.exists()]
         if not is_learned and not (task.train or task.hub or task.base):
             raise ConfigError(("tasks", name), "it has no `train` file, so it cannot be learned. Add one.")
         # A file that was never read is more likely misspelt than deleted.
         partly = is_learned or (bool(gone) and self._was_read(name, gone))
-        if (name, scored) not in self._notes or (gone and not partly):
-            self._notes[name, scored] = self._read(name, scored, partly)
+        if (name, scored) not in self._findings or (gone and not partly):
+            self._findings[name, scored] = self._read(name, scored, partly)
+        findings = self._findings[name, scored]
         if is_learned or not gone:
-            return self._notes[name, scored]
+            return findings
         note = f"{name}: {' and '.join(x.name for x in gone)} is gone, so it could not be checked for changes."
-        return [*self._notes[name, scored], f"{note} Its examples are taken to be those that were last read."]
+        return replace(
+            findings, warnings=[*findings.warnings, f"{note} Its examples are taken to be those that were last read."]
+        )
 
-    def _read(self, name: str, scored: Split, partly: bool) -> list[str]:
-        task, notes = self._tasks[name], list[str]()
+    def _read(self, name: str, scored: Split, partly: bool) -> Findings:
+        task = self._tasks[name]
+        findings = Findings(name, task.allow)
         try:
             find_metric(task.metric)
         except UserError as error:
             raise ConfigError(("tasks", name, "metric"), str(error)) from None
         if task.base:
-            return notes
-        try:
-            pools = self._pools[name, scored] = user_pools(
-                task, scored, self.plan.config.data_folder, notes.append, partly
-            )
-            examples = pools.get(scored, [])
-            check_references(task.metric, [target for example in examples for target in example.targets])
-            return notes + [f"{name}: {x}" for x in findings(task.metric, pools.get("train", []), examples, scored)]
-        except (UserError, OSError) as error:
-            raise ConfigError(("tasks", name), str(error)) from None
+            return replace(findings, origins=_shipped_origins(self.plan.catalog.tasks[task.base]))
+        with _blamed_on(name):
+            pools = self._pools[name, scored] = user_pools(task, scored, self.plan.config.data_folder, findings, partly)
+            # A study that tunes on validation data also reports on test data.
+            for split in (x for x in pools if x in (scored, "test")):
+                check_references(task.metric, [target for example in pools[split] for target in example.targets])
+                inspect(task.metric, pools.get("train", []), pools[split], split, findings)
+        # The captions must stay true once the files are gone.
+        identity = (self._identity(name), scored)
+        if "train" in pools:
+            self.plan.known.remember(identity, {"cautions": findings.cautions, "origins": findings.origins})
+        return replace(findings, **self.plan.known.recall(identity))
 
-    def reading_notes(
+    def check_reading(
         self, name: str, scored: Split, settings: Backbone, folder: str | None, replays: bool
-    ) -> list[str]:
+    ) -> Findings:
         """How these settings would harm the task's training examples."""
-        if (arguments := (name, scored, settings, folder, replays)) not in self._reading_notes:
+        if (arguments := (name, scored, settings, folder, replays)) not in self._reading_findings:
             examples = self._pools.get((name, scored), {}).get("train", [])
-            found = unreadable_samples(name, examples, settings.question) if replays and not settings.chat else ()
-            self._reading_notes[arguments] = [*found, *harmful_cuts(name, examples, settings, folder)]
-        return self._reading_notes[arguments]
-
-    def has_validation(self, name: str) -> bool:
-        task = self._tasks[name]
-        files = hub_files(task.hub, self.plan.config.data_folder) if task.hub else files_of(task)
-        return bool(task.base) or "validation" in files
+            findings = self._reading_findings[arguments] = Findings(name, self._tasks[name].allow)
+            with _blamed_on(name):
+                if replays and not settings.chat:
+                    check_replayable(examples, settings.question, findings)
+                check_cuts(name, examples, settings, folder, findings)
+        return self._reading_findings[arguments]
 
     def instruction(self, name: str) -> str | None:
         return self._tasks[name].instruction if name in self._tasks else None
@@ -109,7 +117,7 @@ class TextTasks:
             name,
             files,
             self._tasks[name].model_dump(
-                mode="json", exclude={"train", "valid", "test", "metric", "instruction"}, exclude_defaults=True
+                mode="json", exclude={"train", "valid", "test", "metric", "instruction", "allow"}, exclude_defaults=True
             ),
         )
 
@@ -189,3 +197,20 @@ class TextTasks:
 def _places(file: Path) -> set[str]:
     """The second still holds when the working directory moves with the file."""
     return {digest(str(file)), digest(os.path.relpath(file))}
+
+
+def _shipped_origins(entry: ShippedTask) -> dict[Split, str]:
+    splits: tuple[Split, ...] = ("validation", "test")
+    own = {split for split in splits if split in entry.files and not (entry.is_benchmark and split == "validation")}
+    drawn = (
+        "a fixed draw from the source's data" if entry.files else "made from the same templates as the training data"
+    )
+    return {split: own_split(split) if split in own else drawn for split in splits}
+
+
+@contextmanager
+def _blamed_on(task: str) -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        raise ConfigError(("tasks", task), str(error)) from None

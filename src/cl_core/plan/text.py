@@ -7,6 +7,7 @@ from pathlib import Path
 from cl_core.config import text
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Split, Study
+from cl_core.data.findings import Findings
 from cl_core.data.models import BY_CONTENT, folder_digest
 from cl_core.errors import UserError, unknown
 from cl_core.files import file_digest
@@ -150,11 +151,21 @@ class TextChain(Chain):
             chat_template=self._chat_template(),
             replay=method.get(text.Replay) if is_later and learner.part.samples_itself else None,
         )
+        step = self._after_forgetting(step, parents.model) if parents.model else step
         if language_models.is_here(self.context.backbone):
             step = step if is_later else self._corrected(step)
             if not self.plan.store.is_finished(step.id):
                 language_models.check_backbone(step)
         return self.plan.add(step)
+
+    def _after_forgetting(self, step: TrainTask, old: Model) -> TrainTask:
+        """A memory that `forget` has thinned gives another model, and so another key. A finished step stays."""
+        store = self.plan.store if self.plan.store.is_finished(old) or not self.saved else self.saved.store
+        if not (store.is_finished(old) and (tasks := store.record(old).get("scrubbed"))):
+            return step
+        earlier = (x for x in self.plan.finished(TrainTask.kind).values() if x["parents"].get("model") == old)
+        made = (replace(step, scrubbed=x["settings"].get("scrubbed")) for x in earlier)
+        return next((x for x in made if self.plan.store.is_finished(x.id)), replace(step, scrubbed=tasks))
 
     def _prompting(self, tasks: list[str], old: Model | None) -> text.Backbone:
         """The backbone with the prompts of `tasks` and of those before, so that no key holds a later task's."""
@@ -181,12 +192,12 @@ class TextChain(Chain):
             return step
         return replace(step, corrected=language_models.corrections(folder, self.backbone) or None)
 
-    def reading_notes(self, tasks: list[str]) -> list[str]:
+    def reading_findings(self, tasks: list[str]) -> list[Findings]:
         folder, replays = self.context.backbone, text.Replay in self.method
         if folder and replays and language_models.is_here(folder):
             language_models.check_question(Path(folder), self.backbone)
-        scored, notes = self.study.held_out, self.tasks.reading_notes
-        return [x for task in tasks for x in notes(task, scored, self._prompting([task], None), folder, replays)]
+        scored, check = self.study.held_out, self.tasks.check_reading
+        return [check(task, scored, self._prompting([task], None), folder, replays) for task in tasks]
 
     def _prototypes(self, task: str, model: Model, old: Model | None, stored: Prototypes | None) -> Prototypes:
         shift = self.method[text.Shift] if old else None

@@ -57,8 +57,10 @@ class VisionChain(EncoderChain):
                 run, number, partial(self._evaluation, learned, tasks[:number], seen, encoder, prototypes, fitted)
             )
         scored = self.plan[Ref[steps.EvaluateVision](run.evaluations[-1][1])].scored or seen
-        run.unscored += [name for name, task in run.tasks.items() if task[0] not in scored and name not in run.unscored]
-        run.prototypes = prototypes
+        run.unscored += [
+            name for name, task in run.tasks.items() if set(task).isdisjoint(scored) and name not in run.unscored
+        ]
+        run.prototypes, run.decoding = prototypes, self.decoding
         if prototypes and not self.classifier.part.reads_prototypes:
             last = [x for x in (self.plan[prototypes].parents.decoder, prototypes) if x]
             config = self.plan.config
@@ -164,8 +166,11 @@ class VisionChain(EncoderChain):
         label = self.label(part.label, f"{len(seen)}-classes")
         prototypes = prototypes if self.classifier.part.reads_prototypes else None
         images = self.images(split, limit=self.method[ImageSample].eval_per_class)
-        # A task is scored whole or not at all.
+        # A task of a saved state is scored whole or not at all.
         gone = {name for old in learned if not all(self.image_set.has(images, x) for x in old) for name in old}
+        gone |= {name for name in seen if not self.image_set.has(images, name)}
+        if gone.issuperset(tasks[-1]):
+            raise UserError(f"no class of task {len(tasks)} has {split} images. Add some, or change the order.")
         scored = [name for name in seen if name not in gone]
         features = self._encodings(encoder, images, scored)
         parents = steps.EvaluationParents(

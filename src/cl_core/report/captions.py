@@ -27,7 +27,7 @@ def timing_doubts(results: Results) -> str:
 def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
     parts = [*sentences, study.narrowing]
     if shows_scores:
-        parts.append(f"Scores on {study.split} data, averaged by task and not by item.")
+        parts += [f"Scores on {study.split} data, averaged by task and not by item.", about_the_data(study)]
     if shows_scores and (unscored := dict.fromkeys(task for run in study.runs for task in run.unscored)):
         parts.append(
             f"Some scores of {', '.join(unscored)} are missing, since the data is gone or was scored on another split "
@@ -38,6 +38,8 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
             f"In {failed} run{'s' * (failed > 1)} of the methods marked so, replay failed: what was generated "
             "could not stand for some old data. Those scores are not the method's."
         )
+    if study.older_steps:
+        parts.append(f"Older code made {study.older_steps} of the steps behind this.")
     if any(run.saved for run in study.runs):
         parts.append("The runs go on from a saved state, whose scores and times are included.")
     if study.pick:
@@ -54,6 +56,14 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
     if shows_scores and any("{task}" in method.settings.get("prompt", "") for method in study.methods.values()):
         parts.append("The prompt names the task, which gives every method the task's identity.")
     return " ".join(filter(None, parts))
+
+
+def about_the_data(study: StudyPlan) -> str:
+    sources: dict[str, list[str]] = {}
+    for name, origin in study.origins.items():
+        sources.setdefault(origin, []).append(study.shown(name))
+    origins = [origin + f" for {', '.join(names)}" * (len(sources) > 1) for origin, names in sources.items()]
+    return " ".join([*[f"The {study.split} data is {'; and '.join(origins)}."] * bool(origins), *study.cautions])
 
 
 def _recipe_sentence(study: StudyPlan) -> str:

@@ -74,6 +74,10 @@ def stamp_file(root: Path, study: str) -> Path:
     return root / ".workflow" / "stamps" / f"{study}.json"
 
 
+def scores_file(root: Path, study: str) -> Path:
+    return root / ".workflow" / "scores" / f"{study}.json"
+
+
 def _description(file: Path, by_size: bool) -> str | int | None:
     if not file.is_file():
         return None

@@ -12,7 +12,7 @@ from cl_core.files import read_note, replacing, write_json
 from cl_core.plan.model import StudyPlan
 from cl_core.report import render
 from cl_core.report.collect import collect, without_unpicked
-from cl_core.report.freshness import mark_current, run_folders_before, stamp_of, written_before
+from cl_core.report.freshness import mark_current, run_folders_before, scores_file, stamp_of, written_before
 from cl_core.report.latex import latex
 from cl_core.report.page import section_file
 from cl_core.report.paper_table import paper_table
@@ -30,14 +30,14 @@ RENDERERS = {"md": render.markdown, "tex": latex}
 def score_study(output: Path, store: Store, study: StudyPlan) -> None:
     # The stamp comes first, so that whatever changes during the scoring makes it count as old.
     stamp, scorer = stamp_of(store, study), Scorer(store, study)
-    delete_files([_results_file(output, study)])
+    delete_files([scores_file(study.root(output), study.name)])
     results, scored = collect(scorer)
     folders = [run_folder(output, study.name, run) for run in results.study.runs]
     for dropped in () if study.is_part else run_folders_before(output, study.name).difference(folders):
         delete_files(view_files(dropped), output / "runs")
     for folder, run, details in zip(folders, results.study.runs, scored, strict=True):
         write_run_view(folder, run, details, scorer)
-    write_json(_results_file(output, study), {"stamp": stamp, "rows": results.rows})
+    write_json(scores_file(study.root(output), study.name), {"stamp": stamp, "rows": results.rows})
 
 
 def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
@@ -45,14 +45,16 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
     from cl_core.report.figures import DRAW
     from cl_core.report.section import Image, render_section
 
-    if (scored := read_note(_results_file(output, study))).get("stamp") != stamp_of(store, study):
+    if (scored := read_note(scores_file(study.root(output), study.name))).get("stamp") != stamp_of(store, study):
         score_study(output, store, study)
-        scored = read_note(_results_file(output, study))
+        scored = read_note(scores_file(study.root(output), study.name))
     root = study.root(output)
     rows, folder = scored["rows"], root / "tables" / study.name
     failed = Counter(row["method"] for row in rows["runs"] if row["replay_failed"])
     results = Results(replace(without_unpicked(study, rows["picks"]), failed_replays=failed), store, rows)
-    summary = summary_table(results, [*study.notes, *condensed(rows["warnings"])])
+    summary = summary_table(
+        results, [*(x for x in study.notes if x not in study.cautions), *condensed(rows["warnings"])]
+    )
     asked = study.tables | {"cost": study.tables.get("cost", {"kind": "cost"})}
     tables = {"summary": summary} | {name: _table(results, name, view) for name, view in asked.items()}
     tables = {name: _labelled(x, asked.get(name, {}).get("label") or _label(study, name)) for name, x in tables.items()}
@@ -124,7 +126,3 @@ def condensed(warnings: Sequence[Row]) -> list[str]:
         more = f" ({len(rest)} more like it in warnings.csv, for {methods}.)" if rest else ""
         lines.append(f"{first['method']}, {first['order']}, seed {first['seed']}: {first['warning']}{more}")
     return lines
-
-
-def _results_file(output: Path, study: StudyPlan) -> Path:
-    return study.root(output) / ".workflow" / "scores" / f"{study.name}.json"

@@ -2,7 +2,7 @@
 
 from cl_core.config.views import PaperTable
 from cl_core.plan.model import MethodSummary, StudyPlan
-from cl_core.report.captions import notes
+from cl_core.report.captions import about_the_data, notes
 from cl_core.report.render import Cell, Table
 from cl_core.report.results import Results, Row, spread
 from cl_core.report.sample_tables import DISTINCT, REAL, diversity_rows
@@ -43,7 +43,7 @@ def paper_table(results: Results, name: str, view: PaperTable) -> Table:
     about = (
         f"Printed: {view.source}. Ours is shown only for runs under the paper's recipe, data and orders, on test data."
     )
-    below = notes(study, about, *dict.fromkeys(remarks), shows_scores=False)
+    below = notes(study, about, *dict.fromkeys(remarks), about_the_data(study), shows_scores=False)
     columns = ["Group", "Method", "Metric", "Printed", "Ours", "n", "Difference"]
     return Table(name, view.caption or "The paper's figures beside ours.", columns, "lllrrrr", rows, data, below)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from cl_core.config.views import FigureView
 from cl_core.plan.model import Run
+from cl_core.report.captions import about_the_data
 from cl_core.report.drawing import Drawing, count_on_x, finish, letters_in, look, look_of, panels
 from cl_core.report.results import Results
 from cl_core.store.records import Record
@@ -38,7 +39,8 @@ def matrix_figure(results: Results, view: FigureView) -> Drawing:
     figure.colorbar(image, ax=grid, label="Score", shrink=0.8, aspect=15 * len(grid) ** 0.5)
     names = ", ".join(f"{number} is {study.shown(task)}" for number, task in enumerate(runs[0].tasks, start=1))
     about = f"The score on each task after each step, in {study.shown(runs[0].order)} under seed {runs[0].seed}."
-    return Drawing(figure, " ".join(filter(None, [view.caption, about, f"Task {names}." * (not study.dataset)])), data)
+    sentences = [view.caption, about, f"Task {names}." * (not study.dataset), about_the_data(study)]
+    return Drawing(figure, " ".join(filter(None, sentences)), data)
 
 
 def loss_figure(results: Results, runs: list[Run], records: list[dict[str, Record]]) -> Drawing:

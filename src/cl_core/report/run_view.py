@@ -36,7 +36,7 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
     delete_files(view_files(folder), folder)
     study = scorer.study
     settings = {"recipe": study.recipe, "method": run.method, "seed": run.seed, "split": study.split}
-    settings |= {"tasks": run.tasks, "settings": study.methods[run.method].settings}
+    settings |= {"tasks": run.tasks, "settings": study.methods[run.method].settings | run.decoding}
     write_text(folder / "settings.yaml", yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
     shown = ("seconds", "device", "threads", "code", "versions", "facts")
     steps = {

@@ -21,7 +21,7 @@ from cl_core.store.records import Record, failed_replay
 from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES
 from cl_core.store.store import Store
 
-LABELLED = ("accuracy", "exact_match", "label_match", "joint_goal_accuracy")
+LABELLED = ("accuracy", "exact_match", "cased_match", "label_match", "set_match", "joint_goal_accuracy")
 CHECKS = ("replays_checked", "replays_rejected")
 
 

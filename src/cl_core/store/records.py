@@ -41,6 +41,8 @@ class Record(TypedDict):
     """Files that `cl-core forget` removed."""
     kept_scores: NotRequired[dict[str, dict[str, dict[str, Any]]]]
     """By task and metric, the scores of the predictions that it removed."""
+    scrubbed: NotRequired[list[str]]
+    """The tasks for whose sake it removed texts from the method's memory."""
     saved: NotRequired[bool]
     """It came from a saved state, so its parents may not be in this store."""
 

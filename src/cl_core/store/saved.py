@@ -12,6 +12,7 @@ from cl_core.errors import UserError
 from cl_core.files import digest, file_digest, read_json, write_json
 from cl_core.store.records import FORMAT, RECORD, Lost, check_format, checksums
 from cl_core.store.retention import FINAL, claim
+from cl_core.store.steps import MEMORY
 from cl_core.store.store import Store
 
 STATE = "state.json"
@@ -85,6 +86,8 @@ class SavedState:
         """A step has one copy in a store, and further steps are keyed by its name."""
         for step in filter(store.is_finished, self.steps):
             saved, own = (checksums(place.record(step)) for place in (self.store, store))
+            # What was forgotten here stays so.
+            own = {name: x for name, x in own.items() if name != MEMORY or "scrubbed" not in store.record(step)}
             if any(own.get(name) not in (checksum, None) for name, checksum in saved.items()):
                 raise UserError(
                     f"{store.root} holds another copy of {step} than {self.folder}, as a GPU can make. Go on in a new "

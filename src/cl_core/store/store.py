@@ -1,8 +1,9 @@
 """The store: one folder per finished step, which appears whole or not at all."""
 
 import re
+import shutil
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,9 +12,9 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from cl_core.deleting import delete_files, delete_if_empty, delete_scratch, files_named
-from cl_core.files import file_digest, sync, write_json, write_jsonl
+from cl_core.files import file_digest, sync, write_json
 from cl_core.store.records import FORMAT, RECORD, Lost, Record, checked, checksums, read_record
-from cl_core.store.steps import FILES, KINDS, PREDICTIONS, AnyStep, F, Ref, Step
+from cl_core.store.steps import FILES, KINDS, AnyStep, F, Ref, Step
 
 S = TypeVar("S", bound=AnyStep)
 STEP_ID = re.compile(r"\w+/[a-z0-9_-]+-[0-9a-f]{16}")
@@ -174,20 +175,25 @@ class Store:
             delete_files([self.folder(step_id) / name])
             write_json(self.folder(step_id) / RECORD, {**record, "forgotten": [*record.get("forgotten", ()), name]})
 
-    def redact(self, step_id: str, predictions: list[Any], kept_scores: dict[str, Any]) -> None:
-        """Keep only these of a step's predictions, and the scores of the others."""
+    def amend(self, step_id: str, **changes: Any) -> None:
+        with self.lock(step_id):
+            write_json(self.folder(step_id) / RECORD, {**self.record(step_id), **changes})
+
+    def redact(self, step_id: str, name: str, write: Callable[[Path], None], **changes: Any) -> None:
+        """Replace a file by a part of itself."""
         with self.lock(step_id), self.draft(step_id) as draft:
-            record, file = self.record(step_id), draft / PREDICTIONS
-            write_jsonl(file, predictions)
-            changes = {
-                "bytes": {PREDICTIONS: file.stat().st_size},
-                "sha256": {PREDICTIONS: file_digest(file)},
-                "remade": {},
-            }
-            scores = {"kept_scores": record.get("kept_scores", {}) | kept_scores}
-            write_json(draft / RECORD, {**record, **changes, **scores})
+            record, folder = self.record(step_id), self.folder(step_id)
+            write(draft / name)
+            changes["bytes"] = record["bytes"] | {name: (draft / name).stat().st_size}
+            changes["sha256"] = record["sha256"] | {name: file_digest(draft / name)}
+            changes["remade"] = {other: x for other, x in record.get("remade", {}).items() if other != name}
+            write_json(draft / RECORD, {**record, **changes})
+            for file in (
+                x for x in self.own_files(step_id) if not (draft / x.name).exists() and x.name in record["bytes"]
+            ):
+                sync(Path(shutil.copyfile(file, draft / file.name)))
             # Both at once, or the record could describe a file that is not there.
-            folder, own = self.folder(step_id), [x.name for x in self.own_files(step_id)]
+            own = [x.name for x in self.own_files(step_id)]
             folder.rename(old := draft.with_name(f"{draft.name}.old"))
             draft.rename(folder)
             for users in [x for x in old.iterdir() if x.name not in own]:

@@ -4,12 +4,12 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from cl_core.data.tables.records import cell_text
 from cl_core.errors import UserError, unknown
 from cl_core.store.finished import FinishedRun
 from cl_core.store.predictor import Predictor
 from cl_core.store.steps import Ref
 from cl_core.text.backbones import find_backbone
-from cl_core.text.data.user_tasks import cell_text
 from cl_core.text.export import export_text
 from cl_core.text.method import TextMethod, build_method, restore
 from cl_core.text.steps import EvaluateText

@@ -156,6 +156,8 @@ class TrainFacts(ReplayFacts, total=False):
     backbone: dict[str, str]
     """The id and commit of a downloaded one."""
     is_backbone_checked: bool
+    failure: str
+    """Why what the method generated for itself is of no use."""
     latent: dict[str, float]
     instructions: dict[str, str]
 
@@ -192,6 +194,8 @@ class TrainTask(ModelStep[TrainFacts]):
     distillation: text.Distillation | None = None
     replay: text.Replay | None = None
     chat_template: str | None = None
+    scrubbed: list[str] | None = None
+    """The tasks whose texts `forget` had taken out of the memory that it starts from."""
     corrected: list[str] | None = None
     """What release 0.2.0 did wrongly with this backbone, which keeps its steps from being used."""
 
@@ -225,7 +229,7 @@ class TrainTask(ModelStep[TrainFacts]):
 
     @classmethod
     def failed_replay(cls, settings: Mapping[str, Any], facts: TrainFacts) -> str | None:
-        return _failed_samples(settings, facts)
+        return facts.get("failure") or _failed_samples(settings, facts)
 
 
 class PrototypeParents(Parents):

@@ -20,6 +20,8 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
     method = new_method(job, step)
     if parents.model:
         restore(method, job.store, parents.model).to(job.device)
+    if step.scrubbed:
+        job.warn(f"its memory lacks the texts that went when {', '.join(step.scrubbed)} was forgotten.")
     examples = []
     for task in step.task:
         if instruction := job.store.facts(parents.data[task]).get("instruction"):

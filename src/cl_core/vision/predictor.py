@@ -20,8 +20,9 @@ from cl_core.store.steps import PROTOTYPES, Ref, build_part
 from cl_core.store.tensors import save_tensors
 from cl_core.vision.augment import plain_view
 from cl_core.vision.classifiers import Classifier, State
+from cl_core.vision.data.decoding import Decoding
 from cl_core.vision.data.folders import picture_of
-from cl_core.vision.data.pixels import decode, to_uint8, upright
+from cl_core.vision.data.pixels import decode, in_rgb, is_deep, read_content, upright
 from cl_core.vision.evaluate import classifier_state
 from cl_core.vision.networks import BATCH_SIZE
 from cl_core.vision.objective import Objective, folded_network, frozen_network, weights_of
@@ -50,6 +51,8 @@ class ImagePredictor(Predictor):
         self._network, self.names = run.store.step(self._step.parents.encoder).network, self._step.classes
         self.names = [name.partition("/")[2] for name in self.names] if self._step.domains else self.names
         self._size = self._network.stored_size or self._network.image_size
+        settings = run.described()["settings"]
+        self._decoding, self._fit = Decoding(settings.get("pixel_range"), settings.get("bands")), settings.get("fit")
         self._pipeline = self._load().to(device)
 
     def _load(self) -> Pipeline:
@@ -64,7 +67,7 @@ class ImagePredictor(Predictor):
         labels: list[int] = []
         for first in range(0, len(inputs), BATCH_SIZE):
             numbered = enumerate(inputs[first : first + BATCH_SIZE], start=first + 1)
-            pixels = np.stack([_pixels(image, f"image {number}", self._size) for number, image in numbered])
+            pixels = np.stack([self._pixels(image, f"image {number}") for number, image in numbered])
             labels += self._pipeline(torch.from_numpy(pixels).to(self.device))[0].argmax(dim=1).tolist()
         return [self.names[label] for label in labels]
 
@@ -75,6 +78,7 @@ class ImagePredictor(Predictor):
             save_tensors(folder / PROTOTYPES, stored)
         description = {"format": EXPORT_FORMAT, "classes": self.names, "input_size": self._size}
         description |= {"network": self._network.model_dump(), "classifier": self._run.setting("classifier")}
+        description |= vars(self._decoding) | {"fit": self._fit or "crop"}
         write_json(folder / "config.json", description)
         write_text(folder / "README.md", files("cl_core.vision").joinpath("export.md").read_text(encoding="utf-8"))
         pipeline, example = self._load(), torch.zeros(2, self._size, self._size, 3, dtype=torch.uint8)
@@ -93,13 +97,17 @@ class ImagePredictor(Predictor):
                 verbose=False,
             )
 
-
-def _pixels(image: Any, name: str, size: int) -> np.ndarray:
-    if isinstance(image, str | Path):
-        return decode(picture_of("", Path(image)).content(), str(image), size)
-    if isinstance(image, Image.Image):
-        return decode(upright(image), name, size)
-    array = np.asarray(image)
-    if array.ndim != 2 and (array.ndim != 3 or array.shape[2] not in (1, 3, 4)):
-        raise UserError(f"{name} has the shape {array.shape}. Give height x width, or height x width x channels.")
-    return decode(to_uint8(array[..., 0] if array.shape[2:] == (1,) else array, name), name, size)
+    def _pixels(self, image: Any, name: str) -> np.ndarray:
+        if isinstance(image, str | Path):
+            image, name = read_content(picture_of("", Path(image))), str(image)
+        elif isinstance(image, Image.Image):
+            if self._decoding == Decoding():
+                return decode(upright(image), name, self._size, self._fit)
+            image = np.asarray(
+                upright(image) if self._decoding.bands or is_deep(image) else in_rgb(upright(image), name)
+            )
+        elif (image := np.asarray(image)).ndim != 2 and (
+            image.ndim != 3 or not (self._decoding.bands or image.shape[2] in (1, 3, 4))
+        ):
+            raise UserError(f"{name} has the shape {image.shape}. Give height x width, or height x width x channels.")
+        return decode(self._decoding.applied(image, name), name, self._size, self._fit)

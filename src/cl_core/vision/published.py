@@ -23,6 +23,10 @@ class Publication:
     has_one_size: bool = False
     architecture: dict[str, Any] | None = None
     reads_bgr: bool = False
+    fit: str = "crop"
+    """How it makes a photo square."""
+    floors_margin: bool = False
+    """Of an odd margin, transformers leaves the smaller half before the crop. torchvision rounds."""
 
 
 def _resizing(resize: float, crop: int, interpolation: str) -> dict[str, Any]:
@@ -58,7 +62,10 @@ def of_timm(name: str) -> Publication:
         raise UserError(f"timm publishes no weights for {name}. Choose another encoder, or set `pretrained: false`.")
     side, mean, std = own.input_size[-1], tuple(map(float, own.mean)), tuple(map(float, own.std))
     resizing = _resizing(side / (own.crop_pct or 1), side, own.interpolation)
-    return Publication(str(own.hf_hub_id), mean, std, resizing, own.fixed_input_size)
+    fits = {"squash": "squash", "border": "border:#" + "".join(f"{round(255 * x):02x}" for x in mean)}
+    return Publication(
+        str(own.hf_hub_id), mean, std, resizing, own.fixed_input_size, fit=fits.get(own.crop_mode, "crop")
+    )
 
 
 def of_transformers(name: str, folder: Path) -> Publication:
@@ -70,7 +77,7 @@ def of_transformers(name: str, folder: Path) -> Publication:
 @cache
 def _measured(name: str, folder: Path, *signatures: tuple[int, ...]) -> Publication:
     """Each kind of processor reads its settings in its own way, so see what it makes of a square on black."""
-    processor, (white, red) = _processed(name, folder, ("white", "red"))
+    processor, (white, red, wide) = _processed(name, folder)
     crop = white.shape[2]
     black, span = white[:, 0, 0], white[:, crop // 2, crop // 2] - white[:, 0, 0]
     reads_bgr = bool(red[2, crop // 2, crop // 2] - black[2] > span[2] / 2)
@@ -81,21 +88,24 @@ def _measured(name: str, folder: Path, *signatures: tuple[int, ...]) -> Publicat
     resizing = _resizing(round(2 * square), crop, PILLOW_FILTERS.get(processor.resample, "bicubic"))
     unread = ("id2label", "label2id", "_name_or_path", "transformers_version", "torch_dtype", "dtype")
     architecture = {key: value for key, value in read_json(folder / "config.json").items() if key not in unread}
-    return Publication(name, mean, std, resizing, architecture=architecture, reads_bgr=reads_bgr)
+    fit = "squash" if ((wide[0, crop // 2] - black[0]) / span[0]).mean() > 0.25 else "crop"
+    return Publication(name, mean, std, resizing, False, architecture, reads_bgr, fit, floors_margin=True)
 
 
-def _processed(name: str, folder: Path, colours: tuple[str, ...]) -> tuple[Any, Any]:
-    """The processor, and its output for a square of each colour that is half as wide as the picture."""
+def _processed(name: str, folder: Path) -> tuple[Any, Any]:
+    """The processor, and its output for a white and a red square that are half as wide as the picture, and for a wide
+    picture that is white outside its central square."""
     import transformers
     from PIL import Image, ImageOps
 
-    pictures = [ImageOps.expand(Image.new("RGB", (512, 512), colour), 256) for colour in colours]
+    pictures = [ImageOps.expand(Image.new("RGB", (512, 512), colour), 256) for colour in ("white", "red")]
+    pictures.append(ImageOps.expand(Image.new("RGB", (512, 512)), (512, 0), "white"))
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-        pixels = processor(pictures, return_tensors="pt").pixel_values.double()
+        pixels = [processor(picture, return_tensors="pt").pixel_values[0].double() for picture in pictures]
     except Exception as error:  # A processor may raise anything.
         raise UserError(f"transformers cannot run the processor of {name} ({error!s:.200}). Check `encoder`.") from None
-    if pixels.shape[1:] != (3, pixels.shape[-1], pixels.shape[-1]):
+    if pixels[0].shape != (3, pixels[0].shape[-1], pixels[0].shape[-1]):
         raise UserError(f"the processor of {name} does not give one square colour image. Choose another `encoder`.")
     return processor, pixels
 

@@ -12,18 +12,27 @@ class Resized(nn.Module):
     std: Tensor
 
     def __init__(
-        self, encoder: nn.Module, network: Network, resize: int, crop: int, interpolation: str, as_pillow: bool = False
+        self,
+        encoder: nn.Module,
+        network: Network,
+        resize: int,
+        crop: int,
+        interpolation: str,
+        as_pillow: bool = False,
+        start: int | None = None,
     ) -> None:
         super().__init__()
         self.encoder = encoder
         for name in ("mean", "std"):
             self.register_buffer(name, 255 * torch.tensor(getattr(network, name)).view(3, 1, 1), persistent=False)
         self.resize, self.crop, self.interpolation, self.as_pillow = resize, crop, interpolation, as_pillow
+        if start is None and network.image_size == crop:
+            self.resize = crop
+        self.start = round((self.resize - crop) / 2) if start is None else start
 
     def forward(self, images: Tensor) -> Tensor:
-        if images.shape[2] != self.crop:
-            start = round((self.resize - self.crop) / 2)
-            images = self._resized(images)[:, :, start : start + self.crop, start : start + self.crop]
+        images = images if images.shape[2] == self.resize else self._resized(images)
+        images = images[:, :, self.start : self.start + self.crop, self.start : self.start + self.crop]
         return self.encoder(images)
 
     def _resized(self, images: Tensor) -> Tensor:

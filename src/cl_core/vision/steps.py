@@ -72,6 +72,8 @@ class PrepareImages(Step[ImageFacts]):
     reader: str | None = None
     selection: Choice | None = None
     whole: bool | None = None
+    fit: str | None = None
+    """How images become square, if some are not and the centre is not cut out."""
 
     @property
     def origin(self) -> ImageOrigin:

@@ -1,5 +1,6 @@
 """An example, and how a prepared split is stored."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from cl_core.store.records import checked
 from cl_core.store.steps import EXAMPLES
 from cl_core.store.steps import SAMPLES as SAMPLES
 
+PUNCTUATION = ".,;:!?'\"\u201c\u201d\u201e\u3002"
+INVISIBLE = str.maketrans("\u2018\u2019", "''", "\u200b\u00ad\u2060")
+
 
 @dataclass(frozen=True)
 class Example:
@@ -17,9 +21,16 @@ class Example:
     """One or more references."""
     edges: tuple[tuple[str, int], ...] = field(default=(), compare=False)
     """If the input joins several columns, the name and the length of the first and of the last."""
+    group: str | None = field(default=None, compare=False)
 
     def as_json(self) -> dict[str, object]:
         return {"input": self.input, "targets": self.targets}
+
+
+def normalised(text: str) -> str:
+    """Inputs count as the same if they differ only in letter case, width, spaces or the punctuation around words."""
+    words = unicodedata.normalize("NFKC", text).translate(INVISIBLE).casefold().split()
+    return " ".join(filter(None, (word.strip(PUNCTUATION) for word in words))) or text
 
 
 def read_examples(folder: Path) -> list[Example]:

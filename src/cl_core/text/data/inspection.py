@@ -2,33 +2,35 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+from cl_core.data.findings import Findings
 from cl_core.errors import UserError
 from cl_core.metrics.bleu import short_references
-from cl_core.metrics.text import confused_labels, metric_name, score
-from cl_core.text.data.examples import Example
-from cl_core.text.data.shapes import plain
+from cl_core.metrics.text import METRICS, confused_labels, metric_name, score
+from cl_core.text.data.examples import Example, normalised
 
 NEARLY_ALL = 0.9
 MOST_LABELS = 200
 PLACEHOLDERS = ({"-1"}, {"-1.0"}, {"-100"}, {"?"})
 
 
-def findings(metric: str, train: Sequence[Example], scored: Sequence[Example], split: str) -> Iterator[str]:
+def inspect(metric: str, train: Sequence[Example], scored: Sequence[Example], split: str, findings: Findings) -> None:
     if not scored:
         return
-    if confused := confused_labels(metric, _labels(train)):
+    labels = _labels(train)
+    if confused := confused_labels(metric, labels):
         raise UserError(
             f"{metric} cannot tell the answers {' and '.join(map(repr, confused[:3]))} apart. "
             "Set `metric: exact_match`, or spell them alike if they mean the same."
         )
-    trained = {plain(example.input) for example in train}
-    if shared := sum(plain(example.input) in trained for example in scored):
-        yield f"{shared} of {len(scored)} {split} inputs are also training inputs."
-    yield from _unseen_answers(metric, train, scored, split)
-    yield from _answers_in_inputs(train, scored, split)
-    yield from _blind_metric(metric, scored)
+    if labels and metric in METRICS:
+        _tags_as_alternatives(train, findings)
+        _letter_case(metric, train, findings)
+    _overlap(train, scored, split, findings)
+    _unseen_answers(metric, train, scored, split, findings)
+    _answers_in_inputs(train, scored, split, findings)
+    _blind_metric(metric, scored, findings)
 
 
 def _labels(train: Sequence[Example]) -> set[str]:
@@ -38,7 +40,43 @@ def _labels(train: Sequence[Example]) -> set[str]:
     return {x.lower() for example in train for x in example.targets} if repeated >= NEARLY_ALL * len(train) else set()
 
 
-def _unseen_answers(metric: str, train: Sequence[Example], scored: Sequence[Example], split: str) -> Iterator[str]:
+def _tags_as_alternatives(train: Sequence[Example], findings: Findings) -> None:
+    """Alternatives keep to their own kind. Tags mix, or also stand alone."""
+    lists = Counter(frozenset(map(str.lower, example.targets)) for example in train)
+    company = Counter(answer for answers in lists for answer in answers)
+    mixed = sum(n for answers, n in lists.items() if len(answers) > 1 and max(company[x] for x in answers) > 1)
+    if mixed >= len(train) / 20:
+        findings.doubt(
+            "alternatives",
+            f"{mixed} of {len(train)} training examples list several labels, of which any one counts as right",
+            "If they are tags, set `metric: set_match` or `metric: set_f1`.",
+        )
+
+
+def _letter_case(metric: str, train: Sequence[Example], findings: Findings) -> None:
+    """A stray capital is a slip. Two spellings that are both common may be two answers."""
+    counts, spellings = Counter(example.targets[0] for example in train), dict[str, list[str]]()
+    for answer in counts if metric != "cased_match" else ():
+        spellings.setdefault(answer.lower(), []).append(answer)
+    for alike in spellings.values():
+        common = [x for x in alike if counts[x] >= max(3, sum(counts[other] for other in alike) / 4)]
+        if len(common) > 1:
+            cure = f"If {common[0]!r:.30} and {common[1]!r:.30} are two answers, set `metric: cased_match`."
+            return findings.doubt("letter_case", "labels that differ only in letter case count as one", cure)
+
+
+def _overlap(train: Sequence[Example], scored: Sequence[Example], split: str, findings: Findings) -> None:
+    cure = f"Remove them, or leave the {split} file out, and a part of `train` is held out."
+    inputs, groups = {normalised(x.input) for x in train}, {x.group for x in train} - {None}
+    shared = sum(normalised(x.input) in inputs for x in scored)
+    findings.count("overlap", shared, len(scored), f"{split} inputs are also training inputs", cure)
+    related = sum(x.group in groups for x in scored)
+    findings.count("overlap", related, len(scored), f"{split} examples share a group with training examples", cure)
+
+
+def _unseen_answers(
+    metric: str, train: Sequence[Example], scored: Sequence[Example], split: str, findings: Findings
+) -> None:
     known = {target.lower() for example in train for target in example.targets}
     unseen = [example for example in scored if known.isdisjoint(map(str.lower, example.targets))]
     if not train or not unseen:
@@ -50,14 +88,13 @@ def _unseen_answers(metric: str, train: Sequence[Example], scored: Sequence[Exam
             f"no {split} answer occurs in training: all are {shown}, which marks hidden labels. Score on a file that "
             "has answers, or leave this one out, and a part of `train` is held out."
         )
-    if (metric == "exact_match" and _labels(train)) or (len(unseen) == len(scored) > 2 and len(answers) == 1):
-        yield (
-            f"{len(unseen)} of {len(scored)} {split} answers never occur in training, such as {shown}. Check that "
-            "they are not hidden, and that the files spell them alike."
-        )
+    is_labelled = metric in ("exact_match", "cased_match", "label_match") and _labels(train)
+    if is_labelled or (len(unseen) == len(scored) > 2 and len(answers) == 1):
+        cure = f"Check that answers such as {shown} are not hidden, and that the files spell them alike."
+        findings.count("unseen_answers", len(unseen), len(scored), f"{split} answers never occur in training", cure)
 
 
-def _answers_in_inputs(train: Sequence[Example], scored: Sequence[Example], split: str) -> Iterator[str]:
+def _answers_in_inputs(train: Sequence[Example], scored: Sequence[Example], split: str, findings: Findings) -> None:
     """A choice among listed options names several labels, and an extracted span stands anywhere. Neither counts."""
     labels = labels if len(labels := _labels(train)) <= MOST_LABELS else set()
     patterns = {label: re.compile(rf"(?<!\w){re.escape(label)}(?!\w)") for label in labels}
@@ -70,23 +107,19 @@ def _answers_in_inputs(train: Sequence[Example], scored: Sequence[Example], spli
         )
 
     if (count := sum(map(gives_away, scored))) >= NEARLY_ALL * len(scored):
-        yield (
-            f"{count} of {len(scored)} {split} inputs contain their own answer, so copying would score well. "
-            "Check that `input` names the right columns."
-        )
+        finding = f"{count} of {len(scored)} {split} inputs contain their own answer, so copying would score well"
+        findings.doubt("answers_in_inputs", finding, "Check that `input` names the right columns.")
 
 
-def _blind_metric(metric: str, scored: Sequence[Example]) -> Iterator[str]:
-    references = [list(example.targets) for example in scored]
+def _blind_metric(metric: str, scored: Sequence[Example], findings: Findings) -> None:
+    references, name = [list(example.targets) for example in scored], metric_name(metric)
     try:
         best = score(metric, [answers[0] for answers in references], references)
     except Exception as error:  # The user's metric may raise anything.
-        yield f"{metric_name(metric)} fails on the references themselves ({type(error).__name__}: {error})."
-        return
+        cure = f"Correct it ({type(error).__name__}: {error!s:.200})."
+        return findings.doubt("metric", f"{name} fails on the references themselves", cure)
     if best < 99.995:
-        yield f"the references themselves score {best:.1f} under {metric_name(metric)}, not 100. Check `metric`."
+        findings.doubt("metric", f"the references themselves score {best:.1f} under {name}, not 100", "Check `metric`.")
     if metric == "bleu" and (short := short_references(references)) > len(scored) / 2:
-        yield (
-            f"{short} of {len(scored)} references are too short for BLEU's longest n-grams, so the few others decide "
-            "the score. `exact_match` suits short answers."
-        )
+        finding = f"{short} of {len(scored)} references are too short for BLEU, so the few others decide the score"
+        findings.doubt("metric", finding, "`exact_match` and `rouge_l` suit short answers.")

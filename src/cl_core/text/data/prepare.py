@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cl_core.config.schema import Split, Task
+from cl_core.data.findings import Findings
 from cl_core.errors import UserError
 from cl_core.files import digest, file_digest, write_jsonl
 from cl_core.jobs.downloads import check_download
@@ -48,7 +49,7 @@ def content_digest(examples: Sequence[Example]) -> str:
 
 def _user_split(step: PrepareText, user: UserFiles) -> list[Example]:
     task = Task(**user.task)
-    pools = user_pools(task, user.scored, Path(step.context.data), lambda note: None, partly=True)
+    pools = user_pools(task, user.scored, Path(step.context.data), Findings(), partly=True)
     examples = user_split(task, pools, user.split, user.limit) if user.split in pools else []
     if content_digest(examples) != step.content:
         raise UserError(f"the files of {step.task} have changed since this run was planned. Run the command again.")

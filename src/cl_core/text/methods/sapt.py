@@ -123,7 +123,7 @@ class Sapt(TextMethod):
         rows = [{"task": lesson.task, "status": "kept" if text else "malformed", "input": text} for text in texts]
         lesson.keep_samples(rows)
         if not any(texts):
-            lesson.warn(f"no usable pseudo input of {lesson.task}, so nothing holds its attention in place.")
+            lesson.facts["failure"] = f"no pseudo input of {lesson.task} is usable. Raise `epochs` or `writer_lr`."
         return list(filter(None, texts))
 
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:

@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from cl_core.vision.data.packed import held
 from cl_core.vision.data.pixels import Picture
+
+
+def _held(label: str, name: str, pixels: np.ndarray) -> Picture:
+    return Picture(label, name, lambda: pixels)
 
 
 def digits() -> Iterator[Picture]:
@@ -20,7 +23,7 @@ def digits() -> Iterator[Picture]:
     data = load_digits()
     pixels = np.round(data.images * 255 / 16).astype(np.uint8)
     for index, label in enumerate(data.target):
-        yield held(str(label), f"digit {index}", pixels[index])
+        yield _held(str(label), f"digit {index}", pixels[index])
 
 
 def cifar100(archive: Path, part: str) -> Iterator[Picture]:
@@ -35,7 +38,7 @@ def cifar100(archive: Path, part: str) -> Iterator[Picture]:
         names, data = member("meta")["fine_label_names"], member(part)
     pixels = np.ascontiguousarray(data["data"].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1))
     for index, label in enumerate(data["fine_labels"]):
-        yield held(names[label], f"{archive}, {part}[{index}]", pixels[index])
+        yield _held(names[label], f"{archive}, {part}[{index}]", pixels[index])
 
 
 def tinyimagenet(archive: Path, part: str) -> Iterator[Picture]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from cl_core.config.schema import Split
 from cl_core.errors import UserError
 
 MAX_PIXELS = 150_000_000
@@ -27,55 +28,39 @@ class Picture:
     """An encoded file, or pixels as height x width (x channels) of uint8."""
     stamp: str | None = None
     """Changes whenever the content may have. With it, a scan need not read the image twice."""
+    split: Split | None = None
+    """Where a column says that."""
+    group: str | None = None
 
 
-@dataclass(frozen=True)
-class Levels:
-    """The values of an image, as stored and in 8 bits."""
-
-    low: float
-    high: float
-    darkest: int
-    brightest: int
-    is_scale_guessed: bool
+def read_content(picture: Picture) -> bytes | np.ndarray:
+    try:
+        return picture.content()
+    except OSError as error:
+        raise UserError(f"{picture.name}: cannot read this image ({error.strerror}).") from None
 
 
-def decode(content: bytes | np.ndarray | Image.Image, name: str, size: int) -> np.ndarray:
-    """Scale the shorter side to `size` and cut out the centre. Transparent parts become white."""
-    with _reading(name):
-        image = _in_rgb(_open(content, name, size), name)
-        return np.asarray(ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR))
+def decode(content: bytes | np.ndarray | Image.Image, name: str, size: int, fit: str | None = None) -> np.ndarray:
+    """Scale the shorter side to `size` and cut out the centre, unless `fit` is `squash` or `border[:COLOUR]`."""
+    with reading(name):
+        image, shape = in_rgb(opened(content, name, size), name), (size, size)
+        way, _, colour = (fit or "crop").partition(":")
+        if way == "border":
+            return np.asarray(ImageOps.pad(image, shape, Image.Resampling.BILINEAR, colour or "black"))
+        return np.asarray(
+            (Image.Image.resize if way == "squash" else ImageOps.fit)(image, shape, Image.Resampling.BILINEAR)
+        )
 
 
 def decode_whole(content: bytes | np.ndarray, name: str, size: int) -> tuple[np.ndarray, float]:
     """All of it, squeezed into a square, and its width over its height."""
-    with _reading(name):
-        image = _in_rgb(_open(content, name, size), name)
+    with reading(name):
+        image = in_rgb(opened(content, name, size), name)
         return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR)), image.width / image.height
 
 
-def levels_of(content: bytes | np.ndarray, name: str) -> Levels:
-    with _reading(name):
-        image = _open(content, name, size=8)
-        decoded = np.asarray(_in_rgb(image, name))
-        stored = np.asarray(image) if _is_deep(image) else decoded
-    return Levels(float(stored.min()), float(stored.max()), int(decoded.min()), int(decoded.max()), image.mode == "F")
-
-
-def stretched(content: bytes | np.ndarray, name: str, pixel_range: tuple[float, float]) -> np.ndarray:
-    """In 8 bits, with the ends of `pixel_range` as black and white."""
-    if isinstance(content, bytes):
-        with _reading(name):
-            image = _open(content, name, size=None)
-            content = np.asarray(image if _is_deep(image) else _in_rgb(image, name))
-    if content.dtype.kind not in "biuf" or np.isnan(content).any():
-        raise UserError(f"{name}: some pixels are not numbers. Replace them.")
-    low, high = pixel_range
-    return np.round(255 * ((content.astype(np.float32) - low) / (high - low)).clip(0, 1)).astype(np.uint8)
-
-
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading(name: str) -> Iterator[None]:
     try:
         yield
     except UserError:
@@ -87,12 +72,13 @@ def _reading(name: str) -> Iterator[None]:
         raise UserError(f"{name}: this image is corrupt ({cause}). Replace or remove it.") from None
 
 
-def _is_deep(image: Image.Image) -> bool:
+def is_deep(image: Image.Image) -> bool:
     return image.mode.startswith("I") or image.mode == "F"
 
 
-def _in_rgb(image: Image.Image, name: str) -> Image.Image:
-    if _is_deep(image):
+def in_rgb(image: Image.Image, name: str) -> Image.Image:
+    """Transparent parts become white."""
+    if is_deep(image):
         # Pillow's own conversion clips at 255, which turns a 16-bit image white.
         pixels = np.asarray(image)
         image = Image.fromarray(to_uint8(pixels.astype(np.uint16) if _is_16_bit(image) else pixels, name))
@@ -101,16 +87,21 @@ def _in_rgb(image: Image.Image, name: str) -> Image.Image:
     return image.convert("RGB")
 
 
-def _open(content: bytes | np.ndarray | Image.Image, name: str, size: int | None) -> Image.Image:
+def opened(content: bytes | np.ndarray | Image.Image, name: str, size: int | None) -> Image.Image:
     if not isinstance(content, bytes):
         return Image.fromarray(content) if isinstance(content, np.ndarray) else content
+    image = unloaded(content, name)
+    if size:
+        image.draft(None, (2 * size, 2 * size))
+    return upright(image)
+
+
+def unloaded(content: bytes, name: str) -> Image.Image:
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         image = Image.open(io.BytesIO(content))
     if image.width * image.height > MAX_PIXELS:
         raise _too_large(name)
-    if size:
-        image.draft(None, (2 * size, 2 * size))
-    return upright(image)
+    return image
 
 
 def upright(image: Image.Image) -> Image.Image:

@@ -6,46 +6,56 @@ from pathlib import Path
 
 import numpy as np
 
+from cl_core.config.schema import Split
+from cl_core.data.findings import Findings
 from cl_core.data.splits import fixed_shuffle, hold_out
 from cl_core.errors import UserError
 from cl_core.files import digest
 from cl_core.jobs.downloads import check_download
 from cl_core.jobs.job import Job
-from cl_core.vision.data.pixels import decode, decode_whole
-from cl_core.vision.data.sources import Scan, digest_of, read_content, scan
+from cl_core.vision.data.inspection import NOT_COPIES
+from cl_core.vision.data.pixels import decode, decode_whole, read_content
+from cl_core.vision.data.relatives import Likeness, copies
+from cl_core.vision.data.scanning import Scan, scan
+from cl_core.vision.data.traits import digest_of
 from cl_core.vision.steps import Choice, ClassFile, ImageFacts, PrepareImages
 
 Selection = dict[str, list[int]]
 """Each class's images, as positions in a scan."""
 
 
-def select(found: Scan, choice: Choice) -> Selection:
+def select(found: Scan, choice: Choice, likeness: Likeness | None) -> Selection:
     split, held_out, share, limit = choice.split, choice.held_out, choice.share, choice.limit
     by_class: Selection = defaultdict(list)
-    for position, (label, _) in enumerate(found):
-        by_class[label].append(position)
-    selection = {}
+    for position, image in enumerate(found):
+        by_class[image.label].append(position)
+    family = copies(found, likeness, with_groups=True) if held_out and likeness else [x.digest for x in found]
+    selection, owners = {}, dict[str, Split]() if likeness else None
     for label, positions in sorted(by_class.items()):
-        part = hold_out(positions, held_out, share, lambda at: found[at][1])[split] if held_out else positions
+        part = hold_out(positions, held_out, share, family.__getitem__, owners)[split] if held_out else positions
         if not part:
+            distinct = len({family[at] for at in positions})
+            related = f" Copies and groups stay together, which leaves {distinct}. {NOT_COPIES}" * (
+                distinct < len(positions)
+            )
             raise UserError(
                 f"the class {label!r} has {len(positions)} image(s), too few to hold out {' and '.join(held_out)} "
-                "data. Add images, or leave the class out with `classes`."
+                f"data.{related} Add images, or leave the class out with `classes`."
             )
-        selection[label] = fixed_shuffle(part, "sample", lambda at: found[at][1])[:limit]
+        selection[label] = fixed_shuffle(part, "sample", lambda at: found[at].digest)[:limit]
     return selection
 
 
 def selection_digest(found: Scan, selection: Selection) -> str:
-    return digest({label: [found[position][1] for position in positions] for label, positions in selection.items()})
+    return digest({label: [found[position].digest for position in positions] for label, positions in selection.items()})
 
 
 def prepare_images(job: Job[PrepareImages, ImageFacts]) -> None:
     origin, size, source = job.step.origin, job.step.size, job.step.origin.source
     if origin.download:
         check_download(Path(source.path), origin.download)
-    found = scan(source, Path(origin.scans))
-    selection = select(found, origin.choice)
+    found = scan(source, Path(origin.scans), Findings())
+    selection = select(found, origin.choice, source.copies)
     changed = UserError(f"{source.path} has changed since this run was planned. Run the command again.")
     if job.step.content and selection_digest(found, selection) != job.step.content:
         raise changed
@@ -59,14 +69,14 @@ def prepare_images(job: Job[PrepareImages, ImageFacts]) -> None:
             np.lib.format.open_memmap(job.out / entry["whole"], "w+", np.uint8, (len(positions), size, size, 3))
             np.lib.format.open_memmap(job.out / entry["aspects"], "w+", np.float32, (len(positions),))
     rows = {position: row for positions in selection.values() for row, position in enumerate(positions)}
-    for position, picture in enumerate(source.pictures()):
+    for position, picture in enumerate(source.pictures(Findings())):
         if position in rows:
-            content = read_content(picture)
-            if (picture.label, digest_of(content)) != found[position]:
+            content = source.decoding.applied(read_content(picture), picture.name)
+            if (picture.label, digest_of(content)) != found[position][:2]:
                 raise changed
             entry = entries[picture.label]
             following = entry["count"] - rows.pop(position)
-            _write_row(job.out / entry["file"], following, decode(content, picture.name, size))
+            _write_row(job.out / entry["file"], following, decode(content, picture.name, size, job.step.fit))
             if job.step.whole:
                 pixels, aspect = decode_whole(content, picture.name, size)
                 _write_row(job.out / entry["whole"], following, pixels)

@@ -39,6 +39,15 @@ def parquet_columns(path: Path) -> list[str]:
         return list(file.schema_arrow.names)
 
 
+def flat_columns(path: Path) -> list[str]:
+    """Those without lists or files, which are cheap to read."""
+    from pyarrow import types
+
+    with _opened(path) as file:
+        kinds = (types.is_nested, types.is_binary, types.is_large_binary)
+        return [x.name for x in file.schema_arrow if not any(is_kind(x.type) for is_kind in kinds)]
+
+
 def parquet_rows(path: Path, columns: list[str]) -> Iterator[dict[str, Any]]:
     with _opened(path) as file:
         metadata = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", b"{}"))

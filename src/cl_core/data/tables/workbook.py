@@ -6,7 +6,7 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from pathlib import Path
 from typing import Any
 
-from cl_core.data.parquet import Unreadable
+from cl_core.data.tables.parquet import Unreadable
 from cl_core.errors import UserError
 
 

@@ -2,16 +2,16 @@
 
 import difflib
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from cl_core.data.findings import Note
 from cl_core.errors import UserError, unknown
 
 CHAT_KEYS = ("messages", "conversations", "conversation")
 ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
-Record = tuple[str, list[Any]]
-"""Where a row is, and its values in the wanted columns."""
-Note = Callable[[str], None]
+Record = tuple[str, list[Any], dict[str, Any]]
+"""Where a row is, its values in the wanted columns, and all its values by column."""
 
 
 def plain(name: object) -> str:
@@ -26,7 +26,7 @@ def locate(place: str, header: Sequence[object], columns: Sequence[str]) -> list
         if not matches:
             problem = unknown("column", column, (f"{name!s:.40}" for name in header))
             raise UserError(
-                f"{place}: {problem} Name the columns with the task's `input` and `target`, or with --column."
+                f"{place}: {problem} Correct the name. If the file has no header, number its columns from 1."
             )
         if len(matches) > 1:
             raise UserError(f"{place}: {len(matches)} columns are called {column!r}. Rename all but one.")
@@ -46,11 +46,27 @@ def object_records(
             if not difflib.get_close_matches(plain(column), own - set(map(plain, columns)), cutoff=0.75):
                 row[column] = None
         values = list(row.values())
-        yield place, [values[index] for index in locate(place, list(row), columns)]
+        yield place, [values[index] for index in locate(place, list(row), columns)], row
     wanted = set(map(plain, columns))
     chats = [place for (place, item), (_, row) in zip(items, rows, strict=True) if _chat_of(item) and row.get("system")]
     if chats and "user" in wanted and "system" not in wanted:
         note(f"{chats[0]}: the system turns of {len(chats)} chats are not read. To read them, set `input: input`.")
+
+
+def questions_of(place: str, item: Any) -> Iterator[tuple[str, Any]]:
+    """SQuAD nests its questions in paragraphs, and those in articles. Any other item is one example."""
+    name = next((x for x in ("paragraphs", "qas") if isinstance(item, dict) and _are_objects(item.get(x))), None)
+    if name is None:
+        is_impossible = isinstance(item, dict) and item.get("is_impossible") and not item.get("answers")
+        yield place, item | {"answers": [{"text": "unanswerable"}]} if is_impossible else item
+        return
+    outer = {key: value for key, value in item.items() if key != name}
+    for number, inner in enumerate(item[name], start=1):
+        yield from questions_of(f"{place}, {name} {number}", outer | inner)
+
+
+def _are_objects(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(x, dict) and x.keys() & {"qas", "question"} for x in value)
 
 
 def _columns_of(place: str, item: Any, columns: list[str]) -> dict[str, Any]:

@@ -1,64 +1,131 @@
 """Reads named columns from a user's file: CSV, TSV, JSON, JSONL, Parquet or xlsx."""
 
 import json
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cl_core.config.schema import Task
-from cl_core.data.parquet import parquet_columns, parquet_rows
+from cl_core.data.findings import Note
+from cl_core.data.tables.delimited import (
+    HEADER_ROWS,
+    MAX_LINE_CHARACTERS,
+    check_line_lengths,
+    delimited_rows,
+    leading_rows,
+    read_text,
+)
+from cl_core.data.tables.objects import Record, are_turns, locate, object_records, plain, questions_of
+from cl_core.data.tables.parquet import Unreadable, flat_columns, parquet_columns, parquet_rows
+from cl_core.data.tables.workbook import read_sheets
 from cl_core.errors import UserError, unknown
-from cl_core.text.data.delimited import HEADER_ROWS, check_line_lengths, delimited_rows, leading_rows, read_text
-from cl_core.text.data.shapes import Note, Record, are_turns, locate, object_records, plain
-from cl_core.text.data.workbook import read_sheets
 
 MAX_FILE_BYTES = 512 << 20
+DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+SUFFIXES = (*DELIMITED, ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm")
+HEADINGS = {"input", "target", "text", "label", "labels", "class", "class index", "category", "sentence", "title"}
 
 
-def read_records(path: Path, columns: list[str], task: Task, note: Note) -> Iterable[Record]:
-    """`task` may name the encoding, the delimiter or the sheet."""
+@dataclass(frozen=True)
+class Layout:
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+    optional: Sequence[str] = ()
+    """The columns that some objects may lack."""
+    likely: Sequence[str] = ()
+    """Further names by which the header is known."""
+
+
+def read_records(path: Path, columns: list[str], layout: Layout, note: Note) -> Iterable[Record]:
     suffix = path.suffix.lower()
     if not path.is_file():
         raise UserError(f"{path} is not a file. Relative paths start at the working directory.")
+    if suffix not in SUFFIXES:
+        raise UserError(f"{path}: unknown type of file. Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB. Use a sample of it.")
-    optional = [*task.input[1:], *task.target[1:]]
     if suffix == ".parquet":
         names, outer = parquet_columns(path), {plain(x) for name in columns for x in (name, name.partition(".")[0])}
         chosen = [name for name in names if plain(name) in outer]
-        rows = enumerate(parquet_rows(path, chosen if len(chosen) >= len(set(columns)) else names), start=1)
-        return object_records([(f"{path}, row {number}", row) for number, row in rows], columns, optional, note)
+        read = list(dict.fromkeys([*chosen, *flat_columns(path)])) if len(chosen) >= len(set(columns)) else names
+        items = [(f"{path}, row {number}", row) for number, row in enumerate(parquet_rows(path, read), start=1)]
+        return object_records(items, columns, layout.optional, note)
     if suffix in (".xlsx", ".xlsm"):
-        return _workbook(path, task.sheet, columns, note)
-    if suffix not in (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson"):
-        raise UserError(f"{path}: unknown type of file. Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx.")
-    text = read_text(path, task.encoding, note)
-    if "json" in suffix:
-        return object_records(list(_json_items(path, text, columns, note)), columns, optional, note)
+        return _workbook(path, layout, columns, note)
+    text = read_text(path, layout.encoding, note)
+    if suffix in DELIMITED:
+        return _delimited(path, text, layout, columns, note)
+    items = [x for item in _json_items(path, text, columns, note) for x in questions_of(*item)]
+    return object_records(items, columns, layout.optional, note)
+
+
+def cell_text(value: Any, place: str) -> str:
+    if isinstance(value, Unreadable):
+        raise UserError(f"{place}: a cell {value.reason}.")
+    if isinstance(value, dict | list | bytes):
+        raise UserError(f"{place}: text is needed here, not {value!r:.60}. Write it as a string.")
+    if value is None or value != value:
+        return ""
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    if len(text) > MAX_LINE_CHARACTERS:
+        raise UserError(f"{place}: a value has over {MAX_LINE_CHARACTERS:,} characters. Shorten it.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise UserError(f"{place}: {text!a:.60} holds half of a surrogate pair. Remove it.") from None
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\xa0", " ").strip())
+
+
+def _delimited(path: Path, text: str, layout: Layout, columns: list[str], note: Note) -> Iterator[Record]:
     check_line_lengths(path, text)
-    candidates = [
-        (delimiter, line, cells)
-        for delimiter in task.delimiter or ",\t;|"
-        for line, cells in enumerate(leading_rows(text, delimiter), start=1)
-    ]
-    delimiter, line, _ = max(candidates, key=lambda x: _likeness(x[2], columns, x[1]), default=(",", 1, []))
+    leading = {delimiter: leading_rows(text, delimiter) for delimiter in layout.delimiter or ",\t;|"}
+    names = [*columns, *layout.likely]
+    rows = ((_likeness(cells, names, line), x, line) for x in leading for line, cells in enumerate(leading[x], start=1))
+    likeness, delimiter, line = max(rows, key=lambda x: x[0], default=((0,), ",", 1))
+    if _are_positions(columns) or not likeness[0]:
+        delimiter, line = max(leading, key=lambda x: _evenness(leading[x])), 1
     return _below_header(f"{path}:", delimited_rows(path, text, delimiter, line), columns, note)
 
 
-def _workbook(path: Path, wanted: str | None, columns: list[str], note: Note) -> Iterator[Record]:
-    sheets = read_sheets(path, MAX_FILE_BYTES)
+def _are_positions(columns: list[str]) -> bool:
+    return bool(columns) and all(map(str.isdecimal, columns))
+
+
+def _evenness(rows: list[list[str]]) -> tuple[int, int]:
+    """How many rows a separator cuts into equally many cells, and how few tabs and quotes it leaves in them."""
+    widths = [len(cells) for cells in rows if len(cells) > 1]
+    left = sum(cell.count("\t") + cell.count('"') for cells in rows for cell in cells)
+    return max(map(widths.count, widths), default=0), -left
+
+
+def _numbered(where: str, rows: Sequence[tuple[int, list[Any]]], columns: list[str]) -> Sequence[tuple[int, list[Any]]]:
+    """Under a header that counts the columns from 1, unless the first row has these numbers as its names."""
+    rows = [row for row in rows if any(map(plain, row[1]))]
+    line, cells = rows[0] if rows else (1, [])
+    names = set(map(plain, cells))
+    if names >= set(columns) and all(name.isdecimal() for name in names - {""}):
+        return rows
+    if len(names & HEADINGS) > 1 or names <= HEADINGS:
+        raise UserError(f"{where}{line} looks like a header, so it would be learned. Give the columns by their names.")
+    return [(line, [str(number + 1) for number in range(len(cells))]), *rows]
+
+
+def _workbook(path: Path, layout: Layout, columns: list[str], note: Note) -> Iterator[Record]:
+    sheets, wanted = read_sheets(path, MAX_FILE_BYTES), layout.sheet
     if wanted is not None and wanted not in sheets:
         raise UserError(f"{path}: {unknown('sheet', wanted, sheets)}")
     candidates = [
-        (_likeness(cells, columns, line), name, line)
+        (_likeness(cells, [*columns, *layout.likely], line), name, line)
         for name in ([wanted] if wanted else sheets)
         for line, cells in enumerate(sheets[name][:HEADER_ROWS], start=1)
     ]
-    complete = sorted({name for likeness, name, _ in candidates if likeness[0] == len(columns)})
+    complete = sorted({name for likeness, name, _ in candidates if likeness[0] >= max(1, len(columns))})
     if len(complete) > 1:
         raise UserError(f"{path}: the sheets {' and '.join(map(repr, complete))} all have the columns. Set `sheet`.")
     _, name, line = max(candidates, key=lambda x: x[0], default=((), next(iter(sheets)), 1))
-    rows = list(enumerate(sheets[name], start=1))[line - 1 :]
+    rows = list(enumerate(sheets[name], start=1))[0 if _are_positions(columns) else line - 1 :]
     # A sheet's cells cannot slip out of their columns, so a remark beside the table is harmless.
     width = len(rows[0][1]) if rows else 0
     padded = [(number, [*cells, *[""] * width][:width]) for number, cells in rows]
@@ -68,9 +135,11 @@ def _workbook(path: Path, wanted: str | None, columns: list[str], note: Note) ->
 def _below_header(
     where: str, rows: Sequence[tuple[int, list[Any]]], columns: list[str], note: Note
 ) -> Iterator[Record]:
+    rows = _numbered(where, rows, columns) if _are_positions(columns) else rows
     line, header = rows[0] if rows else (1, [])
     indices = locate(f"{where}{line}", header, columns)
-    named = max(index + 1 for index, name in enumerate(header) if plain(name))
+    named = max((index + 1 for index, name in enumerate(header) if plain(name)), default=0)
+    names = list(map(plain, header))
     for line, cells in rows[1:]:
         if not any(map(plain, cells)):
             continue
@@ -79,10 +148,14 @@ def _below_header(
                 f"{where}{line}: this row has {len(cells)} cells, and the header {len(header)}. Put a cell that holds "
                 "the separator in quotes, or remove a row that is not data."
             )
-        if list(map(plain, cells)) == list(map(plain, header)):
+        if all(map(str.__eq__, map(plain, cells), names)):
             note(f"{where}{line} repeats the header, and was skipped.")
         else:
-            yield f"{where}{line}", [cells[index] for index in indices]
+            yield (
+                f"{where}{line}",
+                [cells[index] for index in indices],
+                dict(zip(map(str, header), cells, strict=False)),
+            )
 
 
 def _json_items(path: Path, text: str, columns: list[str], note: Note) -> Iterator[tuple[str, Any]]:

@@ -137,6 +137,8 @@ class Step(Frozen, Generic[F]):
     """The files that the method takes along to a further task."""
     prunable: ClassVar[str | None] = None
     """A file that may go once no step waits for it."""
+    only_shown: ClassVar[tuple[str, ...]] = ()
+    """Files that no step reads, so that forgetting them holds no run up."""
     precedes_task: ClassVar[bool] = False
     """It belongs to the task after the one that its parents learned."""
 

@@ -81,7 +81,11 @@ class Store:
 
     def lost_files(self, step_id: str) -> list[str]:
         """Those of a finished step's files that were pruned, deleted or cut short. Only sizes are compared."""
-        files = {name: (self.folder(step_id) / name, size) for name, size in self.record(step_id)["bytes"].items()}
+        record, kind = self.record(step_id), KINDS.get(step_id.partition("/")[0])
+        spare = set(kind.only_shown if kind else ()).intersection(record.get("forgotten", ()))
+        files = {
+            name: (self.folder(step_id) / name, size) for name, size in record["bytes"].items() if name not in spare
+        }
         return [name for name, (file, size) in files.items() if not file.exists() or file.stat().st_size != size]
 
     def progress_folder(self, step_id: str) -> Path:

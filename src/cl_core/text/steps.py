@@ -11,7 +11,20 @@ from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split
 from cl_core.data.models import check_unchanged
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile
-from cl_core.store.steps import MEMORY, PROTOTYPES, WEIGHTS, Context, F, Facts, Frozen, Measurement, Parents, Ref, Step
+from cl_core.store.steps import (
+    MEMORY,
+    PROTOTYPES,
+    SAMPLES,
+    WEIGHTS,
+    Context,
+    F,
+    Facts,
+    Frozen,
+    Measurement,
+    Parents,
+    Ref,
+    Step,
+)
 from cl_core.text.data.selection import Selection
 
 GPT2_PARAMETERS = {"distilgpt2": 82e6, "gpt2": 124e6, "gpt2-medium": 355e6, "gpt2-large": 774e6, "gpt2-xl": 1558e6}
@@ -176,6 +189,7 @@ class TrainTask(ModelStep[TrainFacts]):
     trains = True
     carries = (WEIGHTS, MEMORY)
     prunable = WEIGHTS
+    only_shown = (SAMPLES,)
     slow_imports = (
         "torch._dynamo",
         "transformers.models.gpt2.modeling_gpt2",

@@ -1,4 +1,4 @@
-# The shipped methods. docs/methods.md describes each, and how to add one.
+# The shipped methods. docs/methods.md describes each, and docs/plug-ins.md the keys of an entry. A default never changes.
 methods:
   text:
     finetune:
@@ -7,10 +7,9 @@ methods:
       part: {class: cl_core.text.methods.finetune.Finetune, uses: [peft], encoder_decoder: true}
 
     zero_shot:
-      gives_way: true
       name: Zero-shot
       doc: The backbone as it came, which shows what the others have learned at all.
-      part: {class: cl_core.text.methods.zero_shot.ZeroShot, effort: [0, 0], untrained: true, encoder_decoder: true}
+      part: {class: cl_core.text.methods.zero_shot.ZeroShot, effort: [0, 0], encoder_decoder: true, traits: [untrained]}
 
     multi:
       name: Multi
@@ -37,6 +36,7 @@ methods:
       part:
         class: cl_core.text.methods.adapter.Adapter
         uses: [frozen]
+        needs_task_id: {routing: task_id}
         grows: true
         declares:
           bottleneck: {default: 50, fixed: true, type: int, min: 1, doc: Hidden size of an adapter.}
@@ -56,7 +56,7 @@ methods:
         class: cl_core.text.methods.acm.Acm
         effort: [2, 4]
         uses: [frozen, replay, rehearsal]
-        samples_itself: true
+        traits: [samples_itself]
         needs_task_id: true
         grows: true
         declares:
@@ -229,7 +229,7 @@ methods:
       part:
         class: cl_core.vision.methods.lwf.Lwf
         effort: [1, 1.3]
-        local_cross_entropy: true
+        traits: [local_cross_entropy]
         first_task: finetune
         declares: &lwf
           lwf_weight: {default: 10, doc: Weight of the distillation term.}
@@ -280,7 +280,7 @@ methods:
       doc: Anchors the weights that mattered to earlier tasks.
       part:
         class: cl_core.vision.methods.ewc.Ewc
-        local_cross_entropy: true
+        traits: [local_cross_entropy]
         copies: 2
         declares:
           ewc_weight: {default: 1000, read_from: second_task, doc: Weight of half the weighted squared distance.}
@@ -324,7 +324,7 @@ methods:
     frozen:
       name: Frozen
       doc: The encoder of the first task, and the nearest mean.
-      part: {class: cl_core.vision.methods.finetune.Finetune, frozen: true}
+      part: {class: cl_core.vision.methods.finetune.Finetune, traits: [frozen]}
       settings: {classifier: nearest_mean}
 
     fetril:
@@ -341,7 +341,7 @@ methods:
       part:
         class: cl_core.vision.methods.abd.Abd
         effort: [1, 3]
-        local_cross_entropy: true
+        traits: [local_cross_entropy]
         uses: [generator]
         first_task: finetune
         declares:
@@ -358,7 +358,7 @@ methods:
       part:
         class: cl_core.vision.methods.r_dfcil.RDfcil
         effort: [1, 3.3]
-        local_cross_entropy: true
+        traits: [local_cross_entropy]
         uses: [generator]
         first_task: finetune
         declares: &r_dfcil_weights
@@ -384,7 +384,7 @@ methods:
       part:
         class: cl_core.vision.methods.ccil.Ccil
         effort: [1, 3.3]
-        local_cross_entropy: true
+        traits: [local_cross_entropy, keeps_statistics]
         uses: [generator]
         declares:
           <<: *r_dfcil_weights
@@ -415,7 +415,7 @@ methods:
       part:
         class: cl_core.vision.methods.apr.Apr
         effort: [1, 7]
-        local_cross_entropy: true
+        traits: [local_cross_entropy]
         first_task: finetune
         reads_prototypes: true
         covariances: 1
@@ -444,13 +444,12 @@ methods:
       settings: {drift: closed_form_decoded, classifier: mahalanobis}
 
     pdr_max:
-      gives_way: true
       name: PDR-max
       doc: Ours. Rotations, a longer cosine schedule and disguised images for the encoder, and Gaussians that follow it.
       part:
         class: cl_core.vision.methods.pdr_max.PdrMax
         effort: [4, 5]
-        local_cross_entropy: true
+        traits: [local_cross_entropy]
         reads_prototypes: true
         covariances: 1
         declares:
@@ -477,7 +476,6 @@ methods:
         resnet_digits: {disguised_pool: 300, fit_disguised: 200}
 
     er:
-      gives_way: true
       name: ER
       doc: Joins each batch with one from a reservoir of real images.
       part: {class: cl_core.vision.methods.er.Er, effort: [2, 2], uses: [buffer]}
@@ -489,7 +487,6 @@ methods:
         resnet_tiny: {buffer_size: 500}
 
     der_pp:
-      gives_way: true
       name: DER++
       doc: ER that also holds replayed images to the logits that they once had.
       part:
@@ -505,10 +502,9 @@ methods:
         resnet_tiny: {buffer_size: 500, first_lr: 0.03, lr: 0.02}
 
     icarl:
-      gives_way: true
       name: iCaRL
       doc: Trains on herded exemplars too, distils the old sigmoids, and takes the nearest mean of the exemplars.
-      part: {class: cl_core.vision.methods.icarl.Icarl, effort: [1, 1.8], uses: [buffer], keeps_every_class: true}
+      part: {class: cl_core.vision.methods.icarl.Icarl, effort: [1, 1.8], uses: [buffer], traits: [keeps_every_class]}
       settings: {head: linear}
       recipes:
         # The source's rate of 2 is for a mean over 100 classes, and this loss is their sum.
@@ -518,14 +514,12 @@ methods:
         resnet_tiny: {buffer_size: 500, first_lr: 0.03, lr: 0.02}
 
     simplecil:
-      gives_way: true
       name: SimpleCIL
       doc: A pretrained encoder that never trains, and the nearest mean.
-      part: {class: cl_core.vision.methods.simplecil.Untrained, frozen: true, untrained: true, encodes_once: true}
+      part: {class: cl_core.vision.methods.simplecil.Untrained, traits: [frozen, untrained, encodes_once]}
       settings: {classifier: nearest_mean}
 
     ranpac:
-      gives_way: true
       name: RanPAC
       doc: The same encoder, and ridge regression on wide random features. It is RanPAC without its adapter.
       base: simplecil
@@ -533,24 +527,21 @@ methods:
       recipes: &narrower {resnet_tiny: {ranpac_features: 1000}, pretrained_small: {ranpac_features: 3000}}
 
     ranpac_adapter:
-      gives_way: true
       name: RanPAC + adapter
       doc: RanPAC on an encoder that adapters have fitted to the first task.
       part:
         class: cl_core.vision.methods.ranpac_adapter.FirstTaskAdapter
         version: 2
-        frozen: true
-        encodes_once: true
+        traits: [frozen, encodes_once]
         declares:
           adapter_width: {default: 64, type: int, min: 1, fixed: true, doc: Hidden size of an adapter.}
       settings: {classifier: random_projection, head: cosine, encoder_lr_share: 1, lr_decay: cosine}
       recipes: {<<: *narrower, vit_b16: {batch_size: 48, head_scale: 1}}
 
     slca:
-      gives_way: true
       name: SLCA
       doc: Tunes the encoder slowly, and then aligns the head on draws from each class's Gaussian.
-      part: {class: cl_core.vision.methods.slca.SlowLearner, local_cross_entropy: true}
+      part: {class: cl_core.vision.methods.slca.SlowLearner, traits: [local_cross_entropy]}
       settings: {head: linear, encoder_lr_share: 0.01, classifier: aligned_head}
 
   drifts:
@@ -570,7 +561,6 @@ methods:
         <<: *closed_form_settings
         decoded_weight: {default: 0.3, doc: "Weight of all decoded images, where all real ones weigh 1."}
     closed_form_disguised:
-      gives_way: true
       class: cl_core.vision.drift.disguised.DisguisedClosedForm
       covariances: 1
       uses: [augmentation]
@@ -645,25 +635,22 @@ methods:
     translated_svm:
       class: cl_core.vision.classifiers.TranslatedSvm
       reads_prototypes: true
-      fitted: true
+      traits: [fitted]
       declares:
         svm_c: {default: 1, min: 1e-12, doc: The SVM's C.}
     random_projection:
-      gives_way: true
       class: cl_core.vision.fitted.ranpac.RandomProjection
       version: 2
       reads_prototypes: true
-      fitted: true
-      accumulates: true
+      traits: [fitted, accumulates]
       declares:
-        ranpac_features: {default: 10000, type: int, min: 1, doc: Random ReLU features.}
+        ranpac_features: {default: 10000, type: int, min: 1, is_squared: true, doc: Random ReLU features.}
         ranpac_penalty: {default: 0, doc: "Lambda. At 0 it is chosen after each task, on a fifth of that task's training images."}
     aligned_head:
-      gives_way: true
       class: cl_core.vision.fitted.alignment.AlignedHead
       reads_prototypes: true
       covariances: 1
-      fitted: true
+      traits: [fitted, refines_head]
       declares:
         align_epochs: {default: 5, type: int, min: 1, doc: "Epochs, each of 256 draws per class."}
         align_lr: {default: 0.01, min: 1e-12, doc: "SGD's rate, which falls along a cosine."}

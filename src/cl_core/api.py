@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from cl_core.errors import UserError, unknown
-from cl_core.store.finished import FinishedRun
+from cl_core.launch.finished import FinishedRun
 from cl_core.store.predictor import Predictor
 
 if TYPE_CHECKING:

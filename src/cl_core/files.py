@@ -1,5 +1,6 @@
 """Hashes, JSON files and atomic writes."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -28,6 +29,16 @@ def signature(path: Path) -> tuple[int, ...]:
     """It changes whenever the file does, even if its time of modification is set back."""
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def is_locked(path: Path) -> bool:
+    """It only reads, so it works in a read-only folder."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def sync(path: Path) -> None:

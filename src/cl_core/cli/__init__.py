@@ -9,7 +9,7 @@ from cl_core.cli.init import init
 from cl_core.cli.listing import TOPICS, listing
 from cl_core.cli.models import export, predict, save
 from cl_core.cli.new_method import KINDS, new_method
-from cl_core.cli.studies import check, forget, graph, prune, redo, status, verify
+from cl_core.cli.studies import check, forget, graph, migrate, prune, redo, status, verify
 from cl_core.errors import INTERRUPTED, UserError
 
 
@@ -48,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
         verify,
         forget,
         graph,
+        migrate,
     ):
         name = "list" if command is listing else command.__name__.replace("_", "-")
         commands[command] = choices.add_parser(name, help=command.__doc__, description=command.__doc__)
@@ -60,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     commands[new_method].add_argument(
         "--kind", choices=KINDS, required=True, help="`objective` and `drift` are for images"
     )
-    for command in (listing, check, status, prune, redo, verify, forget, graph):
+    for command in (listing, check, status, prune, redo, verify, forget, graph, migrate):
         commands[command].add_argument(
             "--configfile", type=Path, action="extend", nargs="+", default=[], help="as for Snakemake"
         )

@@ -9,8 +9,8 @@ from pathlib import Path
 from cl_core import api
 from cl_core.api import load_predictor, predictor_of
 from cl_core.errors import UserError
+from cl_core.launch.finished import FinishedRun
 from cl_core.report.render import csv_text
-from cl_core.store.finished import FinishedRun
 
 TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
 

@@ -15,9 +15,11 @@ from cl_core.launch.inspecting import describe
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.launch.remaking import can_be_remade, resting_on
 from cl_core.launch.status import provisional_tables, status_text
+from cl_core.migrate import convert_all, open_store
 from cl_core.plan.model import SCRATCH_FOLDER
 from cl_core.plan.planner import make_plan
 from cl_core.store import retention
+from cl_core.store.records import FORMAT
 from cl_core.store.steps import KINDS
 from cl_core.store.store import Store
 from cl_core.store.verify import faults
@@ -51,8 +53,19 @@ def _agenda(arguments: argparse.Namespace) -> PlannedAgenda:
     return PlannedAgenda(make_plan(project_of(arguments)))
 
 
-def _store(arguments: argparse.Namespace) -> Store:
-    return Store(project_of(arguments).config.store_folder)
+def _store(arguments: argparse.Namespace, writes: bool) -> Store:
+    store = open_store(project_of(arguments).config.store_folder)
+    if writes and store.root.is_dir():
+        store.upgrade()
+    return store
+
+
+def migrate(arguments: argparse.Namespace) -> None:
+    """Convert a store of an earlier release now. The first run would do it anyway."""
+    store = make_plan(project_of(arguments)).store
+    if not store.root.is_dir():
+        raise UserError(f"there is no store at {store.root}. Give the study's --configfile.")
+    print(f"Converted {convert_all(store):,} steps. {store.root} has format {FORMAT}.")
 
 
 def check(arguments: argparse.Namespace) -> None:
@@ -74,7 +87,7 @@ def status(arguments: argparse.Namespace) -> None:
 
 def prune(arguments: argparse.Namespace) -> None:
     """Delete the language-model checkpoints that are not the last of a run."""
-    store, patient = _store(arguments), not arguments.abandon
+    store, patient = _store(arguments, not arguments.dry_run), not arguments.abandon
     unclaimed = dict(retention.prunable(store, patient))
     can = can_be_remade(store, cache(lambda: make_plan(project_of(arguments))), unclaimed)
     found = {step: size for step, size in unclaimed.items() if can(step)}
@@ -96,7 +109,7 @@ def redo(arguments: argparse.Namespace) -> None:
     """Delete steps and all that rests on them, so that the next run makes them again."""
     if not arguments.steps and not arguments.outdated:
         raise UserError("name the steps to redo, or pass --outdated.")
-    store, agenda = _store(arguments), cache(lambda: _agenda(arguments))
+    store, agenda = _store(arguments, not arguments.dry_run), cache(lambda: _agenda(arguments))
     finished, with_descendants = store.ids(), resting_on(store)
     chosen: list[str] = [step.id for step in agenda().outdated()] if arguments.outdated else []
     named: list[str] = []
@@ -129,7 +142,7 @@ def redo(arguments: argparse.Namespace) -> None:
 
 def verify(arguments: argparse.Namespace) -> None:
     """Check every record and file of the store against its checksum."""
-    store = _store(arguments)
+    store = _store(arguments, arguments.mend)
     if not store.root.is_dir():
         raise UserError(f"there is no store at {store.root}. Give the study's --configfile.")
     found = {lost.file: lost for lost in faults(store)}
@@ -149,7 +162,9 @@ def forget(arguments: argparse.Namespace) -> None:
     """Remove a task's or a class's examples from the store and the output. Models and scores stay."""
     if not arguments.tasks and not arguments.classes:
         raise UserError("name what to forget, with --task or --class.")
-    forgetting = Forgetting(project_of(arguments), arguments.tasks, arguments.classes)
+    forgetting = Forgetting(
+        project_of(arguments), _store(arguments, not arguments.dry_run), arguments.tasks, arguments.classes
+    )
     copies, removals = forgetting.copies(), forgetting.removals()
     for removal in removals:
         print(f"{removal.path}: {removal.what}")

@@ -1,10 +1,10 @@
 """What all config models share: strictness, readable errors, and how settings enter a step's key."""
 
-from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 
 from cl_core.errors import ConfigError, KeyPath, unknown
 
@@ -31,30 +31,20 @@ class _UnknownKey(ValueError):
         self.key = key
 
 
-@dataclass(frozen=True)
-class AddedLater:
-    """Marks a setting that is newer than some stored steps. At `old_behaviour` it stays out of their keys."""
-
-    old_behaviour: object
-
-    def __hash__(self) -> int:
-        return hash(repr(self.old_behaviour))
-
-
 class Settings(Model):
-    """Settings that are read together. A step is handed only the groups in its key, so it cannot read others."""
+    """Settings that are read together. A step is handed only the groups in its key, so it cannot read others.
+
+    A value at its default stays out of the key, so a default never changes. A better value goes into a recipe.
+    """
 
     group: ClassVar[str]
 
     @classmethod
-    def is_added_later(cls, name: str) -> bool:
-        """A plug-in may have taken its name before it was added."""
-        return any(isinstance(mark, AddedLater) for mark in cls.model_fields[name].metadata)
+    def settable(cls) -> dict[str, FieldInfo]:
+        return dict(cls.model_fields)
 
-    def keyed(self) -> dict[str, Any]:
-        fields = type(self).model_fields
-        dumped = self.model_dump(mode="json")
-        return {name: value for name, value in dumped.items() if AddedLater(value) not in fields[name].metadata}
+    def in_effect(self, exclude_defaults: bool = False) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=exclude_defaults)
 
 
 def _check_name(name: str) -> str:
@@ -79,8 +69,8 @@ def _check_distinct(items: list[T]) -> list[T]:
 Name = Annotated[str, AfterValidator(_check_name)]
 Distinct = Annotated[list[T], AfterValidator(_check_distinct)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Precision = Annotated[Literal["fp32", "bf16"], AddedLater("fp32")]
-InversionPrecision = Annotated[Literal["fp32", "bf16", "encoder"], AddedLater("fp32")]
+Precision = Literal["fp32", "bf16"]
+InversionPrecision = Literal["fp32", "bf16", "encoder"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 _adapter = cache(TypeAdapter)

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, create_model, model_validator
+from pydantic import AfterValidator, Field, create_model, model_validator
 
 from cl_core.config.base import Model, Settings
 from cl_core.config.schema import Family, Split
@@ -14,8 +14,8 @@ class Declared(Model):
 
     default: str
     doc: str
-    type: Literal["float", "int", "bool"] | list[str] = "float"
-    """A list is a choice of words."""
+    type: Literal["float", "int", "number", "bool"] | list[str] = "float"
+    """A `number` is an int where it is whole. A list is a choice of words."""
     min: float = 0
     max: float | None = None
     read_from: Literal["first_task", "second_task", "evaluation"] = "first_task"
@@ -23,9 +23,8 @@ class Declared(Model):
     fixed: bool | None = None
     """It shapes the weights, so it cannot change under `continue_from`. Unless it says otherwise, that is assumed of
     a plug-in's setting that the first task reads."""
-    old_behaviour: str | None = None
-    """For a setting that is newer than some stored steps, the value that they were made with. At that value it stays
-    out of the keys and is not passed, so it must be the constructor's default."""
+    is_squared: bool = False
+    """A classifier stores its square in numbers, for the estimate of disk space."""
 
     @model_validator(mode="before")
     @classmethod
@@ -38,57 +37,47 @@ class Declared(Model):
             return Literal[tuple(self.type)]
         if self.type == "bool":
             return bool
-        return Annotated[int if self.type == "int" else float, Field(ge=self.min, le=self.max)]
+        bounded: Any = Annotated[int if self.type == "int" else float, Field(ge=self.min, le=self.max)]
+        if self.type == "number":
+            return Annotated[bounded, AfterValidator(lambda x: int(x) if x.is_integer() else x)]
+        return bounded
+
+
+Trait = Literal[
+    "samples_itself",  # A text method that generates in the middle of training, not in a step before it.
+    "frozen",  # An objective that trains on the first task only.
+    "untrained",  # It learns nothing at all. For an objective, all orders and seeds then share one encoder.
+    "encodes_once",  # A frozen objective whose features are stored.
+    "keeps_every_class",  # Its buffer needs room for an image of each class.
+    "local_cross_entropy",  # It calls the hook of that name, which cannot learn a task of one class.
+    "keeps_statistics",  # It stores the class means and covariance that a generator can match.
+    "fitted",  # A classifier that learns after each task, in a step of its own.
+    "accumulates",  # A fitted one that is handed what it returned after the previous task.
+    "refines_head",  # A fitted one that starts from the trained head.
+]
 
 
 class Part(Model):
-    """A class that does the work of a text method, an encoder objective, a drift estimator or a classifier."""
+    """The class of a text method, an objective, a drift estimator or a classifier. docs/plug-ins.md has its keys."""
 
     class_path: str = Field(alias="class")
+    id: str | None = None
     version: int = 1
-    """Raise it when a change to the class changes its numbers."""
     uses: list[str] = []
-    """The optional groups of settings that it reads. Some bring a step with them, as `replay` does."""
     declares: dict[str, Declared] = {}
     first_task: str | None = None
-    """Another part that learns the first task in the same way, so that the two share that step."""
     old_data: Literal["none", "replayed", "joint"] = "none"
-    """`replayed` is handed the old tasks' data too. `joint` learns all tasks in one step."""
-    reads_prototypes: bool = False
-    """An objective or a classifier that needs the stored prototypes."""
-    covariances: float | None = None
-    """A vision part that needs each class's covariance too: the power that features are first raised to."""
-    samples_itself: bool = False
-    """A text method that generates its pseudo-samples in the middle of training, not in a step before it."""
-    fitted: bool = False
-    """A classifier that is fitted after each task, in a step of its own."""
-    frozen: bool = False
-    """An objective that trains on the first task only."""
-    untrained: bool = False
-    """It learns nothing even on the first task. For an objective, all orders and seeds then share one encoder."""
-    encodes_once: bool = False
-    """A `frozen` objective whose features are stored, so that no image is encoded twice."""
-    keeps_every_class: bool = False
-    """An objective whose buffer needs room for an image of each class."""
-    accumulates: bool = False
-    """A `fitted` classifier that is handed what it returned after the previous task."""
-    encoder_decoder: bool = False
-    """A text method that needs only the loss on answers, and so also runs on a backbone such as T5."""
-    local_cross_entropy: bool = False
-    """An objective that calls the hook of this name, so that planning can warn of tasks of one class."""
-    recordable: bool = False
-    """A plug-in that keeps the rules of docs/gpus.md, so that a GPU may record its steps. Every shipped part does."""
-    needs_task_id: bool = False
+    needs_task_id: bool | dict[str, str] = False
     grows: bool = False
+    reads_prototypes: bool = False
+    covariances: float | None = None
+    encoder_decoder: bool = False
+    recordable: bool = False
+    traits: list[Trait] = []
     copies: int = 1
     """How many times the backbone's size its checkpoint is, for the estimate of disk space."""
-
     effort: tuple[float, float] = (1, 1)
-    """The time of its first task and of a later one, where Finetune's is 1, for estimates."""
-
-    gives_way: bool = False
-    """It is newer than plug-ins, so one of those may have its name, and then takes its place."""
-
+    """The time of its first task and of a later one, where Finetune's is 1."""
     code: str = ""
     """For a part of a plug-in, the fingerprint of its code. It is worked out, and enters the keys."""
 
@@ -100,11 +89,6 @@ class Part(Model):
         }
         return create_model("Options", __base__=_Options, **fields)
 
-    @cached_property
-    def old_behaviour(self) -> dict[str, Any]:
-        given = {name: x.old_behaviour for name, x in self.declares.items() if x.old_behaviour is not None}
-        return self.options(**given).model_dump(include=set(given))
-
 
 class _Options(Settings):
     group = "options"
@@ -114,9 +98,6 @@ class ShippedMethod(Model):
     doc: str
     name: str | None = None
     """As its paper writes it, for tables and figures."""
-
-    gives_way: bool = False
-    """As for a part."""
     base: str | None = None
     part: Part | None = None
     """Defines a part with this method's name, and selects it."""

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cl_core.errors import UserError
 from cl_core.files import digest
 
 
@@ -18,7 +19,12 @@ def make_importable(*folders: str) -> None:
 
 def import_object(dotted: str) -> Any:
     module, _, name = dotted.rpartition(".")
-    return getattr(importlib.import_module(module), name)
+    try:
+        return getattr(importlib.import_module(module), name)
+    except ImportError as error:
+        if (error.name or "").startswith("cl_core.") and not module.startswith("cl_core."):
+            raise UserError(f"{module}: {error}. cl-core's CHANGELOG.md says where that has moved.") from None
+        raise
 
 
 def package_fingerprint(module: str) -> str:
@@ -67,7 +73,19 @@ def _read_module(module: str, source: Path) -> tuple[str, list[str]]:
 
 
 def code_digest(tree: ast.AST) -> str:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [x for x in node.body if not (isinstance(x, ast.Expr) and isinstance(x.value, ast.Constant))]
-    return digest(ast.unparse(tree))
+    """Of a name from cl_core, only the name counts and not its module. Nor does Python's version."""
+    borrowed: set[str] = set()
+
+    def content(node: Any) -> Any:
+        if isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] == "cl_core":
+            borrowed.update(f"{alias.name} {alias.asname}" for alias in node.names)
+            return None
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            return None
+        if isinstance(node, ast.AST):
+            return [type(node).__name__, {name: own for name, x in ast.iter_fields(node) if (own := content(x))}]
+        if isinstance(node, list):
+            return [own for x in node if (own := content(x)) or x is None]
+        return None if node is None else repr(node)
+
+    return digest([content(tree), sorted(borrowed)])

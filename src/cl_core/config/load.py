@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,7 @@ def load_project(root: Path, overlays: Sequence[Path] = (), overrides: Mapping[s
     with located(document):
         config: Config = validate(Config, document.values, ())
         plugins = [find_package(name, ("plugins", index)) for index, name in enumerate(config.plugins)]
-    return Project(config, reduce(with_plugin, plugins, catalog), document, root, plugins)
+    return Project(config, reduce(partial(with_plugin, taken=set()), plugins, catalog), document, root, plugins)
 
 
 @cache

@@ -1,35 +1,55 @@
 """How a part of a method enters a step."""
 
+from functools import cache
 from typing import Any
 
+import yaml
 from pydantic import Field
 
+from cl_core.bundle import BUNDLE
 from cl_core.config.base import Model
-from cl_core.config.code import package_fingerprint
+from cl_core.config.code import import_object, package_fingerprint
 
 
 class PartSetting(Model):
+    id: str
     class_path: str = Field(alias="class")
-    version: int | None = None
-    """A converter has none."""
+    """Where the class lay when the step was planned. It is in no key."""
+    version: int = 1
     options: dict[str, Any] = {}
     """The constructor's keyword arguments."""
+    defaults: list[str] = []
+    """The options of a shipped part that are at their defaults."""
     code: str | None = None
     """For a plug-in, the fingerprint of its code."""
-
-    @property
-    def label(self) -> str:
-        """From the class, which is in the key, and not from a name, which the user may change."""
-        return self.class_path.rpartition(".")[2]
-
-    @property
-    def is_plugin(self) -> bool:
-        return not self.class_path.startswith("cl_core.")
 
     @property
     def is_edited(self) -> bool:
         """A plug-in's code is no longer what its key says."""
         return bool(self.code) and self.code != package_fingerprint(self.class_path.rpartition(".")[0])
 
-    def as_json(self) -> dict[str, Any]:
-        return self.model_dump(by_alias=True, exclude_none=True)
+    def in_effect(self, exclude_defaults: bool = False) -> dict[str, Any]:
+        return {name: x for name, x in self.options.items() if not exclude_defaults or name not in self.defaults}
+
+    def keyed(self) -> dict[str, Any]:
+        return self.model_dump(include={"id", "version", "code"}, exclude_none=True) | {"options": self.in_effect(True)}
+
+    def build(self, *arguments: Any) -> Any:
+        path = self.class_path if self.code else _shipped().get((_family(self.class_path), self.id), self.class_path)
+        return import_object(path)(*arguments, **self.options)
+
+
+def id_of(class_path: str) -> str:
+    return class_path.rpartition(".")[2]
+
+
+def _family(class_path: str) -> str:
+    return class_path.split(".")[1]
+
+
+@cache
+def _shipped() -> dict[tuple[str, str], str]:
+    """Where each shipped class lies today, so that a finished step can be built after its module has moved."""
+    sections = yaml.safe_load((BUNDLE / "config" / "methods.yaml").read_bytes())["methods"].values()
+    parts = (x for entries in sections for entry in entries.values() if "class" in (x := entry.get("part", entry)))
+    return {(_family(x["class"]), x.get("id") or id_of(x["class"])): x["class"] for x in parts}

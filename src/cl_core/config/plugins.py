@@ -1,19 +1,20 @@
 """Methods from users' own packages. Each package has a methods.yaml, laid out like the shipped one."""
 
 import importlib.util
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from cl_core.config.base import Model, validate
 from cl_core.config.catalog import Catalog, Methods, Part, ShippedMethod
 from cl_core.config.code import make_importable, package_fingerprint, source_of
-from cl_core.config.parts import PartSetting
-from cl_core.config.resolve import GROUPS
+from cl_core.config.resolve import DEFAULT_PARTS, GROUPS
 from cl_core.config.schema import Family
 from cl_core.config.yaml_file import located, read_document
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 
 MANIFEST = "methods.yaml"
+NEEDED_BY_PLANNING = ("finetune", *DEFAULT_PARTS.values())
 SECTIONS: dict[str, Family] = {"text": "text", "vision": "vision", "drifts": "vision", "classifiers": "vision"}
 
 
@@ -41,27 +42,38 @@ def find_package(name: str, path: KeyPath) -> Path:
     return folder
 
 
-def with_plugin(catalog: Catalog, package: Path) -> Catalog:
-    document = read_document(package / MANIFEST)
-    merged = {}
+def with_plugin(catalog: Catalog, package: Path, taken: set[KeyPath]) -> Catalog:
+    """`taken` has the names of earlier plug-ins, and gains this one's."""
+    document, sections = read_document(package / MANIFEST), {name: dict(x) for name, x in catalog.methods}
     with located(document):
         manifest: Manifest = validate(Manifest, document.values, ())
         for section, family in SECTIONS.items():
-            entries = merged[section] = dict(getattr(catalog.methods, section))
             for name, entry in getattr(manifest, section).items():
                 path = (section, name)
-                if name in entries and not entries[name].gives_way:
-                    raise ConfigError(path, "this name is taken. Choose another.")
-                for dependent in [x for x, own in entries.items() if getattr(own, "base", None) == name]:
-                    del entries[dependent]
+                if name in sections[section]:
+                    _step_aside(sections, section, name, taken)
+                taken.add(path)
                 if isinstance(entry, Part):
-                    entries[name] = _registered(entry, family, package, path)
+                    sections[section][name] = _registered(entry, family, package, path)
                     continue
-                _check_method(entry, entries, catalog, path)
+                _check_method(entry, sections[section], catalog, path)
                 part = entry.part and _registered(entry.part, family, package, (*path, "part"))
                 part = part and part.model_copy(update={"recordable": part.recordable or entry.recordable})
-                entries[name] = entry.model_copy(update={"part": part})
-    return catalog.model_copy(update={"methods": Methods(**merged)})
+                sections[section][name] = entry.model_copy(update={"part": part})
+    return catalog.model_copy(update={"methods": Methods(**sections)})
+
+
+def _step_aside(sections: dict[str, dict[str, Any]], section: str, name: str, taken: Collection[KeyPath]) -> None:
+    """A plug-in takes a shipped name. The shipped methods that rest on that entry keep it, under another."""
+    if name in NEEDED_BY_PLANNING or (section, name) in taken:
+        raise ConfigError((section, name), "this name is taken. Choose another.")
+    other, role = f"{name} (shipped)", section.removesuffix("s")
+    sections[section][other] = sections[section].pop(name)
+    for user, entry in sections[SECTIONS[section]].items():
+        changes = {"base": other} if entry.base == name and section == SECTIONS[section] else {}
+        if entry.settings.get(role) == name:
+            changes["settings"] = entry.settings | {role: other}
+        sections[SECTIONS[section]][user] = entry.model_copy(update=changes)
 
 
 def _check_method(entry: ShippedMethod, earlier: dict[str, ShippedMethod], catalog: Catalog, path: KeyPath) -> None:
@@ -82,35 +94,15 @@ def _registered(part: Part, family: Family, package: Path, path: KeyPath) -> Par
     for index, group in enumerate(part.uses):
         if group not in groups:
             raise ConfigError((*path, "uses", index), unknown("group of settings", group, groups))
-    for key in part.declares:
-        if any(key in x.model_fields and not x.is_added_later(key) for x in (*always, *optional)):
-            raise ConfigError((*path, "declares", key), "a shared setting has this name. Choose another.")
     validate(part.options, {}, (*path, "declares"))
-    for key, item in part.declares.items():
-        if item.old_behaviour is not None:
-            validate(item.annotation(), item.old_behaviour, (*path, "declares", key, "old_behaviour"))
+    untyped = (name for name, x in part.declares.items() if "type" not in x.model_fields_set and x.default.isdecimal())
+    declares = part.declares | {name: part.declares[name].model_copy(update={"type": "number"}) for name in untyped}
     module, _, name = part.class_path.rpartition(".")
     try:
         source = source_of(module) if module else None
         if source is None or name.encode() not in source.read_bytes():
             raise ConfigError((*path, "class"), f"found no {part.class_path}. Write it as {package.name}.module.Class.")
-        return part.model_copy(update={"code": package_fingerprint(module)})
+        given = {info.alias or key: getattr(part, key) for key, info in Part.model_fields.items()}
+        return Part.model_validate(given | {"declares": declares, "code": package_fingerprint(module)})
     except SyntaxError as error:
         raise UserError(f"{error.filename}:{error.lineno}: {error.msg}. Correct it.") from None
-
-
-def typed_options(part: PartSetting) -> dict[str, Any]:
-    """A setting without a `type` is a float in the keys. If its default is whole, a whole value is passed as an int."""
-    spec = importlib.util.find_spec(part.class_path.partition(".")[0]) if part.code else None
-    files = (Path(folder, MANIFEST) for folder in (spec and spec.submodule_search_locations) or ())
-    if not (file := next(filter(Path.is_file, files), None)):
-        return part.options
-    manifest: Manifest = validate(Manifest, read_document(file).values, ())
-    entries = [x.part for x in (*manifest.text.values(), *manifest.vision.values()) if x.part]
-    whole = {
-        name
-        for entry in (*entries, *manifest.drifts.values(), *manifest.classifiers.values())
-        for name, item in entry.declares.items()
-        if entry.class_path == part.class_path and "type" not in item.model_fields_set and item.default.isdecimal()
-    }
-    return {name: int(x) if name in whole and x == int(x) else x for name, x in part.options.items()}

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from cl_core.config import schema, trackers, views
-from cl_core.config.base import Resources
+from cl_core.config.base import Resources, Settings
 from cl_core.config.catalog import Catalog
 from cl_core.config.load import load_project
 from cl_core.config.resolve import GROUPS
@@ -95,19 +95,18 @@ def _sections(catalog: Catalog) -> Iterator[str]:
         groups = (group for group in (*always, *optional) if group is not Resources)
         yield from (_model(f"### {group.group.replace('_', ' ').capitalize()}", group) for group in groups)
         yield f"### Settings of single {family} methods\n"
-        rows = [
-            [name, f"`{key}`", f"`{item.default}`", item.doc]
-            for parts in catalog.parts_of(family).values()
-            for name, part in parts.items()
-            for key, item in part.declares.items()
-        ]
+        readers: dict[tuple[str, ...], list[str]] = {}
+        for name, part in (item for parts in catalog.parts_of(family).values() for item in parts.items()):
+            for key, item in part.declares.items():
+                readers.setdefault((f"`{key}`", f"`{item.default}`", item.doc), []).append(name)
+        rows = [[", ".join(names), *row] for row, names in readers.items()]
         yield _table(["Part", "Key", "Default", "Meaning"], rows)
 
 
 def _model(heading: str, model: type[BaseModel]) -> str:
     rows = [
         [f"`{name}`", "required" if field.is_required() else f"`{_value(field.default)}`", field.description or ""]
-        for name, field in model.model_fields.items()
+        for name, field in (model.settable() if issubclass(model, Settings) else model.model_fields).items()
         if name not in getattr(model.__base__, "model_fields", ())
     ]
     return f"{heading}\n\n{inspect.getdoc(model)}\n" + (

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 from cl_core.config import text, vision
 from cl_core.config.base import Distinct, Settings, validate
 from cl_core.config.catalog import Catalog, Part
-from cl_core.config.parts import PartSetting
+from cl_core.config.parts import PartSetting, id_of
 from cl_core.config.schema import Config, Family
 from cl_core.errors import ConfigError, KeyPath, unknown
 
@@ -41,15 +41,18 @@ class ChosenPart:
     options: Settings
 
     def as_setting(self, first_task: bool = False) -> PartSetting:
-        """How the part enters a step, which builds it again with `build_part`."""
+        """How the part enters a step, which builds it."""
         options = self.read_from("first_task") | ({} if first_task else self.read_from("second_task"))
-        values = {"version": self.part.version, "options": options, "code": self.part.code or None}
-        return PartSetting.model_validate({"class": self.part.class_path} | values)
+        part, usual = self.part, dict(self.part.options())
+        # A plug-in's author may change a default.
+        defaults = [] if part.code else [name for name, value in options.items() if value == usual[name]]
+        values = {"id": part.id or id_of(part.class_path), "class": part.class_path, "version": part.version}
+        return PartSetting.model_validate(
+            values | {"options": options, "defaults": defaults, "code": part.code or None}
+        )
 
     def read_from(self, stage: str) -> dict[str, Any]:
-        values = {name: getattr(self.options, name) for name, x in self.part.declares.items() if x.read_from == stage}
-        old = self.part.old_behaviour
-        return {name: value for name, value in values.items() if name not in old or value != old[name]}
+        return {name: getattr(self.options, name) for name, x in self.part.declares.items() if x.read_from == stage}
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ class Method:
     def flat(self) -> dict[str, Any]:
         values: dict[str, Any] = {role: chosen.name for role, chosen in self.parts.items()}
         for settings in (*self.groups.values(), *(chosen.options for chosen in self.parts.values())):
-            values |= settings.model_dump(mode="json")
+            values |= settings.model_dump(mode="json", include=set(settings.settable()))
         return values
 
 
@@ -148,21 +151,20 @@ class Resolver:
     def _from_layers(self, recipe: Recipe, name: str, layers: list[Layer]) -> Method:
         values = DEFAULT_PARTS | {key: value for layer in layers for key, value in layer.values.items()}
 
-        # Where a plug-in declares a name that has since become a shared setting, the user's value is for the plug-in.
         chosen = {role: choices[values[role]] for role, choices in self.catalog.parts_of(recipe.family).items()}
-        claimed = {name for part in chosen.values() if part.code for name in part.declares}
-        shared = {key: value for key, value in values.items() if key not in claimed}
-        shared |= {key: x.values[key] for x in layers if x.shipped for key in claimed & x.values.keys()}
+        used = {group for part in chosen.values() for group in part.uses}
+        # Within a plug-in's method, a name that it declares is its own, except in a group that it asks for.
+        own_names = {name for part in chosen.values() if part.code for name in part.declares}
+        shared = {key: value for x in layers for key, value in x.values.items() if x.shipped or key not in own_names}
 
         def settings_of(group: type[Settings]) -> Settings:
-            own = values if group.group in ("options", vision.Exemplars.group) else shared
+            own = values if group.group in ("options", *used) else shared
             given = {key: own[key] for key in group.model_fields if key in own}
             source = next((x.path for x in reversed(layers) if given.keys() & x.values.keys()), ())
             return validate(group, given, source)
 
         parts = {role: ChosenPart(values[role], part, settings_of(part.options)) for role, part in chosen.items()}
         always, optional = GROUPS[recipe.family]
-        used = {group for part in chosen.values() for group in part.uses}
         groups = {x.group: settings_of(x) for x in (*always, *optional) if x in always or x.group in used}
         return Method(name, parts, groups, layers, name)
 
@@ -181,7 +183,7 @@ class Resolver:
         kinds: dict[str, Any] = {
             key: info.rebuild_annotation()
             for group in (*always, *optional, *declared)
-            for key, info in group.model_fields.items()
+            for key, info in group.settable().items()
         }
         if family == "vision":
             kinds |= {role: Literal[tuple(choices)] for role, choices in roles.items()}

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from cl_core.config.base import AddedLater, Precision, Resources, Settings, Share
+from cl_core.config.base import Precision, Resources, Settings, Share
 from cl_core.config.schema import NameOrPath
 
 SCRATCH = "scratch"
@@ -41,21 +41,21 @@ class Backbone(Settings):
     prompt: str = 'In the "{task}" task:'
     """Starts every sequence. `{task}` stands for the task's name. `{intent_question}` stands for the question that
     PCGR's release asks in the shipped intent tasks, and for nothing in other tasks."""
-    task_prompts: Annotated[dict[str, str], AddedLater({})] = {}
+    task_prompts: dict[str, str] = {}
     """For some tasks, a prompt of their own. It enters the keys only from that task on."""
-    chat: Annotated[bool, AddedLater(False)] = False
+    chat: bool = False
     """Lay each example out with the tokenizer's chat template. The prompt and the input are the user's turn, and the
     template takes the place of `question`."""
-    system_prompt: Annotated[str | None, AddedLater(None)] = None
+    system_prompt: str | None = None
     """The system turn of a chat. Null leaves it to the template."""
-    frozen_base: Annotated[Literal["stored", "shared", "shared_bf16"], AddedLater("stored")] = "stored"
+    frozen_base: Literal["stored", "shared", "shared_bf16"] = "stored"
     """For methods that train only adapters. `shared` leaves the pretrained weights out of every checkpoint, as
     `peft_rank` always does. `shared_bf16` also holds their matrices in bf16, which halves the memory."""
     question: Annotated[str, Field(min_length=1)] = "\nAnswer:"
     """Separates the input from the answer."""
     max_input_words: PositiveInt = 192
     """Longer inputs are cut, and counted."""
-    cut_input: Annotated[Literal["end", "start", "middle"], AddedLater("end")] = "end"
+    cut_input: Literal["end", "start", "middle"] = "end"
     """The part of an over-long input that is removed."""
     max_answer_words: PositiveInt = 128
     """Longer training answers are cut, and counted. References are scored whole."""
@@ -94,11 +94,11 @@ class TextTraining(Settings):
     """Peak learning rate."""
     warmup: Share = 0.1
     """The share of steps over which the learning rate rises."""
-    lr_decay: Annotated[Literal["linear", "none"], AddedLater("linear")] = "linear"
+    lr_decay: Literal["linear", "none"] = "linear"
     """After the warm-up."""
     weight_decay: NonNegativeFloat = 0.0
     """Decay of weight matrices."""
-    adam_epsilon: Annotated[PositiveFloat, AddedLater(1e-8)] = 1e-8
+    adam_epsilon: PositiveFloat = 1e-8
     """Added to the root of the second moment. A larger one damps the updates of rare tokens."""
     max_grad_norm: PositiveFloat | None = 5.0
     """Gradients are clipped to this norm. Null turns clipping off."""
@@ -138,11 +138,11 @@ class Replay(Settings):
     """Reject a sample whose input was already generated."""
     min_input_words: PositiveInt = 1
     """Reject a sample with a shorter input."""
-    keep_unended: Annotated[bool, AddedLater(False)] = False
+    keep_unended: bool = False
     """Under PCGR and its ablations, keep a sample that reaches its length limit without an end token."""
-    drop_slotless: Annotated[bool, AddedLater(False)] = False
+    drop_slotless: bool = False
     """Reject a sample whose answer says that it has no slot."""
-    replay_candidates: Annotated[PositiveInt, AddedLater(1)] = 1
+    replay_candidates: PositiveInt = 1
     """Generate this many candidates per pseudo-sample, and keep those that best cover the task's answers."""
 
 
@@ -153,7 +153,7 @@ class Rehearsal(Settings):
 
     replay_schedule: Literal["alternate", "mixed"] = "alternate"
     """`alternate` follows each real batch with a step on a replayed one. `mixed` shuffles the two sets together."""
-    replay_noise: Annotated[Share, AddedLater(0.0)] = 0.0
+    replay_noise: Share = 0.0
     """Each time an example is replayed, swap this share of its input tokens for others of its task."""
 
 
@@ -171,7 +171,7 @@ class Distillation(Settings):
     distill_on: Literal["replayed", "all"] = "replayed"
     """`replayed` turns the token losses of pseudo-samples into distillation. `all` adds a distillation term for
     every example, as equation 12 prints it."""
-    replay_redraw: Annotated[Share, AddedLater(0.0)] = 0.0
+    replay_redraw: Share = 0.0
     """Each time an example is replayed, this share of its input tokens is drawn anew from what the previous model
     expects at their places."""
 
@@ -187,12 +187,12 @@ class Latent(Settings):
     """A projection of z is added to every input embedding. Under `auto` it starts at zero and learns in units of the
     backbone's embeddings, and the states that z is read from are normalised. A number gives the authors' form, and
     multiplies the projection."""
-    latent_lr: Annotated[PositiveFloat, AddedLater(2e-3)] = 2e-3
+    latent_lr: PositiveFloat = 2e-3
     """Under `latent_scale: auto`, the peak learning rate of the VAE's own layers. It holds for one with 128 inputs,
     and is inversely proportional to their number."""
     kl_free_nats: NonNegativeFloat = 0.0
     """The KL per example up to which a batch is not penalised. Above 0 it keeps the latent from collapsing."""
-    kl_free_leak: Annotated[Share, AddedLater(0.0)] = 0.0
+    kl_free_leak: Share = 0.0
     """The share of the KL's weight that holds within the free nats too. At 0 the prior learns nothing there."""
     kl_weight: NonNegativeFloat = 0.5
     """Lambda."""
@@ -218,7 +218,7 @@ class Shift(Settings):
 
     group = "shift"
 
-    shift_from: Annotated[Literal["new_task", "pseudo_samples"], AddedLater("new_task")] = "new_task"
+    shift_from: Literal["new_task", "pseudo_samples"] = "new_task"
     """`pseudo_samples` moves a prototype as its own task's pseudo-samples moved, and needs no kernel."""
     shift_mean: bool = True
     """Estimate the drift of old means (equation 4)."""
@@ -228,7 +228,7 @@ class Shift(Settings):
     """s, the kernel width for the means."""
     shift_scale_width: PositiveFloat = 4.0
     """c, the kernel width for the standard deviations."""
-    shift_scale_floor: Annotated[NonNegativeFloat, AddedLater(0.0)] = 0.0
+    shift_scale_floor: NonNegativeFloat = 0.0
     """Added to each value of that kernel. On GPT-2's 768 dimensions, 1e-8 makes the weights nearly uniform."""
 
 

@@ -1,6 +1,5 @@
 """The settings of vision studies. The defaults are those of PDR and LDC on CIFAR-100."""
 
-import json
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -12,8 +11,9 @@ from pydantic import (
     PositiveInt,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 
-from cl_core.config.base import AddedLater, InversionPrecision, Precision, Resources, Settings, Share
+from cl_core.config.base import InversionPrecision, Model, Precision, Resources, Settings, Share
 from cl_core.config.schema import with_variables
 
 
@@ -26,6 +26,21 @@ class ImageSample(Settings):
     """Training images per class, drawn with a fixed seed. Null takes all."""
     eval_per_class: PositiveInt | None = None
     """Scored images per class. Null takes all."""
+
+
+class Resizing(Model):
+    resize: int
+    crop: int
+    start: int
+    interpolation: str
+
+
+class Published(Model):
+    """What a library's encoder needs beyond its name."""
+
+    architecture: dict[str, Any] | None = None
+    resizing: Resizing | None = None
+    reads_bgr: bool = False
 
 
 class Network(Settings):
@@ -45,7 +60,7 @@ class Network(Settings):
     """Channels of `resnet18`'s first stage. Features have eight times as many."""
     stem_pool: bool = False
     """Follow the 3x3 stem with a max-pool, for large images."""
-    pooled_stages: Annotated[int, Field(ge=1, le=4), AddedLater(1)] = 1
+    pooled_stages: Annotated[int, Field(ge=1, le=4)] = 1
     """Features join the mean maps of this many of `resnet18`'s last stages. Earlier ones depend less on the task."""
     head: Literal["cosine", "linear", "bias_free"] = "cosine"
     """A cosine head has a learned scale that carries over from task to task. `bias_free` is linear too."""
@@ -60,15 +75,22 @@ class Network(Settings):
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.2673, 0.2564, 0.2762)
     """Channel standard deviations. The same holds for them."""
 
-    preprocessing: Annotated[Literal["recipe", "own"], AddedLater("recipe")] = "recipe"
+    preprocessing: Literal["recipe", "own"] = "recipe"
     """`own` resizes and crops each image as a pretrained encoder's publisher does, just before the encoder. Images are
     stored and augmented at `image_size` all the same. An encoder that reads only one size does this at any other."""
-    published: Annotated[str | None, AddedLater(None)] = None
-    """Planning fills this in, with the architecture of an `hf:` encoder and with an encoder's own preprocessing."""
+    published: Published = Published()
+    """Planning fills this in."""
+
+    @classmethod
+    def settable(cls) -> dict[str, FieldInfo]:
+        return {name: info for name, info in cls.model_fields.items() if name != "published"}
 
     @property
     def encoded_size(self) -> int:
-        return int(json.loads(self.published or "{}").get("resizing", {}).get("crop", self.image_size))
+        return self.published.resizing.crop if self.published.resizing else self.image_size
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
     @model_validator(mode="after")
     def _consistent(self) -> "Network":
@@ -97,15 +119,16 @@ class Augmentation(Settings):
     """Scale brightness by up to this share."""
     autoaugment: bool = True
     """Apply an AutoAugment policy."""
-    autoaugment_policy: Annotated[Literal["cifar10", "imagenet"], AddedLater("cifar10")] = "cifar10"
+    autoaugment_policy: Literal["cifar10", "imagenet"] = "cifar10"
     """Which one."""
-    autoaugment_fill: Annotated[int, Field(ge=0, le=255), AddedLater(0)] = 0
+    autoaugment_fill: Annotated[int, Field(ge=0, le=255)] = 0
     """The grey of the corners that its turns, shifts and shears leave empty."""
-    autoaugment_shear: Annotated[Literal["nearest", "bicubic"], AddedLater("nearest")] = "nearest"
+    autoaugment_shear: Literal["nearest", "bicubic"] = "nearest"
     """How its shears resample."""
 
-    def keyed(self) -> dict[str, Any]:
-        return {name: x for name, x in super().keyed().items() if self.autoaugment or "autoaugment_" not in name}
+    def in_effect(self, exclude_defaults: bool = False) -> dict[str, Any]:
+        values = super().in_effect(exclude_defaults)
+        return {name: x for name, x in values.items() if self.autoaugment or "autoaugment_" not in name}
 
 
 class Optimiser(Settings):
@@ -115,19 +138,19 @@ class Optimiser(Settings):
 
     optimiser: Literal["sgd", "adam"] = "sgd"
     """SGD or Adam."""
-    momentum: Annotated[Share, AddedLater(0.9)] = 0.9
+    momentum: Share = 0.9
     """SGD's."""
     batch_size: Annotated[int, Field(ge=2)] = 128
     """Images per step."""
-    micro_batches: Annotated[PositiveInt, AddedLater(1)] = 1
+    micro_batches: PositiveInt = 1
     """Pass a batch in this many parts, and average their gradients. BatchNorm sees one part at a time."""
-    encoder_lr_share: Annotated[PositiveFloat, AddedLater(1.0)] = 1.0
+    encoder_lr_share: PositiveFloat = 1.0
     """The encoder's learning rate, as a share of the head's. A pretrained one wants less than 1."""
-    frozen_batch_norm: Annotated[bool, AddedLater(False)] = False
+    frozen_batch_norm: bool = False
     """BatchNorm keeps its running statistics in training. A task's few classes would skew a pretrained encoder's."""
     lr_decay: Literal["steps", "cosine"] = "steps"
     """`steps` multiplies the learning rate by `lr_drop` at each milestone."""
-    lr_drop: Annotated[Share, AddedLater(0.1)] = 0.1
+    lr_drop: Share = 0.1
     """That factor."""
     precision: Precision = "fp32"
     """`bf16` runs the encoders' training passes under autocast, where the device has that arithmetic."""
@@ -142,7 +165,7 @@ class FirstSchedule(Settings):
     """Null takes `epochs` times `first_epochs_factor`."""
     first_epochs_factor: PositiveFloat = 2.0
     """How much longer the first task trains than the later ones."""
-    first_batch_size: Annotated[Annotated[int, Field(ge=2)] | None, AddedLater(None)] = None
+    first_batch_size: Annotated[int, Field(ge=2)] | None = None
     """Null takes `batch_size`."""
     first_lr: PositiveFloat = 0.1
     """Learning rate."""
@@ -168,7 +191,7 @@ class Schedule(Settings):
     """As shares of the epochs: 45 and 90 of 100."""
     weight_decay: NonNegativeFloat = 2e-4
     """Weight decay."""
-    cross_entropy_over: Annotated[Literal["new_classes", "all_classes"], AddedLater("new_classes")] = "new_classes"
+    cross_entropy_over: Literal["new_classes", "all_classes"] = "new_classes"
     """The logits in the cross-entropy of LwF, EWC, ABD and their kin. Tasks of one class need `all_classes`."""
 
 
@@ -181,7 +204,7 @@ class Adapter(Settings):
     """Passes over the feature pairs, with Adam."""
     adapter_lr: PositiveFloat = 1e-3
     """Learning rate."""
-    adapter_start: Annotated[Literal["random", "identity"], AddedLater("random")] = "random"
+    adapter_start: Literal["random", "identity"] = "random"
     """LDC starts at random. `identity` suits an encoder that hardly moves, or tasks with few images."""
     adapter_batch_size: PositiveInt = 128
     """Pairs per step."""
@@ -206,7 +229,7 @@ class Decoder(Settings):
     """An epoch is as many draws as the old classes had training images."""
     decoder_steps: PositiveInt | None = None
     """A fixed number of steps, in place of `decoder_epochs`."""
-    decoder_rounds: Annotated[PositiveInt, AddedLater(1)] = 1
+    decoder_rounds: PositiveInt = 1
     """While too few of its images pass for their class, the decoder trains that long again with four times the
     `alpha`, up to this many rounds in all."""
     decoder_batch_size: Annotated[int, Field(ge=2)] = 400
@@ -251,10 +274,6 @@ class Exemplars(Settings):
     """Images in all."""
     buffer_per_class: PositiveInt | None = None
     """Images for each class, in place of `buffer_size`."""
-
-    @classmethod
-    def is_added_later(cls, name: str) -> bool:
-        return True
 
     @property
     def shown(self) -> str:

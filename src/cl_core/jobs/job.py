@@ -2,20 +2,17 @@
 
 import time
 from collections.abc import Callable, Iterable
-from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
-from cl_core.config.base import Resources, Settings
+from cl_core.config.base import Resources
 from cl_core.config.parts import PartSetting
 from cl_core.errors import UserError
 from cl_core.jobs.logs import Pulse
-from cl_core.store.records import Record
 from cl_core.store.steps import AnyStep, F
 from cl_core.store.store import Store
 
-G = TypeVar("G", bound=Settings)
 S = TypeVar("S", bound=AnyStep, covariant=True)
 SECONDS_BETWEEN_REPORTS = 20
 
@@ -47,7 +44,7 @@ class Job(Generic[S, F]):
         return is_wanted and not self.facts.get("replays_rejected") and self.are_recordable(self.step.parts)
 
     def are_recordable(self, parts: Iterable[PartSetting]) -> bool:
-        eager = [x.label for x in parts if x.is_plugin and x.class_path not in self.step.context.recordable]
+        eager = [x.id for x in parts if x.code and x.class_path not in self.step.context.recordable]
         if eager and self.resources.step_mode == "recorded":
             self.warn(f"{eager[0]} runs eagerly, because its entry does not say `recordable: true`.")
         return not eager
@@ -72,32 +69,12 @@ class Job(Generic[S, F]):
             )
             raise UserError(" ".join(filter(None, [failure, evidence, allow])))
 
-    def progress(self, what: str, done: int, total: int, detail: str = "") -> None:
-        share, loss = done / max(1, total), detail.partition("loss ")[2]
-        Pulse.beat({"device": self.device, "step": f"{what} {done}/{total}", "loss": loss, "share": str(share)})
+    def progress(self, what: str, done: int, total: int, loss: str = "") -> None:
+        step = f"{what} {done}/{total}"
+        Pulse.beat({"device": self.device, "step": step, "loss": loss, "share": str(done / max(1, total))})
         if time.monotonic() - self._last_report >= SECONDS_BETWEEN_REPORTS:
             self._last_report = time.monotonic()
-            self.say(f"{what} {done}/{total} {detail}".rstrip())
-
-    # The rest looks settings and parents up by name, as plug-ins of release 0.2.0 do through `lesson.job`.
-
-    def __getitem__(self, name: str) -> Any:
-        return self.step.settings[name]
-
-    def read(self, group: type[G]) -> G:
-        return group.model_validate(self[group.group])
-
-    def has(self, group: type[Settings]) -> bool:
-        return group.group in self.step.settings
-
-    def has_parent(self, role: str) -> bool:
-        return role in self.step.roles
-
-    def parent(self, role: str) -> Path:
-        return self.store.folder(self.step.roles[role])
-
-    def parent_record(self, role: str) -> Record:
-        return deepcopy(self.store.record(self.step.roles[role]))
+            self.say(f"{step} loss {loss}" if loss else step)
 
 
 AnyJob = Job[AnyStep, Any]

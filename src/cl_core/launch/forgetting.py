@@ -11,10 +11,9 @@ from safetensors import SafetensorError, safe_open
 from cl_core.config.load import Project
 from cl_core.deleting import files_named
 from cl_core.errors import UserError, unknown
-from cl_core.files import read_json, read_jsonl, write_json, write_jsonl
+from cl_core.files import is_locked, read_json, read_jsonl, write_json, write_jsonl
 from cl_core.launch.forgotten_pages import Removal, deletion, from_output
 from cl_core.launch.memories import Scrubber
-from cl_core.launch.owners import is_held
 from cl_core.metrics.text import METRICS
 from cl_core.plan.model import SCANS, SCRATCH_FOLDER
 from cl_core.report.copies import copied_samples
@@ -28,9 +27,9 @@ from cl_core.vision.steps import EncodeImages, PrepareImages
 
 
 class Forgetting:
-    def __init__(self, project: Project, tasks: Collection[str], classes: Collection[str]) -> None:
+    def __init__(self, project: Project, store: Store, tasks: Collection[str], classes: Collection[str]) -> None:
         self.project, self.tasks, self.classes = project, set(tasks), set(classes)
-        self.store, self.output = Store(project.config.store_folder), project.config.output
+        self.store, self.output = store, project.config.output
         self.records = {step: self.store.record(step) for step in self.store.ids()}
         for what, names, known in (("task", tasks, self._known_tasks()), ("class", classes, self._known_classes())):
             for name in (name for name in names if name not in known):
@@ -125,7 +124,7 @@ class Forgetting:
         for file in scans_of(SCRATCH_FOLDER / SCANS, self.classes) if self.classes else ():
             yield deletion(file, "the names and sketches of scanned images")
         for file in self.output.glob(".workflow/live/*/specs/score_study/*.json"):
-            if self.tasks and not is_held(file.parents[2]):
+            if self.tasks and not is_locked(file.parents[2].with_suffix(".lock")):
                 yield deletion(file, "the warnings of a workflow that was killed")
         for log in sorted(self.output.glob("logs/*/*.log")):
             step = f"{log.parent.name}/{log.stem}"

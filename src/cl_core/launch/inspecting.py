@@ -98,7 +98,7 @@ def _images(plan: Plan, study: StudyPlan, steps: list[AnyStep], pictures: Path |
         next(plan[step.parents.images] for step in reversed(steps) if isinstance(step, kind))
         for kind in (TrainEncoder, EvaluateVision)
     )
-    if not all(step.context.origin and _is_here(step) for step in (train, test)):
+    if not all(map(_is_here, (train, test))):
         yield f"\n{study.dataset}: its images are not downloaded yet, or are gone."
         return
     trained, scored = _chosen(train), _chosen(test)

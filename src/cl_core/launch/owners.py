@@ -10,9 +10,10 @@ import socket
 import sys
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from cl_core.deleting import delete_files
+from cl_core.files import is_locked
 
 
 def clear_dead_lock(state: Path) -> None:
@@ -38,13 +39,4 @@ def clear_dead_lock(state: Path) -> None:
 
 
 def _is_dead(owner: Path) -> bool:
-    return owner.name.rpartition("@")[0] == socket.gethostname() and not is_held(owner)
-
-
-def is_held(path: Path) -> bool:
-    """Whether a process holds the lock beside it."""
-    try:
-        with FileLock(path.with_suffix(".lock"), timeout=0):
-            return False
-    except Timeout:
-        return True
+    return owner.name.rpartition("@")[0] == socket.gethostname() and not is_locked(owner.with_suffix(".lock"))

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from cl_core.bundle import COMMAND
 from cl_core.config.schema import Study
 from cl_core.deleting import delete_files, delete_scratch
+from cl_core.errors import UserError
 from cl_core.files import write_text
 from cl_core.jobs import warm
 from cl_core.jobs.execute import ALLOW_CPU, why_no_gpu
@@ -32,7 +33,6 @@ from cl_core.report.tracking import is_sent
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.retention import FINAL, claim, claim_parents
 from cl_core.store.steps import KINDS, AnyStep
-from cl_core.store.store import Store
 
 OTHER_RULES = ("all_tables", "step", "tables", "score_study", "html_report", "track_study")
 
@@ -49,9 +49,16 @@ class PlannedAgenda(Agenda):
         super().__init__(plan.config.output / ".workflow" / "live" / secrets.token_hex(3))
         self.plan, self.studies = plan, list(plan.studies)
         self.root = next((study.root(self.output) for study in plan.studies.values()), self.output)
-        self.store = Store(plan.config.store_folder)
+        self.store = plan.store
         for step in plan.steps.values():
             self.depths[step.id] = 1 + max((self.depths.get(parent, 0) for parent in step.roles.values()), default=0)
+            if self.store.is_finished(step.id) and (
+                names := list(step.changed_defaults(self.store.record(step.id)["settings"]))
+            ):
+                raise UserError(
+                    f"the default of `{names[0]}` has changed since {step.id} was made, and no key holds a default. "
+                    "Put it back, and set the new value in a recipe or a study."
+                )
         self.left = Pending(plan, self.store)
         self.pending = self.left.steps
         outdated = {step.id for step in self.outdated()} - self.pending.keys()
@@ -170,10 +177,11 @@ class PlannedAgenda(Agenda):
 
     def prepare(self, local: bool) -> None:
         self._hold_work_folder()
-        for saved in self.plan.saved.values():
-            saved.copy_into(self.store)
         # Tables can be made from a store that is read-only.
         with suppress(*(() if self.pending else (OSError,))):
+            self.store.upgrade()
+            for saved in self.plan.saved.values():
+                saved.copy_into(self.store)
             self.plan.known.write()
             for model in self.plan.final_models():
                 claim(self.store, model, FINAL)

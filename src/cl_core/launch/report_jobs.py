@@ -9,7 +9,7 @@ from cl_core.config.trackers import Trackers
 from cl_core.files import read_json
 from cl_core.jobs.execute import mending
 from cl_core.jobs.logs import logged
-from cl_core.launch.specs import finder
+from cl_core.launch.specs import finder, store_of
 from cl_core.plan.model import StudyPlan
 from cl_core.report.tracking import send_study
 from cl_core.store.store import Store
@@ -27,7 +27,7 @@ def run_tracking_job(spec: str, log: str) -> None:
 
 def report_job_status(job: Callable[[Path, Store, StudyPlan], None], spec: str, log: str) -> int:
     content = read_json(Path(spec))
-    store, study = Store(Path(content["store"])), StudyPlan.from_json(content["study"])
+    store, study = store_of(spec), StudyPlan.from_json(content["study"])
     work = partial(job, Path(content["output"]), store, study)
     # Under a scheduler this job runs on the login node, where nothing may train.
     find = finder(spec) if content["is_local"] else None

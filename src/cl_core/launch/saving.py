@@ -7,9 +7,9 @@ from typing import Any
 from cl_core.errors import UserError
 from cl_core.files import new_folder, read_json
 from cl_core.jobs.execute import execute
+from cl_core.launch.finished import FinishedRun
 from cl_core.plan.encoders import own_folder
-from cl_core.store.finished import FinishedRun
-from cl_core.store.saved import BACKBONE, STEPS, History, State, copy_step
+from cl_core.store.saved import BACKBONE, STEPS, History, SavedRun, copy_step
 from cl_core.store.steps import EXAMPLES, KINDS, MEMORY, Ref, step_from_json
 from cl_core.store.store import Store
 from cl_core.text.backbones import find_backbone
@@ -22,15 +22,18 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
     """Returns what the user should know about the state."""
     view, store, described = run.view, run.store, run.described()
     if "history" not in view:
-        raise UserError(f"{run.folder} is a saved state, or an older cl-core wrote it. Run its study once more.")
-    can_go_on = view.get("can_go_on", not view["needs_old_data"])
+        raise UserError(
+            f"{run.folder} does not say how its run would go on. Run its study once more, which trains nothing."
+        )
+    can_go_on = view["can_go_on"]
     caveat = f"{described['method']} keeps old data, so its state " + (
         "holds real images." if can_go_on else "can predict but cannot go on without that data."
     )
     if view["needs_old_data"] and not allow_old_data:
         raise UserError(f"{caveat} To save it all the same, pass --allow-old-data.")
     # No score needed them, so they were left until now.
-    for step in map(step_from_json, view["steps_to_go_on"]):
+    for step in (x for x in map(step_from_json, view["steps_to_go_on"]) if not store.has(x)):
+        store.upgrade()
         run.import_parts(Ref(store.record(run.evaluation)["parents"]["encoder"]), planned=step)
         execute(step, store, lambda message: None)
 
@@ -49,7 +52,7 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
                 settings["encoder"] = f"hf:{folder_of_encoder.name}"
         for name in (*steps, *filter(None, [view["prototypes"]]), run.evaluation):
             copy_step(store, name, Store(draft / STEPS), KINDS[name.partition("/")[0]].carries)
-        state = State(
+        state = SavedRun(
             family="text" if run.is_text else "vision",
             method=described["method"],
             seed=described["seed"],

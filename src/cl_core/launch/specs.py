@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cl_core import migrate
 from cl_core.errors import UserError
 from cl_core.files import read_json, write_json
 from cl_core.jobs import execute
@@ -12,7 +13,7 @@ from cl_core.jobs.logs import Pulse, logged, pulse_file
 from cl_core.store.steps import AnyStep, step_from_json
 from cl_core.store.store import Store
 
-FINISHED = "finished.json"
+FINISHED, OVERLAY = "finished.json", "overlay.json"
 
 
 def spec_file(work: Path, job: str) -> Path:
@@ -27,7 +28,13 @@ def write_steps(work: Path, store: Store, pending: Iterable[AnyStep], others: It
     """The `others` are needed only if one of them is damaged or deleted while the workflow runs."""
     for step in pending:
         write_spec(work, step.id, store, {"uses_torch": step.uses_torch, "step": step.to_json()})
+    write_json(work / "specs" / OVERLAY, migrate.overlay_of(store))
     write_json(work / "specs" / FINISHED, {step.id: step.to_json() for step in others})
+
+
+def store_of(spec: str) -> Store:
+    root = Path(read_json(Path(spec))["store"])
+    return migrate.overlaid(root, read_json(Path(spec).parents[1] / OVERLAY))
 
 
 def read_step(spec: str) -> AnyStep:

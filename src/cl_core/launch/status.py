@@ -4,8 +4,6 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import Timeout
-
 from cl_core.jobs.logs import messages
 from cl_core.launch.estimates import Estimates
 from cl_core.launch.planned import PlannedAgenda
@@ -53,11 +51,9 @@ def _state(agenda: PlannedAgenda, step: AnyStep) -> tuple[str, str]:
     if not log.exists():
         return "left", ""
     last_line = ["", *messages(log)][-1]
-    try:
-        with agenda.store.lock(step.id).acquire(timeout=0):
-            return "failed" if last_line.startswith("error:") else "left", last_line
-    except Timeout:
+    if agenda.store.is_being_made(step.id):
         return "running", last_line
+    return "failed" if last_line.startswith("error:") else "left", last_line
 
 
 def _time_to_go(agenda: PlannedAgenda) -> str:

@@ -16,7 +16,7 @@ def check_combination(method: Method) -> None:
     """Refuse parts that make no sense together."""
     objective, drift, classifier = (method.parts[role] for role in ("objective", "drift", "classifier"))
     if drift.name != "none":
-        if objective.part.frozen or objective.part.old_data == "joint":
+        if "frozen" in objective.part.traits or objective.part.old_data == "joint":
             raise UserError(f"the encoder of {objective.name} trains only once, so nothing drifts. Remove `drift`.")
         if not objective.part.reads_prototypes and not classifier.part.reads_prototypes:
             raise UserError(
@@ -29,14 +29,16 @@ def check_combination(method: Method) -> None:
             f"the classifier {classifier.name} stores covariances of the features' roots, which no other part can read "
             "or move. Use it with `drift: none` on an objective that reads none, or set `classifier: correlation`."
         )
-    if objective.part.frozen and not classifier.part.reads_prototypes:
+    if "frozen" in objective.part.traits and not classifier.part.reads_prototypes:
         raise UserError("a frozen network's head knows only the first task's classes. Add `classifier: nearest_mean`.")
     if (
         Generator in method
         and method[Generator].generator_match_weight
-        and "norm_weight" not in objective.part.declares
+        and "keeps_statistics" not in objective.part.traits
     ):
-        raise UserError("only ccil stores the statistics that `generator_match_weight` matches. Set it to 0.")
+        raise UserError(
+            f"{objective.name} does not store the statistics that `generator_match_weight` matches. Set it to 0."
+        )
     network = method[Network]
     traits = traits_of(network)
     if not traits.has_batch_norm and (Generator in method or (Decoder in method and not traits.has_layer_norm)):
@@ -44,7 +46,7 @@ def check_combination(method: Method) -> None:
             f"{network.encoder} has no BatchNorm layer, and model inversion works by matching their statistics. "
             "Choose an encoder that has them, or a method without a decoder or generator."
         )
-    if objective.part.untrained and classifier.name == "aligned_head":
+    if "untrained" in objective.part.traits and "refines_head" in classifier.part.traits:
         raise UserError(f"{objective.name} trains no head that could be aligned. Choose another `classifier`.")
     if covariance_powers(method) - {1} and traits_of(network).gives_negative_features:
         raise UserError(
@@ -56,17 +58,17 @@ def check_combination(method: Method) -> None:
 def unlearned_classes(method: Method, order: str, tasks: list[list[str]], is_first: bool) -> Iterator[str]:
     """A cross-entropy over one logit is zero."""
     part = method.parts["objective"].part
-    if is_first and len(tasks[0]) == 1 and part.old_data != "joint" and not part.untrained:
+    if is_first and len(tasks[0]) == 1 and part.old_data != "joint" and "untrained" not in part.traits:
         yield f"The first task of {order} has one class, from which no encoder learns anything. Start with two or more."
-    if part.untrained and not method[Network].pretrained:
+    if "untrained" in part.traits and not method[Network].pretrained:
         yield f"{method.base} never trains its encoder, which has random weights here. Choose a pretrained `encoder`."
-    is_local = part.local_cross_entropy and method[Schedule].cross_entropy_over == "new_classes"
+    is_local = "local_cross_entropy" in part.traits and method[Schedule].cross_entropy_over == "new_classes"
     if is_local and any(len(task) == 1 for task in tasks[is_first:]):
         fault = (
             f"{method.base} takes its cross-entropy over the new classes alone, so its network never learns a task of "
             f"one class, as {order} has. Set `cross_entropy_over: all_classes`"
         )
         # A classifier of prototypes learns such a class all the same.
-        if method.parts["classifier"].name == "head" and "cross_entropy_over" not in method.given:
+        if not method.parts["classifier"].part.reads_prototypes and "cross_entropy_over" not in method.given:
             raise UserError(f"{fault}, or `new_classes` to run it as it is.")
         yield f"{fault}."

@@ -15,7 +15,7 @@ FIXED = {
     "learner",
     "objective",
     *(Backbone.model_fields.keys() - {"backbone", "task_prompts", "dropout"} - CUTS),
-    *(Network.model_fields.keys() - {"head_scale", "published"}),
+    *(Network.settable().keys() - {"head_scale"}),
     "buffer_size",
     "buffer_per_class",
     "peft_rank",

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from cl_core.bundle import COMMAND
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Study
 from cl_core.config.vision import (
@@ -69,6 +68,9 @@ class EncoderChain(Chain):
             parameters=self.traits.parameters,
             copies=self.objective.part.copies,
             features=self.traits.features,
+            fitted_numbers=sum(
+                x**2 for name, x in self.classifier.options if self.classifier.part.declares[name].is_squared
+            ),
             images_per_class=images.images_per_class(self.train_images),
         )
 
@@ -81,24 +83,12 @@ class EncoderChain(Chain):
         )
 
     def _add(self, step: ReadsImages, classes: list[str]) -> Ref[ReadsImages]:
-        """A step that reads a user's images is keyed by its own classes, so that other classes may come and go.
-
-        Release 0.2.0 keyed it by the whole set. Such a step is used instead if it is finished.
-        """
-        images = step.parents.images
-        if not (content := self.image_set.content(images, classes)):
-            return self.plan.add(step)
-        for whole in self.image_set.same_classes(images, classes):
-            released = replace(step, parents=replace(step.parents, images=whole.id))
-            if self.plan.store.is_finished(released.id):
-                cure = f"Make its steps again with `{COMMAND} redo {whole.key}`."
-                self.plan.add_remembered(whole, f"{whole.id} is needed again, and its images have changed. {cure}")
-                return self.plan.add(released)
-        return self.plan.add(replace(step, content=content))
+        """A step that reads a user's images is keyed by its own classes, so that other classes may come and go."""
+        return self.plan.add(replace(step, content=self.image_set.content(step.parents.images, classes)))
 
     def _first_encoder(self, task: list[str]) -> Encoder:
         parents = steps.EncoderParents(weights=self.weights, images=self.train_images)
-        if self.objective.part.untrained:
+        if "untrained" in self.objective.part.traits:
             return self._untrained(parents)
         return self._train(1, task, self.for_first_task("vision", "objective"), parents)
 
@@ -106,7 +96,7 @@ class EncoderChain(Chain):
         """Nothing of training is in its key, nor is the seed unless the weights are random."""
         part = self.objective.as_setting()
         step = steps.TrainEncoder(
-            label=part.label,
+            label=part.id,
             parents=parents,
             context=self.context,
             seed=0 if self.network.pretrained else self.seed,
@@ -120,7 +110,7 @@ class EncoderChain(Chain):
 
     def _encodings(self, encoder: Encoder, images: Ref[steps.PrepareImages], classes: list[str]) -> steps.Encodings:
         """A shipped set is encoded whole, and a user's class by class, so that a new class costs only its own."""
-        if not self.objective.part.encodes_once:
+        if "encodes_once" not in self.objective.part.traits:
             return {}
         context = replace(self.context, images_per_class=self.image_set.images_per_class(images))
         is_users = self.image_set.content(images, [])
@@ -149,7 +139,7 @@ class EncoderChain(Chain):
     def _encoder(
         self, number: int, task: list[str], old: Encoder, prototypes: Prototypes | None, old_classes: list[str]
     ) -> Encoder:
-        if self.objective.part.frozen:
+        if "frozen" in self.objective.part.traits:
             return old
         parents = steps.EncoderParents(
             encoder=old,
@@ -169,12 +159,12 @@ class EncoderChain(Chain):
         replayed: list[str] | None = None,
     ) -> Encoder:
         part, classes = objective.as_setting(first_task=number == 1), self.context.classes
-        if objective.part.keeps_every_class and self.method[Exemplars].capacity(classes) < classes:
+        if "keeps_every_class" in objective.part.traits and self.method[Exemplars].capacity(classes) < classes:
             raise UserError(
                 f"it keeps an image of every class, and has {classes} by task {number}. Raise `buffer_size`."
             )
         step = steps.TrainEncoder(
-            label=self.label(part.label, f"t{number}"),
+            label=self.label(part.id, f"t{number}"),
             parents=parents,
             context=replace(self.context, effort=objective.part.effort[number > 1]),
             seed=self.seed,

@@ -1,8 +1,7 @@
 """Plans the steps that prepare an image set."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from typing import Any
 
 from cl_core.config.catalog import ShippedDataset
@@ -17,7 +16,7 @@ from cl_core.store.steps import Ref
 from cl_core.vision.data.folders import HOLD_OUT
 from cl_core.vision.data.inspection import inspect
 from cl_core.vision.data.layouts import user_sources
-from cl_core.vision.data.prepare import Selection, select, selection_digest
+from cl_core.vision.data.prepare import select, selection_digest
 from cl_core.vision.data.scanning import Scan, scan
 from cl_core.vision.data.sources import Source
 from cl_core.vision.steps import Choice, ImageContext, ImageOrigin, ImageParents, PrepareImages
@@ -42,7 +41,6 @@ class ImageSet:
         self.plan, self.name, self.learned = plan, name, learned
         self._digests: dict[str, dict[str, str]] = {}
         """For each step of a user's images, the digest of each class."""
-        self._earlier = cache(self._find_earlier)
         self.domains: dict[str, list[str]] = {}
         """The classes of each."""
         self.scan_folder = (SCRATCH_FOLDER / SCANS).absolute()
@@ -102,9 +100,8 @@ class ImageSet:
             whole=whole or None,
             fit=fit if fit and origin.scans and any(x.traits.aspect != 1 for x in origin.scans[source]) else None,
         )
-        if origin.scans and digests:
+        if digests:
             self._digests[step.id] = digests
-            self._note_earlier_steps(size, origin.scans[source], chosen, digests)
         if origin.obstacle:
             self.plan.obstacles[step.id] = origin.obstacle
         return self.plan.add(step)
@@ -123,24 +120,6 @@ class ImageSet:
         return digest(
             [self.plan[step].size, {name: digests[name] for name in classes}, *filter(None, [self.plan[step].fit])]
         )
-
-    def same_classes(self, step: Ref[PrepareImages], classes: Iterable[str]) -> list[PrepareImages]:
-        """`step`, and the finished steps of earlier states of the set in which these classes were as they are now."""
-        wanted = {name: self._digests[step][name] for name in classes}.items()
-        return [self.plan[step], *(older for older, digests in self._earlier(step) if wanted <= digests.items())]
-
-    def _find_earlier(self, step: Ref[PrepareImages]) -> list[tuple[PrepareImages, dict[str, str]]]:
-        own, finished = self.plan[step], self.plan.finished(PrepareImages.kind)
-        steps = (replace(own, context=ImageContext(), content=x["settings"].get("content")) for x in finished.values())
-        return [(x, self.plan.known.recall(x.id)) for x in steps if x.id in finished and x.id != step]
-
-    def _note_earlier_steps(self, size: int, found: Scan, chosen: Selection, digests: dict[str, str]) -> None:
-        """Their records have one digest for the whole set. If it still holds, each class's digest is known."""
-        for step, record in self.plan.finished(PrepareImages.kind).items():
-            names, settings = record["facts"]["classes"].keys(), record["settings"]
-            is_unknown = settings["size"] == size and names <= chosen.keys() and not self.plan.known.recall(step)
-            if is_unknown and settings.get("content") == selection_digest(found, {x: chosen[x] for x in names}):
-                self.plan.known.remember(step, {name: digests[name] for name in names})
 
     def _user(self, dataset: Dataset) -> _Origin:
         sources = user_sources(dataset, self.plan.config.data_folder, self.findings)

@@ -16,8 +16,6 @@ from cl_core.text.steps import TrainTask
 from cl_core.text.tokenizer import BuiltInTokenizer, PretrainedTokenizer
 
 TOKENIZER_FILES = ("tokenizer.json", "vocab.*", "*.model", "tekken.json")
-SHAPING_KEYS = ("logit_scale", "logits_scaling", "lm_head_multiplier", "output_multiplier", "dim_model_base")
-CAP_KEYS = ("final_logit_softcapping", "logits_soft_cap", "output_logit_soft_cap")
 FAMILIAR = (["GPT2LMHeadModel"], ["LlamaForCausalLM"])
 """Every method runs on these, so planning need not import torch to try them."""
 LARGEST_TRIED_BYTES = 1 << 30
@@ -47,23 +45,14 @@ def check_backbone(step: TrainTask) -> None:
     _tried.add(attempt)
 
 
-def special_tokens(folder: Path, template: str) -> list[int]:
-    return _tokenizer(folder).special_in(template) if re.search(r"[<\[]", template) else []
-
-
 def check_question(folder: Path, settings: text.Backbone) -> None:
     """For a method that replays."""
-    if not settings.chat and (found := special_tokens(folder, settings.question)) and _tokenizer(folder).end in found:
+    if (
+        not settings.chat
+        and re.search(r"[<\[]", settings.question)
+        and _tokenizer(folder).end in _tokenizer(folder).special_in(settings.question)
+    ):
         raise UserError("`question` holds the end token, so every pseudo-sample would end there. Take it out.")
-
-
-def corrections(folder: Path, settings: text.Backbone) -> list[str]:
-    """What release 0.2.0 did wrongly with this model."""
-    config = read_note(folder / "config.json")
-    config |= config.get("text_config") or {}
-    is_shaped = any(config.get(key) not in (None, 1) for key in SHAPING_KEYS) or any(map(config.get, CAP_KEYS))
-    is_special = bool(special_tokens(folder, settings.prompt + settings.question))
-    return ["logits"] * is_shaped + ["special tokens"] * is_special
 
 
 def template_of(settings: text.Backbone, folder: str | None) -> Template | None:

@@ -158,6 +158,9 @@ class Plan:
     catalog: Catalog
     import_paths: list[str]
     """The folders that hold the plug-ins."""
+    store: Store
+    """Planning looks into it only where data is gone."""
+    known: KnownInputs
     steps: dict[str, AnyStep] = field(default_factory=dict)
     """By id. Parents come before their children."""
     studies: dict[str, StudyPlan] = field(default_factory=dict)
@@ -166,15 +169,6 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     saved: dict[Path, SavedState] = field(default_factory=dict)
     _remembered: set[str] = field(default_factory=set)
-
-    @cached_property
-    def store(self) -> Store:
-        """Planning looks into it only for inputs that are gone, and for steps that an earlier release keyed."""
-        return Store(self.config.store_folder)
-
-    @cached_property
-    def known(self) -> KnownInputs:
-        return KnownInputs(self.store)
 
     @cached_property
     def finished(self) -> Callable[[str], dict[str, Record]]:

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from cl_core import migrate
 from cl_core.config.base import Distinct, Resources, validate
 from cl_core.config.load import Project
 from cl_core.config.resolve import Layer, Method, Recipe, Resolver
@@ -31,19 +32,25 @@ from cl_core.plan.text import TextChain
 from cl_core.plan.views import plan_views
 from cl_core.plan.vision import VisionChain
 from cl_core.store.saved import SavedState
+from cl_core.store.steps import Ref
+from cl_core.store.store import Store
+from cl_core.vision.steps import TrainEncoder
 
 TaskList = Annotated[Distinct[str], Field(min_length=1)]
 
 
 def make_plan(project: Project) -> Plan:
     with located(project.document):
-        return _Planner(project).plan_all()
+        plan = _Planner(project, migrate.open_store(project.config.store_folder)).plan_all()
+        store = migrate.knowing(plan.store, plan.steps.values())
+        return plan if store is plan.store else _Planner(project, store).plan_all()
 
 
 class _Planner:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, store: Store) -> None:
         self.config, self.root = project.config, project.root
-        self.plan = Plan(project.config, project.catalog, [str(package.parent) for package in project.plugins])
+        paths, known = [str(package.parent) for package in project.plugins], migrate.known_inputs(self.config, store)
+        self.plan = Plan(project.config, project.catalog, paths, store, known)
         self.resolver = Resolver(project.config, project.catalog)
         self.tasks = TextTasks(self.plan)
         self.image_sets: dict[tuple[str, frozenset[str]], ImageSet] = {}
@@ -96,9 +103,11 @@ class _Planner:
             )
         ]
         saved = self._saved(study, recipe, path)
+        is_encoder = saved and recipe.family == "vision"
+        network = saved.store.step(Ref[TrainEncoder](saved.state.model)).network if saved and is_encoder else None
         for index, method in enumerate(methods):
             with _blamed_on(method, study, path):
-                method = as_published(method, self.config.data_folder, saved.state.settings if saved else None)
+                method = as_published(method, self.config.data_folder, network)
                 methods[index] = with_saved_latent(method, saved)
         read = {key for method in methods for key in method.flat()}
         methods = [method for method in methods if only.kept([method.base], self.config.only.methods)]
@@ -149,7 +158,7 @@ class _Planner:
         if not (folder := study.continue_from):
             return None
         try:
-            saved = self.plan.saved[folder] = self.plan.saved.get(folder) or SavedState(folder)
+            saved = self.plan.saved[folder] = self.plan.saved.get(folder) or migrate.open_state(folder, self.plan.store)
             saved.check_fits(self.plan.store)
             if saved.state.family != recipe.family:
                 raise UserError(f"{folder} is a {saved.state.family} run, and {study.recipe} is not. Change `recipe`.")
@@ -215,7 +224,7 @@ class _Planner:
                 run = chain.run(order, tasks)
                 found += chain.reading_findings(tasks)
                 learner = method.parts["learner"].part
-                if study.fwt and learner.old_data != "joint" and not learner.untrained:
+                if study.fwt and learner.old_data != "joint" and "untrained" not in learner.traits:
                     user_layers = [x for x in method.layers[len(recipe.layers) :] if not x.shipped]
                     finetune = self.resolver.build(recipe, "finetune", "finetune", user_layers)
                     alone = TextChain(self.plan, study, finetune, seed, self.tasks)
@@ -271,8 +280,10 @@ class _Planner:
             reads_old_data=bool(buffer) or any(part.old_data != "none" for part in parts),
             buffer=buffer.shown if buffer else None,
             carries_all_it_reads=all(part.old_data == "none" for part in parts),
-            learns=not any(part.untrained for part in parts) or recipe.family == "vision",
-            needs_task_id=any(part.needs_task_id for part in parts) or settings.get("routing") == "task_id",
+            learns=not any("untrained" in part.traits for part in parts) or recipe.family == "vision",
+            needs_task_id=any(
+                x is True or (x and x.items() <= settings.items()) for x in (part.needs_task_id for part in parts)
+            ),
             grows=any(part.grows for part in parts),
         )
 

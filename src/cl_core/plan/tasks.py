@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cl_core.config.catalog import ShippedTask
-from cl_core.config.parts import PartSetting
+from cl_core.config.parts import PartSetting, id_of
 from cl_core.config.schema import Split, Task
 from cl_core.config.text import Backbone
 from cl_core.data.findings import Findings, own_split
@@ -20,8 +20,8 @@ from cl_core.store.steps import Ref
 from cl_core.text.data.inspection import inspect
 from cl_core.text.data.prepare import PAPER_SIZES, content_digest, user_split
 from cl_core.text.data.selection import Pools, Selection
-from cl_core.text.data.user_tasks import files_of, user_pools
-from cl_core.text.steps import EvaluateText, PrepareText, TextDataContext, TextDataParents, TrainTask, UserFiles
+from cl_core.text.data.user_tasks import files_of, identity_of, user_pools
+from cl_core.text.steps import PrepareText, TextDataContext, TextDataParents, UserFiles
 
 
 class TextTasks:
@@ -69,7 +69,7 @@ class TextTasks:
                 check_references(task.metric, [target for example in pools[split] for target in example.targets])
                 inspect(task.metric, pools.get("train", []), pools[split], split, findings)
         # The captions must stay true once the files are gone.
-        identity = (self._identity(name), scored)
+        identity = (identity_of(name, task), scored)
         if "train" in pools:
             self.plan.known.remember(identity, {"cautions": findings.cautions, "origins": findings.origins})
         return replace(findings, **self.plan.known.recall(identity))
@@ -110,45 +110,15 @@ class TextTasks:
                 self._steps[arguments] = self._remembered_step(*arguments)
         return self._steps.get(arguments)
 
-    def _identity(self, name: str) -> object:
-        """A task's folder may move, so only its files' names count."""
-        files = {split: file.name for split, file in files_of(self._tasks[name]).items()}
-        return (
-            name,
-            files,
-            self._tasks[name].model_dump(
-                mode="json", exclude={"train", "valid", "test", "metric", "instruction", "allow"}, exclude_defaults=True
-            ),
-        )
-
     def _was_read(self, name: str, files: list[Path]) -> bool:
-        if not (self.plan.known.recall(self._identity(name)) or self._from_records(name, "train", None)):
-            return False
-        # An older store knows no places.
         places = self.plan.known.recall((name, "places"))
-        return not places or all(places.keys() & _places(file) for file in files)
+        is_in_place = not places or all(places.keys() & _places(file) for file in files)
+        return is_in_place and bool(self.plan.known.recall(identity_of(name, self._tasks[name])))
 
     def _remembered_step(self, name: str, split: Split, scored: Split, limit: int | None) -> Ref[PrepareText] | None:
-        known = self.plan.known.recall(self._identity(name))
-        content = (
-            known.get(f"{split} {scored} {limit}")
-            if known
-            else scored == "test" and self._from_records(name, split, limit)
-        )
+        content = self.plan.known.recall(identity_of(name, self._tasks[name])).get(f"{split} {scored} {limit}")
         obstacle = f"the {split} examples of {name} are needed again, and their file is gone. Put it back."
-        return (
-            self.plan.add_remembered(PrepareText(label=name, task=name, content=content), obstacle) if content else None
-        )
-
-    def _from_records(self, name: str, split: Split, limit: int | None) -> str | None:
-        """Release 0.2.0 remembered nothing. But if all its steps read the same examples, those are the ones."""
-        if self.plan.known.recall(name):
-            return None
-        readers = self.plan.finished((TrainTask if split == "train" else EvaluateText).kind).values()
-        steps = {record["parents"].get(f"data {name}") for record in readers} - {None}
-        record = self.plan.finished(PrepareText.kind).get(str(steps.pop())) if len(steps) == 1 else None
-        fits = record and (limit is None or record["facts"]["examples"] <= limit)
-        return record["settings"].get("content") if record and fits else None
+        return content and self.plan.add_remembered(PrepareText(label=name, task=name, content=content), obstacle)
 
     def _definition(self, name: str, path: KeyPath) -> Task:
         user, shipped = self.plan.config.tasks, self.plan.catalog.tasks
@@ -165,8 +135,7 @@ class TextTasks:
     def _user_step(self, name: str, split: Split, scored: Split, limit: int | None) -> PrepareText:
         task = self._tasks[name]
         content = content_digest(examples := user_split(task, self._pools[name, scored], split, limit))
-        self.plan.known.remember(self._identity(name), {f"{split} {scored} {limit}": content})
-        self.plan.known.remember(name, {"was_read": True})
+        self.plan.known.remember(identity_of(name, task), {f"{split} {scored} {limit}": content})
         places = (place for file in files_of(task).values() for place in _places(file))
         self.plan.known.remember((name, "places"), dict.fromkeys(places, True))
         user = UserFiles(task=task.model_dump(mode="json", exclude_unset=True), split=split, scored=scored, limit=limit)
@@ -179,7 +148,11 @@ class TextTasks:
         paths = [path for paths in entry.files.values() for path in paths]
         downloads = {path: catalog.downloads[path] for path in paths}
         size = entry.sizes.get(split, PAPER_SIZES[split])
-        converter = {"class": f"cl_core.text.data.converters.{entry.converter}", "options": entry.options}
+        converter = {
+            "id": id_of(entry.converter),
+            "class": f"cl_core.text.data.converters.{entry.converter}",
+            "options": entry.options,
+        }
         return PrepareText(
             label=f"{name}-{split}",
             parents=TextDataParents(files={path: self.plan.download(path) for path in paths}),

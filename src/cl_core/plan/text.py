@@ -66,7 +66,7 @@ class TextChain(Chain):
         self.peft = peft if peft and peft.peft_rank else None
         if self.peft and name == text.SCRATCH:
             raise UserError("`peft_rank` freezes the backbone, and `scratch` knows nothing. Name a pretrained one.")
-        is_frozen = self.peft or text.Frozen in method or self.learner.part.untrained
+        is_frozen = self.peft or text.Frozen in method or "untrained" in self.learner.part.traits
         if self.backbone.frozen_base != "stored" and not is_frozen:
             raise UserError("this method would train all weights. Set `peft_rank`, or `frozen_base: stored`.")
 
@@ -116,7 +116,7 @@ class TextChain(Chain):
 
     def _next(self, tasks: list[str], old: Model, prototypes: Prototypes | None) -> Model:
         replay = None
-        if text.Replay in self.method and not self.learner.part.samples_itself:
+        if text.Replay in self.method and "samples_itself" not in self.learner.part.traits:
             step = GenerateReplay(
                 label=self.label(f"t{len(tasks)}"),
                 parents=ReplayParents(
@@ -135,7 +135,7 @@ class TextChain(Chain):
         """The first task reads no setting of replay or distillation, so a sweep over those shares it."""
         method, part, is_later = self.method, learner.as_setting(first_task=number == 1), number > 1
         step = TrainTask(
-            label=self.label(part.label, f"t{number}", tasks[0] if len(tasks) == 1 else "joint"),
+            label=self.label(part.id, f"t{number}", tasks[0] if len(tasks) == 1 else "joint"),
             parents=parents,
             context=replace(self.context, effort=learner.part.effort[is_later]),
             seed=self.seed,
@@ -148,14 +148,13 @@ class TextChain(Chain):
             frozen=method.get(text.Frozen),
             rehearsal=method.get(text.Rehearsal) if is_later else None,
             distillation=method.get(text.Distillation) if is_later else None,
+            untrained=("untrained" in learner.part.traits and self.backbone.backbone != text.SCRATCH) or None,
             chat_template=self._chat_template(),
-            replay=method.get(text.Replay) if is_later and learner.part.samples_itself else None,
+            replay=method.get(text.Replay) if is_later and "samples_itself" in learner.part.traits else None,
         )
         step = self._after_forgetting(step, parents.model) if parents.model else step
-        if language_models.is_here(self.context.backbone):
-            step = step if is_later else self._corrected(step)
-            if not self.plan.store.is_finished(step.id):
-                language_models.check_backbone(step)
+        if language_models.is_here(self.context.backbone) and not self.plan.store.is_finished(step.id):
+            language_models.check_backbone(step)
         return self.plan.add(step)
 
     def _after_forgetting(self, step: TrainTask, old: Model) -> TrainTask:
@@ -180,17 +179,10 @@ class TextChain(Chain):
         return given.model_copy(update={"prompt": usual, "task_prompts": prompts})
 
     def _chat_template(self) -> str | None:
-        """The digest of a user's folder is older than this file, and leaves it out."""
+        """The digest of a user's folder leaves it out, since only a chat reads it."""
         is_own = self.backbone.chat and self.backbone.backbone.startswith(BY_CONTENT)
         file = Path(str(self.context.backbone), "chat_template.jinja")
         return file_digest(file) if is_own and file.is_file() else None
-
-    def _corrected(self, step: TrainTask) -> TrainTask:
-        """A key must not change when its model arrives, so a download's changes only to avoid a wrong step."""
-        store, folder = self.plan.store, Path(str(self.context.backbone))
-        if self.download and (not store.is_finished(step.id) or store.facts(step.id).get("is_backbone_checked")):
-            return step
-        return replace(step, corrected=language_models.corrections(folder, self.backbone) or None)
 
     def reading_findings(self, tasks: list[str]) -> list[Findings]:
         folder, replays = self.context.backbone, text.Replay in self.method

@@ -34,8 +34,12 @@ class VisionChain(EncoderChain):
         seen = [name for task in learned for name in task]
         if keeps_prototypes:
             self._check_saved_prototypes(prototypes)
-        fitted = Fitted(state.classifier) if state and state.classifier and self.classifier.part.accumulates else None
-        if state and self.classifier.part.accumulates and not self._goes_on_from(fitted):
+        fitted = (
+            Fitted(state.classifier)
+            if state and state.classifier and "accumulates" in self.classifier.part.traits
+            else None
+        )
+        if state and "accumulates" in self.classifier.part.traits and not self._goes_on_from(fitted):
             raise UserError(
                 f"`classifier` and its settings cannot change to these in the middle of a run of {state.method}."
             )
@@ -52,7 +56,9 @@ class VisionChain(EncoderChain):
                     run.prototype_checks.append((number, [prototypes, self._class_means(seen, encoder, None)]))
                 if number == 2 and old and not state and (decoder := self.plan[prototypes].parents.decoder):
                     run.features = self._features(old_classes, old, decoder) if self._shows_features(order) else None
-            fitted = self._fitted(task, encoder, prototypes, fitted) if self.classifier.part.fitted else None
+            fitted = (
+                self._fitted(task, encoder, prototypes, fitted) if "fitted" in self.classifier.part.traits else None
+            )
             self.score(
                 run, number, partial(self._evaluation, learned, tasks[:number], seen, encoder, prototypes, fitted)
             )
@@ -98,7 +104,7 @@ class VisionChain(EncoderChain):
         decoder = self._decoder(number, old, stored) if Decoder in self.method else None
         part, sees_views = self.drift.as_setting(), bool({"adapter", "augmentation"} & set(self.drift.part.uses))
         step = steps.ReencodePrototypes(
-            label=self.label(part.label, f"t{number}"),
+            label=self.label(part.id, f"t{number}"),
             parents=steps.PrototypeParents(
                 images=self.train_images,
                 encoder=new,
@@ -142,11 +148,11 @@ class VisionChain(EncoderChain):
         parents = steps.ClassifierParents(
             encoder=encoder,
             prototypes=prototypes if own.reads_prototypes else None,
-            classifier=before if own.accumulates else None,
+            classifier=before if "accumulates" in own.traits else None,
             images=self.train_images,
             features=self._encodings(encoder, self.train_images, task),
         )
-        label = self.label(part.label, f"{self.context.classes}-classes")
+        label = self.label(part.id, f"{self.context.classes}-classes")
         step = steps.FitClassifier(
             label=label, parents=parents, context=self.context, seed=self.seed, classifier=part, task=task
         )
@@ -163,7 +169,7 @@ class VisionChain(EncoderChain):
         split: Split,
     ) -> str:
         part = self.classifier.as_setting()
-        label = self.label(part.label, f"{len(seen)}-classes")
+        label = self.label(part.id, f"{len(seen)}-classes")
         prototypes = prototypes if self.classifier.part.reads_prototypes else None
         images = self.images(split, limit=self.method[ImageSample].eval_per_class)
         # A task of a saved state is scored whole or not at all.

@@ -38,7 +38,7 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
     settings = {"recipe": study.recipe, "method": run.method, "seed": run.seed, "split": study.split}
     settings |= {"tasks": run.tasks, "settings": study.methods[run.method].settings | run.decoding}
     write_text(folder / "settings.yaml", yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
-    shown = ("seconds", "device", "threads", "code", "versions", "facts")
+    shown = ("seconds", "device", "threads", "code", "versions", "facts", "made_as")
     steps = {
         step: {name: value for name, value in record.items() if name in shown}
         for step, record in scored.records.items()

@@ -45,7 +45,8 @@ def _unsent(output: Path, study: str, name: str, settings: Wandb | Mlflow) -> di
     for file in sorted((output / "runs" / study).glob("*/*/seed*/run.json")):
         view = read_note(file)
         scores = view.get("history", {}).get("scores")
-        found[digest([name, settings.model_dump(), file.parts[-4:], list(view.get("steps", ())), scores])] = file.parent
+        steps = [record.get("made_as", step) for step, record in view.get("steps", {}).items()]
+        found[digest([name, settings.model_dump(), file.parts[-4:], steps, scores])] = file.parent
     return {identity: folder for identity, folder in found.items() if identity not in sent}
 
 

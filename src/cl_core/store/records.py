@@ -5,10 +5,10 @@ from typing import Any, NotRequired, TypedDict
 
 from cl_core.bundle import COMMAND
 from cl_core.errors import UserError
-from cl_core.files import file_digest, read_json, signature
+from cl_core.files import file_digest, read_note, signature
 from cl_core.store.steps import KINDS
 
-FORMAT = 1
+FORMAT = 2
 RECORD = "step.json"
 
 
@@ -43,6 +43,8 @@ class Record(TypedDict):
     """By task and metric, the scores of the predictions that it removed."""
     scrubbed: NotRequired[list[str]]
     """The tasks for whose sake it removed texts from the method's memory."""
+    made_as: NotRequired[str]
+    """The id that it was made under, if it has another now."""
     saved: NotRequired[bool]
     """It came from a saved state, so its parents may not be in this store."""
 
@@ -60,11 +62,10 @@ class Lost(UserError):
 
 
 def failed_replay(record: Record) -> str | None:
-    """It is judged from the record, so that it holds for a step of any release."""
     return KINDS[record["kind"]].failed_replay(record["settings"], record["facts"])
 
 
-_records: dict[Path, tuple[object, Record]] = {}
+_records: dict[Path, tuple[object, Record | None]] = {}
 _sound_files: set[object] = set()
 
 
@@ -72,40 +73,45 @@ def read_record(folder: Path) -> Record:
     """The result is shared between callers, so it must not be changed."""
     file = folder / RECORD
     try:
-        found = signature(file)
-        if _records.get(file, (None,))[0] != found:
-            _records[file] = found, _validated(folder, read_json(file))
+        if _records.get(file, (None,))[0] != (found := signature(file)):
+            record = read_note(file)
+            is_own = (record.get("kind"), record.get("key")) == (folder.parent.name, folder.name)
+            _records[file] = found, _whole(folder, record) if is_own else None
     except FileNotFoundError:
         raise Lost(file, "is missing") from None
+    if not (whole := _records[file][1]):
+        raise Lost(file, "is damaged")
+    return whole
+
+
+def read_as(folder: Path, record: dict[str, Any]) -> None:
+    """Take this for the folder's record, for as long as its file stays as it is."""
+    _records[folder / RECORD] = signature(folder / RECORD), _whole(folder, record)
+
+
+def _whole(folder: Path, record: Any) -> Record | None:
+    try:
+        check_format(folder, max(FORMAT, record["format"]))
+        is_whole = Record.__required_keys__ <= record.keys() and record["bytes"].keys() == record["sha256"].keys()
+        if kind := KINDS.get(record["kind"]):
+            names, settings, parents = kind.setting_names(), record["settings"].keys(), kind.parent_type()
+            is_whole &= {name for name in names if names[name]} <= settings <= names.keys()
+            is_whole &= kind.facts.__required_keys__ <= record["facts"].keys()
+            is_whole &= parents.gathered(record["parents"]).keys() <= parents.__dataclass_fields__.keys()
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise Lost(file, "is damaged") from None
-    return _records[file][1]
-
-
-def _validated(folder: Path, record: Record) -> Record:
-    check_format(folder, record["format"])
-    is_whole = Record.__required_keys__ <= record.keys() and record["bytes"].keys() == record["sha256"].keys()
-    if kind := KINDS.get(record["kind"]):
-        names, settings = kind.setting_names(), record["settings"].keys()
-        is_whole &= {name for name in names if names[name]} <= settings <= names.keys()
-        is_whole &= kind.facts.__required_keys__ <= record["facts"].keys()
-        is_whole &= (
-            kind.parent_type().gathered(record["parents"]).keys() <= kind.parent_type().__dataclass_fields__.keys()
-        )
-    if not is_whole or (record["kind"], record["key"]) != (folder.parent.name, folder.name):
-        raise ValueError
-    return record
+        return None
+    if is_whole:
+        check_format(folder, record["format"])
+    return record if is_whole else None
 
 
 def check_format(path: Path, found: int) -> None:
-    if found > FORMAT:
-        raise UserError(f"{path} has format {found}, and this cl-core reads up to {FORMAT}. Upgrade it.")
+    if found != FORMAT:
+        cure = "Upgrade it" if found > FORMAT else f"Run `{COMMAND} migrate`"
+        raise UserError(f"{path} has format {found}, and this cl-core has {FORMAT}. {cure}.")
 
 
-def checksums(record: Record) -> dict[str, str | None]:
-    if record.get("remade_differently") and "remade" not in record:
-        # Release 0.2.0 kept only the first copy's checksum.
-        return dict.fromkeys(record["sha256"])
+def checksums(record: Record) -> dict[str, str]:
     return {**record["sha256"], **record.get("remade", {})}
 
 
@@ -114,7 +120,7 @@ def checked(folder: Path, name: str) -> Path:
     file, expected = folder / name, checksums(read_record(folder))[name]
     try:
         found = file, expected, signature(file)
-        if expected and found not in _sound_files and file_digest(file) != expected:
+        if found not in _sound_files and file_digest(file) != expected:
             raise Lost(file, "is damaged")
     except FileNotFoundError:
         raise Lost(file, "was pruned or deleted") from None

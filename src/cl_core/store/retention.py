@@ -17,12 +17,8 @@ from cl_core.store.store import Store
 FINAL = "final"
 
 
-def claims_folder(store: Store, checkpoint: str) -> Path:
-    return store.root / ".claims" / checkpoint
-
-
 def claim(store: Store, checkpoint: str, claimant: str) -> None:
-    folder = claims_folder(store, checkpoint)
+    folder = store.claims_folder(checkpoint)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / claimant.replace("/", "--")).touch()
 
@@ -35,13 +31,13 @@ def claim_parents(store: Store, step: AnyStep) -> None:
 def release_parents(store: Store, step: AnyStep) -> None:
     """Called when `step` is done. Only a checkpoint that was made to be dropped is dropped here."""
     for parent in _checkpoints_read_by(store, step):
-        delete_files([claims_folder(store, parent) / step.id.replace("/", "--")])
+        delete_files([store.claims_folder(parent) / step.id.replace("/", "--")])
         if store.is_finished(parent) and store.record(parent)["keep"] == FINAL:
             prune(store, parent)
 
 
 def is_claimed(store: Store, checkpoint: str, by_waiting_steps: bool = True) -> bool:
-    claimants = [file.name for file in files_named(claims_folder(store, checkpoint), rf"{FINAL}|\w+--[\w-]+")]
+    claimants = [file.name for file in files_named(store.claims_folder(checkpoint), rf"{FINAL}|\w+--[\w-]+")]
     # A job that was killed just after it finished has left its claim behind.
     waiting = (not store.is_whole(name.replace("--", "/", 1)) for name in claimants)
     return FINAL in claimants or (by_waiting_steps and any(waiting))

@@ -1,10 +1,11 @@
 """A saved state: the last steps of a run, in a folder of their own, with the run's settings and scores."""
 
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from cl_core.bundle import COMMAND
 from cl_core.config.schema import Family
@@ -33,7 +34,7 @@ class History(BaseModel):
     replay_failed: int = 0
 
 
-class State(BaseModel):
+class SavedRun(BaseModel):
     format: int = FORMAT
     family: Family
     method: str
@@ -55,23 +56,28 @@ class State(BaseModel):
         write_json(folder / STATE, content | {"sha256": digest(content)})
 
 
+def checked_state(folder: Path) -> dict[str, Any]:
+    """What its state.json holds, once every file has been checked."""
+    if not (file := folder / STATE).is_file():
+        raise UserError(f"{folder} is not a saved state. Write one with `{COMMAND} save RUN {folder}`.")
+    try:
+        content: dict[str, Any] = read_json(file)
+        check_format(file, max(FORMAT, content["format"]))
+        if content.pop("sha256") != digest(content):
+            raise ValueError
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{file} is damaged. Copy the folder again, or save the run again.") from None
+    for name, checksum in content["files"].items():
+        if not (folder / name).is_file() or file_digest(folder / name) != checksum:
+            raise UserError(f"{folder / name} is missing or damaged. Copy the folder again, or save the run again.")
+    return content
+
+
+@dataclass(frozen=True)
 class SavedState:
-    def __init__(self, folder: Path) -> None:
-        """Checks every file."""
-        self.folder, self.store, file = folder.absolute(), Store(folder.absolute() / STEPS), folder / STATE
-        if not file.is_file():
-            raise UserError(f"{folder} is not a saved state. Write one with `{COMMAND} save RUN {folder}`.")
-        try:
-            content = read_json(file)
-            check_format(file, content["format"])
-            if content.pop("sha256") != digest(content):
-                raise ValueError
-            self.state = State.model_validate(content)
-        except (ValueError, KeyError, TypeError, ValidationError):
-            raise UserError(f"{file} is damaged. Copy the folder again, or save the run again.") from None
-        for name, checksum in self.state.files.items():
-            if not (folder / name).is_file() or file_digest(folder / name) != checksum:
-                raise UserError(f"{folder / name} is missing or damaged. Copy the folder again, or save the run again.")
+    folder: Path
+    state: SavedRun
+    store: Store
 
     @property
     def steps(self) -> list[str]:
@@ -88,7 +94,7 @@ class SavedState:
             saved, own = (checksums(place.record(step)) for place in (self.store, store))
             # What was forgotten here stays so.
             own = {name: x for name, x in own.items() if name != MEMORY or "scrubbed" not in store.record(step)}
-            if any(own.get(name) not in (checksum, None) for name, checksum in saved.items()):
+            if any(own.get(name, checksum) != checksum for name, checksum in saved.items()):
                 raise UserError(
                     f"{store.root} holds another copy of {step} than {self.folder}, as a GPU can make. Go on in a new "
                     "`output`."

@@ -10,10 +10,8 @@ from typing import Any, ClassVar, Generic, Self, TypedDict, TypeVar, dataclass_t
 from pydantic import TypeAdapter
 from pydantic_core import core_schema
 
-from cl_core.config.base import Resources, Settings
-from cl_core.config.code import import_object
+from cl_core.config.base import Model, Resources, Settings
 from cl_core.config.parts import PartSetting
-from cl_core.config.plugins import typed_options
 from cl_core.errors import UserError
 from cl_core.files import digest
 
@@ -59,7 +57,7 @@ class Ref(str, Generic[S_co]):
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
-class Frozen:
+class Value:
     """Every subclass is a frozen dataclass."""
 
     __pydantic_config__: ClassVar = {"extra": "forbid"}
@@ -70,7 +68,7 @@ class Frozen:
         dataclass(cls, frozen=True, kw_only=True)
 
 
-class Context(Frozen):
+class Context(Value):
     """What a job needs that cannot change its result, such as paths and resources. It stays out of the key."""
 
     resources: Resources = Resources()
@@ -84,7 +82,7 @@ class Context(Frozen):
     tensorboard: str | None = None
 
 
-class Parents(Frozen):
+class Parents(Value):
     """The steps that a step reads, a field for each role. A mapping holds several, with a role for each entry."""
 
     def by_role(self) -> dict[str, str]:
@@ -113,7 +111,7 @@ KINDS: dict[str, type["AnyStep"]] = {}
 """Those whose module has been imported, by name."""
 
 
-class Step(Frozen, Generic[F]):
+class Step(Value, Generic[F]):
     """A kind of step is a subclass. Its own fields are its settings, and an optional one is left out while None."""
 
     kind: ClassVar[str]
@@ -154,7 +152,7 @@ class Step(Frozen, Generic[F]):
 
     @cached_property
     def key(self) -> str:
-        keyed = {name: x.keyed() if isinstance(x, Settings) else _as_json(x) for name, x in self._values().items()}
+        keyed = {name: _with_integers(_keyed(value)) for name, value in self._values().items()}
         slug = re.sub(r"[^a-z0-9_]+", "-", self.label.lower()).strip("-")[:60] or "step"
         return f"{slug}-{digest([self.kind, self.version, keyed, self.keyed_roles()])[:16]}"
 
@@ -173,6 +171,13 @@ class Step(Frozen, Generic[F]):
     def settings(self) -> dict[str, Any]:
         """As JSON, for the record and for plug-ins."""
         return {name: _as_json(value) for name, value in self._values().items()}
+
+    def changed_defaults(self, recorded: Mapping[str, Any]) -> Iterator[str]:
+        """The settings that a finished step with this key had otherwise."""
+        for group, value in self._values().items():
+            if isinstance(value, Settings | PartSetting):
+                then = recorded[group]["options"] if isinstance(value, PartSetting) else recorded[group]
+                yield from (name for name, now in value.in_effect().items() if then.get(name, now) != now)
 
     @property
     def parts(self) -> list[PartSetting]:
@@ -225,13 +230,13 @@ class Step(Frozen, Generic[F]):
 
     def to_json(self) -> dict[str, Any]:
         values = _adapter(type(self)).dump_python(self, mode="json", by_alias=True)
-        return {"model": f"{type(self).__module__}.{type(self).__name__}", "id": self.id, "values": values}
+        return {"id": self.id, "values": values}
 
     @classmethod
-    def from_record(cls, settings: Mapping[str, Any], roles: Mapping[str, str]) -> Self:
-        """A finished step, without its label and context."""
+    def from_record(cls, settings: Mapping[str, Any], roles: Mapping[str, str], label: str = "") -> Self:
+        """A finished step, without its context."""
         parents = cls.parent_type().gathered(roles)
-        return _adapter(cls).validate_python({**settings, "label": "", "parents": parents})
+        return _adapter(cls).validate_python({**settings, "label": label, "parents": parents})
 
     @classmethod
     def parent_type(cls) -> type[Parents]:
@@ -252,16 +257,10 @@ _adapter: Any = cache(TypeAdapter)
 
 
 def step_from_json(value: Mapping[str, Any]) -> AnyStep:
-    step: AnyStep = _adapter(import_object(value["model"])).validate_python(value["values"])
+    step: AnyStep = _adapter(KINDS[value["id"].partition("/")[0]]).validate_python(value["values"])
     if step.id != value["id"]:
         raise UserError(f"cl-core has changed since {value['id']} was planned. Run the same command.")
     return step
-
-
-def build_part(setting: PartSetting | Mapping[str, Any], *arguments: Any) -> Any:
-    """Build a method's part. Its own settings become keyword arguments."""
-    part = PartSetting.model_validate(setting)
-    return import_object(part.class_path)(*arguments, **typed_options(part))
 
 
 @cache
@@ -270,8 +269,21 @@ def _setting_names(kind: type[AnyStep]) -> dict[str, bool]:
 
 
 def _as_json(value: Any) -> Any:
-    if isinstance(value, PartSetting):
-        return value.as_json()
-    if isinstance(value, Settings):
-        return value.model_dump(mode="json")
+    if isinstance(value, Model):
+        return value.model_dump(mode="json", by_alias=True)
     return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+
+
+def _keyed(value: Any) -> Any:
+    if isinstance(value, PartSetting):
+        return value.keyed()
+    return value.in_effect(exclude_defaults=True) if isinstance(value, Settings) else _as_json(value)
+
+
+def _with_integers(value: Any) -> Any:
+    """So that 2 and 2.0 give one key."""
+    if isinstance(value, dict):
+        return {name: _with_integers(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_with_integers, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -12,8 +12,8 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from cl_core.deleting import delete_files, delete_if_empty, delete_scratch, files_named
-from cl_core.files import file_digest, sync, write_json
-from cl_core.store.records import FORMAT, RECORD, Lost, Record, checked, checksums, read_record
+from cl_core.files import file_digest, is_locked, sync, write_json
+from cl_core.store.records import FORMAT, RECORD, Lost, Record, checked, read_record
 from cl_core.store.steps import FILES, KINDS, AnyStep, F, Ref, Step
 
 S = TypeVar("S", bound=AnyStep)
@@ -27,8 +27,14 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
 
+    def upgrade(self) -> None:
+        """Called before anything is written. A store of an earlier format is then converted."""
+
     def folder(self, step_id: str) -> Path:
         return self.root / step_id
+
+    def claims_folder(self, step_id: str) -> Path:
+        return self.root / ".claims" / self.folder(step_id).relative_to(self.root)
 
     def file(self, step_id: str, name: str) -> Path:
         """Raises `Lost` unless the file has its recorded checksum."""
@@ -102,11 +108,16 @@ class Store:
 
     def folders(self, kind: str = "[!.]*") -> list[str]:
         """Every step that has files, finished or damaged."""
-        names = sorted(str(folder.relative_to(self.root)) for folder in self.root.glob(f"{kind}/[!.]*/"))
-        return [x for x in names if STEP_ID.fullmatch(x) and (self.is_finished(x) or self.own_files(x))]
+        return [x for x in self._names(kind) if self.is_finished(x) or self.own_files(x)]
 
     def ids(self, kind: str = "[!.]*") -> list[str]:
-        return list(filter(self.is_finished, self.folders(kind)))
+        return list(filter(self.is_finished, self._names(kind)))
+
+    def _names(self, kind: str) -> list[str]:
+        return sorted(filter(STEP_ID.fullmatch, (f"{x.parent.name}/{x.name}" for x in self.root.glob(f"{kind}/*/"))))
+
+    def is_being_made(self, step_id: str) -> bool:
+        return is_locked(self.root / ".locks" / f"{step_id}.lock")
 
     def lock(self, step_id: str) -> FileLock:
         """Held while a step is made or removed, so that two workflows can share a store."""
@@ -155,12 +166,7 @@ class Store:
     def _restore(self, step_id: str, draft: Path, contents: dict[str, dict[str, Any]]) -> None:
         """Bring back the lost files and touch nothing else, since finished runs rest on this step."""
         record, lost = self.record(step_id), self.lost_files(step_id)
-        kept = {
-            name: file_digest(self.folder(step_id) / name)
-            for name in record["bytes"]
-            if name not in lost and _is_unverified(record)
-        }
-        remade = record.get("remade", kept) | {name: contents["sha256"][name] for name in lost}
+        remade = record.get("remade", {}) | {name: contents["sha256"][name] for name in lost}
         changes = {
             "bytes": record["bytes"] | {name: contents["bytes"][name] for name in lost},
             "remade": remade,
@@ -228,7 +234,3 @@ class Store:
         with self.lock(step_id):
             delete_files(self.own_files(step_id), self.folder(step_id).parent)
             self._drop_progress(step_id)
-
-
-def _is_unverified(record: Record) -> bool:
-    return None in checksums(record).values()

@@ -6,15 +6,17 @@ from pathlib import Path
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from cl_core.store.records import FORMAT, RECORD, checked
+from cl_core.store.records import RECORD, checked
 from cl_core.store.steps import WEIGHTS
 
+TENSOR_FORMAT = "1"
+"""It is part of every file, so raising it would change their checksums."""
 UNSTORED = "cl_core_unstored"
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], note: str = "") -> None:
     # One entry only, unless there is a note: several are written in no fixed order, which would change the checksum.
-    metadata = {"cl_core": str(FORMAT)} | ({"note": note} if note else {})
+    metadata = {"cl_core": TENSOR_FORMAT} | ({"note": note} if note else {})
     save_file({name: x.detach().cpu().contiguous() for name, x in tensors.items()}, path, metadata)
 
 

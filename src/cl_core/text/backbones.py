@@ -5,7 +5,7 @@ from pathlib import Path
 from cl_core.config.text import SCRATCH
 from cl_core.data.models import BY_CONTENT, folder_digest, hub_folder
 from cl_core.errors import UserError
-from cl_core.store.finished import FinishedRun
+from cl_core.launch.finished import FinishedRun
 from cl_core.store.steps import Ref
 from cl_core.text.steps import TrainTask
 

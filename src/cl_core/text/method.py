@@ -1,7 +1,7 @@
 """The base of every text method: a language model, and hooks into the one training loop."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from cl_core.config.text import Replay
 from cl_core.errors import UserError
 from cl_core.files import read_json, read_note
 from cl_core.jobs.job import Job
-from cl_core.store.steps import MEMORY, Ref, build_part
+from cl_core.store.steps import MEMORY, Ref
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_weights, share_unstored
 from cl_core.text.batch import Batch
@@ -127,12 +127,11 @@ def build_method(
     elif step.backbone.frozen_base != "stored":
         lm.freeze_for_good()
     learner = step.learner.model_copy(update={"options": {**step.learner.options, **(answering or {})}})
-    return build_part(learner, lm, step.settings | {"learner": learner.as_json()})
+    return learner.build(lm, replace(step, learner=learner).settings)
 
 
-def new_method(job: ModelJob, step: TrainTask | StepSettings, answering: Mapping[str, Any] | None = None) -> TextMethod:
+def new_method(job: ModelJob, step: TrainTask, answering: Mapping[str, Any] | None = None) -> TextMethod:
     folder = job.step.context.backbone
-    step = step if isinstance(step, TrainTask) else TrainTask.from_record(step, job.step.roles)
     method = build_method(step, Path(folder) if folder else None, answering)
     method.lm.recording_job = (lambda: job) if job.records and job.are_recordable(step.parts) else None
     if job.resources.activation_checkpointing:
@@ -165,8 +164,3 @@ def frozen_method(
     if twin:
         share_unstored(method, twin)
     return method.to(job.device).eval().requires_grad_(False)
-
-
-def load_method(job: ModelJob, role: str) -> TextMethod:
-    """For plug-ins, which name a parent by its role."""
-    return frozen_method(job, Ref(job.step.roles[role]))

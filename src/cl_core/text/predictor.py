@@ -6,7 +6,7 @@ from typing import Any
 
 from cl_core.data.tables.records import cell_text
 from cl_core.errors import UserError, unknown
-from cl_core.store.finished import FinishedRun
+from cl_core.launch.finished import FinishedRun
 from cl_core.store.predictor import Predictor
 from cl_core.store.steps import Ref
 from cl_core.text.backbones import find_backbone

@@ -53,7 +53,7 @@ def write_samples(
                 counts[status] += 1
                 content = {"input": draft.pair[0], "target": draft.pair[1]} if draft.pair else {"text": draft.text}
                 rows.append({"task": draft.task, "status": status} | content)
-            job.progress("old task", number + 1, len(tasks), f"{counts['kept']} of {wanted} samples")
+            job.progress("old task", number + 1, len(tasks))
         usable = [row for row in rows[first:] if row["status"] == "kept"]
         chosen = set(spread_over_answers([row["target"] for row in usable], quota))
         for row in (row for index, row in enumerate(usable) if index not in chosen):

@@ -19,18 +19,18 @@ from cl_core.store.steps import (
     Context,
     F,
     Facts,
-    Frozen,
     Measurement,
     Parents,
     Ref,
     Step,
+    Value,
 )
 from cl_core.text.data.selection import Selection
 
 GPT2_PARAMETERS = {"distilgpt2": 82e6, "gpt2": 124e6, "gpt2-medium": 355e6, "gpt2-large": 774e6, "gpt2-xl": 1558e6}
 
 
-class UserFiles(Frozen):
+class UserFiles(Value):
     task: dict[str, Any]
     """The keys that the user gave for the task."""
     split: Split
@@ -168,7 +168,6 @@ class TrainFacts(ReplayFacts, total=False):
     """The shape of each task so far."""
     backbone: dict[str, str]
     """The id and commit of a downloaded one."""
-    is_backbone_checked: bool
     failure: str
     """Why what the method generated for itself is of no use."""
     latent: dict[str, float]
@@ -210,13 +209,12 @@ class TrainTask(ModelStep[TrainFacts]):
     chat_template: str | None = None
     scrubbed: list[str] | None = None
     """The tasks whose texts `forget` had taken out of the memory that it starts from."""
-    corrected: list[str] | None = None
-    """What release 0.2.0 did wrongly with this backbone, which keeps its steps from being used."""
+    untrained: bool | None = None
+    """It leaves a pretrained backbone as it is."""
 
     @property
     def leaves_backbone_out(self) -> bool:
-        is_untrained = self.learner.label == "ZeroShot" and self.backbone.backbone != text.SCRATCH
-        return bool(self.peft) or self.backbone.frozen_base != "stored" or is_untrained
+        return bool(self.peft or self.untrained) or self.backbone.frozen_base != "stored"
 
     def disk_bytes(self) -> float:
         # For GPT-2, each unit of rank adds 0.12% of its weights.

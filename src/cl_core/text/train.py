@@ -48,5 +48,3 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
         job.facts["instructions"] = method.lm.template.instructions
     if method.lm.revision:
         job.facts["backbone"] = method.lm.revision
-    if method.lm.is_pretrained:
-        job.facts["is_backbone_checked"] = True

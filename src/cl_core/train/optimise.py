@@ -98,7 +98,7 @@ def _read(
             diverged(f"the loss is {loss}")
     for name, new in values.items():
         position.epoch_terms.setdefault(name, []).extend(new)
-    job.progress(f"{stage} step", position.step, total, f"loss {fmean(values['loss']):.3f}")
+    job.progress(f"{stage} step", position.step, total, f"{fmean(values['loss']):.3f}")
 
 
 def _show_in_tensorboard(job: Host, stage: str, position: Position) -> None:

@@ -19,7 +19,6 @@ from torch import Tensor, nn
 
 from cl_core.errors import UserError
 from cl_core.files import replacing
-from cl_core.store.records import FORMAT
 from cl_core.store.tensors import restore_state, save_tensors, state_of
 from cl_core.train.host import Host, ReplayRejected
 
@@ -88,7 +87,7 @@ def saved_work(job: Host, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]
     except (SafetensorError, KeyError, ValueError):
         job.say(f"{path} is damaged, so this stage starts again")
         return None
-    if note["code"] != job.code or int(metadata["cl_core"]) != FORMAT:
+    if note["code"] != job.code:
         job.say("the code has changed since progress was saved, so this stage starts again")
         return None
     job.count_earlier_attempts(note["seconds"])

@@ -172,5 +172,5 @@ class Trainer:
         if self.job.resources.compilation != "auto":
             return self.job.resources.compilation == "always"
         # Compiled code cannot be differentiated twice, which a plug-in may need.
-        has_plugins = any(part.is_plugin for part in self.job.step.parts)
+        has_plugins = any(part.code for part in self.job.step.parts)
         return not has_plugins and self.stage.compiling_saves * self.stage.pace.steps >= SECONDS_TO_LOAD

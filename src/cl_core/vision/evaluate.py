@@ -5,7 +5,7 @@ from torch import Tensor
 
 from cl_core.files import write_jsonl
 from cl_core.jobs.job import Job
-from cl_core.store.steps import PREDICTIONS, PROTOTYPES, WEIGHTS, Facts, build_part
+from cl_core.store.steps import PREDICTIONS, PROTOTYPES, WEIGHTS, Facts
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors
 from cl_core.vision.classifiers import Classifier
@@ -29,7 +29,7 @@ def evaluate_vision(job: Job[EvaluateVision, Facts]) -> None:
     objective = folded_network(job.store, parents.encoder, job.device)
     scored = job.step.scored or classes
     features, counts = features_of(job, parents, scored, objective)
-    classifier: Classifier = build_part(job.step.classifier)
+    classifier: Classifier = job.step.classifier.build()
     scores = classifier.scores(
         objective, classifier.prepare(classifier_state(job.store, parents, job.device)), features
     )

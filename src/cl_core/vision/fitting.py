@@ -5,7 +5,7 @@ from torch import Tensor
 
 from cl_core.jobs.job import Job
 from cl_core.jobs.work import Work
-from cl_core.store.steps import PROTOTYPES, WEIGHTS, Facts, build_part
+from cl_core.store.steps import PROTOTYPES, WEIGHTS, Facts
 from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.train.seeding import seed_torch
 from cl_core.vision.encoded import features_of
@@ -38,4 +38,4 @@ class Fitting(Work[FitClassifier, Facts]):
 
 
 def fit_classifier(job: Job[FitClassifier, Facts]) -> None:
-    save_tensors(job.out / WEIGHTS, build_part(job.step.classifier).learn(Fitting(job)))
+    save_tensors(job.out / WEIGHTS, job.step.classifier.build().learn(Fitting(job)))

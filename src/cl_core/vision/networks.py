@@ -1,6 +1,5 @@
 """Encoders, and the head that grows with each task."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
@@ -23,16 +22,16 @@ GPU_PIXELS_PER_PASS = 1 << 20
 def build_encoder(settings: Network, pretrained: Path | None = None) -> nn.Module:
     """A network from images to one feature vector each. `pretrained` is where it finds its published weights."""
     library, _, name = settings.encoder.partition(":")
-    published = json.loads(settings.published or "{}")
+    published = settings.published
     if library == "resnet18":
         return _resnet18(settings.width, settings.stem_pool, settings.pooled_stages)
     if library == "hf":
         encoder: nn.Module = libraries.TransformersEncoder(
-            published["architecture"], pretrained, "reads_bgr" in published
+            published.architecture or {}, pretrained, published.reads_bgr
         )
     else:
         encoder = (libraries.timm_encoder if library == "timm" else libraries.torchvision_encoder)(name, pretrained)
-    return Resized(encoder, settings, **published["resizing"]) if "resizing" in published else encoder
+    return Resized(encoder, settings, published.resizing) if published.resizing else encoder
 
 
 class GlobalMean(nn.Module):

@@ -7,8 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.vision import Network
-from cl_core.jobs.job import AnyJob
-from cl_core.store.steps import BUFFER, WEIGHTS, Ref, build_part
+from cl_core.store.steps import BUFFER, WEIGHTS, Ref
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors, restore_state, state_of
 from cl_core.train.optimise import Terms
@@ -69,7 +68,7 @@ class Objective(nn.Module):
 
 
 def new_objective(step: TrainEncoder, pretrained: Path | None) -> Objective:
-    objective: Objective = build_part(step.objective, step.network, pretrained)
+    objective: Objective = step.objective.build(step.network, pretrained)
     if step.buffer:
         objective.buffer = Buffer(step.buffer, step.network.stored_size or step.network.image_size)
     return objective
@@ -104,12 +103,3 @@ def folded_network(store: Store, encoder: Ref[TrainEncoder], device: str) -> Obj
     objective = frozen_network(store, encoder, device)
     fold_batch_norms(objective.encoder)
     return place(objective, device)
-
-
-def load_frozen(job: AnyJob, role: str) -> Objective:
-    """For plug-ins, which name a parent by its role."""
-    return frozen_network(job.store, Ref(job.step.roles[role]), job.device)
-
-
-def load_folded(job: AnyJob, role: str) -> Objective:
-    return folded_network(job.store, Ref(job.step.roles[role]), job.device)

@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from cl_core.errors import UserError
 from cl_core.files import write_json, write_text
 from cl_core.jobs.devices import sound_kernels
-from cl_core.store.finished import FinishedRun
+from cl_core.launch.finished import FinishedRun
 from cl_core.store.predictor import EXPORT_FORMAT, Predictor
-from cl_core.store.steps import PROTOTYPES, Ref, build_part
+from cl_core.store.steps import PROTOTYPES, Ref
 from cl_core.store.tensors import save_tensors
 from cl_core.vision.augment import plain_view
 from cl_core.vision.classifiers import Classifier, State
@@ -58,7 +58,7 @@ class ImagePredictor(Predictor):
     def _load(self) -> Pipeline:
         store, parents = self._run.store, self._step.parents
         objective, state = folded_network(store, parents.encoder, "cpu"), classifier_state(store, parents, "cpu")
-        return Pipeline(objective, build_part(self._step.classifier), state).eval()
+        return Pipeline(objective, self._step.classifier.build(), state).eval()
 
     @sound_kernels()
     def _predict(self, inputs: list[Any], task: str | None) -> list[str]:

@@ -9,7 +9,7 @@ from torch import Tensor
 from cl_core.errors import UserError
 from cl_core.jobs.job import Job
 from cl_core.jobs.work import Work
-from cl_core.store.steps import PROTOTYPES, Facts, build_part
+from cl_core.store.steps import PROTOTYPES, Facts
 from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.vision import networks
 from cl_core.vision.augment import normalise, plain_view
@@ -115,7 +115,7 @@ def reencode_prototypes(job: Job[ReencodePrototypes, Facts]) -> None:
         statistics["covariances"] = class_covariances(features, counts, power)
     if job.step.parents.prototypes and job.step.drift:
         stored = load_tensors(job.store.folder(job.step.parents.prototypes) / PROTOTYPES, job.device)
-        estimator: DriftEstimator = build_part(job.step.drift)
+        estimator: DriftEstimator = job.step.drift.build()
         moved = estimator.carry(change, stored)
         job.facts["shift"] = (moved["means"] - stored["means"]).norm(dim=1).tolist()
         statistics = {name: torch.cat([moved[name], new]) for name, new in statistics.items()}

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cl_core.config.vision import Network, Resizing
 from cl_core.data.hub import HUB_ADVICE
 from cl_core.errors import UserError, unknown
 from cl_core.files import read_json, signature
@@ -18,8 +19,9 @@ class Publication:
     """The URL of the weights, or their Hub id."""
     mean: tuple[float, ...]
     std: tuple[float, ...]
-    resizing: dict[str, Any]
-    """The arguments of `Resized`."""
+    resize: int
+    crop: int
+    interpolation: str
     has_one_size: bool = False
     architecture: dict[str, Any] | None = None
     reads_bgr: bool = False
@@ -28,9 +30,11 @@ class Publication:
     floors_margin: bool = False
     """Of an odd margin, transformers leaves the smaller half before the crop. torchvision rounds."""
 
-
-def _resizing(resize: float, crop: int, interpolation: str) -> dict[str, Any]:
-    return {"resize": max(int(resize), crop), "crop": crop, "interpolation": interpolation, "as_pillow": True}
+    def resizing(self, network: Network) -> Resizing:
+        """Where images are stored larger, taking their centre has already cut off some of the margin."""
+        resize = max(self.crop, round(self.resize * network.image_size / (network.stored_size or network.image_size)))
+        start = (resize - self.crop) // 2 if self.floors_margin else round((resize - self.crop) / 2)
+        return Resizing(resize=resize, crop=self.crop, start=start, interpolation=self.interpolation)
 
 
 def check_torchvision_name(name: str) -> None:
@@ -47,8 +51,8 @@ def of_torchvision(name: str) -> Publication:
     check_torchvision_name(name)
     weights = torchvision.models.get_model_weights(name).DEFAULT
     own = weights.transforms()
-    resizing = _resizing(own.resize_size[0], own.crop_size[0], own.interpolation.value)
-    return Publication(str(weights.url), tuple(own.mean), tuple(own.std), resizing, name.startswith("vit_"))
+    resizing = own.resize_size[0], own.crop_size[0], own.interpolation.value
+    return Publication(str(weights.url), tuple(own.mean), tuple(own.std), *resizing, name.startswith("vit_"))
 
 
 def of_timm(name: str) -> Publication:
@@ -61,10 +65,10 @@ def of_timm(name: str) -> Publication:
     if own is None or not own.hf_hub_id:
         raise UserError(f"timm publishes no weights for {name}. Choose another encoder, or set `pretrained: false`.")
     side, mean, std = own.input_size[-1], tuple(map(float, own.mean)), tuple(map(float, own.std))
-    resizing = _resizing(side / (own.crop_pct or 1), side, own.interpolation)
+    resizing = int(side / (own.crop_pct or 1)), side, own.interpolation
     fits = {"squash": "squash", "border": "border:#" + "".join(f"{round(255 * x):02x}" for x in mean)}
     return Publication(
-        str(own.hf_hub_id), mean, std, resizing, own.fixed_input_size, fit=fits.get(own.crop_mode, "crop")
+        str(own.hf_hub_id), mean, std, *resizing, own.fixed_input_size, fit=fits.get(own.crop_mode, "crop")
     )
 
 
@@ -85,11 +89,11 @@ def _measured(name: str, folder: Path, *signatures: tuple[int, ...]) -> Publicat
     if reads_bgr:
         mean, std = mean[::-1], std[::-1]
     square = ((white[0, crop // 2] - black[0]) / span[0]).sum().item()
-    resizing = _resizing(round(2 * square), crop, PILLOW_FILTERS.get(processor.resample, "bicubic"))
+    resizing = round(2 * square), crop, PILLOW_FILTERS.get(processor.resample, "bicubic")
     unread = ("id2label", "label2id", "_name_or_path", "transformers_version", "torch_dtype", "dtype")
     architecture = {key: value for key, value in read_json(folder / "config.json").items() if key not in unread}
     fit = "squash" if ((wide[0, crop // 2] - black[0]) / span[0]).mean() > 0.25 else "crop"
-    return Publication(name, mean, std, resizing, False, architecture, reads_bgr, fit, floors_margin=True)
+    return Publication(name, mean, std, *resizing, False, architecture, reads_bgr, fit, floors_margin=True)
 
 
 def _processed(name: str, folder: Path) -> tuple[Any, Any]:

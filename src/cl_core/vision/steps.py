@@ -9,15 +9,14 @@ from cl_core.config.catalog import Download
 from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split
 from cl_core.data.models import check_unchanged
-from cl_core.errors import UserError
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile
-from cl_core.store.steps import BUFFER, PROTOTYPES, WEIGHTS, Context, F, Facts, Frozen, Measurement, Parents, Ref, Step
+from cl_core.store.steps import BUFFER, PROTOTYPES, WEIGHTS, Context, F, Facts, Measurement, Parents, Ref, Step, Value
 from cl_core.vision.data.sources import Source
 
 RESNET18_PARAMETERS = 11.2e6
 
 
-class Choice(Frozen):
+class Choice(Value):
     """With `held_out`, the source is the training one, and `split` is one of the parts that it is cut into."""
 
     split: Split
@@ -26,7 +25,7 @@ class Choice(Frozen):
     limit: int | None
 
 
-class ImageOrigin(Frozen):
+class ImageOrigin(Value):
     source: Source
     choice: Choice
     scans: str
@@ -77,15 +76,14 @@ class PrepareImages(Step[ImageFacts]):
 
     @property
     def origin(self) -> ImageOrigin:
-        if not self.context.origin:
-            raise UserError(f"{self.id} holds an earlier state of an image set, and cannot be made again.")
+        assert self.context.origin, "only a planned step has one"
         return self.context.origin
 
     def disk_bytes(self) -> float:
-        return (6 if self.whole else 3) * self.size**2 * self.origin.images if self.context.origin else 0
+        return (6 if self.whole else 3) * self.size**2 * self.origin.images
 
     def minutes(self) -> float:
-        return 15 + (self.origin.images if self.context.origin else 0) / 1000
+        return 15 + self.origin.images / 1000
 
 
 class EncoderContext(Context):
@@ -98,6 +96,7 @@ class EncoderContext(Context):
     classes: int = 0
     """So far. Like `features`, it serves the estimate of disk space."""
     images_per_class: float = 0
+    fitted_numbers: float = 0
     effort: float = 1
 
 
@@ -336,7 +335,7 @@ class FitClassifier(EncoderStep[Facts]):
     task: list[str]
 
     def disk_bytes(self) -> float:
-        return super().disk_bytes() + 4 * self.classifier.options.get("ranpac_features", 0) ** 2
+        return super().disk_bytes() + 4 * self.context.fitted_numbers
 
 
 class EvaluationParents(Parents):

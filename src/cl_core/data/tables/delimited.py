@@ -38,7 +38,7 @@ def read_text(path: Path, encoding: str | None, note: Callable[[str], None]) -> 
         line, odd = next(((at, x) for at, x in lines if "\ufffd" in x.decode(errors="replace")), (1, b""))
         words = [word for word in odd.decode(name, errors="replace").split() if not word.isascii()]
         doubt = f"{path}:{line}: this is not UTF-8. As {name}, it reads {' '.join(words)!r:.40}."
-        # Release 0.2.0 read Windows-1252 unasked. No other guess is trusted.
+        # Excel writes Windows-1252 unasked. No other guess is trusted.
         if text != data.decode("cp1252", errors="replace"):
             raise UserError(f"{doubt} If that is right, set `encoding: {name}`. If not, save the file as UTF-8.")
         note(f"{doubt} If that is wrong, set `encoding`.")

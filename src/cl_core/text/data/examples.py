@@ -8,7 +8,6 @@ from cl_core.files import read_jsonl
 from cl_core.metrics.text import NO_SLOTS
 from cl_core.store.records import checked
 from cl_core.store.steps import EXAMPLES
-from cl_core.store.steps import SAMPLES as SAMPLES
 
 PUNCTUATION = ".,;:!?'\"\u201c\u201d\u201e\u3002"
 INVISIBLE = str.maketrans("\u2018\u2019", "''", "\u200b\u00ad\u2060")

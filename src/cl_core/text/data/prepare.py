@@ -9,7 +9,7 @@ from cl_core.errors import UserError
 from cl_core.files import digest, file_digest, write_jsonl
 from cl_core.jobs.downloads import check_download
 from cl_core.jobs.job import Job
-from cl_core.store.steps import EXAMPLES, build_part
+from cl_core.store.steps import EXAMPLES
 from cl_core.text.data.examples import Example
 from cl_core.text.data.selection import Pools, Selection, shuffled
 from cl_core.text.data.user_tasks import user_pools
@@ -59,7 +59,7 @@ def _user_split(step: PrepareText, user: UserFiles) -> list[Example]:
 def _shipped_split(step: PrepareText) -> tuple[list[Example], str | None]:
     assert step.converter and step.files is not None and step.selection and step.split
     files = {part: [Path(step.context.data, path) for path in paths] for part, paths in step.files.items()}
-    converted = build_part(step.converter, files)
+    converted = step.converter.build(files)
     pools = step.selection.filtered(converted)
     pools = _whole(pools, step.benchmark) if step.benchmark else draw(pools)
     examples = step.selection.finished(pools[step.split], step.split, step.limit)

@@ -23,6 +23,13 @@ def files_of(task: Task) -> dict[Split, Path]:
     return {split: path for split, path in files.items() if path}
 
 
+def identity_of(name: str, task: Task) -> object:
+    """What decides a task's examples. Its folder may move, so only its files' names count."""
+    unread = {"train", "valid", "test", "metric", "instruction", "allow"}
+    files = {split: file.name for split, file in files_of(task).items()}
+    return name, files, task.model_dump(mode="json", exclude=unread, exclude_defaults=True)
+
+
 def user_pools(task: Task, scored: Split, data_folder: Path, findings: Findings, partly: bool = False) -> Pools:
     """With `partly`, a file may be gone, and the splits that depend on it are then left out."""
     files = hub_files(task.hub, data_folder) if task.hub else files_of(task)

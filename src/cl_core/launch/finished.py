@@ -5,11 +5,12 @@ from typing import Any
 
 import yaml
 
+from cl_core import migrate
 from cl_core.config.code import make_importable, source_of
 from cl_core.errors import UserError
 from cl_core.files import read_json
-from cl_core.store.records import check_format
-from cl_core.store.saved import STATE, SavedState
+from cl_core.store.records import FORMAT, check_format
+from cl_core.store.saved import STATE
 from cl_core.store.steps import AnyStep, Ref
 from cl_core.store.store import Store
 
@@ -17,19 +18,25 @@ from cl_core.store.store import Store
 class FinishedRun:
     def __init__(self, folder: Path, store: Path | None) -> None:
         self.folder, self.output = folder, folder.resolve().joinpath(*[".."] * 5).resolve()
-        self.saved = SavedState(folder) if (folder / STATE).exists() else None
-        self.view: dict[str, Any] = {"steps": [self.saved.state.evaluation]} if self.saved else _read_view(folder)
-        view, store = self.view, self.saved.store.root if self.saved else store
-        last = [step for step in view["steps"] if step.startswith("evaluate_")][-1]
-        # The output folder may have moved, with its store or without.
-        places = [store] if store else [self.output / "store", *([Path(view["store"])] if "store" in view else [])]
-        found = next((Store(place) for place in places if Store(place).folder(last).exists()), None)
-        if found is None:
-            raise UserError(f"the steps of {folder} are not in {places[-1]}. Say where they are with --store.")
-        self.store = found
+        self.view: dict[str, Any]
+        self.saved = migrate.open_state(folder) if (folder / STATE).exists() else None
+        self.store, self.view = (
+            (self.saved.store, {"steps": [self.saved.state.evaluation]}) if self.saved else self._find(store)
+        )
+        last = _last_evaluation(self.view)
         self.evaluation = last
         """The id of the last evaluation. Its parents are all that predicting needs."""
         self.is_text = last.startswith("evaluate_text/")
+
+    def _find(self, given: Path | None) -> tuple[Store, dict[str, Any]]:
+        """The output folder may have moved, with its store or without."""
+        view = _read_view(self.folder)
+        places = [given] if given else [self.output / "store", Path(view.get("store", self.output / "store"))]
+        for store in map(migrate.open_store, places):
+            current = migrate.current_view(view, store)
+            if store.folder(_last_evaluation(current)).exists():
+                return store, current
+        raise UserError(f"the steps of {self.folder} are not in {places[-1]}. Say where they are with --store.")
 
     def import_parts(self, *steps: Ref[AnyStep], planned: AnyStep | None = None) -> None:
         """Make the plug-ins of these steps importable."""
@@ -64,8 +71,12 @@ def _read_view(folder: Path) -> dict[str, Any]:
         raise UserError(f"{folder} is not a finished run. Choose {hint}.")
     try:
         view: dict[str, Any] = read_json(file)
-        check_format(file, view["format"])
-        next(step for step in view["steps"] if step.startswith("evaluate_"))
-    except (ValueError, KeyError, TypeError, StopIteration):
+        check_format(file, max(FORMAT, view["format"]))
+        _last_evaluation(view)
+    except (ValueError, KeyError, TypeError, IndexError):
         raise UserError(f"{file} is damaged. Run the study again, which writes it anew.") from None
     return view
+
+
+def _last_evaluation(view: dict[str, Any]) -> str:
+    return str([step for step in view["steps"] if step.startswith("evaluate_")][-1])

@@ -8,14 +8,14 @@ import sys
 from pathlib import Path
 
 import torch
-
 from cl_core.store.finished import FinishedRun
+
 from cl_core.store.tensors import load_weights
-from cl_core.vision.augment import plain_view
-from cl_core.vision.decoder import ConditionalDecoder
-from cl_core.vision.images import Images
-from cl_core.vision.inversion import probed
-from cl_core.vision.objective import frozen_network
+from cl_core.vision.batching.augment import plain_view
+from cl_core.vision.batching.images import Images
+from cl_core.vision.inversion.decoder import ConditionalDecoder
+from cl_core.vision.inversion.probing import probed
+from cl_core.vision.steps.loading import frozen_network
 
 
 def within_classes(values: torch.Tensor, counts: list[int]) -> torch.Tensor:

@@ -20,11 +20,13 @@ from cl_core.plan.planner import make_plan
 from cl_core.store.store import Store
 from cl_core.text.batch import Batch
 from cl_core.text.data.examples import training_pairs
-from cl_core.text.latent import LatentReplay
 from cl_core.text.lesson import Lesson
-from cl_core.text.method import TaskShape, new_method
-from cl_core.text.prototypes import representations
-from cl_core.text.steps import TrainTask
+from cl_core.text.method import TaskShape
+from cl_core.text.parts.latent import LatentReplay
+from cl_core.text.steps.kinds import TrainTask
+from cl_core.text.steps.loading import new_method
+from cl_core.text.steps.train_task import new_lesson
+from cl_core.text.steps.update_prototypes import representations
 from cl_core.train.optimise import Terms
 from cl_core.train.seeding import seed_torch
 
@@ -51,7 +53,7 @@ def first_lesson(config: Path, study: str, name: str, out: Path) -> tuple[Lesson
     method.tasks[task] = TaskShape.of(examples)
     settings = plan.studies[study].methods[name].settings
     sampling = Replay(**{key: settings[key] for key in Replay.model_fields})
-    return Lesson(job, method, examples, []), sampling, {answer for _, answer in pairs}
+    return new_lesson(job, method, examples, []), sampling, {answer for _, answer in pairs}
 
 
 @torch.no_grad()
@@ -63,7 +65,7 @@ def describe(lesson: Lesson, sampling: Replay, answers: set[str]) -> str:
     points = representations(method, lesson.examples[:PROTOTYPE_EXAMPLES])
     prototypes = {"means": points.mean(dim=0)[None], "stds": points.std(dim=0)[None]}
     pairs = [x.pair for x in method.draw(lesson.task, SAMPLES, sampling, prototypes) if x.pair]
-    use = method.latent_use(Lesson(lesson.job, method, lesson.examples[:SAMPLES], []))
+    use = method.latent_use(new_lesson(lesson.job, method, lesson.examples[:SAMPLES], []))
     method.train()
     return (
         f"{len(pairs)} of {SAMPLES} samples are well formed, {sum(answer in answers for _, answer in pairs)} with one "

@@ -602,10 +602,10 @@ methods:
     oracle: {class: cl_core.vision.prototypes.DriftEstimator, old_data: replayed}
 
   classifiers:
-    head: {class: cl_core.vision.classifiers.Head}
-    nearest_mean: {class: cl_core.vision.classifiers.NearestMean, reads_prototypes: true}
+    head: {class: cl_core.vision.fitted.plain.OwnHead, id: Head}
+    nearest_mean: {class: cl_core.vision.fitted.plain.NearestMean, reads_prototypes: true}
     mahalanobis:
-      class: cl_core.vision.classifiers.Mahalanobis
+      class: cl_core.vision.fitted.moments.Mahalanobis
       reads_prototypes: true
       covariances: 1
       declares:
@@ -615,25 +615,25 @@ methods:
           type: bool
           doc: First scale points and means to one distance from the centre of all means.
     correlation:
-      class: cl_core.vision.classifiers.PerClassCorrelation
+      class: cl_core.vision.fitted.moments.PerClassCorrelation
       reads_prototypes: true
       covariances: 1
       declares:
         correlation_shrink: {default: 24, min: 1e-6, doc: "How many times its mean is added to the diagonal, and to the rest."}
     fecam:
-      class: cl_core.vision.classifiers.Fecam
+      class: cl_core.vision.fitted.moments.Fecam
       reads_prototypes: true
       covariances: 0.5
       declares:
         fecam_shrink: {default: 1, min: 1e-6, doc: "As `correlation_shrink`, applied twice."}
     ridge:
-      class: cl_core.vision.classifiers.Ridge
+      class: cl_core.vision.fitted.moments.Ridge
       reads_prototypes: true
       covariances: 1
       declares:
         ridge_weight: {default: 200, min: 1e-9, doc: Gamma.}
     translated_svm:
-      class: cl_core.vision.classifiers.TranslatedSvm
+      class: cl_core.vision.fitted.svm.TranslatedSvm
       reads_prototypes: true
       traits: [fitted]
       declares:

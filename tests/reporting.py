@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from cl_core.report.results import Results
+from cl_core.report.scores.results import Results
 
 COSTS = {"stored_bytes": 45e6, "train_seconds": 10, "critical_path_seconds": 6, "devices": "CPU", "shared_card": False}
 COSTS |= {"peak_memory_bytes": 2.5e9, "parameters": 11_200_000}

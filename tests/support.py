@@ -24,9 +24,9 @@ from cl_core.launch.report_jobs import report_job_status
 from cl_core.launch.specs import run_here
 from cl_core.plan.planner import make_plan
 from cl_core.report.jobs import score_study, write_tables
-from cl_core.report.scoring import Scorer
+from cl_core.report.scores.scoring import Scorer
 from cl_core.store.store import Store
-from cl_core.vision.steps import EncoderContext, PrototypeParents, ReencodePrototypes
+from cl_core.vision.steps.kinds import EncoderContext, PrototypeParents, ReencodePrototypes
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -223,12 +223,11 @@ def in_new_process(function, *arguments):
 
 def accumulate(lesson, items, recorded=False):
     """Leave the gradient of one update in the method, and return its terms."""
-    from cl_core.text.feed import micro_batches, update_of
     from cl_core.train.stage import backward
 
     lesson.is_recorded = recorded
-    update = update_of(lesson, items)
-    terms = backward(lesson.method.loss(lesson, batch) for batch in micro_batches(lesson, update))
+    update = lesson.update_of(items)
+    terms = backward(lesson.method.loss(lesson, batch) for batch in lesson.micro_batches(update))
     for parameter in update.idle:
         parameter.grad = None
     return terms
@@ -253,7 +252,7 @@ def small_backbone(folder, architecture, seed=0):
     import torch
     import transformers
 
-    from cl_core.text.tokenizer import BuiltInTokenizer
+    from cl_core.text.model.tokenizer import BuiltInTokenizer
 
     torch.manual_seed(seed)
     shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 64}
@@ -314,6 +313,10 @@ class Strangers:
 
     def check(self):
         assert {file: file.exists() and file.read_text() for file in self.files} == self.files
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
 
 
 def flip_a_bit(file, at=-9):

@@ -10,23 +10,22 @@ import pytest
 import torch
 import transformers
 from PIL import Image, ImageOps
-from support import ROOT, agenda_of, compute, plan_of, save_config, text_config, vision_config, write_csv
+from support import agenda_of, compute, plan_of, text_config, vision_config, write_csv
 
 from cl_core import bundle, cli
 from cl_core.config.schema import Config, Task
 from cl_core.config.text import Backbone
 from cl_core.config.vision import Network
 from cl_core.errors import UserError
-from cl_core.launch.flags import check_command, profiles_of
-from cl_core.launch.opening import open_agenda
+from cl_core.launch.flags import check_command
+from cl_core.launch.workarounds import wishes_of
 from cl_core.metrics.text import score
-from cl_core.plan.class_orders import sorted_classes
-from cl_core.plan.encoders import _resizing
+from cl_core.plan.vision.class_orders import sorted_classes
 from cl_core.report.captions import notes
-from cl_core.vision.augment import plain_view
+from cl_core.vision.batching.augment import plain_view
 from cl_core.vision.data.pixels import decode
-from cl_core.vision.published import of_timm, of_transformers
-from cl_core.vision.resizing import Resized
+from cl_core.vision.encoders.published import of_timm, of_transformers
+from cl_core.vision.encoders.resizing import Resized
 
 
 @pytest.mark.parametrize(
@@ -73,10 +72,9 @@ def test_variables_in_paths_are_filled_in_or_refused(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("words", ["--config a=1 -n -C b=2", "--configfile a.yaml --configfiles=b.yaml"])
-def test_a_flag_that_snakemake_would_drop_stops_it(tmp_path, monkeypatch, words):
-    monkeypatch.setattr(sys, "argv", ["snakemake", *words.split()])
-    with pytest.raises(SystemExit, match="Snakemake keeps only the last --config"):
-        open_agenda(ROOT, [save_config(text_config(tmp_path))], {}, True, True)
+def test_a_flag_that_snakemake_would_drop_stops_it(words):
+    with pytest.raises(UserError, match="Snakemake keeps only the last --config"):
+        check_command(words.split(), {})
 
 
 def test_a_misspelt_folder_is_not_taken_for_a_deleted_file(tmp_path):
@@ -113,12 +111,12 @@ def test_an_image_is_turned_whatever_its_other_tags_hold(orientation):
 def test_a_profile_that_would_lose_its_config_or_be_refused_stops_the_command(tmp_path):
     (profile := tmp_path / "config.yaml").write_text("config: {output: elsewhere}")
     words = ["--profile", str(tmp_path)]
-    check_command(words, profiles_of(words))
+    check_command(words, wishes_of(words).profiles)
     with pytest.raises(UserError, match=r"config\.yaml and the command line each give `config`"):
-        check_command(more := [*words, "--config", "use_gpu=false"], profiles_of(more))
+        check_command(more := [*words, "--config", "use_gpu=false"], wishes_of(more).profiles)
     profile.write_text("default-resources: {gpu_model: a100-80gb}")
     with pytest.raises(UserError, match="refuses the hyphen in the gpu_model a100-80gb"):
-        check_command(words, profiles_of(words))
+        check_command(words, wishes_of(words).profiles)
 
 
 def test_commands_obey_the_default_profile_and_advise_what_runs_in_a_study_folder(tmp_path, monkeypatch):
@@ -154,7 +152,7 @@ def test_an_encoder_sees_its_publishers_crop_at_every_size(tmp_path, resize, sid
     photo = Image.fromarray(np.tile(np.arange(256, dtype=np.uint8), (256, 1))).convert("RGB")
     sizes = {"image_size": side, "stored_size": stored, "mean": [0] * 3, "std": [1] * 3}
     network = Network(encoder="hf:m", pretrained=True, preprocessing="own", **sizes)
-    encoder = Resized(torch.nn.Identity(), network, **_resizing(network, of_transformers("m", tmp_path)))
+    encoder = Resized(torch.nn.Identity(), network, of_transformers("m", tmp_path).resizing(network))
     ours = encoder(plain_view(torch.tensor(decode(photo, "photo", stored or side)).permute(2, 0, 1)[None], network))
     assert 255 * (ours - processor(photo, return_tensors="pt").pixel_values).abs().max() < 2
 

@@ -3,14 +3,13 @@
 import os
 import shutil
 import signal
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 import yaml
-from PIL import Image
+from pinned_runs import METHODS, first_losses, pinned, pinned_config
 from support import (
     CATALOG,
     CLASSES,
@@ -33,12 +32,12 @@ from cl_core.jobs.execute import execute
 from cl_core.store.store import Store
 from cl_core.store.tensors import state_of
 from cl_core.train import optimise
+from cl_core.vision.data.pixels import decode
 
-METHODS = [(family, name) for family in ("text", "vision") for name in CATALOG.methods_of(family)]
 every_method = pytest.mark.parametrize(("family", "method"), METHODS)
 
 
-def config_of(folder, family):
+def awkward_config(family, folder):
     names = list(CATALOG.methods_of(family))
     if family == "text":
         # Dropout makes the random streams matter.
@@ -50,10 +49,26 @@ def config_of(folder, family):
 
 
 @pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
-    """Every method's run, and by step what each trained object held just before it was saved."""
-    from cl_core.text import train as text_train
-    from cl_core.vision import train as vision_train
+def trained(tmp_path_factory):
+    """From a kind of config to every method's run, and by step what each trained object held before it was saved."""
+    return cache(partial(train_all, tmp_path_factory))
+
+
+@pytest.fixture(params=[pinned_config, pytest.param(awkward_config, marks=pytest.mark.slow)], ids=["pinned", "awkward"])
+def unbroken(trained, request):
+    return trained(request.param)
+
+
+@every_method
+def test_its_first_losses_are_the_released_ones(trained, family, method):
+    # With a CPU's vector units turned off, they move by up to 1e-4 for text and 1e-2 for images.
+    expected = pytest.approx(pinned("losses")[f"{family} {method}"], rel=2e-3 if family == "text" else 2e-2)
+    assert first_losses(trained(pinned_config)[0][family], method) == expected
+
+
+def train_all(tmp_path_factory, make):
+    from cl_core.text.steps import train_task as text_train
+    from cl_core.vision.steps import train_encoder as vision_train
 
     live = {}
 
@@ -64,7 +79,7 @@ def unbroken(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for family in (text_train, vision_train):
             patch.setattr(family, "save_weights", partial(remember, family.save_weights))
-        agendas = {family: compute(config_of(tmp_path_factory.mktemp(family), family)) for family in ("text", "vision")}
+        agendas = {family: compute(make(family, tmp_path_factory.mktemp(family))) for family in ("text", "vision")}
     return agendas, live
 
 
@@ -115,7 +130,7 @@ def other_training_data(step, store, plan):
 
 @pytest.fixture(scope="module")
 def elsewhere(tmp_path_factory):
-    configs = {family: config_of(tmp_path_factory.mktemp(family), family) for family in ("text", "vision")}
+    configs = {family: awkward_config(family, tmp_path_factory.mktemp(family)) for family in ("text", "vision")}
     in_new_process(run_interrupted_without_old_data, *map(save_config, configs.values()))
     return {family: Path(config["output"]) for family, config in configs.items()}
 
@@ -123,13 +138,13 @@ def elsewhere(tmp_path_factory):
 @pytest.mark.slow
 @every_method
 def test_a_new_process_that_is_interrupted_and_sees_no_old_data_gives_the_same_files(
-    unbroken, elsewhere, family, method
+    trained, elsewhere, family, method
 ):
-    agenda = unbroken[0][family]
+    agenda = trained(awkward_config)[0][family]
     steps = list(lineage(agenda, method))
     assert checksums(Store(elsewhere[family] / "store"), steps) == checksums(agenda.store, steps)
-    trained = {step for step in steps if "curves" in agenda.store.record(step)["facts"]}
-    assert trained <= set((elsewhere[family] / "stops").read_text().split())
+    with_curves = {step for step in steps if "curves" in agenda.store.record(step)["facts"]}
+    assert with_curves <= set((elsewhere[family] / "stops").read_text().split())
 
 
 @every_method
@@ -150,16 +165,19 @@ def test_it_reads_old_data_only_if_it_says_so(unbroken, family, method):
 @every_method
 def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
     from cl_core.jobs.job import Job
-    from cl_core.text.method import load_method
-    from cl_core.vision.objective import load_frozen, weights_of
+    from cl_core.text.steps.loading import frozen_method
+    from cl_core.vision.steps.loading import frozen_network, weights_of
 
     agendas, live = unbroken
     agenda = agendas[family]
     run = next(run for run in agenda.plan.studies["s"].runs if run.method == method)
     evaluation = agenda.plan.steps[run.evaluations[-1][1]]
-    role, load = ("model", load_method) if family == "text" else ("encoder", load_frozen)
-    trained = live[evaluation.roles[role].partition("/")[2]].eval().requires_grad_(False)
-    loaded = load(Job(evaluation, agenda.store, agenda.output, print), role)
+    model, job = (
+        evaluation.roles["model" if family == "text" else "encoder"],
+        Job(evaluation, agenda.store, agenda.output, print),
+    )
+    trained = live[model.partition("/")[2]].eval().requires_grad_(False)
+    loaded = frozen_method(job, model) if family == "text" else frozen_network(agenda.store, model, "cpu")
     state = state_of if family == "text" else weights_of
     torch.testing.assert_close(state(loaded), state(trained), rtol=0, atol=0)
     rows = read_jsonl(agenda.store.folder(evaluation.id) / "predictions.jsonl")
@@ -169,7 +187,7 @@ def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
             questions = trained.lm.template.questions(task, [row["input"] for row in own], shape.answer_room)
             assert trained.answer(task, questions) == [row["prediction"] for row in own]
     else:
-        images = torch.randn(4, 3, 8, 8)
+        images = torch.randn(4, 3, loaded.network.image_size, loaded.network.image_size)
         assert torch.equal(features := loaded.encoder(images), trained.encoder(images))
         assert not loaded.head.blocks or torch.equal(loaded.class_logits(features), trained.class_logits(features))
         assert len(rows) == 18
@@ -194,7 +212,8 @@ def test_forget_leaves_no_example_of_any_method_even_after_a_kill(unbroken, fami
         )
     else:
         words, images = ["--class", "bee"], (source.parent / "images").glob("*/bee/*.png")
-        rows = [np.asarray(Image.open(file))[4] for file in images]
+        size = config["studies"]["s"].get("settings", {}).get("image_size", 8)
+        rows = [decode(file.read_bytes(), "", size)[4] for file in images]
         markers = [x.tobytes() for row in rows for x in (row, row[:, 0])]
     build(config)
 

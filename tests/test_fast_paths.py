@@ -17,15 +17,15 @@ from cl_core.config.vision import Network
 from cl_core.jobs.job import Job
 from cl_core.store.store import Store
 from cl_core.text.batch import Batch
-from cl_core.text.generation import generate
-from cl_core.text.lesson import Lesson
-from cl_core.text.method import new_method
+from cl_core.text.decoding.generation import generate
+from cl_core.text.steps.loading import new_method
+from cl_core.text.steps.train_task import new_lesson
 from cl_core.train import precision
 from cl_core.train.seeding import seed_torch
-from cl_core.vision.folding import fold_batch_norms
-from cl_core.vision.inversion import ChannelMoments, probed
+from cl_core.vision.encoders.folding import fold_batch_norms
+from cl_core.vision.encoders.networks import GlobalMean, batch_norms, build_encoder, place
+from cl_core.vision.inversion.probing import ChannelMoments, probed
 from cl_core.vision.methods.lwf import Lwf
-from cl_core.vision.networks import GlobalMean, batch_norms, build_encoder, place
 
 PAIRS = [
     (" ".join(["word", "other"][: 1 + n % 2] * (1 + 3 * n % 5)), " ".join(["yes"] * (1 + n % 4))) for n in range(8)
@@ -61,7 +61,7 @@ def pcgr_lesson(tmp_path, request):
     method.projection.weight.data.normal_(std=0.3)
     teacher.lm.model.base_model.ln_f.weight.data.uniform_(0.5, 1.5)
     examples = method.lm.template.encode("a", PAIRS)
-    lesson = Lesson(job, method, examples, [replace(item, replayed=True) for item in examples])
+    lesson = new_lesson(job, method, examples, [replace(item, replayed=True) for item in examples])
     lesson.teacher, lesson.progress = teacher.requires_grad_(False), 0.24
     return lesson
 

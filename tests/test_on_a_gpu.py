@@ -54,7 +54,7 @@ def test_graphs_give_the_eager_curves(tmp_path, make, method, settings, compilat
 
 def test_a_gpu_writes_the_cpus_tokens_through_a_graph(tmp_path):
     from cl_core.config.text import Backbone
-    from cl_core.text.generation import generate
+    from cl_core.text.decoding.generation import generate
     from cl_core.text.language_model import LanguageModel
 
     lm = LanguageModel(Backbone(), small_backbone(tmp_path, "gpt2")).eval()

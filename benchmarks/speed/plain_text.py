@@ -9,10 +9,10 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from cl_core.config.text import Replay
-from cl_core.text.generation import sample_tokens
+from cl_core.text.decoding.generation import sample_tokens
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.methods.pcgr import Pcgr
-from cl_core.text.sequences import Encoded
+from cl_core.text.model.sequences import Encoded
 
 TEMPERATURE = 2
 

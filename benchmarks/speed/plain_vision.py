@@ -14,9 +14,9 @@ from torch.utils.data import DataLoader, Dataset, TensorDataset
 from torchvision import transforms
 
 from cl_core.config.vision import Network
-from cl_core.vision.attack import push_toward
-from cl_core.vision.decoder import ConditionalDecoder
+from cl_core.vision.inversion.decoder import ConditionalDecoder
 from cl_core.vision.objective import Objective
+from cl_core.vision.parts.attack import push_toward
 
 NETWORK = Network()
 PLAIN = transforms.Compose([transforms.ToTensor(), transforms.Normalize(NETWORK.mean, NETWORK.std)])

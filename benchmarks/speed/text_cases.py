@@ -8,9 +8,11 @@ from cl_core.config.text import Replay
 from cl_core.jobs.job import Job
 from cl_core.text import lesson as lessons
 from cl_core.text.data.examples import training_pairs
-from cl_core.text.generation import generate
-from cl_core.text.method import TextMethod, new_method
-from cl_core.text.sequences import Encoded
+from cl_core.text.decoding.generation import generate
+from cl_core.text.method import TextMethod
+from cl_core.text.model.sequences import Encoded
+from cl_core.text.steps.loading import new_method
+from cl_core.text.steps.train_task import new_lesson
 from cl_core.train.stage import Moment, Trainer
 from speed import plain_text
 from speed.bench import Bench, stepping, trainer_of
@@ -30,7 +32,7 @@ def _setting(bench: Bench) -> tuple[Job, TextMethod, list[Encoded], list[Encoded
     ]
     method = _model(bench, jobs[1])
     old, new = (
-        method.lm.template.encode(task, training_pairs(job.parent(f"data {task}")))
+        method.lm.template.encode(task, training_pairs(job.store.folder(job.step.parents.data[task])))
         for task, job in zip(tasks, jobs, strict=True)
     )
     return jobs[1], method, new, [replace(item, replayed=True) for item in old]
@@ -46,7 +48,7 @@ def _model(bench: Bench, job: Job) -> TextMethod:
 
 def _pcgr(bench: Bench) -> tuple[lessons.Lesson, Trainer]:
     job, method, examples, replayed = _setting(bench)
-    lesson = lessons.Lesson(job, method, examples, replayed[:24])
+    lesson = new_lesson(job, method, examples, replayed[:24])
     lesson.teacher = _model(bench, job).eval().requires_grad_(False)
     lesson.teacher.lm.bf16 = lesson.bf16
     return lesson, trainer_of(lessons, lambda: method.learn(lesson))

@@ -17,11 +17,15 @@ from cl_core.jobs.job import Job
 from cl_core.plan.model import Plan
 from cl_core.store.steps import PROTOTYPES
 from cl_core.store.tensors import load_tensors
-from cl_core.vision import feed, inversion, lesson
-from cl_core.vision.decoder import ConditionalDecoder, train_decoder
-from cl_core.vision.objective import Objective, restore
-from cl_core.vision.prototypes import reencode_prototypes
-from cl_core.vision.train import train_encoder
+from cl_core.vision import lesson
+from cl_core.vision.batching import feed
+from cl_core.vision.inversion import probing as inversion
+from cl_core.vision.inversion.decoder import ConditionalDecoder
+from cl_core.vision.objective import Objective
+from cl_core.vision.steps.loading import restore
+from cl_core.vision.steps.reencode_prototypes import reencode_prototypes
+from cl_core.vision.steps.train_decoder import train_decoder
+from cl_core.vision.steps.train_encoder import train_encoder
 from speed import plain_vision as plain
 from speed.bench import Bench, make, stepping, trainer_of
 from speed.timing import Case
@@ -98,13 +102,16 @@ def decoder_step(bench: Bench) -> Case:
         for x in (bench, bench.as_in_0_2())
     )
     ours, eager = (trainer_of(inversion, partial(train_decoder, x)) for x in (job, eager_job))
-    old, prototypes = _plain_model(job, "encoder"), load_tensors(job.parent("prototypes") / PROTOTYPES, bench.device)
+    old, prototypes = (
+        _plain_model(job, "encoder"),
+        load_tensors(job.store.folder(job.step.parents.prototypes) / PROTOTYPES, bench.device),
+    )
     decoder = ConditionalDecoder(4, 512, old.network).to(bench.device)
     optimiser = torch.optim.Adam(decoder.parameters(), 2e-3)
 
     def plainly(number: int) -> int:
         for _ in range(steps):
-            plain.decoder_step(old, decoder, prototypes["means"], optimiser, job["decoder"])
+            plain.decoder_step(old, decoder, prototypes["means"], optimiser, job.step.settings["decoder"])
         return steps
 
     return Case(
@@ -125,7 +132,7 @@ def prototype_update(bench: Bench) -> Case:
 
     def plainly(number: int) -> None:
         old, new = _plain_model(job, "old_encoder"), _plain_model(job, "encoder")
-        prototypes = load_tensors(job.parent("prototypes") / PROTOTYPES, bench.device)["means"]
+        prototypes = load_tensors(job.store.folder(job.step.parents.prototypes) / PROTOTYPES, bench.device)["means"]
         plain.adapt(old, new, prototypes, [plain.loader(file, range(4, 8), 128, True)], 1e-3)
         plain.class_means(new, plain.loader(file, range(4, 8), 128, False))
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from cl_core.errors import UserError, unknown
-from cl_core.launch.finished import FinishedRun
-from cl_core.store.predictor import Predictor
+from cl_core.use.finished import FinishedRun
+from cl_core.use.predictor import Predictor
 
 if TYPE_CHECKING:
     import pandas
@@ -50,7 +50,7 @@ def save(
     backbone: str | Path | None = None,
 ) -> list[str]:
     """Write what a finished run needs in order to predict and to go on. Returns notes on what the state holds."""
-    from cl_core.launch.saving import save_run
+    from cl_core.use.saving import save_run
 
     finished = FinishedRun(Path(run), Path(store) if store else None)
     return save_run(finished, Path(folder), allow_old_data, Path(backbone) if backbone else None)
@@ -65,9 +65,9 @@ def run_studies(*configs: Mapping[str, Any] | str | Path, cores: int | Literal["
 
 def predictor_of(finished: FinishedRun, device: str, backbone: str | Path | None) -> Predictor:
     if finished.is_text:
-        from cl_core.text.predictor import TextPredictor
+        from cl_core.use.text_predictor import TextPredictor
 
         return TextPredictor(finished, device, Path(backbone) if backbone else None)
-    from cl_core.vision.predictor import ImagePredictor
+    from cl_core.use.image_predictor import ImagePredictor
 
     return ImagePredictor(finished, device)

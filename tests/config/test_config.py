@@ -208,9 +208,9 @@ def test_parts_that_make_no_sense_together_are_refused(tmp_path, variant, messag
 
 def test_planning_and_tables_import_neither_torch_nor_transformers(tmp_path):
     script = (
-        "import sys, pathlib, cl_core.cli, cl_core.report.jobs, cl_core.report.section\n"
-        "from cl_core.launch.opening import open_agenda\n"
-        f"open_agenda(pathlib.Path({str(ROOT)!r}), [], {{}}, True, False)\n"
+        "import sys, pathlib, cl_core.cli, cl_core.report.jobs, cl_core.report.page.section\n"
+        "import cl_core.launch.opening\n"
+        f"cl_core.cli.main(['--workflow', {str(ROOT)!r}, 'status', '--config', 'output=out'])\n"
         "assert not {'torch', 'transformers', 'snakemake'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

@@ -21,9 +21,9 @@ from support import (
 from cl_core import api, cli
 from cl_core.errors import UserError
 from cl_core.files import read_json, read_jsonl
-from cl_core.report.collect import collect
 from cl_core.report.jobs import score_study
-from cl_core.report.scoring import Scorer
+from cl_core.report.scores.collect import collect
+from cl_core.report.scores.scoring import Scorer
 
 ORDERS = {"text": ["colours", "pets", "days"], "vision": [CLASSES[:2], CLASSES[2:4], CLASSES[4:]]}
 TEXT = {"epochs": 14, "dropout": 0.05, "decision_epochs": 2, "replay_ratio": 1, "top_k": 2}

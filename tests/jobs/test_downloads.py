@@ -6,7 +6,7 @@ import pytest
 from support import compute, plan_of, steps_of, text_config
 
 from cl_core.errors import UserError
-from cl_core.jobs.downloads import DownloadFile, Place
+from cl_core.jobs.downloads import Destination, DownloadFile
 from cl_core.jobs.execute import execute
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.store.store import Store
@@ -41,7 +41,7 @@ def server(monkeypatch):
 
 def download(url, folder, checksum=CHECKSUM):
     target = folder / "data" / "file.bin"
-    step = DownloadFile(label="file", context=Place(target=str(target)), url=url, checksum=checksum)
+    step = DownloadFile(label="file", context=Destination(target=str(target)), url=url, checksum=checksum)
     execute(step, Store(folder / "store"), print)
     return target
 

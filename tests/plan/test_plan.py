@@ -1,19 +1,18 @@
 import ast
 import shutil
-from typing import Annotated
 
 import pytest
-from support import ROOT, plan_of, steps_of, text_config, vision_config, ways_back, write_csv
+from support import ROOT, plan_of, steps_of, text_config, vision_config, write_csv
 
-from cl_core.config.base import AddedLater, Settings
+from cl_core.config.base import Settings
 from cl_core.config.code import code_digest
 from cl_core.config.load import load_project
 from cl_core.config.schema import ClassSplit
 from cl_core.errors import UserError
 from cl_core.launch.planned import PlannedAgenda
-from cl_core.plan.class_orders import class_order, sorted_classes
-from cl_core.plan.disk import bytes_needed
+from cl_core.plan.cost.disk import bytes_needed
 from cl_core.plan.planner import make_plan
+from cl_core.plan.vision.class_orders import class_order, sorted_classes
 from cl_core.store.steps import Step
 
 TEN = list("0123456789")
@@ -27,30 +26,19 @@ def ancestors(plan, step):
     return {found for parent in step.roles.values() for found in (parent, *ancestors(plan, plan.steps[parent]))}
 
 
-def test_keys_are_pinned(tmp_path):
-    """A change here throws stored work away. Mark a new setting `AddedLater`, or raise a version on purpose."""
-    text = {"settings": {"width": 128, "epochs": 8, "train_examples": None, "eval_examples": None}, "seeds": [0]}
-    released = {"quickstart_text": text, "quickstart_vision": {"recipe": "resnet_digits", "seeds": [0]}}
-    overrides = {"output": str(tmp_path), "studies": released, "recipes": ways_back()[0]["recipes"]}
-    studies = make_plan(load_project(ROOT, [], overrides)).studies
-    last = {run.method: run.evaluations[-1][1] for study in studies.values() for run in study.runs}
-    assert last["pcgr"] == "evaluate_text/pcgr-t3-demo_reports-seed0-a5468009fa6ddd65"
-    assert last["pdr"] == "evaluate_vision/nearestmean-10-classes-seed0-ace779d910862265"
-
-
 def test_a_setting_added_later_leaves_old_keys_alone():
     class Before(Settings):
         group = "g"
         a: int = 1
 
     class After(Before):
-        b: Annotated[float, AddedLater(0.0)] = 0.5
+        b: float = 0.5
 
     class Kind(Step):
         g: Settings
 
     Kind.kind = "unregistered"
-    keys = [Kind(label="x", g=settings).key for settings in (Before(), After(b=0), After())]
+    keys = [Kind(label="x", g=settings).key for settings in (Before(), After(), After(b=0))]
     assert keys[0] == keys[1] != keys[2]
 
 

@@ -5,13 +5,17 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from graphlib import TopologicalSorter
 
+import grimp
 import pytest
-from support import CATALOG, ROOT, plan_of, snakemake, text_config, vision_config
+from support import CATALOG, ROOT, agenda_of, plan_of, run_jobs, snakemake, text_config, vision_config
 
+from cl_core import api
 from cl_core.config import code
 from cl_core.config.catalog import Part
 from cl_core.config.resolve import ChosenPart
+from cl_core.errors import UserError
 from cl_core.jobs.execute import execute
 from cl_core.store import fingerprint
 from cl_core.store.steps import KINDS, step_from_json
@@ -50,7 +54,7 @@ NEW_KIND = """
 from cl_core.jobs.job import Job
 from cl_core.store.steps import Facts, Parents, Ref, Step
 from cl_core.text.data.examples import read_examples
-from cl_core.text.steps import PrepareText
+from cl_core.text.steps.kinds import PrepareText
 
 
 class CountFacts(Facts):
@@ -102,14 +106,37 @@ def test_mypy_sees_a_misspelt_setting_parent_or_fact(tmp_path):
 
 
 def test_a_setting_that_a_method_declares_later_leaves_its_keys_alone():
-    def options(declares, **values):
-        part = Part.model_validate({"class": "a.B", "declares": declares})
-        return ChosenPart("b", part, part.options(**values)).as_setting().options
+    def options(declares, code="", **values):
+        part = Part.model_validate({"class": "a.B", "declares": declares, "code": code})
+        return ChosenPart("b", part, part.options(**values)).as_setting().keyed()["options"]
 
     before = {"weight": {"default": "1", "doc": ""}}
-    after = before | {"margin": {"default": "0.5", "old_behaviour": "0", "doc": ""}}
-    assert options(before) == options(after, margin=0) == {"weight": 1}
-    assert options(after) == {"weight": 1, "margin": 0.5}
+    after = before | {"margin": {"default": "0.5", "doc": ""}}
+    assert options(before, weight=2) == options(after, weight=2) == {"weight": 2}
+    assert options(after, margin=0) == {"margin": 0}
+    assert options(after, code="of a plug-in") == {"weight": 1, "margin": 0.5}
+
+
+def test_a_shipped_class_may_move_and_a_default_may_not_change(tmp_path):
+    config = vision_config(tmp_path, ["ncm"], settings={"epochs": 1})
+    agenda = run_jobs(agenda_of(config))
+    for file in agenda.store.root.glob("*/*/step.json"):
+        file.write_text(file.read_text().replace("vision.methods.", "vision.elsewhere."))
+    assert not agenda_of(config).pending
+    assert api.load_predictor(agenda.output / "runs/s/o/ncm/seed0").predict([tmp_path / "images/test/ant/0.png"])
+    file = min(agenda.store.root.glob("train_encoder/lwf-*/step.json"))
+    file.write_text(file.read_text().replace('"lwf_weight": 10.0', '"lwf_weight": 3'))
+    with pytest.raises(UserError, match="the default of `lwf_weight` has changed since train_encoder/lwf-t2"):
+        agenda_of(config)
+
+
+def test_each_rule_has_its_code_under_its_name_and_no_modules_import_each_other():
+    for name, kind in ((name, x) for name, x in KINDS.items() if x.is_stored and x.function.startswith("cl_core.")):
+        assert re.fullmatch(rf"cl_core\.(text|vision)\.steps\.{name}\.{name}", kind.function)
+        assert callable(code.import_object(kind.function))
+    graph = grimp.build_graph("cl_core", cache_dir=None)
+    imports = {x: graph.find_modules_directly_imported_by(x) for x in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)
 
 
 def test_the_fingerprint_follows_all_code_that_can_change_a_number(tmp_path, monkeypatch):

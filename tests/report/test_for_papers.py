@@ -13,13 +13,13 @@ from cl_core.config import views
 from cl_core.config.load import load_project
 from cl_core.errors import UserError
 from cl_core.plan.planner import make_plan
-from cl_core.report.drawing import styled
-from cl_core.report.figures import DRAW
-from cl_core.report.latex import latex
-from cl_core.report.page import write_page
-from cl_core.report.paper_table import paper_table
-from cl_core.report.score_tables import scores_table
-from cl_core.report.summary import cost_table, summary_table
+from cl_core.report.figures.drawing import styled
+from cl_core.report.figures.studies import DRAW
+from cl_core.report.page.whole import write_page
+from cl_core.report.tables.latex import latex
+from cl_core.report.tables.paper import paper_table
+from cl_core.report.tables.scores import scores_table
+from cl_core.report.tables.summary import cost_table, summary_table
 
 
 def papers_study(folder, name, **only):

@@ -13,14 +13,14 @@ from cl_core.errors import UserError
 from cl_core.files import read_json, read_jsonl, write_json, write_jsonl
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.plan.planner import make_plan
-from cl_core.report.figures import curve_figure, time_figure
-from cl_core.report.latex import latex
-from cl_core.report.page import write_page
-from cl_core.report.paper_table import paper_table
-from cl_core.report.render import Cell, Table
-from cl_core.report.results import Results
-from cl_core.report.score_tables import paired_table, scores_table
-from cl_core.report.summary import summary_table
+from cl_core.report.figures.studies import curve_figure, time_figure
+from cl_core.report.page.whole import write_page
+from cl_core.report.scores.results import Results
+from cl_core.report.tables.latex import latex
+from cl_core.report.tables.paper import paper_table
+from cl_core.report.tables.render import Cell, Table
+from cl_core.report.tables.scores import paired_table, scores_table
+from cl_core.report.tables.summary import summary_table
 
 NASTY = "a_b & 50% <i>#$^~[*|é"
 SCRIPT = "<script>document.title='ran'</script><b>x</b> \\input{y} 中"

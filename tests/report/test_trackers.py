@@ -4,7 +4,7 @@ import pytest
 from support import build, read_csv, snakemake, vision_config
 
 from cl_core.config.trackers import Trackers
-from cl_core.report.tracking import is_sent, send_study
+from cl_core.report.tracking.ledger import is_sent, send_study
 
 pytestmark = pytest.mark.slow
 

@@ -7,12 +7,23 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import ROOT, Strangers, agenda_of, command, compute, read_csv, run_jobs, text_config, vision_config
+from support import (
+    ROOT,
+    Strangers,
+    agenda_of,
+    command,
+    compute,
+    contents,
+    read_csv,
+    run_jobs,
+    text_config,
+    vision_config,
+)
 
 from cl_core import api
 from cl_core.errors import UserError
 from cl_core.files import read_json, write_json
-from cl_core.report.page import write_page
+from cl_core.report.page.whole import write_page
 from cl_core.train import optimise
 
 
@@ -21,10 +32,6 @@ def config(tmp_path):
     config = text_config(tmp_path, settings={"epochs": 1}, seeds=[0, 1])
     run_jobs(agenda_of(config))
     return config
-
-
-def contents(folder):
-    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
 
 
 def test_one_module_does_all_deleting():

@@ -10,12 +10,10 @@ from support import (
     checksums,
     command,
     flip_a_bit,
-    jobs_in,
     jobs_of,
     read_csv,
     run_jobs,
     small_backbone,
-    snakemake,
     steps_of,
     text_config,
     vision_config,
@@ -203,11 +201,3 @@ def test_a_dry_run_writes_nothing_under_the_output(config, tmp_path):
     before = contents(config["output"])
     assert jobs_of(vision_config(tmp_path), "--dry-run")["train_encoder"] == 2
     assert contents(config["output"]) == before
-
-
-def test_forcing_a_copy_leaves_the_original_alone_and_names_redo(config, template):
-    before, scores = contents(template["output"]), table(config)
-    output = snakemake(config, "-p", "--forceall")
-    assert "bin/cl-core redo STEP" in output and jobs_in(output)["tables"] == 1
-    assert contents(template["output"]) == before and table(config) == scores
-    assert "bin/cl-core redo train_task`" in snakemake(config, "--forcerun", "train_task", check=False)

@@ -17,8 +17,8 @@ from pathlib import Path
 import pytest
 from support import Strangers, agenda_of, command, flip_a_bit, read_csv, run_jobs, snakemake, text_config, vision_config
 
-from cl_core.report.collect import collect
-from cl_core.report.scoring import Scorer
+from cl_core.report.scores.collect import collect
+from cl_core.report.scores.scoring import Scorer
 from cl_core.store.verify import faults
 
 OPERATIONS = int(os.environ.get("CL_CORE_OPERATIONS", "60"))

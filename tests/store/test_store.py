@@ -95,7 +95,7 @@ def test_two_jobs_for_one_step_make_it_once(tmp_path):
 @pytest.mark.parametrize("damage", ["none", "other code", "truncated"])
 def test_progress_is_used_only_if_it_fits(tmp_path, monkeypatch, damage):
     from cl_core.jobs import execute as executing
-    from cl_core.text import train
+    from cl_core.text.steps import train_task as train
 
     config = text_config(tmp_path, settings={"epochs": 2, "save_every_seconds": 0}, orders={"o": ["pets"]})
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):

@@ -4,8 +4,9 @@ from support import plan_of, steps_of, text_config
 
 from cl_core.jobs.job import Job
 from cl_core.store.store import Store
-from cl_core.text.lesson import Lesson
-from cl_core.text.method import TaskShape, new_method
+from cl_core.text.method import TaskShape
+from cl_core.text.steps.loading import new_method
+from cl_core.text.steps.train_task import new_lesson
 
 PAIRS = [(" ".join(["word"] * (1 + 3 * index % 7)), " ".join(["yes"] * (1 + index % 4))) for index in range(8)]
 
@@ -24,7 +25,7 @@ def lesson_of(tmp_path):
             examples = method.lm.template.encode(task, PAIRS)
             method.tasks[task] = TaskShape.of(examples)
             method.add_task(task)
-        lesson = Lesson(job, method, examples, [])
+        lesson = new_lesson(job, method, examples, [])
         lesson.is_first = len(tasks) == 1
         return lesson
 

@@ -1,20 +1,20 @@
 """Tiny random models of the common architectures, against their own `forward` and `generate`."""
 
-import json
-
 import pytest
 import torch
 import transformers
-from support import agenda_of, compute, plan_of, steps_of, text_config
+from support import compute, plan_of, steps_of, text_config
 from torch.nn import functional as F
 
 from cl_core.config.text import Backbone
 from cl_core.errors import UserError
-from cl_core.text.adapters import Loras
+from cl_core.migrate.clues import Clues
+from cl_core.migrate.records import converted
 from cl_core.text.batch import Batch
-from cl_core.text.generation import generate
+from cl_core.text.decoding.generation import generate
 from cl_core.text.language_model import LanguageModel
-from cl_core.text.tokenizer import BuiltInTokenizer
+from cl_core.text.model.tokenizer import BuiltInTokenizer
+from cl_core.text.parts.adapters import Loras
 
 SHAPE = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 GROUPED = SHAPE | {"num_key_value_heads": 2}
@@ -132,7 +132,8 @@ def test_lora_on_a_fused_projection_moves_the_queries_and_values_alone(tmp_path)
 )
 def test_methods_train_on_other_layouts(tmp_path, kind, method):
     agenda = compute(study(tmp_path, saved(tmp_path / "model", kind), method, replay_refills=0))
-    assert all(map(agenda.store.is_finished, agenda.plan.steps))
+    curves = [agenda.store.facts(step.id)["curves"]["train"] for step in steps_of(agenda.plan, "train_task")]
+    assert len(curves) == 2 and all(curve[-1]["loss"] < curve[0]["loss"] for curve in curves)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +155,7 @@ def test_methods_train_on_other_layouts(tmp_path, kind, method):
 @pytest.mark.parametrize("is_large", [False, True])
 def test_what_is_not_supported_is_refused_while_planning(tmp_path, monkeypatch, kind, auto, method, message, is_large):
     if is_large:
-        monkeypatch.setattr("cl_core.plan.language_models.LARGEST_TRIED_BYTES", 0)
+        monkeypatch.setattr("cl_core.plan.text.language_models.LARGEST_TRIED_BYTES", 0)
     with pytest.raises(UserError, match=message):
         plan_of(study(tmp_path, saved(tmp_path / "model", kind, getattr(transformers, auto)), method))
 
@@ -178,26 +179,18 @@ def test_special_tokens_count_in_the_template_and_not_in_data(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "settings", "corrected"),
-    [
-        ("granite", {}, ["logits"]),
-        ("gpt2", {"prompt": "<|end|>"}, ["special tokens"]),
-        ("gpt2", {"prompt": "<b>"}, None),
-    ],
+    ("kind", "prompt", "was_wrong"), [("granite", "", True), ("gpt2", "<|end|>", True), ("gpt2", "<b>", False)]
 )
-def test_only_the_keys_of_wrong_results_change(tmp_path, kind, settings, corrected):
-    first = steps_of(plan_of(study(tmp_path, saved(tmp_path / "model", kind), **settings)), "train_task")[0]
-    assert first.settings.get("corrected") == corrected
-
-
-def test_a_downloaded_models_key_changes_only_to_avoid_a_wrong_step(tmp_path):
-    config = study(tmp_path, "a/b", epochs=1)
-    before = steps_of(plan_of(config), "train_task")[0].id
-    saved(tmp_path / "out/data/models/a--b", "granite")
-    record = compute(config).store.folder(before) / "step.json"
-    assert not agenda_of(config).pending
-    released = json.loads(record.read_text())
-    del released["facts"]["is_backbone_checked"]
-    record.write_text(json.dumps(released))
-    assert len([step for step in compute(config).pending if step.startswith("train_task")]) == 2
-    assert not agenda_of(config).pending
+@pytest.mark.parametrize("was_checked", [False, True])
+def test_of_format_1_only_the_steps_that_misread_their_model_lose_their_key(
+    tmp_path, kind, prompt, was_wrong, was_checked
+):
+    plan = plan_of(study(tmp_path, saved(tmp_path / "model", kind), prompt=prompt))
+    step = steps_of(plan, "train_task")[0]
+    old = {"format": 1, "kind": step.kind, "key": step.key[:-16] + "0" * 16, "parents": step.roles}
+    old |= {"settings": step.settings, "facts": {"is_backbone_checked": was_checked}}
+    found = {f"{step.kind}/{old['key']}": old}
+    [new_id] = converted(found, {}, Clues(tmp_path, plan.steps.values())).ids.values()
+    assert (new_id == step.id) == (was_checked or not was_wrong)
+    # Without the model, it counts as wrong until a plan says where that is.
+    assert bool(converted(found, {}, Clues(tmp_path)).doubts) != was_checked

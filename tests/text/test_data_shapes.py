@@ -15,8 +15,8 @@ from cl_core.errors import UserError
 from cl_core.files import read_json
 from cl_core.metrics.bleu import bleu
 from cl_core.text.data.user_tasks import read_file
-from cl_core.text.sequences import Template
-from cl_core.text.tokenizer import BuiltInTokenizer
+from cl_core.text.model.sequences import Template
+from cl_core.text.model.tokenizer import BuiltInTokenizer
 
 
 def read(path, content=None, notes=None, **options):

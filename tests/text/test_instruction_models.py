@@ -22,11 +22,11 @@ from cl_core.plan.planner import make_plan
 from cl_core.text.batch import Batch
 from cl_core.text.data.converters import instructions
 from cl_core.text.data.prepare import _whole
-from cl_core.text.encoder_decoder import EncoderDecoder
-from cl_core.text.generation import generate
+from cl_core.text.decoding.encoder_decoder import EncoderDecoder
+from cl_core.text.decoding.generation import generate
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
-from cl_core.text.tokenizer import BuiltInTokenizer
+from cl_core.text.model.tokenizer import BuiltInTokenizer
 
 CHATML = "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|stop|>\n{% endfor %}"
 BRACKETS = "{% for m in messages %}{{ m.content }}{{ '<|end|>' if m.role == 'assistant' else ' [/I]\n' }}{% endfor %}"

@@ -9,11 +9,11 @@ from torch.nn import functional as F
 from cl_core.config.text import Backbone, Replay
 from cl_core.files import read_json
 from cl_core.text.batch import Batch
-from cl_core.text.generation import generate, sample_tokens
+from cl_core.text.decoding.generation import generate, sample_tokens
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import schedule
-from cl_core.text.sequences import Template
-from cl_core.text.tokenizer import BuiltInTokenizer, PretrainedTokenizer
+from cl_core.text.model.sequences import Template
+from cl_core.text.model.tokenizer import BuiltInTokenizer, PretrainedTokenizer
 
 
 def gradient(module):

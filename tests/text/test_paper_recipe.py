@@ -10,8 +10,8 @@ from cl_core.api import load_predictor
 from cl_core.config.text import Replay, Shift
 from cl_core.errors import UserError
 from cl_core.text.method import Draft
-from cl_core.text.prototypes import shifted
-from cl_core.text.replay import _judge
+from cl_core.text.steps.generate_replay import _judge
+from cl_core.text.steps.update_prototypes import shifted
 
 
 def test_only_intent_tasks_ask_their_question(tmp_path):

@@ -9,11 +9,11 @@ from support import build, read_csv, text_config
 from cl_core.config.text import Distillation, Replay, Shift
 from cl_core.files import read_jsonl
 from cl_core.text.batch import Batch
-from cl_core.text.distillation import divergence
-from cl_core.text.latent import kl_beta
 from cl_core.text.method import Draft
-from cl_core.text.prototypes import shifted
-from cl_core.text.replay import even_split, write_samples
+from cl_core.text.parts.distillation import divergence
+from cl_core.text.parts.latent import kl_beta
+from cl_core.text.steps.generate_replay import even_split, write_samples
+from cl_core.text.steps.update_prototypes import shifted
 
 
 def test_pooling_is_the_printed_attention_and_ignores_other_examples(lesson_of):

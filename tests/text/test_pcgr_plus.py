@@ -12,9 +12,9 @@ from cl_core.data.models import REVISION_FILE
 from cl_core.errors import UserError
 from cl_core.files import read_jsonl, write_json
 from cl_core.store.tensors import load_tensors
-from cl_core.text.prototypes import reencoded
-from cl_core.text.sequences import Encoded
-from cl_core.text.variety import TokenRedraws, TokenSwaps, spread_over_answers
+from cl_core.text.batching.variety import TokenRedraws, TokenSwaps, spread_over_answers
+from cl_core.text.model.sequences import Encoded
+from cl_core.text.steps.update_prototypes import reencoded
 
 
 def test_candidates_are_chosen_by_the_root_of_their_answers_frequency():

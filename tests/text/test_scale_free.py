@@ -9,7 +9,7 @@ from support import compute, small_backbone, steps_of, text_config
 from cl_core.jobs.execute import execute
 from cl_core.text.batch import Batch
 from cl_core.text.lesson import _optimiser
-from cl_core.text.scale_free import Projection, Standardiser
+from cl_core.text.parts.scale_free import Projection, Standardiser
 
 VAES = ["pcgr", "pcll", "dcl"]
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from cl_core.jobs.job import Job
-from cl_core.train import graphs, recorder
-from cl_core.train.watch import Watch
+from cl_core.train.recording import graphs, recorder
+from cl_core.train.recording.watch import Watch
 
 
 @pytest.fixture

@@ -50,8 +50,10 @@ def test_recorded_text_methods_have_the_eager_losses(tmp_path, methods):
     eager, recorded = (compute(config_of(tmp_path, text_config, methods, mode)) for mode in ("eager", "recorded"))
     assert_all_replayed(recorded)
     for method in methods:
-        # DCL's z comes from another sampler, and pseudo-samples with it.
-        assert losses(recorded, method) == pytest.approx(losses(eager, method), rel=0.3 if method == "dcl" else 0.01)
+        found, expected = losses(recorded, method), losses(eager, method)
+        # DCL's z comes from another sampler, and pseudo-samples with it. Its first task has none of those.
+        assert found == pytest.approx(expected, rel=0.3 if method == "dcl" else 0.01)
+        assert found[:6] == pytest.approx(expected[:6], rel=0.1 if method == "dcl" else 0.01)
 
 
 @pytest.mark.parametrize(("make", "method"), [(text_config, "lamol_t"), (vision_config, "lwf")])

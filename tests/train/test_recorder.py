@@ -14,13 +14,13 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import functional as F
 
 from cl_core.errors import UserError
-from cl_core.train import graphs
-from cl_core.train.check import GRADIENT, mismatch
 from cl_core.train.host import ReplayRejected
 from cl_core.train.optimise import optimise
 from cl_core.train.progress import saved_work
+from cl_core.train.recording import graphs
+from cl_core.train.recording.check import GRADIENT, mismatch
+from cl_core.train.recording.watch import Emulation, Watch
 from cl_core.train.stage import Pace, Stage, Update, train
-from cl_core.train.watch import Emulation, Watch
 
 
 class Model(nn.Sequential):

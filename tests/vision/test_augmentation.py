@@ -11,9 +11,9 @@ from torchvision import transforms
 from torchvision.transforms import autoaugment as reference
 
 from cl_core.config.vision import Augmentation
-from cl_core.vision import policies
-from cl_core.vision.images import Images
-from cl_core.vision.resized_crop import draw_boxes
+from cl_core.vision.batching import policies
+from cl_core.vision.batching.images import Images
+from cl_core.vision.batching.resized_crop import draw_boxes
 
 
 @pytest.mark.parametrize(("policy", "fill"), [("cifar10", 0), ("imagenet", 128)])

@@ -15,10 +15,10 @@ from cl_core.config.code import import_object
 from cl_core.config.vision import Augmentation, Network
 from cl_core.errors import UserError
 from cl_core.jobs.work import Work
-from cl_core.vision.classifiers import Fecam, Mahalanobis, PerClassCorrelation, Ridge
 from cl_core.vision.drift.apr import AprDrift
 from cl_core.vision.drift.closed_form import ClosedForm, mean_of_relu
 from cl_core.vision.drift.dpcr import Dpcr
+from cl_core.vision.fitted.moments import Fecam, Mahalanobis, PerClassCorrelation, Ridge
 from cl_core.vision.methods.apr import Apr
 from cl_core.vision.prototypes import class_covariances, class_means
 

@@ -12,8 +12,8 @@ from torch.nn import functional as F
 from cl_core import api
 from cl_core.config.vision import Exemplars, Network
 from cl_core.errors import UserError
-from cl_core.vision.buffer import Buffer, herd
-from cl_core.vision.images import Images
+from cl_core.vision.batching.buffer import Buffer, herd
+from cl_core.vision.batching.images import Images
 from cl_core.vision.methods.der_pp import DerPp
 from cl_core.vision.methods.icarl import Icarl
 

@@ -8,11 +8,11 @@ from torchvision import transforms
 
 from cl_core.config.vision import Augmentation, Decoder, Network
 from cl_core.train.stage import Moment
-from cl_core.vision import feed, images
-from cl_core.vision.augment import plain_view
-from cl_core.vision.decoder import ConditionalDecoder
-from cl_core.vision.networks import build_encoder
-from cl_core.vision.resized_crop import draw_boxes, resized_crops
+from cl_core.vision.batching import feed, images
+from cl_core.vision.batching.augment import plain_view
+from cl_core.vision.batching.resized_crop import draw_boxes, resized_crops
+from cl_core.vision.encoders.networks import build_encoder
+from cl_core.vision.inversion.decoder import ConditionalDecoder
 
 
 def test_resized_crops_have_torchvisions_boxes_and_pixels():

@@ -15,7 +15,7 @@ from support import CLASSES, build, command, compute, image_folders, plan_of, st
 from cl_core.config.vision import Network
 from cl_core.errors import UserError
 from cl_core.vision.data.pixels import decode
-from cl_core.vision.networks import build_encoder
+from cl_core.vision.encoders.networks import build_encoder
 
 
 def notes_of(config):

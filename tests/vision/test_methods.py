@@ -14,16 +14,20 @@ from torch import nn
 from torch.nn import functional as F
 
 from cl_core.config.vision import Adapter, Augmentation, Generator, Network, Schedule
-from cl_core.vision import augment, inversion
-from cl_core.vision.classifiers import NearestMean, TranslatedSvm, translated_features
-from cl_core.vision.decoder import ConditionalDecoder
+from cl_core.vision.batching import augment
+from cl_core.vision.batching.images import Images
+from cl_core.vision.classifiers import Fitting
 from cl_core.vision.drift.adc import Adc
 from cl_core.vision.drift.ldc import Ldc
 from cl_core.vision.drift.pdr import Pdr
 from cl_core.vision.drift.sdc import Sdc
-from cl_core.vision.generator import ImageGenerator, RunningStatistics, generator_terms
-from cl_core.vision.images import Images
-from cl_core.vision.inversion import batch_norm_divergence, probed
+from cl_core.vision.encoders.networks import build_encoder
+from cl_core.vision.fitted.plain import NearestMean
+from cl_core.vision.fitted.svm import TranslatedSvm, translated_features
+from cl_core.vision.inversion import probing as inversion
+from cl_core.vision.inversion.decoder import ConditionalDecoder
+from cl_core.vision.inversion.generator import ImageGenerator, RunningStatistics, generator_terms
+from cl_core.vision.inversion.probing import batch_norm_divergence, probed
 from cl_core.vision.lesson import learning_rate, split_batches
 from cl_core.vision.methods.abd import Abd
 from cl_core.vision.methods.ccil import Ccil
@@ -32,7 +36,6 @@ from cl_core.vision.methods.lwf import Lwf
 from cl_core.vision.methods.pass_ import Pass
 from cl_core.vision.methods.r_dfcil import RDfcil, TrainingAids, relational_distillation
 from cl_core.vision.methods.ssre import side_branches
-from cl_core.vision.networks import build_encoder
 from cl_core.vision.prototypes import EncoderChange, class_radius
 
 LABELS = torch.tensor([3, 4, 3, 4, 4, 3])
@@ -145,7 +148,8 @@ def test_fetril_lends_the_nearest_new_classes_spread():
     torch.testing.assert_close((old.mean(0), old.T.cov()), (prototypes[0], near.T.cov()), atol=1e-4, rtol=1e-4)
     svm = TranslatedSvm(svm_c=1)
     for own, data, counts in ((prototypes, features, [40, 50]), (prototypes[1:], features, [40, 50])):
-        assert svm.scores(None, svm.fit(data, counts, own), own).argmax(1).tolist() == list(range(len(own)))
+        state = svm.learn(Fitting(None, None, {"means": own}, data, counts, {}))
+        assert svm.scores(None, state, own).argmax(1).tolist() == list(range(len(own)))
 
 
 def test_abds_all_class_loss_does_not_reach_the_encoder():

@@ -8,9 +8,9 @@ from support import compute, lineage, vision_config
 from torch.nn import functional as F
 
 from cl_core.config.vision import Augmentation, Network
-from cl_core.vision.disguises import Disguise
+from cl_core.vision.encoders.networks import Head
 from cl_core.vision.methods.pdr_max import PdrMax
-from cl_core.vision.networks import Head
+from cl_core.vision.parts.disguises import Disguise
 
 NETWORK = Network(width=8, image_size=8, pooled_stages=4)
 

@@ -28,18 +28,18 @@ from support import (
 )
 
 from cl_core import api
-from cl_core.config.vision import Network
+from cl_core.config.vision import Network, Resizing
 from cl_core.errors import UserError
 from cl_core.files import read_jsonl
-from cl_core.vision import encoded
-from cl_core.vision.augment import denormalise, normalise, plain_view
+from cl_core.vision.batching.augment import denormalise, normalise, plain_view
+from cl_core.vision.encoders.libraries import TransformersEncoder
+from cl_core.vision.encoders.networks import build_encoder
+from cl_core.vision.encoders.resizing import Resized
 from cl_core.vision.fitted.alignment import AlignedHead
 from cl_core.vision.fitted.ranpac import PENALTIES, RandomProjection, best_penalty
-from cl_core.vision.layer_moments import NAME, measure_layers
-from cl_core.vision.libraries import TransformersEncoder
+from cl_core.vision.inversion.layer_moments import NAME, measure_layers
 from cl_core.vision.methods.ranpac_adapter import adapt
-from cl_core.vision.networks import build_encoder
-from cl_core.vision.resizing import Resized
+from cl_core.vision.steps import encode_images as encoded
 
 SHAPE = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 16, "patch_size": 4}
 
@@ -133,7 +133,9 @@ def test_an_encoder_sees_pillows_pixels_and_passes_a_gradient_to_the_decoder(sid
     noise, network = np.random.RandomState(0).randint(256, size=(side, side, 3), dtype=np.uint8), Network()
     theirs = np.array(Image.fromarray(noise).resize((31, 31), Image.Resampling[interpolation.upper()]))[2:29, 2:29]
     images = normalise(torch.from_numpy(noise).permute(2, 0, 1)[None], network).requires_grad_()
-    seen = Resized(torch.nn.Identity(), network, 31, 27, interpolation, as_pillow=True)(images)
+    seen = Resized(torch.nn.Identity(), network, Resizing(resize=31, crop=27, start=2, interpolation=interpolation))(
+        images
+    )
     errors = np.abs(255 * denormalise(seen, network)[0].permute(1, 2, 0).detach().numpy() - theirs)
     assert errors.max() < 1.01 and errors.mean() < 0.02
     assert torch.autograd.grad(seen.mean(), images)[0].sum() == pytest.approx(1, abs=0.1)

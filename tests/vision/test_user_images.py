@@ -14,10 +14,10 @@ from cl_core.data.findings import Findings
 from cl_core.errors import UserError
 from cl_core.jobs.execute import execute
 from cl_core.store.store import Store
-from cl_core.vision import images as streaming
+from cl_core.vision.batching import images as streaming
+from cl_core.vision.batching.images import Images
 from cl_core.vision.data import pixels
 from cl_core.vision.data.sources import Source
-from cl_core.vision.images import Images
 
 GREY = np.arange(64, dtype=np.uint8).reshape(8, 8) * 4
 

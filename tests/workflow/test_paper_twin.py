@@ -1,5 +1,7 @@
 """config/papers.yaml with small recipes, small data and short orders, and otherwise as it ships."""
 
+import re
+
 import pytest
 from support import CATALOG, CLASSES, RECIPES, ROOT, compute, image_folders, read_csv, snakemake, text_tasks
 
@@ -53,9 +55,12 @@ def test_a_twin_of_the_paper_studies_builds_every_table_and_figure(tmp_path):
         for table, view in study.get("tables", {}).items():
             rows = read_csv(tmp_path / "out/tables" / name / f"{table}.csv")
             assert rows, table
-            assert all(
-                (tmp_path / "out/tables" / name / f"{table}.{suffix}").stat().st_size for suffix in ("md", "tex")
-            )
+            texts = [(tmp_path / "out/tables" / name / f"{table}.{suffix}").read_text() for suffix in ("md", "tex")]
+            assert not any(re.search(r"\bnan\b", text) for text in texts) and "\\bottomrule" in texts[1]
+            if view["kind"] == "scores":
+                assert any(
+                    row["mean"] and f"{float(row['mean']):.{view.get('digits', 1)}f}" in texts[0] for row in rows
+                )
             if view["kind"] == "paper":
                 assert {row["our_mean"] for row in rows} == {""}
         for figure in study.get("figures", {}):

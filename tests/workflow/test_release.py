@@ -6,7 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import tomllib
-from importlib.metadata import requires, version
+from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
 
@@ -95,8 +95,9 @@ def test_snakemake_finds_no_lint(tmp_path):
 
 
 def test_the_tests_run_inside_the_declared_ranges_and_the_citation_is_current():
-    for requirement in map(Requirement, requires("cl-core")):
-        assert requirement.marker or version(requirement.name) in requirement.specifier
     project = tomllib.loads(Path(ROOT, "pyproject.toml").read_text())["project"]
+    for requirement in map(Requirement, [*project["dependencies"], *project["optional-dependencies"]["trackers"]]):
+        assert {x.operator for x in requirement.specifier} == {">=", "<"}, requirement
+        assert version(requirement.name) in requirement.specifier, requirement
     citation = yaml.safe_load((ROOT / "CITATION.cff").read_text())
     assert (citation["version"], citation["license"]) == (project["version"], project["license"])

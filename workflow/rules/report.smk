@@ -20,7 +20,6 @@ rule tables:
     """A study's tables and figures, and its part of the report."""
     input:
         scores_behind,
-        answer_forcing,
     output:
         [agenda.table(file) for file in ("scores.csv", "runs.csv", "summary.csv", "summary.tex")],
         report(agenda.table("summary.md"), category="{key}"),

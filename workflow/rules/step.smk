@@ -26,3 +26,10 @@ rule step:
         "../envs/cl-core.yaml"
     shell:
         "{params.command:q} {log:q} {threads}"
+
+
+rule stages:
+    """Stands in for the rules of steps that the command names as targets."""
+    input:
+        agenda.stages(),
+    localrule: True

@@ -1,4 +1,5 @@
 # One task of a text run. A method has only the steps, and the inputs, that it needs.
+# The code of each rule is in src/cl_core/text/steps/, under its name.
 
 
 # Pseudo-samples of the old tasks, from the previous model. The new task's data only sets their number.

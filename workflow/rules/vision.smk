@@ -1,4 +1,5 @@
 # One task of a vision run. A method has only the steps, and the inputs, that it needs.
+# The code of each rule is in src/cl_core/vision/steps/, under its name.
 
 
 # The encoder after one more task.

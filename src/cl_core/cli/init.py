@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+from pathlib import Path
 
 from cl_core.bundle import BUNDLE
 from cl_core.errors import UserError
@@ -29,8 +30,8 @@ def init(arguments: argparse.Namespace) -> None:
     copied = [BUNDLE / "config" / "config.yaml", BUNDLE / "config" / "papers.yaml", *BUNDLE.glob("profiles/*/*.yaml")]
     files = {folder / file.relative_to(BUNDLE): file.read_text(encoding="utf-8") for file in copied}
     files[folder / "Snakefile"] = SNAKEFILE
-    for file in (file for file in files if file.exists()):
-        raise UserError(f"{file} exists, and nothing is overwritten. Choose a new folder.")
+    if taken := next(filter(Path.exists, files), None):
+        raise UserError(f"{taken} exists, and nothing is overwritten. Choose a new folder.")
     for file, text in files.items():
         write_text(file, text)
     print(f"Your studies go in {folder / 'config' / 'config.yaml'}. To run the quickstart:\n")

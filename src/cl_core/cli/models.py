@@ -9,8 +9,8 @@ from pathlib import Path
 from cl_core import api
 from cl_core.api import load_predictor, predictor_of
 from cl_core.errors import UserError
-from cl_core.launch.finished import FinishedRun
-from cl_core.report.render import csv_text
+from cl_core.report.tables.render import csv_text
+from cl_core.use.finished import FinishedRun
 
 TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
 
@@ -58,7 +58,7 @@ def _texts(arguments: argparse.Namespace) -> list[str]:
 
     if arguments.column and not arguments.file:
         raise UserError("--column names a column of --file. Add that, or remove --column.")
-    for text in (text for text in arguments.inputs if text.endswith(TABLES) and Path(text).is_file()):
+    if text := next((text for text in arguments.inputs if text.endswith(TABLES) and Path(text).is_file()), None):
         raise UserError(f"{text} is a file, and its name would be taken for a text. Write --file before it.")
     return [*arguments.inputs, *(read_inputs(arguments.file, arguments.column, _note) if arguments.file else [])]
 

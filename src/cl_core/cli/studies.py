@@ -9,12 +9,11 @@ from cl_core.config.load import Project, load_project
 from cl_core.config.yaml_file import parse_document, read_document
 from cl_core.data.hub import downloading_into
 from cl_core.errors import UserError
-from cl_core.launch.flags import check_command, profiles_of
-from cl_core.launch.forgetting import Forgetting
-from cl_core.launch.inspecting import describe
+from cl_core.launch.flags import check_command
 from cl_core.launch.planned import PlannedAgenda
-from cl_core.launch.remaking import can_be_remade, resting_on
+from cl_core.launch.remaking import can_be_remade, to_redo
 from cl_core.launch.status import provisional_tables, status_text
+from cl_core.launch.workarounds import wishes_of
 from cl_core.migrate import convert_all, open_store
 from cl_core.plan.model import SCRATCH_FOLDER
 from cl_core.plan.planner import make_plan
@@ -23,6 +22,8 @@ from cl_core.store.records import FORMAT
 from cl_core.store.steps import KINDS
 from cl_core.store.store import Store
 from cl_core.store.verify import faults
+from cl_core.use.forgetting import Forgetting
+from cl_core.use.inspecting import describe
 
 
 def project_of(arguments: argparse.Namespace) -> Project:
@@ -41,7 +42,7 @@ def _with_default_profile(arguments: argparse.Namespace) -> tuple[list[Path], li
     file = arguments.workflow / "profiles" / "default" / "config.yaml"
     if not file.is_file() or not any(key.startswith("config") for key in read_document(file).values):
         return arguments.configfile, arguments.config
-    profiles = profiles_of(["--workflow-profile", str(file)])
+    profiles = wishes_of(["--workflow-profile", str(file)]).profiles
     check_command(["--config"] * bool(arguments.config) + ["--configfile"] * bool(arguments.configfile), profiles)
     keys = profiles[file]
     files, entries = (keys.get(name) or keys.get(f"{name}s") or [] for name in ("configfile", "config"))
@@ -110,7 +111,7 @@ def redo(arguments: argparse.Namespace) -> None:
     if not arguments.steps and not arguments.outdated:
         raise UserError("name the steps to redo, or pass --outdated.")
     store, agenda = _store(arguments, not arguments.dry_run), cache(lambda: _agenda(arguments))
-    finished, with_descendants = store.ids(), resting_on(store)
+    finished = store.ids()
     chosen: list[str] = [step.id for step in agenda().outdated()] if arguments.outdated else []
     named: list[str] = []
     for name in arguments.steps:
@@ -120,19 +121,13 @@ def redo(arguments: argparse.Namespace) -> None:
         elif not matches:
             raise UserError(f"{store.root} has no step {name!r}. A run's steps are listed in its run.json.")
         named += matches
-    can = can_be_remade(store, lambda: agenda().plan, set(with_descendants([*chosen, *named])))
-
-    def lost_with(steps: list[str]) -> list[str]:
-        return [step for step in with_descendants(steps) if step not in named and not can(step)]
-
-    if lost := lost_with(named):
+    doomed, lost = to_redo(store, lambda: agenda().plan, chosen, named)
+    if named and lost:
         raise UserError(
             f"{len(lost)} steps rest on that, and this config cannot make them again, since their data is gone or is "
             f"another study's. Nothing was deleted. To lose them for good, name them too: {' '.join(lost)}"
         )
-    safe = [step for step in chosen if not lost_with([step])]
-    # Children go first, so an interruption leaves no step that rests on a deleted one.
-    for step in (doomed := with_descendants([*safe, *named])):
+    for step in doomed:
         print(step)
         if not arguments.dry_run:
             store.remove(step)

@@ -84,7 +84,7 @@ def _check_method(entry: ShippedMethod, earlier: dict[str, ShippedMethod], catal
     with_parts = [name for name, other in earlier.items() if other.part]
     if entry.part and entry.part.first_task and entry.part.first_task not in with_parts:
         raise ConfigError((*path, "part", "first_task"), unknown("method", entry.part.first_task, with_parts))
-    for recipe in (recipe for recipe in entry.recipes if recipe not in catalog.recipes):
+    if recipe := min(entry.recipes.keys() - catalog.recipes.keys(), default=None):
         raise ConfigError((*path, "recipes", recipe), unknown("shipped recipe", recipe, catalog.recipes))
 
 

@@ -20,14 +20,14 @@ TIMEOUT_SECONDS = 60
 MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
 
 
-class Place(Context):
+class Destination(Context):
     target: str
 
 
 class DownloadStep(Step[Facts]):
     is_stored = is_reported = uses_torch = is_learning = False
 
-    context: Place
+    context: Destination
 
     @property
     def target(self) -> str:

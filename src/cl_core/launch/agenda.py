@@ -7,7 +7,7 @@ job cannot delete a result. Each workflow has a new folder of receipts, so none 
 
 import inspect
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from cl_core.launch.specs import read_step, spec_file
 from cl_core.store.steps import AnyStep
 
 WORK_VARIABLE = "CL_CORE_WORK"
+STAGES = "stages"
 
 
 def _signed(function: Any) -> Any:
@@ -107,5 +108,6 @@ class Agenda:
     def named_targets(self) -> dict[str, str]:
         return {}
 
-    def answer_forcing(self, rules: Collection[str], is_all: bool) -> None:
-        return None
+    def stages(self) -> list[str]:
+        """The receipts of the kinds of step that the command names as targets."""
+        return []

@@ -1,15 +1,26 @@
-"""Stops a command of which Snakemake, or its Slurm plug-in, would drop or refuse a part."""
+"""What a Snakemake command asks for, and whether Snakemake or its Slurm plug-in would drop or refuse a part of it."""
 
-import io
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, redirect_stderr
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from cl_core.errors import UserError
 
 FLAGS = {"config": (r"--config(=.*)?|-C.*", "a=1 b=2"), "configfile": (r"--configf\w*(=.*)?", "a.yaml b.yaml")}
+
+
+@dataclass(frozen=True)
+class Wishes:
+    targets: Collection[str] = ()
+    forced: Collection[str] = ()
+    forces_all: bool = False
+    draws: bool = False
+    """It asks for a graph, which shows the finished steps too."""
+    touches: bool = False
+    profiles: Mapping[Path, Mapping[str, Any]] = field(default_factory=dict)
+    """The files that Snakemake reads for it, each with its keys."""
 
 
 def check_command(words: Sequence[str], profiles: Mapping[Path, Mapping[str, Any]]) -> None:
@@ -27,14 +38,3 @@ def check_command(words: Sequence[str], profiles: Mapping[Path, Mapping[str, Any
             f"Snakemake's Slurm plug-in refuses the hyphen in the gpu_model {model[1]}. Choose those cards by their "
             "`slurm_partition`, or by a feature of their nodes with `constraint`. `sinfo -o '%P %G %f'` lists both."
         )
-
-
-def profiles_of(words: Sequence[str]) -> dict[Path, Mapping[str, Any]]:
-    """The files that Snakemake reads for this command, each with its keys."""
-    from snakemake.cli import parse_args
-    from snakemake.profiles import ProfileConfigFileParser
-
-    with redirect_stderr(io.StringIO()):
-        files = parse_args(list(words))[0]._default_config_files
-    with ExitStack() as stack:
-        return {Path(x): ProfileConfigFileParser().parse(stack.enter_context(Path(x).open())) for x in files}

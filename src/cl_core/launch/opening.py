@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,30 +10,33 @@ from cl_core.data.hub import downloading_into
 from cl_core.errors import INTERRUPTED, UserError
 from cl_core.launch.agenda import WORK_VARIABLE, Agenda
 from cl_core.launch.display.handler import LogHandler
-from cl_core.launch.flags import check_command, profiles_of
+from cl_core.launch.flags import check_command
 from cl_core.launch.owners import clear_dead_lock
 from cl_core.launch.planned import PlannedAgenda
+from cl_core.launch.workarounds import attach, wishes_of
 from cl_core.plan.model import SCRATCH_FOLDER
 from cl_core.plan.planner import make_plan
 
 
-def open_agenda(
-    root: Path, overlays: Sequence[Path], overrides: Mapping[str, Any], main_process: bool, is_dry_run: bool
-) -> Agenda:
+def open_agenda(workflow: Any) -> Agenda:
     """A fault in the config ends the process with its message alone."""
-    if not main_process:
+    if not workflow.is_main_process:
         # The YAML may have been edited since this job was queued, so it is not read.
         return Agenda(Path(os.fsdecode(bytes.fromhex(os.environ[WORK_VARIABLE]))))
+    # Under Snakemake's own API, the process's arguments are not Snakemake's.
+    words = sys.argv[1:] if "snakemake" in Path(sys.argv[0]).parts[-2:] else []
+    wishes, given = wishes_of(words), workflow.config_settings
     try:
-        # Under Snakemake's own API, the process's arguments are not Snakemake's.
-        check_command(sys.argv[1:], profiles_of(sys.argv[1:]) if "snakemake" in Path(sys.argv[0]).parts[-2:] else {})
-        with downloading_into(SCRATCH_FOLDER / "hub" if is_dry_run else None):
-            agenda = PlannedAgenda(make_plan(load_project(root, overlays, overrides)))
+        check_command(words, wishes.profiles)
+        with downloading_into(SCRATCH_FOLDER / "hub" if workflow.output_settings.dryrun or wishes.draws else None):
+            project = load_project(Path(workflow.basedir), given.configfiles, given.config)
+            agenda = PlannedAgenda(make_plan(project), wishes)
+        attach(workflow, agenda)
         for warning in agenda.warnings():
             print(f"Warning: {warning}", file=sys.stderr)
         if LogHandler.active:
             LogHandler.active.follow(agenda)
-        elif steps := list(agenda.pending.values()):
+        elif not wishes.draws and (steps := list(agenda.pending.values())):
             print(f"{len(steps):,} steps to run. Disk: {agenda.disk_outlook(steps)}", file=sys.stderr)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")

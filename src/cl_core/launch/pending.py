@@ -1,19 +1,19 @@
 """Which of a plan's steps are still to be made."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 
 from cl_core.plan.model import Plan, Run
 from cl_core.store.steps import EXAMPLES, IMAGES, SAMPLES, AnyStep
-from cl_core.store.store import Store
 
 SHOWN_IN_REPORTS = {EXAMPLES, IMAGES, SAMPLES}
 
 
 class Pending:
-    def __init__(self, plan: Plan, store: Store) -> None:
-        self.plan, self.store = plan, store
-        self._is_whole = cache(lambda step: store.has(plan.steps[step]))
+    def __init__(self, plan: Plan, forced: Collection[str] = ()) -> None:
+        """The `forced` steps count as missing."""
+        self.plan, self.store = plan, plan.store
+        self._is_whole = cache(lambda step: step not in forced and plan.store.has(plan.steps[step]))
         self._gaps = self._find_gaps()
         self.steps = self._walk_up(x for study in plan.studies.values() for run in study.runs for x in self._needs(run))
 

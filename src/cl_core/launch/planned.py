@@ -1,11 +1,12 @@
 """The agenda of the process that plans: what it tells the user, and what it prepares before the first job."""
 
 import atexit
+import os
 import secrets
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
@@ -20,21 +21,23 @@ from cl_core.errors import UserError
 from cl_core.files import write_text
 from cl_core.jobs import warm
 from cl_core.jobs.execute import ALLOW_CPU, why_no_gpu
-from cl_core.launch.agenda import Agenda
+from cl_core.launch.agenda import STAGES, Agenda
+from cl_core.launch.flags import Wishes
 from cl_core.launch.pending import Pending
-from cl_core.launch.remaking import can_be_remade
+from cl_core.launch.remaking import can_be_remade, to_redo
 from cl_core.launch.specs import write_spec, write_steps
-from cl_core.plan.disk import bytes_needed
+from cl_core.plan.cost.disk import bytes_needed
+from cl_core.plan.cost.estimates import span
 from cl_core.plan.model import SCRATCH_FOLDER, Plan, StudyPlan
 from cl_core.report.freshness import is_current, mark_stale
-from cl_core.report.page import is_page_current
+from cl_core.report.page.whole import is_page_current
 from cl_core.report.strangers import files_in_the_way, files_of
-from cl_core.report.tracking import is_sent
+from cl_core.report.tracking.ledger import is_sent
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.retention import FINAL, claim, claim_parents
 from cl_core.store.steps import KINDS, AnyStep
 
-OTHER_RULES = ("all_tables", "step", "tables", "score_study", "html_report", "track_study")
+OTHER_RULES = ("all_tables", "step", "tables", "score_study", "html_report", "track_study", STAGES)
 
 
 def named_targets(studies: Mapping[str, Study | StudyPlan]) -> dict[str, str]:
@@ -45,35 +48,55 @@ def named_targets(studies: Mapping[str, Study | StudyPlan]) -> dict[str, str]:
 
 
 class PlannedAgenda(Agenda):
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, wishes: Wishes | None = None) -> None:
         super().__init__(plan.config.output / ".workflow" / "live" / secrets.token_hex(3))
-        self.plan, self.studies = plan, list(plan.studies)
+        self.plan, self.store, self.studies, self.wishes = plan, plan.store, list(plan.studies), wishes or Wishes()
         self.root = next((study.root(self.output) for study in plan.studies.values()), self.output)
-        self.store = plan.store
+        self.forced: set[str] = set()
         for step in plan.steps.values():
             self.depths[step.id] = 1 + max((self.depths.get(parent, 0) for parent in step.roles.values()), default=0)
-            if self.store.is_finished(step.id) and (
-                names := list(step.changed_defaults(self.store.record(step.id)["settings"]))
-            ):
-                raise UserError(
-                    f"the default of `{names[0]}` has changed since {step.id} was made, and no key holds a default. "
-                    "Put it back, and set the new value in a recipe or a study."
-                )
-        self.left = Pending(plan, self.store)
+            is_named = self.wishes.forces_all or step.kind in self.wishes.forced
+            if step.is_stored and (is_named or not self.forced.isdisjoint(step.roles.values())):
+                self.forced.add(step.id)
+        self._check_defaults()
+        self.left = Pending(plan, self.forced)
         self.pending = self.left.steps
         outdated = {step.id for step in self.outdated()} - self.pending.keys()
-        for study in plan.studies.values():
-            study.older_steps = (
-                len(outdated & plan.behind(x for run in study.runs for x in run.leaves())) if outdated else 0
-            )
+        for study in plan.studies.values() if outdated else ():
+            study.older_steps = len(outdated & plan.behind(x for run in study.runs for x in run.leaves()))
+        studies = plan.studies.items()
         self.stale = [
-            name
-            for name, study in plan.studies.items()
-            if self.left.behind(study.runs) or not is_current(self.root, self.store, study)
+            name for name, x in studies if self.left.behind(x.runs) or not is_current(self.root, self.store, x)
         ]
         self.asked: set[str] = set()
         """The studies whose scores Snakemake has been found to need, for the target that was named."""
-        self._has_answered_forcing = False
+        self.scheduled: Callable[[], set[str]] = lambda: set(self.pending)
+        if self.wishes.touches and self.stale:
+            raise UserError("--touch cannot make a step or a table, and no time stamp decides what runs. Leave it out.")
+        if self.wishes.draws:
+            self._show_finished()
+
+    def _check_defaults(self) -> None:
+        for step in (step for step in self.plan.steps.values() if self.store.is_finished(step.id)):
+            if name := next(step.changed_defaults(self.store.record(step.id)["settings"]), None):
+                raise UserError(
+                    f"the default of `{name}` has changed since {step.id} was made, and no key holds a default. "
+                    "Put it back, and set the new value in a recipe or a study."
+                )
+
+    def _show_finished(self) -> None:
+        """Every step becomes a job. Those that need not run get an old receipt, outside the output."""
+        self.work, left = SCRATCH_FOLDER / f"drawn-{self.work.name}", self.pending
+        self.left = Pending(self.plan, self.plan.steps)
+        self.pending = self.left.steps
+        done = [
+            *(self.pending.keys() - left.keys()),
+            *(f"score_study/{x}" for x in self.studies if x not in self.stale),
+        ]
+        for receipt in map(Path, map(self.receipt, done)):
+            write_text(receipt, "")
+            os.utime(receipt, (1, 1))
+        atexit.register(delete_scratch, self.work.absolute())
 
     def step(self, step_id: str) -> AnyStep:
         return self.plan.steps[step_id]
@@ -93,7 +116,8 @@ class PlannedAgenda(Agenda):
     def scores_behind(self, study: str) -> list[str]:
         if study not in self.studies:
             sys.exit(f"The study {study!r} is not in `run`. Add it there.")
-        return [self._news, self.receipt(f"score_study/{study}")] if study in self.stale else []
+        receipt = self.receipt(f"score_study/{study}")
+        return [self._news, receipt] if study in self.stale else [receipt] * self.wishes.draws
 
     def changes_behind_page(self) -> list[str]:
         return [] if not self.stale and is_page_current(self.root, self.studies) else [self._news]
@@ -109,17 +133,8 @@ class PlannedAgenda(Agenda):
     def named_targets(self) -> dict[str, str]:
         return named_targets(self.plan.studies)
 
-    def answer_forcing(self, rules: Collection[str], is_all: bool) -> None:
-        """Snakemake sees no finished step, so it cannot make one again."""
-        cure = f"Delete them with `{COMMAND} redo {{}}` and the same --configfile, and then run the study."
-        if kinds := sorted(set(rules) & KINDS.keys()):
-            sys.exit(f"Error: --forcerun cannot make finished steps again. {cure.format(' '.join(kinds))}")
-        if is_all and not self._has_answered_forcing:
-            print(
-                f"Warning: --forceall rewrites the tables, and keeps finished steps. {cure.format('STEP')}",
-                file=sys.stderr,
-            )
-        self._has_answered_forcing = True
+    def stages(self) -> list[str]:
+        return [self.receipt(name) for name, step in self.pending.items() if step.kind in self.wishes.targets]
 
     def outdated(self) -> list[AnyStep]:
         """Finished steps whose code has changed since."""
@@ -138,8 +153,8 @@ class PlannedAgenda(Agenda):
                 f"The code has changed since these steps were made: {', '.join(f'{n} {x}' for x, n in kinds.items())}. "
                 f"They are kept.{advice if all(can(step.id) for step in outdated) else ''}"
             )
-        for step in self.pending:
-            if step in self.plan.obstacles:
+        for step in () if self.wishes.draws else self.pending:
+            if step in self.plan.obstacles or step in self.forced:
                 continue
             if self.store.is_finished(step):
                 lost = ", ".join(self.store.lost_files(step))
@@ -158,15 +173,16 @@ class PlannedAgenda(Agenda):
 
     def start(self, local: bool) -> None:
         """Called just before the first job, and never in a dry run."""
-        wanted = self.steps_for(self.asked or self.studies)
-        for obstacle in self.obstacles(wanted):
-            sys.exit(f"Error: {obstacle}")
-        for file in files_in_the_way(self.root, self.plan.studies.values()):
+        wanted = self.scheduled()
+        if obstacles := self.obstacles(wanted):
+            sys.exit(f"Error: {obstacles[0]}")
+        if file := next(files_in_the_way(self.root, self.plan.studies.values()), None):
             sys.exit(f"Error: {file} would be overwritten, and cl-core did not write it. Move it, or change `output`.")
         needs_gpu = any(self.pending[step].context.needs_gpu for step in wanted)
         if needs_gpu and (cause := "`use_gpu` is off." if not self.plan.config.use_gpu else local and why_no_gpu()):
             sys.exit(f"Error: a study asks for a GPU, but {cause} {ALLOW_CPU}")
         try:
+            self._delete_forced(wanted)
             self.prepare(local)
         except OSError as error:
             sys.exit(f"Error: cannot write {error.filename} ({error.strerror}). Choose another `output` or `store`.")
@@ -174,6 +190,22 @@ class PlannedAgenda(Agenda):
         if local and len(with_torch) > 1:
             alike = {(step.kind, code_fingerprint(step)): self.spec(step.id) for step in with_torch}
             self._warm = warm.start("cl_core.launch.specs:preload", *alike.values())
+
+    def _delete_forced(self, wanted: set[str]) -> None:
+        if not (finished := list(filter(self.store.is_finished, self.forced & wanted))):
+            return
+        if self.wishes.forces_all:
+            sys.exit(
+                f"Error: --forceall would delete {len(finished):,} finished steps, which took "
+                f"{span(sum(self.store.record(x)['seconds'] for x in finished))}. If you mean that, name the rules "
+                "with --forcerun. `--forcerun tables` only writes the tables again."
+            )
+        doomed, lost = to_redo(self.store, lambda: self.plan, finished)
+        if lost:
+            sys.exit(f"Error: {lost[0]} would go too, and this config cannot make it again. Nothing was deleted.")
+        self.store.upgrade()
+        for step in doomed:
+            self.store.remove(step)
 
     def prepare(self, local: bool) -> None:
         self._hold_work_folder()

@@ -31,24 +31,27 @@ def can_be_remade(store: Store, plan: Callable[[], Plan], deleted: Collection[st
     return can
 
 
-def resting_on(store: Store) -> Callable[[Iterable[str]], list[str]]:
-    """From steps to those and all that rests on them. Children come before their parents."""
+def to_redo(
+    store: Store, plan: Callable[[], Plan], chosen: Collection[str], named: Collection[str] = ()
+) -> tuple[list[str], list[str]]:
+    """What to delete, children first, so that an interruption leaves no step that rests on a deleted one.
+
+    The second list has the steps that cannot be made again. Unless they are `named`, all that they rest on stays.
+    """
     children: dict[str, list[str]] = {step: [] for step in store.ids()}
     for step in children:
         for parent in store.record(step)["parents"].values():
             children.get(parent, []).append(step)
 
-    def with_descendants(steps: Iterable[str]) -> list[str]:
-        found: dict[str, None] = {}
+    def with_descendants(steps: Iterable[str], found: dict[str, None]) -> dict[str, None]:
+        for step in (step for step in steps if step not in found):
+            with_descendants(children[step], found)[step] = None
+        return found
 
-        def visit(step: str) -> None:
-            if step not in found:
-                for child in children[step]:
-                    visit(child)
-                found[step] = None
-
-        for step in steps:
-            visit(step)
-        return list(found)
-
-    return with_descendants
+    touched = with_descendants([*chosen, *named], {})
+    can, blocked = can_be_remade(store, plan, touched), set[str]()
+    for step in touched:
+        if (step not in named and not can(step)) or blocked.intersection(children[step]):
+            blocked.add(step)
+    lost = [step for step in with_descendants(named or chosen, {}) if step not in named and not can(step)]
+    return list(with_descendants((x for x in (*chosen, *named) if x not in blocked), {})), lost

@@ -11,7 +11,7 @@ from cl_core.jobs.execute import mending
 from cl_core.jobs.logs import logged
 from cl_core.launch.specs import finder, store_of
 from cl_core.plan.model import StudyPlan
-from cl_core.report.tracking import send_study
+from cl_core.report.tracking.ledger import send_study
 from cl_core.store.store import Store
 
 

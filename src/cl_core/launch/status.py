@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from cl_core.jobs.logs import messages
-from cl_core.launch.estimates import Estimates
 from cl_core.launch.planned import PlannedAgenda
-from cl_core.report import render
-from cl_core.report.collect import collect
-from cl_core.report.results import with_runs
-from cl_core.report.scoring import Scorer
-from cl_core.report.summary import summary_table
+from cl_core.plan.cost.estimates import Estimates
+from cl_core.report.scores.collect import collect
+from cl_core.report.scores.results import with_runs
+from cl_core.report.scores.scoring import Scorer
+from cl_core.report.tables import render
+from cl_core.report.tables.summary import summary_table
 from cl_core.store.steps import AnyStep
 
 STATES = ("done", "running", "failed", "left")

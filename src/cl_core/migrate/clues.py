@@ -15,10 +15,10 @@ from cl_core.migrate.plugins import upgraded_plugin
 from cl_core.store.inputs import KnownInputs
 from cl_core.store.steps import AnyStep
 from cl_core.store.store import Store
-from cl_core.text.steps import TrainTask
+from cl_core.text.steps.kinds import TrainTask
 from cl_core.vision.data.prepare import select, selection_digest
 from cl_core.vision.data.scanning import scan
-from cl_core.vision.steps import PrepareImages
+from cl_core.vision.steps.kinds import PrepareImages
 
 Json = dict[str, Any]
 SHAPING_KEYS = ("logit_scale", "logits_scaling", "lm_head_multiplier", "output_multiplier", "dim_model_base")
@@ -94,7 +94,7 @@ class Clues:
         config |= config.get("text_config") or {}
         if any(config.get(key) not in (None, 1) for key in SHAPING_KEYS) or any(map(config.get, CAP_KEYS)):
             return True, ""
-        from cl_core.text.tokenizer import PretrainedTokenizer
+        from cl_core.text.model.tokenizer import PretrainedTokenizer
 
         return may_be_special and bool(PretrainedTokenizer(folder).special_in(text)), ""
 

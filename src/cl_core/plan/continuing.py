@@ -66,7 +66,7 @@ def check_continuation(saved: SavedState, method: Method) -> None:
         changed.append("task_prompts")
     if "backbone" in now and not _is_same_backbone(saved, now["backbone"]):
         changed.append("backbone")
-    for name in changed:
+    if name := next(iter(changed), None):
         raise UserError(
             f"`{name}` cannot change in the middle of a run. It is {now.get(name)!r} here, and {before.get(name)!r} in "
             f"{saved.folder}. Set it to that."

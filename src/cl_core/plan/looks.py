@@ -15,7 +15,7 @@ def shown_names(study: Study, plan: StudyPlan, config: Config, catalog: Catalog,
     own = {x: shipped[x].name or x for x in study.methods if x in shipped and "base" not in config.methods.get(x, {})}
     tasks = {study.dataset, *(task for run in plan.runs for task in run.tasks), *config.tasks, *catalog.tasks}
     known = {*study.methods, *study.orders, *study.groups, *plan.groups}
-    for name in (name for name in study.names if name not in known | tasks):
+    if name := min(study.names.keys() - known - tasks, default=None):
         raise ConfigError((*path, "names", name), unknown("method, order or group", name, known))
     # A paper's name gives way to a variant that is already called so.
     taken = {study.names.get(x, x) for x in study.methods if x in study.names or x not in own}

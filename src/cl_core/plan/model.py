@@ -9,14 +9,14 @@ from typing import Any, TypeVar, cast
 from cl_core.config.catalog import Catalog
 from cl_core.config.schema import Config, Family
 from cl_core.config.views import METRICS, TASK_AWARE
-from cl_core.jobs.downloads import DownloadFile, Place
+from cl_core.jobs.downloads import Destination, DownloadFile
 from cl_core.store.inputs import KnownInputs
 from cl_core.store.records import Record
 from cl_core.store.saved import SavedState
 from cl_core.store.steps import AnyStep, Ref
 from cl_core.store.store import Store
-from cl_core.text.steps import TrainTask
-from cl_core.vision.steps import SampleFeatures
+from cl_core.text.steps.kinds import TrainTask
+from cl_core.vision.steps.kinds import SampleFeatures
 
 S = TypeVar("S", bound=AnyStep)
 PART, SCANS = "part", "scans"
@@ -208,5 +208,5 @@ class Plan:
 
     def download(self, path: str) -> Ref[DownloadFile]:
         """The step that fetches one of the catalog's files."""
-        entry, place = self.catalog.downloads[path], Place(target=str(self.config.data_folder / path))
+        entry, place = self.catalog.downloads[path], Destination(target=str(self.config.data_folder / path))
         return self.add(DownloadFile(label=path, context=place, url=entry.url, checksum=entry.checksum))

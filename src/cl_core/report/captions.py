@@ -1,7 +1,7 @@
 """What a reader must know to defend a number: the data, the spread and the recipe."""
 
 from cl_core.plan.model import StudyPlan
-from cl_core.report.results import Results
+from cl_core.report.scores.results import Results
 
 
 def spread_sentence(several_orders: bool) -> str:

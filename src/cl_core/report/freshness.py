@@ -11,7 +11,7 @@ from cl_core import metrics
 from cl_core.files import digest, file_digest, read_note, write_json
 from cl_core.metrics.text import find_metric
 from cl_core.plan.model import StudyPlan
-from cl_core.report.run_view import view_files
+from cl_core.report.scores.run_view import view_files
 from cl_core.store.records import Lost, checksums
 from cl_core.store.store import Store
 
@@ -86,5 +86,5 @@ def _description(file: Path, by_size: bool) -> str | int | None:
 
 @cache
 def _report_code() -> list[str]:
-    files = (file for module in (__file__, metrics.__file__) for file in sorted(Path(module).parent.iterdir()))
+    files = (file for module in (__file__, metrics.__file__) for file in sorted(Path(module).parent.rglob("*")))
     return [version("sacrebleu"), *(file_digest(file) for file in files if file.suffix in (".py", ".html"))]

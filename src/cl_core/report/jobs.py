@@ -10,18 +10,18 @@ from cl_core.config import views
 from cl_core.deleting import delete_files
 from cl_core.files import read_note, replacing, write_json
 from cl_core.plan.model import StudyPlan
-from cl_core.report import render
-from cl_core.report.collect import collect, without_unpicked
 from cl_core.report.freshness import mark_current, run_folders_before, scores_file, stamp_of, written_before
-from cl_core.report.latex import latex
-from cl_core.report.page import section_file
-from cl_core.report.paper_table import paper_table
-from cl_core.report.results import Results, Row
-from cl_core.report.run_view import run_folder, view_files, write_run_view
-from cl_core.report.sample_tables import diversity_table, samples_table
-from cl_core.report.score_tables import paired_table, scores_table
-from cl_core.report.scoring import Scorer
-from cl_core.report.summary import cost_table, summary_table
+from cl_core.report.page.whole import section_file
+from cl_core.report.scores.collect import collect, without_unpicked
+from cl_core.report.scores.results import Results, Row
+from cl_core.report.scores.run_view import run_folder, view_files, write_run_view
+from cl_core.report.scores.scoring import Scorer
+from cl_core.report.tables import render
+from cl_core.report.tables.latex import latex
+from cl_core.report.tables.paper import paper_table
+from cl_core.report.tables.samples import diversity_table, samples_table
+from cl_core.report.tables.scores import paired_table, scores_table
+from cl_core.report.tables.summary import cost_table, summary_table
 from cl_core.store.store import Store
 
 RENDERERS = {"md": render.markdown, "tex": latex}
@@ -41,9 +41,9 @@ def score_study(output: Path, store: Store, study: StudyPlan) -> None:
 
 
 def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
-    from cl_core.report.drawing import styled
-    from cl_core.report.figures import DRAW
-    from cl_core.report.section import Image, render_section
+    from cl_core.report.figures.drawing import styled
+    from cl_core.report.figures.studies import DRAW
+    from cl_core.report.page.section import Image, render_section
 
     if (scored := read_note(scores_file(study.root(output), study.name))).get("stamp") != stamp_of(store, study):
         score_study(output, store, study)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from cl_core.plan.model import StudyPlan
 from cl_core.report.freshness import written_before
-from cl_core.report.page import section_file
-from cl_core.report.results import ROW_KINDS
+from cl_core.report.page.whole import section_file
+from cl_core.report.scores.results import ROW_KINDS
 
 OWN_HEADER, OWN_TITLE = b"order,method,seed,", b"<title>cl-core report</title>"
 

@@ -116,7 +116,7 @@ class Step(Value, Generic[F]):
 
     kind: ClassVar[str]
     function: ClassVar[str]
-    """Takes the job, and writes the step's files into `job.out`."""
+    """Takes the job, and writes the step's files into `job.out`. By default it and its module are named as the kind."""
     facts: ClassVar[Any] = Facts
     version: ClassVar[int] = 1
     """Raise it when a fix changes the step's numbers."""
@@ -149,6 +149,7 @@ class Step(Value, Generic[F]):
         super().__init_subclass__(**keywords)
         if "kind" in vars(cls):
             KINDS[cls.kind] = cls
+            cls.function = vars(cls).get("function", f"{cls.__module__.rpartition('.')[0]}.{cls.kind}.{cls.kind}")
 
     @cached_property
     def key(self) -> str:

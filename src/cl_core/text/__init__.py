@@ -1,1 +1,1 @@
-"""Continual learning of text tasks with a causal language model."""
+"""Text studies. A plug-in may import the modules here, and none of the folders."""

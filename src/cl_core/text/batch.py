@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cl_core.text.sequences import Encoded
+from cl_core.text.model.sequences import Encoded
 
 Span = Literal["all", "content", "answer"]
 """Predicted tokens: all but the first, all after the prompt, or the answer and the end token."""

@@ -12,15 +12,15 @@ from torch.nn import functional as F
 from cl_core.config.text import SCRATCH, Backbone
 from cl_core.data.models import downloaded_revision
 from cl_core.store.tensors import leave_unstored
-from cl_core.text.architectures import Shaping, find_shaping, load_pretrained
 from cl_core.text.batch import Batch, Span
-from cl_core.text.compact import keep_only_matrices_in_bf16
-from cl_core.text.fixed_batch import FixedBatch
-from cl_core.text.sequences import template_for
-from cl_core.text.tokenizer import VOCABULARY_SIZE, BuiltInTokenizer, PretrainedTokenizer, Tokenizer
-from cl_core.train.compiling import compilable
+from cl_core.text.batching.fixed_batch import FixedBatch
+from cl_core.text.model.architectures import Shaping, find_shaping, load_pretrained
+from cl_core.text.model.compact import keep_only_matrices_in_bf16
+from cl_core.text.model.sequences import template_for
+from cl_core.text.model.tokenizer import VOCABULARY_SIZE, BuiltInTokenizer, PretrainedTokenizer, Tokenizer
 from cl_core.train.host import Host
 from cl_core.train.precision import autocast
+from cl_core.train.recording.compiling import compilable
 
 # These are known to obey position ids and a 4-D mask, which packing needs. Other models get padded rows.
 PACKABLE = ("gpt2", "llama")

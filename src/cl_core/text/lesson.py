@@ -1,6 +1,7 @@
 """One task as a method meets it, and its stages of training."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,18 +14,16 @@ from cl_core.files import write_jsonl
 from cl_core.jobs.job import Job
 from cl_core.jobs.work import Work
 from cl_core.store.steps import SAMPLES
-from cl_core.store.tensors import share_unstored
 from cl_core.text.batch import Batch
+from cl_core.text.batching.feed import Feed
+from cl_core.text.batching.fixed_batch import FixedBatch, tabulate
+from cl_core.text.batching.variety import TokenRedraws, TokenSwaps
 from cl_core.text.data.examples import training_pairs
-from cl_core.text.feed import Feed, micro_batches
-from cl_core.text.fixed_batch import FixedBatch
-from cl_core.text.method import TextMethod, frozen_method, new_method
-from cl_core.text.replay import kept_samples, write_samples
-from cl_core.text.sequences import Encoded
-from cl_core.text.steps import TrainFacts, TrainTask
+from cl_core.text.model.sequences import Encoded
+from cl_core.text.steps.kinds import TrainFacts, TrainTask
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import uses_bf16
-from cl_core.train.stage import Pace, Stage
+from cl_core.train.stage import Moment, Pace, Stage, Update
 
 SECONDS_SAVED_PER_LOGIT = 3e-11
 """By compiling: some twenty passes over an fp32 logit, at an H100's 3 TB/s."""
@@ -32,12 +31,30 @@ SECONDS_SAVED_PER_LOGIT = 3e-11
 Loss = Callable[["Lesson", Batch], Terms]
 
 
+Method = Any
+"""The `TextMethod` that learns, whose own attributes a lesson cannot know."""
+
+
+@dataclass(frozen=True)
+class Supplies:
+    """What a step makes for its lesson, and only if the method asks."""
+
+    teacher: Callable[[], Method]
+    untrained: Callable[[], Method]
+    samples: Callable[[Sequence[str]], list[Encoded]]
+
+
 class Lesson(Work[TrainTask, TrainFacts]):
     def __init__(
-        self, job: Job[TrainTask, TrainFacts], method: TextMethod, examples: list[Encoded], replayed: list[Encoded]
+        self,
+        job: Job[TrainTask, TrainFacts],
+        method: Method,
+        examples: list[Encoded],
+        replayed: list[Encoded],
+        supplies: Supplies,
     ) -> None:
         super().__init__(job)
-        self.method = method
+        self.method, self._supplies = method, supplies
         self.examples = examples
         self.replayed = replayed
         """Pseudo-samples from the replay step. A method may put others here before it calls `fit`."""
@@ -56,12 +73,11 @@ class Lesson(Work[TrainTask, TrainFacts]):
         return {name: x.to(batch.device) if isinstance(x, Tensor) else x for name, x in given.items()}
 
     @cached_property
-    def teacher(self) -> TextMethod:
+    def teacher(self) -> Method:
         """The method as the previous task left it."""
         # Building a model draws random weights, which must not disturb the step that happens to ask first.
-        assert self.step.parents.model, "the first task has no teacher"
         with torch.random.fork_rng(devices=[]):
-            teacher = frozen_method(self.job, self.step.parents.model, twin=self.method)
+            teacher = self._supplies.teacher()
         teacher.lm.bf16 = self.bf16
         return teacher
 
@@ -71,19 +87,13 @@ class Lesson(Work[TrainTask, TrainFacts]):
             raise UserError("this method replays examples, so its entry needs `rehearsal` in `uses`. Add it.")
         return self.step.rehearsal
 
-    def untrained(self) -> TextMethod:
+    def untrained(self) -> Method:
         """The method as it was before any task."""
-        method = new_method(self.job, self.step)
-        share_unstored(method, self.method)
-        method.lm.template.instructions = self.method.lm.template.instructions
-        return method.to(self.device)
+        return self._supplies.untrained()
 
     def write_samples(self, tasks: Sequence[str]) -> list[Encoded]:
         """Pseudo-samples of `tasks`, for a method that declares `samples_itself`. They are stored with the step."""
-        write_samples(self.job, self.method.eval(), tasks, len(self.examples), {})
-        if failure := self.step.failed_replay(self.step.settings, self.facts):
-            self.job.stop_unless_allowed(failure)
-        return kept_samples(self.job.out, self.method)
+        return self._supplies.samples(tasks)
 
     def keep_samples(self, rows: Iterable[Mapping[str, str]]) -> None:
         write_jsonl(self.job.out / SAMPLES, rows)
@@ -131,11 +141,18 @@ class Lesson(Work[TrainTask, TrainFacts]):
     ) -> None:
         """Train every parameter that requires a gradient, on `examples` and `replayed`."""
         settings, method, peak = self.settings, self.method.train(), lr or self.settings.lr
-        feed = Feed(self, stage, epochs or settings.epochs, one_task_per_batch)
+        feed, passes = self._feed(stage, one_task_per_batch), epochs or settings.epochs
         steps = feed.steps_per_epoch
 
+        def draw(moment: Moment) -> Iterator[Update]:
+            self.progress, self.is_recorded = (
+                (moment.epoch * steps + moment.index) / (passes * steps),
+                moment.is_recorded,
+            )
+            return (self.update_of(items, term) for items, term in feed.draw(moment.epoch, moment.index))
+
         def rate(epoch: int, index: int) -> float:
-            step, total = epoch * steps + index, feed.epochs * steps
+            step, total = epoch * steps + index, passes * steps
             is_level = settings.lr_decay == "none" and step >= int(settings.warmup * total)
             return peak if is_level else peak * schedule(step, total, settings.warmup)
 
@@ -145,10 +162,10 @@ class Lesson(Work[TrainTask, TrainFacts]):
             Stage(
                 stage,
                 method,
-                feed.draw,
-                lambda update: (loss(self, batch) for batch in micro_batches(self, update)),
+                draw,
+                lambda update: (loss(self, batch) for batch in self.micro_batches(update)),
                 _optimiser(method, settings, peak),
-                Pace(feed.epochs, steps, rate),
+                Pace(passes, steps, rate),
                 settings.max_grad_norm,
                 loss_may_backward=True,
                 compiling_saves=SECONDS_SAVED_PER_LOGIT * tokens * len(method.lm.model.get_input_embeddings().weight),
@@ -157,6 +174,51 @@ class Lesson(Work[TrainTask, TrainFacts]):
             ),
         )
         method.eval().lm.bf16 = self.is_recorded = False
+
+    def _feed(self, stage: str, one_task_per_batch: bool) -> Feed:
+        rehearsal, variations = self.rehearsal if self.replayed else Rehearsal(), dict[str, TokenRedraws | TokenSwaps]()
+        if share := self.step.distillation and self.step.distillation.replay_redraw:
+            variations["replay redraw"] = TokenRedraws(self.replayed, share, self.teacher_input_logits)
+        if rehearsal.replay_noise:
+            variations["replay noise"] = TokenSwaps(self.replayed, rehearsal.replay_noise)
+        mixed, apart = ([], self.replayed) if rehearsal.replay_schedule == "alternate" else (self.replayed, [])
+        return Feed(
+            self.examples + mixed,
+            apart,
+            self.settings.batch_size,
+            variations,
+            one_task_per_batch,
+            lambda purpose, number: self.stream(purpose, stage, number),
+        )
+
+    def update_of(self, items: Sequence[Encoded], term: str = "") -> Update:
+        if not self.is_recorded:
+            return Update(on_host=items, term=term)
+        method = self.method
+        table, form = tabulate(items, method.lm.template.max_tokens)
+        tensors, constants = {"table": table}, {}
+        for number, rows in enumerate(self._micro_rows(items)):
+            for name, value in method.step_inputs(self, Batch(items[rows], "cpu", items)).items():
+                if isinstance(value, Tensor | float):
+                    tensors[f"{number} {name}"] = torch.as_tensor(value)
+                else:
+                    constants[f"{number} {name}"] = value
+        return Update(tensors, (form, tuple(constants.items())), items, term, method.idle_parameters(items))
+
+    def micro_batches(self, update: Update) -> Iterator[Batch]:
+        items = update.on_host
+        for number, rows in enumerate(self._micro_rows(items)):
+            twin = None
+            if isinstance(update.variant, tuple):
+                form, constants = update.variant
+                named = (*update.tensors.items(), *constants)
+                own = {name.partition(" ")[2]: value for name, value in named if name.startswith(f"{number} ")}
+                twin = FixedBatch(items, update.tensors["table"], form, rows, own)
+            yield Batch(items[rows], self.device, items, twin)
+
+    def _micro_rows(self, items: Sequence[Encoded]) -> list[slice]:
+        size = self.settings.micro_batch_size or len(items)
+        return [slice(first, first + size) for first in range(0, len(items), size)]
 
     def _obstacle(self) -> str:
         if self.job.resources.activation_checkpointing:
@@ -172,7 +234,7 @@ def schedule(step: int, total: int, warmup: float) -> float:
     return (step + 1) / rising if step < rising else (total - step) / (total - rising)
 
 
-def _optimiser(method: TextMethod, settings: TextTraining, peak: float) -> torch.optim.Optimizer:
+def _optimiser(method: Method, settings: TextTraining, peak: float) -> torch.optim.Optimizer:
     parameters, rates = [x for x in method.parameters() if x.requires_grad], method.own_rates()
     groups = [
         {

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from cl_core.errors import UserError
 from cl_core.train.host import Host
 from cl_core.train.progress import Position, Progress, deferring_termination
-from cl_core.train.recorder import Recorder
+from cl_core.train.recording.recorder import Recorder
 from cl_core.train.seeding import seed_torch
 
 Terms = Mapping[str, Tensor]

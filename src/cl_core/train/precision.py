@@ -6,8 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from cl_core.train.compiling import compilable
 from cl_core.train.host import Host
+from cl_core.train.recording.compiling import compilable
 
 
 def has_fast_bf16(device: str) -> bool:

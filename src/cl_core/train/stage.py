@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cl_core.train.check import GRADIENT
-from cl_core.train.compiling import SECONDS_TO_LOAD, Compiler
 from cl_core.train.host import Host
 from cl_core.train.optimise import Terms, optimise, set_learning_rate
-from cl_core.train.recorder import Recorder
-from cl_core.train.trace import Tensors
+from cl_core.train.recording.check import GRADIENT
+from cl_core.train.recording.compiling import SECONDS_TO_LOAD, Compiler
+from cl_core.train.recording.recorder import Recorder
+from cl_core.train.recording.trace import Tensors
 
 STEPS_WORTH_TUNING = 500
 

@@ -1,1 +1,1 @@
-"""Class-incremental learning of images."""
+"""Vision studies. A plug-in may import the modules here, and none of the folders."""

@@ -16,25 +16,34 @@ from cl_core.store.tensors import load_tensors
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import speed_up, uses_bf16
 from cl_core.train.stage import Pace, Stage, Update
-from cl_core.vision.augment import normalise, plain_view
-from cl_core.vision.feed import Feed
-from cl_core.vision.generator import ImageGenerator, load_generator
-from cl_core.vision.images import Images
-from cl_core.vision.networks import batch_norms, encode, pass_size, relative_pixels
-from cl_core.vision.objective import Objective, folded_network
-from cl_core.vision.steps import EncoderFacts, TrainEncoder
+from cl_core.vision.batching.augment import normalise, plain_view
+from cl_core.vision.batching.feed import Feed
+from cl_core.vision.batching.images import Images
+from cl_core.vision.encoders.networks import batch_norms, encode, pass_size, relative_pixels
+from cl_core.vision.steps.kinds import EncoderFacts, TrainEncoder
 
 Loss = Callable[..., Terms]
 """Of the lesson, images and labels."""
 Extra = Callable[[int, Tensor], dict[str, Tensor]]
 """From the number of images that earlier steps saw and this step's indices, to further arguments of the loss."""
+Learning = Any
+"""The `Objective` that learns, whose own attributes a lesson cannot know."""
+Dreamer = Callable[[int], Tensor]
 SECONDS_SAVED_PER_PIXEL = 8e-9
 """By compiling, for ResNet-18 on an H100: 1.1 ms in a step of 128 images of side 32."""
 
 
 class Lesson(Work[TrainEncoder, EncoderFacts]):
-    def __init__(self, job: Job[TrainEncoder, EncoderFacts], objective: Objective) -> None:
+    def __init__(
+        self,
+        job: Job[TrainEncoder, EncoderFacts],
+        objective: Learning,
+        teacher: Callable[[], Learning],
+        generator: Callable[[], Dreamer],
+    ) -> None:
+        """The last two are loaded only if the objective asks."""
         super().__init__(job)
+        self._teacher, self._generator = teacher, generator
         self.objective, step = objective, job.step
         self.is_first = not step.parents.encoder
         classes, first_label = [*(step.replayed or ()), *step.task], 0 if step.replayed else objective.old_classes
@@ -47,12 +56,11 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         objective.contrasts_all_classes = bool(step.replayed) or self.schedule.cross_entropy_over == "all_classes"
 
     @cached_property
-    def teacher(self) -> Objective:
+    def teacher(self) -> Learning:
         """The network as the previous task left it."""
         # Building a network draws random weights, which must not disturb the step that happens to ask first.
-        assert self.step.parents.encoder, "the first task has no teacher"
         with torch.random.fork_rng(devices=[]):
-            teacher = folded_network(self.job.store, self.step.parents.encoder, self.device)
+            teacher = self._teacher()
         speed_up(teacher.encoder, self.job.device, self.bf16)
         return teacher
 
@@ -67,12 +75,9 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         return self.statistics["means"]
 
     @cached_property
-    def generator(self) -> ImageGenerator:
-        assert self.step.parents.generator, "its entry needs `generator` in `uses`, and the first task has none"
+    def generator(self) -> Dreamer:
         with torch.random.fork_rng(devices=[]):
-            return load_generator(
-                self.job.store, self.step.parents.generator, self.step.network.image_size, self.device
-            )
+            return self._generator()
 
     def dream(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
         """Generated images, with the teacher's labels and features, for an objective that uses `generator`."""

@@ -1,6 +1,6 @@
-"""The step that moves old prototypes into the new encoder's space, and adds the new classes' means."""
+"""The base of every drift estimator, what it may look at, and the statistics of a class."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import torch
@@ -9,22 +9,14 @@ from torch import Tensor
 from cl_core.errors import UserError
 from cl_core.jobs.job import Job
 from cl_core.jobs.work import Work
-from cl_core.store.steps import PROTOTYPES, Facts
-from cl_core.store.tensors import load_tensors, save_tensors
-from cl_core.vision import networks
-from cl_core.vision.augment import normalise, plain_view
-from cl_core.vision.decoder import ConditionalDecoder, load_decoder
-from cl_core.vision.encoded import features_of
-from cl_core.vision.encoded import plain_features as plain_features
-from cl_core.vision.feed import batches_per_block, works_in_blocks
-from cl_core.vision.images import Images
-from cl_core.vision.layer_moments import measure_layers
-from cl_core.vision.networks import pass_size
-from cl_core.vision.objective import Objective, folded_network
-from cl_core.vision.steps import ReencodePrototypes
-
-BATCH_SIZE = networks.BATCH_SIZE
-"""Plug-ins import it from here."""
+from cl_core.store.steps import Facts
+from cl_core.vision.batching.augment import normalise, plain_view
+from cl_core.vision.batching.feed import batches_per_block, works_in_blocks
+from cl_core.vision.batching.images import Images
+from cl_core.vision.encoders.networks import encode, pass_size
+from cl_core.vision.inversion.decoder import ConditionalDecoder
+from cl_core.vision.objective import Objective
+from cl_core.vision.steps.kinds import ReencodePrototypes
 
 Statistics = dict[str, Tensor]
 """`means` and `counts`, and `covariances` if a part asks for them. Each has one entry per class."""
@@ -33,9 +25,15 @@ Statistics = dict[str, Tensor]
 class EncoderChange(Work[ReencodePrototypes, Facts]):
     """What a drift estimator may look at: the encoder before and after a task, and that task's images."""
 
-    def __init__(self, job: Job[ReencodePrototypes, Facts]) -> None:
+    def __init__(
+        self,
+        job: Job[ReencodePrototypes, Facts],
+        new: Objective,
+        old: Callable[[], Objective],
+        decoder: Callable[[], ConditionalDecoder],
+    ) -> None:
         super().__init__(job)
-        self.new = folded_network(job.store, job.step.parents.encoder, job.device)
+        self.new, self._old, self._decoder = new, old, decoder
 
     @cached_property
     def images(self) -> Images:
@@ -43,12 +41,11 @@ class EncoderChange(Work[ReencodePrototypes, Facts]):
 
     @cached_property
     def old(self) -> Objective:
-        assert self.step.parents.old_encoder, "nothing drifts on the first task"
-        return folded_network(self.job.store, self.step.parents.old_encoder, self.device)
+        return self._old()
 
     def decoder(self) -> tuple[ConditionalDecoder, int]:
         """For an estimator that uses `decoder`: that, and the number of images that the old classes had."""
-        decoder, step = load_decoder(self.job, self.new.network), self.step.parents.decoder
+        decoder, step = self._decoder(), self.step.parents.decoder
         assert step
         return decoder, self.job.store.facts(step)["old_images"]
 
@@ -90,6 +87,11 @@ class DriftEstimator:
         return stored | {"means": self.move(change, stored["means"])}
 
 
+def plain_features(objective: Objective, images: Images) -> Tensor:
+    batches = images.in_order(pass_size(objective.network, images.device))
+    return encode(objective.encoder, (plain_view(pixels, objective.network) for pixels in batches))
+
+
 def class_means(features: Tensor, counts: list[int]) -> Tensor:
     return torch.stack([part.mean(dim=0) for part in features.split(counts)])
 
@@ -105,21 +107,3 @@ def class_covariances(features: Tensor, counts: list[int], power: float) -> Tens
 def class_radius(features: Tensor, counts: list[int]) -> Tensor:
     """The root of the mean variance within a class, per dimension."""
     return torch.stack([x.var(dim=0, correction=min(1, len(x) - 1)) for x in features.split(counts)]).mean().sqrt()
-
-
-def reencode_prototypes(job: Job[ReencodePrototypes, Facts]) -> None:
-    change = EncoderChange(job)
-    features, counts = change.new_features, _ = features_of(job, job.step.parents, job.step.task, change.new)
-    statistics = {"means": class_means(features, counts), "counts": torch.tensor(counts, device=job.device)}
-    if power := job.step.covariances:
-        statistics["covariances"] = class_covariances(features, counts, power)
-    if job.step.parents.prototypes and job.step.drift:
-        stored = load_tensors(job.store.folder(job.step.parents.prototypes) / PROTOTYPES, job.device)
-        estimator: DriftEstimator = job.step.drift.build()
-        moved = estimator.carry(change, stored)
-        job.facts["shift"] = (moved["means"] - stored["means"]).norm(dim=1).tolist()
-        statistics = {name: torch.cat([moved[name], new]) for name, new in statistics.items()}
-    if job.step.layer_moments:
-        batches = change.images.in_order(pass_size(change.new.network, job.device))
-        statistics |= measure_layers(change.new.encoder, (plain_view(x, change.new.network) for x in batches))
-    save_tensors(job.out / PROTOTYPES, statistics)

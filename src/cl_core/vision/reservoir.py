@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from cl_core.train.optimise import Terms
-from cl_core.vision.augment import random_view
-from cl_core.vision.buffer import EMPTY
+from cl_core.vision.batching.augment import random_view
+from cl_core.vision.batching.buffer import EMPTY
 from cl_core.vision.lesson import Lesson
 
 

@@ -10,7 +10,7 @@ from cl_core.errors import UserError, unknown
 
 CHAT_KEYS = ("messages", "conversations", "conversation")
 ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
-Record = tuple[str, list[Any], dict[str, Any]]
+Entry = tuple[str, list[Any], dict[str, Any]]
 """Where a row is, its values in the wanted columns, and all its values by column."""
 
 
@@ -36,7 +36,7 @@ def locate(place: str, header: Sequence[object], columns: Sequence[str]) -> list
 
 def object_records(
     items: Sequence[tuple[str, Any]], columns: list[str], optional: Sequence[str], note: Note
-) -> Iterator[Record]:
+) -> Iterator[Entry]:
     """An `optional` column that some items have counts as empty in the others."""
     rows = [(place, _columns_of(place, item, columns)) for place, item in items]
     present = {plain(name) for _, row in rows for name in row}

@@ -16,7 +16,7 @@ from cl_core.data.tables.delimited import (
     leading_rows,
     read_text,
 )
-from cl_core.data.tables.objects import Record, are_turns, locate, object_records, plain, questions_of
+from cl_core.data.tables.objects import Entry, are_turns, locate, object_records, plain, questions_of
 from cl_core.data.tables.parquet import Unreadable, flat_columns, parquet_columns, parquet_rows
 from cl_core.data.tables.workbook import read_sheets
 from cl_core.errors import UserError, unknown
@@ -38,7 +38,7 @@ class Layout:
     """Further names by which the header is known."""
 
 
-def read_records(path: Path, columns: list[str], layout: Layout, note: Note) -> Iterable[Record]:
+def read_records(path: Path, columns: list[str], layout: Layout, note: Note) -> Iterable[Entry]:
     suffix = path.suffix.lower()
     if not path.is_file():
         raise UserError(f"{path} is not a file. Relative paths start at the working directory.")
@@ -78,7 +78,7 @@ def cell_text(value: Any, place: str) -> str:
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\xa0", " ").strip())
 
 
-def _delimited(path: Path, text: str, layout: Layout, columns: list[str], note: Note) -> Iterator[Record]:
+def _delimited(path: Path, text: str, layout: Layout, columns: list[str], note: Note) -> Iterator[Entry]:
     check_line_lengths(path, text)
     leading = {delimiter: leading_rows(text, delimiter) for delimiter in layout.delimiter or ",\t;|"}
     names = [*columns, *layout.likely]
@@ -112,7 +112,7 @@ def _numbered(where: str, rows: Sequence[tuple[int, list[Any]]], columns: list[s
     return [(line, [str(number + 1) for number in range(len(cells))]), *rows]
 
 
-def _workbook(path: Path, layout: Layout, columns: list[str], note: Note) -> Iterator[Record]:
+def _workbook(path: Path, layout: Layout, columns: list[str], note: Note) -> Iterator[Entry]:
     sheets, wanted = read_sheets(path, MAX_FILE_BYTES), layout.sheet
     if wanted is not None and wanted not in sheets:
         raise UserError(f"{path}: {unknown('sheet', wanted, sheets)}")
@@ -132,9 +132,7 @@ def _workbook(path: Path, layout: Layout, columns: list[str], note: Note) -> Ite
     return _below_header(f"{path}, sheet {name}, row ", padded, columns, note)
 
 
-def _below_header(
-    where: str, rows: Sequence[tuple[int, list[Any]]], columns: list[str], note: Note
-) -> Iterator[Record]:
+def _below_header(where: str, rows: Sequence[tuple[int, list[Any]]], columns: list[str], note: Note) -> Iterator[Entry]:
     rows = _numbered(where, rows, columns) if _are_positions(columns) else rows
     line, header = rows[0] if rows else (1, [])
     indices = locate(f"{where}{line}", header, columns)

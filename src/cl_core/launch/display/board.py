@@ -10,11 +10,11 @@ from statistics import fmean
 from threading import RLock
 
 from cl_core.jobs.logs import messages, read_pulse
-from cl_core.launch.estimates import Estimates, span
 from cl_core.launch.planned import PlannedAgenda
-from cl_core.plan.effort import CPU, GPU
+from cl_core.plan.cost.effort import CPU, GPU
+from cl_core.plan.cost.estimates import Estimates, span
 from cl_core.plan.model import Run, StudyPlan
-from cl_core.report.scoring import Scorer
+from cl_core.report.scores.scoring import Scorer
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Board:
 
     def __init__(self, agenda: PlannedAgenda) -> None:
         self.agenda, self.lock, self.started = agenda, RLock(), time.monotonic()
-        self.studies = {name: agenda.steps_for([name]) for name in agenda.studies if name in agenda.asked}
-        self.steps = set().union(*self.studies.values())
+        self.steps = agenda.scheduled()
+        self.studies = {x: agenda.steps_for([x]) & self.steps for x in agenda.studies if x in (agenda.asked or [x])}
         self.jobs: dict[int, str] = {}
         self.running: dict[int, Running] = {}
         self.done: set[str] = set()

@@ -1,4 +1,4 @@
-"""The step that writes one split of a text task."""
+"""The examples of one split of a text task."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,30 +6,13 @@ from pathlib import Path
 from cl_core.config.schema import Split, Task
 from cl_core.data.findings import Findings
 from cl_core.errors import UserError
-from cl_core.files import digest, file_digest, write_jsonl
-from cl_core.jobs.downloads import check_download
-from cl_core.jobs.job import Job
-from cl_core.store.steps import EXAMPLES
+from cl_core.files import digest
 from cl_core.text.data.examples import Example
 from cl_core.text.data.selection import Pools, Selection, shuffled
 from cl_core.text.data.user_tasks import user_pools
-from cl_core.text.steps import PrepareText, TextDataFacts, UserFiles
+from cl_core.text.steps.kinds import PrepareText, UserFiles
 
 PAPER_SIZES: dict[Split, int] = {"train": 3000, "validation": 256, "test": 256}
-
-
-def prepare_text(job: Job[PrepareText, TextDataFacts]) -> None:
-    step = job.step
-    for path, download in step.context.downloads.items():
-        check_download(Path(step.context.data, path), download)
-        job.facts.setdefault("sha256", {})[path] = file_digest(Path(step.context.data, path))
-    examples, instruction = read_split(step)
-    if step.selection and step.limit and len(examples) < step.limit and step.selection.labels is None:
-        job.warn(f"{step.task} has only {len(examples)} {step.split} examples, not {step.limit}.")
-    if instruction:
-        job.facts["instruction"] = instruction
-    write_jsonl(job.out / EXAMPLES, (example.as_json() for example in examples))
-    job.facts["examples"] = len(examples)
 
 
 def read_split(step: PrepareText) -> tuple[list[Example], str | None]:

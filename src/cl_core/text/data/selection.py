@@ -35,7 +35,7 @@ class Selection:
             kept = set(fixed_shuffle(present, "labels")[: self.labels])
         else:
             kept = set(self.labels)
-            for label in sorted(kept - present):
+            if (label := min(kept - present, default=None)) is not None:
                 raise UserError(f"`labels`: {unknown('label', label, present)}")
         return {split: [example for example in pool if example.targets[0] in kept] for split, pool in pools.items()}
 

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.config.text import Replay
-from cl_core.text.adapters import Bottleneck, after, attention_of, blocks, train_only
 from cl_core.text.batch import Batch
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import Draft, StepSettings
 from cl_core.text.methods.lamol import LamolT
-from cl_core.text.sequences import Encoded
+from cl_core.text.model.sequences import Encoded
+from cl_core.text.parts.adapters import Bottleneck, after, attention_of, blocks, train_only
 from cl_core.train.optimise import Terms
 
 

@@ -6,13 +6,13 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from cl_core.text.adapters import Bottleneck, after, blocks, train_only
 from cl_core.text.batch import Batch
-from cl_core.text.generation import BATCH_SIZE
+from cl_core.text.decoding.generation import BATCH_SIZE
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import StepSettings, TextMethod
-from cl_core.text.sequences import Encoded
+from cl_core.text.model.sequences import Encoded
+from cl_core.text.parts.adapters import Bottleneck, after, blocks, train_only
 from cl_core.train.optimise import Terms
 
 

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from cl_core.config.text import Replay
 from cl_core.text.batch import Batch
-from cl_core.text.generation import generate_examples
+from cl_core.text.decoding.generation import generate_examples
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import Draft, StepSettings, TextMethod
-from cl_core.text.sequences import Encoded
+from cl_core.text.model.sequences import Encoded
 from cl_core.train.optimise import Terms
 
 

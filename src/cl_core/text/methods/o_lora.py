@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from cl_core.text.adapters import Loras, train_only
 from cl_core.text.batch import Batch
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import StepSettings, TextMethod
+from cl_core.text.parts.adapters import Loras, train_only
 from cl_core.train.optimise import Terms
 
 

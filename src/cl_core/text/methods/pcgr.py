@@ -8,8 +8,8 @@ from torch.distributions import Distribution
 
 from cl_core.text.batch import Batch
 from cl_core.text.language_model import LanguageModel
-from cl_core.text.latent import LatentReplay, gaussian
 from cl_core.text.method import StepSettings
+from cl_core.text.parts.latent import LatentReplay, gaussian
 
 MEAN_GAIN = 4
 """A new MLP shrinks its input about this much, and the noise of z would hide what is left."""

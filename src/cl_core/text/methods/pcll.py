@@ -9,10 +9,10 @@ from torch.nn import functional as F
 
 from cl_core.config.text import Replay
 from cl_core.text.batch import Batch
-from cl_core.text.generation import generate
+from cl_core.text.decoding.generation import generate
 from cl_core.text.language_model import LanguageModel
-from cl_core.text.latent import LatentReplay, gaussian
 from cl_core.text.method import Draft, StepSettings
+from cl_core.text.parts.latent import LatentReplay, gaussian
 
 
 class Pcll(LatentReplay):

@@ -7,13 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.text import Replay
-from cl_core.text.adapters import Loras, train_only
 from cl_core.text.batch import Batch
-from cl_core.text.generation import BATCH_SIZE, generate
+from cl_core.text.decoding.generation import BATCH_SIZE, generate
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import StepSettings, TextMethod
-from cl_core.text.sequences import Encoded
+from cl_core.text.model.sequences import Encoded
+from cl_core.text.parts.adapters import Loras, train_only
 from cl_core.train.optimise import Terms
 
 QUERY_HIDDEN = 100

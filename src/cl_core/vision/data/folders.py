@@ -28,7 +28,7 @@ def split_folders(root: Path) -> dict[Split, Path]:
     if "train" not in named or (len(named) == 1 and named["train"].lower() not in SPLIT_WORDS and len(folders) > 1):
         return {}
     named = by_split(folders, root)
-    for extra in folders.keys() - named.values():
+    if extra := min(folders.keys() - named.values(), default=None):
         raise UserError(
             f"{root} has {named['train']}/<class>/, so it is unclear what {extra}/ is. Move it away, or name the "
             "folders with `train`, `valid` and `test`."

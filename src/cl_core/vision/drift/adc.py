@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from cl_core.vision.attack import push_toward
-from cl_core.vision.augment import pixel_range, plain_view
+from cl_core.vision.batching.augment import pixel_range, plain_view
+from cl_core.vision.parts.attack import push_toward
 from cl_core.vision.prototypes import DriftEstimator, EncoderChange
 
 

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from cl_core.train.optimise import Terms
 from cl_core.train.stage import Moment, Pace, Stage, Update
-from cl_core.vision.attack import push_toward
-from cl_core.vision.augment import pixel_range, plain_view
+from cl_core.vision.batching.augment import pixel_range, plain_view
+from cl_core.vision.parts.attack import push_toward
 from cl_core.vision.prototypes import DriftEstimator, EncoderChange, Statistics
 
 BATCH_SIZE = 64

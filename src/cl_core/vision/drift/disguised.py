@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from cl_core.vision.disguises import Disguise
 from cl_core.vision.drift.closed_form import ClosedForm, Pairs
+from cl_core.vision.parts.disguises import Disguise
 from cl_core.vision.prototypes import EncoderChange, Statistics
 
 

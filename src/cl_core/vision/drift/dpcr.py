@@ -2,7 +2,7 @@
 
 import torch
 
-from cl_core.vision.classifiers import second_moments
+from cl_core.vision.fitted.moments import second_moments
 from cl_core.vision.prototypes import DriftEstimator, EncoderChange, Statistics
 
 RIDGE = 1e-9

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from cl_core.vision.drift.ldc import Ldc
-from cl_core.vision.networks import pass_size
+from cl_core.vision.encoders.networks import pass_size
 from cl_core.vision.prototypes import EncoderChange
 
 

@@ -1,1 +1,1 @@
-"""Classifiers that are fitted after each task, in a step of their own."""
+"""The shipped classifiers. Each is fitted to the stored statistics, or to features."""

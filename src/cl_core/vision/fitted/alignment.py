@@ -9,8 +9,7 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Schedule
 from cl_core.train.stage import Moment, Pace, Stage, Update
-from cl_core.vision.classifiers import Classifier, State
-from cl_core.vision.fitting import Fitting
+from cl_core.vision.classifiers import Classifier, Fitting, State
 from cl_core.vision.lesson import learning_rate
 from cl_core.vision.objective import Objective
 

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from cl_core.vision.classifiers import Classifier, State
-from cl_core.vision.fitting import Fitting
+from cl_core.vision.classifiers import Classifier, Fitting, State
 from cl_core.vision.objective import Objective
 
 PENALTIES = [10.0**power for power in range(-8, 9)]

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from cl_core.config.vision import Network
 from cl_core.train.optimise import Terms
-from cl_core.vision.disguises import Pool
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.methods.lwf import Lwf
+from cl_core.vision.parts.disguises import Pool
 
 
 class Apr(Lwf):

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_core.config.vision import Network
+from cl_core.vision.encoders.networks import encode
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.methods.r_dfcil import RDfcil
-from cl_core.vision.networks import encode
 
 
 class Ccil(RDfcil):

@@ -8,8 +8,8 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Network
 from cl_core.train.optimise import Terms
+from cl_core.vision.encoders.networks import Head
 from cl_core.vision.lesson import Lesson
-from cl_core.vision.networks import Head
 from cl_core.vision.objective import Objective
 from cl_core.vision.reservoir import fit_with_reservoir
 

@@ -8,10 +8,10 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Network
 from cl_core.train.optimise import Terms
-from cl_core.vision.augment import plain_view
-from cl_core.vision.buffer import herd
+from cl_core.vision.batching.augment import plain_view
+from cl_core.vision.batching.buffer import herd
+from cl_core.vision.encoders.networks import cosines, encode
 from cl_core.vision.lesson import Lesson
-from cl_core.vision.networks import cosines, encode
 from cl_core.vision.objective import Objective
 
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from cl_core.config.vision import Network
 from cl_core.train.optimise import Terms
 from cl_core.vision.lesson import Lesson
+from cl_core.vision.parts.rehearsal import PrototypeRehearsal
 from cl_core.vision.prototypes import class_radius
-from cl_core.vision.rehearsal import PrototypeRehearsal
 
 
 class Pass(PrototypeRehearsal):

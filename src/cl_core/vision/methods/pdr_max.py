@@ -10,10 +10,10 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Network
 from cl_core.train.optimise import Terms
-from cl_core.vision.disguises import Disguise
+from cl_core.vision.encoders.networks import Head
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.methods.lwf import Lwf
-from cl_core.vision.networks import Head
+from cl_core.vision.parts.disguises import Disguise
 
 
 class PdrMax(Lwf):

@@ -12,9 +12,9 @@ from torch.nn import functional as F
 from cl_core.config.vision import Network
 from cl_core.errors import UserError
 from cl_core.train.optimise import Terms
+from cl_core.vision.encoders.networks import cosines
 from cl_core.vision.lesson import Lesson
-from cl_core.vision.networks import cosines
-from cl_core.vision.rehearsal import PrototypeRehearsal
+from cl_core.vision.parts.rehearsal import PrototypeRehearsal
 
 
 class Ssre(PrototypeRehearsal):

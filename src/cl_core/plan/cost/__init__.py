@@ -1,0 +1,1 @@
+"""The time and the disk space that steps will take."""

@@ -1,0 +1,44 @@
+"""Plans all runs of a text study."""
+
+from itertools import product
+from typing import Annotated
+
+from pydantic import Field
+
+from cl_core.config.base import Distinct, validate
+from cl_core.config.resolve import Resolver
+from cl_core.errors import ConfigError
+from cl_core.plan.grid import Grid, blamed_on
+from cl_core.plan.model import Plan, Run
+from cl_core.plan.text.chain import TextChain
+from cl_core.plan.text.tasks import TextTasks
+
+TaskList = Annotated[Distinct[str], Field(min_length=1)]
+
+
+def text_runs(grid: Grid, plan: Plan, data: TextTasks, resolver: Resolver) -> list[Run]:
+    study, path = grid.study, grid.path
+    if study.task_aware:
+        raise ConfigError((*path, "task_aware"), "it is for images: a text task's prompt names it. Remove this.")
+    if study.dataset is not None:
+        raise ConfigError((*path, "dataset"), f"{study.recipe} is a text recipe. Remove this, or change the recipe.")
+    orders = {
+        name: validate(TaskList, x, (*path, "orders", name))[: study.stop_after] for name, x in study.orders.items()
+    }
+    grid.found.extend(data.check(task, study.held_out, path, is_learned=True) for task in grid.learned)
+    for name, tasks in orders.items():
+        grid.refuse_learned(tasks, grid.learned, name)
+        grid.found.extend(data.check(x, study.held_out, (*path, "orders", name, at)) for at, x in enumerate(tasks))
+    runs = []
+    for (order, tasks), method, seed in product(orders.items(), grid.methods, study.seeds):
+        with blamed_on(method, study, path):
+            chain, learner = TextChain(plan, study, method, seed, data), method.parts["learner"].part
+            runs.append(chain.run(order, tasks))
+            grid.found.extend(chain.reading_findings(tasks))
+            if study.fwt and learner.old_data != "joint" and "untrained" not in learner.traits:
+                user_layers = [x for x in method.layers[len(grid.recipe.layers) :] if not x.shipped]
+                alone = TextChain(
+                    plan, study, resolver.build(grid.recipe, "finetune", "finetune", user_layers), seed, data
+                )
+                runs[-1].single_task = {task: alone.single_task(task) for task in tasks}
+    return runs

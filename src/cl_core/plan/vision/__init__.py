@@ -1,0 +1,1 @@
+"""Plans vision runs."""

@@ -1,0 +1,1 @@
+"""From stored predictions to scores, and the folder of each run."""

@@ -1,0 +1,1 @@
+"""Tables as CSV, Markdown, plain text and LaTeX."""

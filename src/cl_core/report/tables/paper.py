@@ -1,0 +1,82 @@
+"""A paper's printed values beside ours. They meet only here, and only for runs that are the paper's experiment."""
+
+from cl_core.config.views import PaperTable
+from cl_core.plan.model import MethodSummary, StudyPlan
+from cl_core.report.captions import about_the_data, notes
+from cl_core.report.scores.results import Results, Row, spread
+from cl_core.report.tables.render import Cell, Table
+from cl_core.report.tables.samples import DISTINCT, REAL, diversity_rows
+from cl_core.report.tables.scores import format_spread
+
+# ACM's source sets these by the kind of task sequence, so either choice is the paper's recipe.
+SCENARIO_SETTINGS = {"acm": {"reuse_bias": 0.05, "train_unused": False, "epochs": 12}}
+
+
+def paper_table(results: Results, name: str, view: PaperTable) -> Table:
+    study, printed = results.study, results.study.printed[view.source]
+    shipped = {method.shipped for method in study.methods.values()} | {REAL}
+    diverse = any(entry["metric"] in DISTINCT for entry in printed)
+    measured = diversity_rows(results) if diverse else [results.values_of(run) for run in study.runs]
+    digits = 4 if diverse else 2
+    measured = [row for row in measured if not study.has_failed_replay(row["method"])]
+    rows, data, remarks = [], [], []
+    for entry in (entry for entry in printed if entry["method"] in shipped):
+        ours = spread([row[entry["metric"]] for row in _comparable(study, entry, measured)])
+        theirs = {key: float(entry[key]) if entry[key] else None for key in ("mean", "std")}
+        difference = None if ours["mean"] is None else ours["mean"] - float(entry["mean"])
+        place = {key: entry[key] for key in ("group", "method", "setting", "metric")}
+        data.append(
+            place
+            | {"printed_mean": theirs["mean"], "printed_std": theirs["std"]}
+            | {f"our_{key}": value for key, value in ours.items()}
+            | {"difference": difference, "note": entry["note"]}
+        )
+        mark = "*" * bool(entry["note"])
+        texts = [
+            study.shown(entry["group"]),
+            f"{study.shown(entry['method'])} {entry['setting']}".strip(),
+            results.metrics.get(entry["metric"], entry["metric"]),
+        ]
+        texts += [format_spread(theirs, digits) + mark, format_spread(ours, digits), str(ours["n"])]
+        rows.append([*map(Cell, texts), Cell("-" if difference is None else f"{difference:+z.{digits}f}")])
+        remarks += [f"* {entry['note']}"] * bool(entry["note"])
+    about = (
+        f"Printed: {view.source}. Ours is shown only for runs under the paper's recipe, data and orders, on test data."
+    )
+    below = notes(study, about, *dict.fromkeys(remarks), about_the_data(study), shows_scores=False)
+    columns = ["Group", "Method", "Metric", "Printed", "Ours", "n", "Difference"]
+    return Table(name, view.caption or "The paper's figures beside ours.", columns, "lllrrrr", rows, data, below)
+
+
+def _comparable(study: StudyPlan, entry: Row, measured: list[Row]) -> list[Row]:
+    orders = entry["orders"].split()
+    same_experiment = (study.paper_recipe, study.dataset or "", study.split) == (
+        entry["recipe"],
+        entry["dataset"],
+        "test",
+    )
+    if not same_experiment or not set(orders) <= set(study.paper_orders):
+        return []
+    rows = []
+    for order in orders:
+        matching = [
+            x for x in measured if x["order"] == order and _is_method(study.methods.get(x["method"]), entry, study)
+        ]
+        if not matching:
+            return []
+        # Two variants may both be the printed method. Counting both would count each run twice.
+        rows += [row for row in matching if row["method"] == matching[0]["method"]]
+    return rows
+
+
+def _is_method(method: MethodSummary | None, entry: Row, study: StudyPlan) -> bool:
+    if method is None:
+        return entry["method"] == REAL and not any(x.departures for x in study.methods.values())
+    key, _, value = entry["setting"].partition("=")
+    allowed = SCENARIO_SETTINGS.get(method.shipped, {})
+    changed = {
+        name for name, setting in (method.departures | method.swept_departures).items() if allowed.get(name) != setting
+    }
+    return (
+        method.shipped == entry["method"] and changed <= {key} and (not key or str(method.settings.get(key)) == value)
+    )

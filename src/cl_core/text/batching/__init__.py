@@ -1,0 +1,1 @@
+"""Draws and lays out the batches of a stage."""

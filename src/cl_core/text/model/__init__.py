@@ -1,0 +1,1 @@
+"""Backbones, tokenizers and the sequences that they read."""

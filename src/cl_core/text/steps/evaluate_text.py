@@ -1,0 +1,27 @@
+"""Stores a model's answers. Scores are worked out from those, later."""
+
+from cl_core.files import write_jsonl
+from cl_core.jobs.job import Job
+from cl_core.store.steps import PREDICTIONS, Facts
+from cl_core.text.data.examples import read_examples
+from cl_core.text.steps.kinds import EvaluateText
+from cl_core.text.steps.loading import frozen_method
+
+
+def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
+    method = frozen_method(job, job.step.parents.model, job.step.answering)
+    rows = []
+    for number, (task, shape) in enumerate(method.tasks.items()):
+        if task not in job.step.parents.data:
+            continue
+        job.progress("task", number + 1, len(method.tasks))
+        examples = read_examples(job.store.folder(job.step.parents.data[task]))
+        questions = method.lm.template.questions(task, [example.input for example in examples], shape.answer_room)
+        if cut := sum(question.cut for question in questions):
+            job.warn(
+                f"{cut} of {len(questions)} scored inputs of {task} were cut to fit `max_input_words` and `max_tokens`."
+            )
+        for example, answer in zip(examples, method.answer(task, questions), strict=True):
+            rows.append({"task": task, "input": example.input, "references": example.targets, "prediction": answer})
+    write_jsonl(job.out / PREDICTIONS, rows)
+    job.facts["by_task"] = method.measured

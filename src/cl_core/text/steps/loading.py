@@ -1,0 +1,75 @@
+"""Builds a step's method, and gives it the state that a finished step stored."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cl_core.errors import UserError
+from cl_core.files import read_json, read_note
+from cl_core.jobs.job import Job
+from cl_core.store.steps import MEMORY, Ref
+from cl_core.store.store import Store
+from cl_core.store.tensors import load_weights, share_unstored
+from cl_core.text.decoding.encoder_decoder import EncoderDecoder
+from cl_core.text.language_model import LanguageModel
+from cl_core.text.method import TaskShape, TextMethod
+from cl_core.text.model.low_rank import add_lora
+from cl_core.text.steps.kinds import ModelStep, TrainTask
+
+ModelJob = Job[ModelStep[Any], Any]
+
+
+def build_method(
+    step: TrainTask, backbone: Path | None, answering: Mapping[str, Any] | None = None, with_weights: bool = True
+) -> TextMethod:
+    """`answering` holds the method's settings that only evaluation reads."""
+    is_encoder_decoder = backbone and read_note(backbone / "config.json").get("is_encoder_decoder")
+    lm = (EncoderDecoder if is_encoder_decoder else LanguageModel)(step.backbone, backbone, with_weights)
+    if is_encoder_decoder and not step.context.takes_encoder_decoder:
+        raise UserError(
+            f"{backbone} is an encoder-decoder model, and this method needs a decoder-only one. Set `backbone` to "
+            "that, or choose among finetune, multi, ewc, inscl, o_lora and zero_shot."
+        )
+    if step.peft:
+        add_lora(lm.model, step.peft)
+    elif step.backbone.frozen_base != "stored":
+        lm.freeze_for_good()
+    learner = step.learner.model_copy(update={"options": {**step.learner.options, **(answering or {})}})
+    return learner.build(lm, replace(step, learner=learner).settings)
+
+
+def new_method(job: ModelJob, step: TrainTask, answering: Mapping[str, Any] | None = None) -> TextMethod:
+    folder = job.step.context.backbone
+    method = build_method(step, Path(folder) if folder else None, answering)
+    method.lm.recording_job = (lambda: job) if job.records and job.are_recordable(step.parts) else None
+    if job.resources.activation_checkpointing:
+        method.lm.model.activation_checkpointing_enable()
+    return method
+
+
+def restore(method: TextMethod, store: Store, model: Ref[TrainTask]) -> TextMethod:
+    """Give a new method the state that `model` stored."""
+    facts = store.facts(model)
+    if store.step(model).leaves_backbone_out and facts.get("backbone") != method.lm.revision:
+        raise UserError(
+            f"the adapters in {store.folder(model)} were trained on {facts.get('backbone')}, and the backbone is now "
+            f"{method.lm.revision}. Put that commit's files in its folder, or redo the step."
+        )
+    method.lm.template.instructions = dict(facts.get("instructions", {}))
+    method.memory = read_json(store.file(model, MEMORY))
+    for task, shape in facts["tasks"].items():
+        method.tasks[task] = TaskShape(**shape)
+        method.add_task(task)
+    load_weights(store.folder(model), method)
+    return method
+
+
+def frozen_method(
+    job: ModelJob, model: Ref[TrainTask], answering: Mapping[str, Any] | None = None, twin: TextMethod | None = None
+) -> TextMethod:
+    """A parent's model, frozen. It shares with `twin` the pretrained weights that neither trains."""
+    method = restore(new_method(job, job.store.step(model), answering), job.store, model)
+    if twin:
+        share_unstored(method, twin)
+    return method.to(job.device).eval().requires_grad_(False)

@@ -1,0 +1,74 @@
+"""Trains a text method on one task, or Multi on all of them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from cl_core.files import write_json
+from cl_core.jobs.job import Job
+from cl_core.store.steps import MEMORY
+from cl_core.store.tensors import save_weights, share_unstored
+from cl_core.text.data.examples import training_pairs
+from cl_core.text.lesson import Lesson, Supplies
+from cl_core.text.method import TaskShape, TextMethod
+from cl_core.text.model.sequences import Encoded
+from cl_core.text.steps.generate_replay import kept_samples, stored_samples, write_samples
+from cl_core.text.steps.kinds import TrainFacts, TrainTask
+from cl_core.text.steps.loading import frozen_method, new_method, restore
+from cl_core.train.seeding import seed_torch
+
+
+def train_task(job: Job[TrainTask, TrainFacts]) -> None:
+    step, parents = job.step, job.step.parents
+    seed_torch(step.seed, "weights")
+    method = new_method(job, step)
+    if parents.model:
+        restore(method, job.store, parents.model).to(job.device)
+    if step.scrubbed:
+        job.warn(f"its memory lacks the texts that went when {', '.join(step.scrubbed)} was forgotten.")
+    examples = []
+    for task in step.task:
+        if instruction := job.store.facts(parents.data[task]).get("instruction"):
+            method.lm.template.instructions[task] = instruction
+        encoded = method.lm.template.encode(task, training_pairs(job.store.folder(parents.data[task])))
+        if cut := sum(item.cut for item in encoded):
+            job.warn(
+                f"{cut} of {len(encoded)} training examples of {task} were cut to fit `max_input_words`, "
+                "`max_answer_words` and `max_tokens`."
+            )
+        examples += encoded
+        method.tasks[task] = TaskShape.of(encoded)
+        seed_torch(step.seed, task, "weights")
+        method.add_task(task)
+    replayed = stored_samples(job.store, parents.replay, method) if parents.replay else []
+    method.to(job.device).learn(new_lesson(job, method, examples, replayed))
+
+    save_weights(job.out, method)
+    write_json(job.out / MEMORY, method.memory)
+    job.facts["tasks"] = {task: asdict(shape) for task, shape in method.tasks.items()}
+    job.facts["parameters"] = sum(parameter.numel() for parameter in method.parameters())
+    job.facts.setdefault("step_mode", "recorded" if job.records else "eager")
+    if method.lm.template.instructions:
+        job.facts["instructions"] = method.lm.template.instructions
+    if method.lm.revision:
+        job.facts["backbone"] = method.lm.revision
+
+
+def new_lesson(
+    job: Job[TrainTask, TrainFacts], method: TextMethod, examples: list[Encoded], replayed: list[Encoded]
+) -> Lesson:
+    def teacher() -> TextMethod:
+        assert job.step.parents.model, "the first task has no teacher"
+        return frozen_method(job, job.step.parents.model, twin=method)
+
+    def untrained() -> TextMethod:
+        share_unstored(fresh := new_method(job, job.step), method)
+        fresh.lm.template.instructions = method.lm.template.instructions
+        return fresh.to(job.device)
+
+    def samples(tasks: Sequence[str]) -> list[Encoded]:
+        write_samples(job, method.eval(), tasks, len(examples), {})
+        if failure := job.step.failed_replay(job.step.settings, job.facts):
+            job.stop_unless_allowed(failure)
+        return kept_samples(job.out, method)
+
+    return Lesson(job, method, examples, replayed, Supplies(teacher, untrained, samples))

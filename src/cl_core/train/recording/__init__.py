@@ -1,0 +1,1 @@
+"""Records a step, replays it, and checks the replays."""

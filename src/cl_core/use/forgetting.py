@@ -1,0 +1,164 @@
+"""Removes a task's or a class's examples from the store and the output. Models and scores stay."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import asdict
+from functools import partial
+from itertools import dropwhile
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+
+from cl_core.config.load import Project
+from cl_core.deleting import files_named
+from cl_core.errors import UserError, unknown
+from cl_core.files import is_locked, read_json, read_jsonl, write_json, write_jsonl
+from cl_core.metrics.text import METRICS
+from cl_core.plan.model import SCANS, SCRATCH_FOLDER
+from cl_core.report.scores.copies import copied_samples
+from cl_core.report.scores.scoring import score_text
+from cl_core.store.records import RECORD, Record
+from cl_core.store.steps import BUFFER, EXAMPLES, MEMORY, PREDICTIONS, SAMPLES
+from cl_core.store.store import STEP_FILE, STEP_ID, Store
+from cl_core.text.steps.kinds import EvaluateText, PrepareText, TrainTask
+from cl_core.use.forgotten_pages import Removal, deletion, from_output
+from cl_core.use.memories import Scrubber
+from cl_core.vision.data.scanning import scans_of
+from cl_core.vision.steps.kinds import EncodeImages, PrepareImages
+
+
+class Forgetting:
+    def __init__(self, project: Project, store: Store, tasks: Collection[str], classes: Collection[str]) -> None:
+        self.project, self.tasks, self.classes = project, set(tasks), set(classes)
+        self.store, self.output = store, project.config.output
+        self.records = {step: self.store.record(step) for step in self.store.ids()}
+        for what, names, known in (("task", tasks, self._known_tasks()), ("class", classes, self._known_classes())):
+            if (name := min(set(names) - known, default=None)) is not None:
+                raise UserError(f"{self.store.root}: {unknown(what, name, known)}")
+
+    def copies(self) -> dict[str, tuple[int, int]]:
+        """For each task, how many of its pseudo-samples equal a training input, and how many there are."""
+        found = [
+            copied_samples(self.store, step) for step, record in self.records.items() if SAMPLES in record["bytes"]
+        ]
+        counts = {task: [x[task] for x in found if task in x] for task in sorted(self.tasks)}
+        return {task: (sum(x[0] for x in own), sum(x[1] for x in own)) for task, own in counts.items() if own}
+
+    def removals(self) -> list[Removal]:
+        """The copies in the output come first, so that an interrupted command finds the task in the store again."""
+        touched = [step for step, record in self.records.items() if self.tasks & _tasks_of(record)]
+        return [
+            *from_output(self.output, self.tasks, self.classes),
+            *self._leftovers(touched),
+            *self._from_methods(touched),
+            *(x for step in self.records for x in self._from_step(step)),
+        ]
+
+    def _from_methods(self, steps: list[str]) -> Iterator[Removal]:
+        """What a method chose to remember, or a plug-in to say."""
+        at_hand = [(x, name) for x in steps for name in (EXAMPLES, SAMPLES) if (self.store.folder(x) / name).exists()]
+        rows = (row for step, name in at_hand for row in read_jsonl(self.store.folder(step) / name))
+        inputs = frozenset(row.get("input") for row in rows if "task" not in row or row["task"] in self.tasks)
+        for step in (step for step in steps if self.records[step]["kind"] == TrainTask.kind):
+            record, folder = self.records[step], self.store.folder(step)
+            if record["warnings"] and record["settings"]["learner"].get("code"):
+                yield Removal(folder / RECORD, "a plug-in's warnings", partial(self.store.amend, step, warnings=[]))
+            if not (folder / MEMORY).exists():
+                continue
+            later = list(dropwhile(lambda task: task not in self.tasks, record["facts"]["tasks"]))
+            memory = read_json(self.store.file(step, MEMORY))
+            if (kept := Scrubber(inputs - {None, ""}, later).scrubbed(memory)) != memory:
+                gone = sorted({*record.get("scrubbed", ()), *self.tasks.intersection(later)})
+                write = partial(write_json, value=kept)
+                yield Removal(
+                    folder / MEMORY, "its texts", partial(self.store.redact, step, MEMORY, write, scrubbed=gone)
+                )
+
+    def _known_tasks(self) -> set[str]:
+        return {task for record in self.records.values() for task in _tasks_of(record)}
+
+    def _known_classes(self) -> set[str]:
+        prepared = (x for x in self.records.values() if x["kind"] == PrepareImages.kind)
+        buffered = {name for record in self.records.values() for name in record["facts"].get("buffered", ())}
+        return buffered | {name for record in prepared for name in record["facts"]["classes"]}
+
+    def _from_step(self, step: str) -> Iterator[Removal]:
+        record, folder = self.records[step], self.store.folder(step)
+        own, names = self.tasks & _tasks_of(record), {}
+        if record["kind"] in (PrepareImages.kind, EncodeImages.kind):
+            entries = record["facts"]["classes"]
+            names = {
+                entries[name][role]: f"{entries[name]['count']} {what} of {name}"
+                for name in self.classes & entries.keys()
+                for role, what in (
+                    ("file", "images" if record["kind"] == PrepareImages.kind else "features"),
+                    ("whole", "whole photos"),
+                    ("aspects", "shapes"),
+                )
+                if role in entries[name]
+            }
+        elif held := sum(record["facts"].get("buffered", {}).get(name, 0) for name in self.classes):
+            names = {BUFFER: f"a whole buffer, with {held} of these images"}
+        elif own:
+            names = {EXAMPLES: f"the examples of {min(own)}", SAMPLES: "pseudo-samples"}
+        for name in (name for name in names if name in record["bytes"] and name not in record.get("forgotten", ())):
+            yield Removal(folder / name, names[name], partial(self.store.forget, step, name))
+        if own and record["kind"] == EvaluateText.kind:
+            rows = read_jsonl(self.store.file(step, PREDICTIONS))
+            if count := sum(row["task"] in own for row in rows):
+                kept = {
+                    task: self._scores(task, [x for x in rows if x["task"] == task])
+                    for task in own & {x["task"] for x in rows}
+                }
+                rest = [row for row in rows if row["task"] not in own]
+                write, kept = partial(write_jsonl, rows=rest), record.get("kept_scores", {}) | kept
+                redact = partial(self.store.redact, step, PREDICTIONS, write, kept_scores=kept)
+                yield Removal(folder / PREDICTIONS, f"{count} predictions", redact)
+
+    def _scores(self, task: str, rows: list[dict[str, object]]) -> dict[str, dict[str, object]]:
+        """Under every metric that a table may ask for later, since the predictions cannot be scored again."""
+        defined = self.project.config.tasks.get(task)
+        return {name: asdict(score_text(name, rows)) for name in {*METRICS, *([defined.metric] if defined else [])}}
+
+    def _leftovers(self, touched: Collection[str]) -> Iterator[Removal]:
+        """Logs can quote an example, and a step that was killed or damaged leaves its files behind."""
+        for file in scans_of(SCRATCH_FOLDER / SCANS, self.classes) if self.classes else ():
+            yield deletion(file, "the names and sketches of scanned images")
+        for file in self.output.glob(".workflow/live/*/specs/score_study/*.json"):
+            if self.tasks and not is_locked(file.parents[2].with_suffix(".lock")):
+                yield deletion(file, "the warnings of a workflow that was killed")
+        for log in sorted(self.output.glob("logs/*/*.log")):
+            step = f"{log.parent.name}/{log.stem}"
+            if step in touched or (self.tasks and STEP_ID.fullmatch(step) and step not in self.records):
+                yield deletion(log, "a log")
+        for folder in (*self.store.root.glob(".damaged/*/*/*/"), *self.store.root.glob(".drafts/*/*/")):
+            for file in filter(self._may_hold_examples, files_named(folder, STEP_FILE)):
+                yield deletion(file, "what a damaged or killed step left")
+        for folder in self.store.root.glob(".progress/*/*/") if self.classes else ():
+            for file in filter(_holds_images, self.store.progress_files(f"{folder.parent.name}/{folder.name}")):
+                yield deletion(file, "saved progress, with a buffer or with features")
+        for step in (step for step in self.store.folders() if step not in self.records):
+            if any(map(self._may_hold_examples, self.store.own_files(step))):
+                yield Removal(self.store.folder(step), "a damaged step", partial(self.store.remove, step))
+
+    def _may_hold_examples(self, file: Path) -> bool:
+        return bool(
+            self.classes
+            if file.suffix == ".npy" or file.name == BUFFER
+            else self.tasks and (file.suffix in (".jsonl", ".tmp") or file.name == MEMORY)
+        )
+
+
+def _holds_images(progress: Path) -> bool:
+    try:
+        with safe_open(progress, "numpy") as file:
+            return any(name.endswith("buffer.pixels") or name == "features" for name in file.keys())  # noqa: SIM118
+    except SafetensorError:
+        return True
+
+
+def _tasks_of(record: Record) -> set[str]:
+    """The text tasks whose examples, real or generated, a step may hold."""
+    if record["kind"] == PrepareText.kind:
+        return {record["settings"]["task"]}
+    scored = (role.removeprefix("data ") for role in record["parents"] if role.startswith("data "))
+    return {*scored, *record["facts"].get("replay", ()), *record["facts"].get("tasks", ())}

@@ -1,0 +1,114 @@
+"""Labels new images with a finished vision run, and exports it."""
+
+import logging
+import warnings
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from cl_core.errors import UserError
+from cl_core.files import write_json, write_text
+from cl_core.jobs.devices import sound_kernels
+from cl_core.store.steps import PROTOTYPES, Ref
+from cl_core.store.tensors import save_tensors
+from cl_core.use.finished import FinishedRun
+from cl_core.use.predictor import EXPORT_FORMAT, Predictor
+from cl_core.vision.batching.augment import plain_view
+from cl_core.vision.classifiers import Classifier, State
+from cl_core.vision.data.decoding import Decoding
+from cl_core.vision.data.folders import picture_of
+from cl_core.vision.data.pixels import decode, in_rgb, is_deep, read_content, upright
+from cl_core.vision.encoders.networks import BATCH_SIZE
+from cl_core.vision.objective import Objective
+from cl_core.vision.steps.evaluate_vision import classifier_state
+from cl_core.vision.steps.kinds import EvaluateVision
+from cl_core.vision.steps.loading import folded_network, frozen_network, weights_of
+
+
+class Pipeline(nn.Module):
+    """From bytes as N x H x W x 3 to a score per class, and the features."""
+
+    def __init__(self, objective: Objective, classifier: Classifier, state: State) -> None:
+        super().__init__()
+        self.objective, self.classifier, self.state = objective, classifier, nn.Module()
+        for name, value in classifier.prepare(state).items():
+            self.state.register_buffer(name, value.contiguous())
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.objective.encoder(plain_view(pixels.permute(0, 3, 1, 2), self.objective.network))
+        return self.classifier.scores(self.objective, dict(self.state.named_buffers()), features), features
+
+
+class ImagePredictor(Predictor):
+    def __init__(self, run: FinishedRun, device: str) -> None:
+        super().__init__(device)
+        self._run, self._step = run, run.store.step(Ref[EvaluateVision](run.evaluation))
+        run.import_parts(Ref(run.evaluation), self._step.parents.encoder)
+        self._network, self.names = run.store.step(self._step.parents.encoder).network, self._step.classes
+        self.names = [name.partition("/")[2] for name in self.names] if self._step.domains else self.names
+        self._size = self._network.stored_size or self._network.image_size
+        settings = run.described()["settings"]
+        self._decoding, self._fit = Decoding(settings.get("pixel_range"), settings.get("bands")), settings.get("fit")
+        self._pipeline = self._load().to(device)
+
+    def _load(self) -> Pipeline:
+        store, parents = self._run.store, self._step.parents
+        objective, state = folded_network(store, parents.encoder, "cpu"), classifier_state(store, parents, "cpu")
+        return Pipeline(objective, self._step.classifier.build(), state).eval()
+
+    @sound_kernels()
+    def _predict(self, inputs: list[Any], task: str | None) -> list[str]:
+        if task is not None:
+            raise UserError("a vision run chooses among all its classes, and takes no task. Remove it.")
+        labels: list[int] = []
+        for first in range(0, len(inputs), BATCH_SIZE):
+            numbered = enumerate(inputs[first : first + BATCH_SIZE], start=first + 1)
+            pixels = np.stack([self._pixels(image, f"image {number}") for number, image in numbered])
+            labels += self._pipeline(torch.from_numpy(pixels).to(self.device))[0].argmax(dim=1).tolist()
+        return [self.names[label] for label in labels]
+
+    def _export(self, folder: Path) -> None:
+        store, parents = self._run.store, self._step.parents
+        save_tensors(folder / "model.safetensors", weights_of(frozen_network(store, parents.encoder, "cpu")))
+        if stored := classifier_state(store, parents, "cpu"):
+            save_tensors(folder / PROTOTYPES, stored)
+        description = {"format": EXPORT_FORMAT, "classes": self.names, "input_size": self._size}
+        description |= {"network": self._network.model_dump(), "classifier": self._run.setting("classifier")}
+        description |= vars(self._decoding) | {"fit": self._fit or "crop"}
+        write_json(folder / "config.json", description)
+        write_text(folder / "README.md", files("cl_core.use").joinpath("image_export.md").read_text(encoding="utf-8"))
+        pipeline, example = self._load(), torch.zeros(2, self._size, self._size, 3, dtype=torch.uint8)
+        # This fills the cache of channel moments, which tracing would fill with its stand-ins.
+        pipeline(example)
+        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                pipeline,
+                (example,),
+                folder / "model.onnx",
+                input_names=["pixels"],
+                output_names=["scores", "features"],
+                dynamic_shapes=[{0: "images"}],
+                external_data=False,
+                verbose=False,
+            )
+
+    def _pixels(self, image: Any, name: str) -> np.ndarray:
+        if isinstance(image, str | Path):
+            image, name = read_content(picture_of("", Path(image))), str(image)
+        elif isinstance(image, Image.Image):
+            if self._decoding == Decoding():
+                return decode(upright(image), name, self._size, self._fit)
+            image = np.asarray(
+                upright(image) if self._decoding.bands or is_deep(image) else in_rgb(upright(image), name)
+            )
+        elif (image := np.asarray(image)).ndim != 2 and (
+            image.ndim != 3 or not (self._decoding.bands or image.shape[2] in (1, 3, 4))
+        ):
+            raise UserError(f"{name} has the shape {image.shape}. Give height x width, or height x width x channels.")
+        return decode(self._decoding.applied(image, name), name, self._size, self._fit)

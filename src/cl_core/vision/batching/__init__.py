@@ -1,0 +1,1 @@
+"""Reads, augments and keeps the images of a stage."""

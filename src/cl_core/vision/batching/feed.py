@@ -1,0 +1,75 @@
+"""Augmented batches for a stage. A GPU augments many at once, and images on the disk are read ahead of their turn."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from cl_core.config.vision import Augmentation, Network
+from cl_core.train.seeding import own_stream
+from cl_core.train.stage import Moment, Update
+from cl_core.vision.batching.augment import random_view
+from cl_core.vision.batching.images import Images
+
+BLOCK_PIXELS = 1 << 25
+"""Augmenting takes a few hundred launches whatever the count, so a GPU does this much at once: 400 MB of views."""
+
+
+def works_in_blocks(device: str) -> bool:
+    return device != "cpu"
+
+
+def batches_per_block(batch_size: int, network: Network) -> int:
+    return max(1, BLOCK_PIXELS // (batch_size * network.image_size**2))
+
+
+class Feed:
+    """`order` gives an epoch's batches of indices. A block follows from its number alone, so resuming is exact."""
+
+    def __init__(
+        self,
+        images: Images,
+        network: Network,
+        augmentation: Augmentation,
+        order: Callable[[int], list[Tensor]],
+        epochs: int,
+        stream: tuple[object, ...],
+    ) -> None:
+        self.images = images.to_augment(augmentation)
+        self.network, self.augmentation, self.stream = network, augmentation, stream
+        self.order = lru_cache(maxsize=2)(order)
+        self.steps_per_epoch, self.batch_size = len(self.order(0)), len(self.order(0)[0])
+        self.steps = epochs * self.steps_per_epoch
+        self.in_blocks = works_in_blocks(images.device)
+        self.block_size = batches_per_block(self.batch_size, network) if self.in_blocks else 1
+        self._reader = ThreadPoolExecutor(max_workers=1)
+        self._ahead: dict[int, Callable[[], Tensor]] = {}
+        self._block = lru_cache(maxsize=1)(self._make_block)
+
+    def draw(self, moment: Moment) -> Iterator[Update]:
+        number, offset = divmod(moment.epoch * self.steps_per_epoch + moment.index, self.block_size)
+        images, labels = self._block(number)[offset]
+        yield Update({"images": images, "labels": labels}, is_rare=len(labels) != self.batch_size)
+
+    def draw_with(self, also: Callable[[int, Tensor], dict[str, Tensor]], moment: Moment) -> Iterator[Update]:
+        [update], batches = self.draw(moment), self.order(moment.epoch)
+        more = also(moment.epoch * sum(map(len, batches)) + moment.index * self.batch_size, batches[moment.index])
+        is_rare = update.is_rare or any(len(x) != self.batch_size for x in more.values())
+        yield Update({**update.tensors, **more}, variant=tuple(more), is_rare=is_rare)
+
+    def _batches(self, number: int) -> list[Tensor]:
+        steps = range(number * self.block_size, min(self.steps, (number + 1) * self.block_size))
+        return [self.order(step // self.steps_per_epoch)[step % self.steps_per_epoch] for step in steps]
+
+    def _make_block(self, number: int) -> list[tuple[Tensor, Tensor]]:
+        batches = self._batches(number)
+        indices, sizes = torch.cat(batches), [len(batch) for batch in batches]
+        pixels = (self._ahead.pop(number, None) or self.images.ask_for(indices, self._reader))()
+        if following := self._batches(number + 1):
+            self._ahead = {number + 1: self.images.ask_for(torch.cat(following), self._reader)}
+        with own_stream(self.images.device, *self.stream, "block", number) if self.in_blocks else nullcontext():
+            views = random_view(pixels, self.network, self.augmentation, self.images.aspects_of(indices))
+        return list(zip(views.split(sizes), self.images.labels[indices].split(sizes), strict=True))

@@ -194,10 +194,17 @@ def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
         assert {row["label"] for row in rows} == set(CLASSES) >= {row["prediction"] for row in rows}
 
 
-@pytest.mark.parametrize("method", ["lamol_g", "lamol_t", "pcll", "dcl", "pcgr", "pcgr_no_prototype", "pcgr_printed"])
+@pytest.mark.parametrize("method", ["pcll", "dcl", "pcgr", "pcgr_no_prototype", "pcgr_printed"])
 def test_these_runs_do_replay(unbroken, method):
     [replay] = [x for x in lineage(unbroken[0]["text"], method).values() if x["kind"] == "generate_replay"]
     assert replay["facts"]["replay"]["colours"]["kept"] > 0
+
+
+def test_lamol_replays_once_it_has_learned_the_form_of_a_sample(tmp_path):
+    config = awkward_config("text", tmp_path)
+    config["studies"]["s"]["methods"] = list(config["methods"])
+    store = compute(config).store
+    assert [store.facts(x)["replay"]["colours"]["kept"] > 0 for x in store.ids("generate_replay")] == [True, True]
 
 
 @pytest.mark.parametrize("family", ["text", "vision"])

@@ -1,4 +1,4 @@
-"""Errors that the user can fix. They are printed without a traceback."""
+"""The errors that cl-core expects. Those that the user can fix are printed without a traceback."""
 
 import difflib
 import unicodedata
@@ -20,6 +20,10 @@ class ConfigError(UserError):
         dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
         super().__init__(f"{dotted}: {problem}" if path else problem)
         self.path = path
+
+
+class ReplayRejected(Exception):
+    """A replay differed from its Python. The job starts again from its last save, with eager steps."""
 
 
 def unknown(what: str, name: str, choices: Iterable[str]) -> str:

@@ -5,9 +5,9 @@ from functools import cache
 
 import pytest
 from support import CATALOG, ROOT, plan_of, text_config, vision_config
+from write_config import reference_page
 
 from cl_core.config.load import load_project
-from cl_core.config.reference import reference_page
 from cl_core.config.resolve import Layer, Resolver
 from cl_core.config.text import Latent
 from cl_core.config.yaml_file import parse_document
@@ -194,7 +194,7 @@ def test_what_is_harmless_but_surprising_gets_a_note(tmp_path):
         ({"base": "fetril", "drift": "sdc"}, "nothing drifts"),
         ({"base": "joint", "drift": "ldc", "classifier": "nearest_mean"}, "nothing drifts"),
         ({"base": "fetril", "classifier": "head"}, "knows only the first task's classes"),
-        ({"base": "abd", "generator_match_weight": 1}, "only ccil stores the statistics"),
+        ({"base": "abd", "generator_match_weight": 1}, "abd does not store the statistics"),
         ({"base": "abd", "encoder": "torchvision:convnext_tiny", "image_size": 32}, "has no BatchNorm layer"),
         ({"base": "lwf", "encoder": "torchvision:resnet17"}, "unknown torchvision model 'resnet17'"),
         ({"base": "lwf", "pretrained": True}, "has no pretrained weights"),
@@ -217,6 +217,4 @@ def test_planning_and_tables_import_neither_torch_nor_transformers(tmp_path):
 
 
 def test_the_reference_page_is_current():
-    assert (ROOT / "docs" / "config.md").read_text() == reference_page(CATALOG), (
-        "run python -m cl_core.config.reference"
-    )
+    assert (ROOT / "docs" / "config.md").read_text() == reference_page(CATALOG), "run python docs/write_config.py"

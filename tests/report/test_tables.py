@@ -235,7 +235,7 @@ def test_users_text_stays_text(hostile):
     page = (folder.parent.parent / "report.html").read_text()
     assert "<script" not in page and "<i>" not in page and "&lt;script&gt;" in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)
-    assert read_json(folder.parent.parent / "runs/s" / NASTY / NASTY / "seed0/run.json")["format"] == 1
+    assert read_json(folder.parent.parent / "runs/s" / NASTY / NASTY / "seed0/run.json")["format"] == 2
     assert PlannedAgenda(plan_of(config)).stale == []
 
 

@@ -78,8 +78,8 @@ def test_a_step_of_a_newer_format_is_refused(tmp_path):
     agenda = compute(text_config(tmp_path, settings=QUICK, orders={"o": ["pets"]}))
     step = agenda.store.ids()[0]
     file = agenda.store.folder(step) / "step.json"
-    assert read_json(file)["format"] == 1
-    write_json(file, read_json(file) | {"format": 2})
+    assert read_json(file)["format"] == 2
+    write_json(file, read_json(file) | {"format": 3})
     with pytest.raises(UserError, match="Upgrade it"):
         agenda.store.record(step)
 

@@ -11,7 +11,7 @@ from support import CATALOG, accumulate, bare_job
 from torch.distributions import Dirichlet
 
 from cl_core.config.text import Backbone, Replay
-from cl_core.errors import UserError
+from cl_core.errors import ReplayRejected, UserError
 from cl_core.text.batch import Batch
 from cl_core.text.batching.fixed_batch import FixedBatch, tabulate
 from cl_core.text.decoding import generation
@@ -19,7 +19,6 @@ from cl_core.text.decoding.generation import generate
 from cl_core.text.language_model import MASKABLE, LanguageModel
 from cl_core.text.methods.dcl import PROPOSALS, DirichletFromNoise
 from cl_core.text.model.sequences import Encoded
-from cl_core.train.host import ReplayRejected
 
 
 @pytest.mark.parametrize("micro_batch_size", [None, 3])

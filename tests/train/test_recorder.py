@@ -13,8 +13,7 @@ from torch import nn
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import functional as F
 
-from cl_core.errors import UserError
-from cl_core.train.host import ReplayRejected
+from cl_core.errors import ReplayRejected, UserError
 from cl_core.train.optimise import optimise
 from cl_core.train.progress import saved_work
 from cl_core.train.recording import graphs

@@ -1,4 +1,4 @@
-"""Methods from a user's own package. The package is the example in docs/methods.md."""
+"""Methods from a user's own package. The package is the example in docs/plug-ins.md."""
 
 import re
 import sys
@@ -97,11 +97,10 @@ def test_a_drift_estimator_is_a_plug_in_too(package):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("methods.yaml", "  shrink:", "  pcgr:", r"methods.yaml:2: text.pcgr: this name is taken"),
+        ("methods.yaml", "  shrink:", "  finetune:", r"methods.yaml:2: text.finetune: this name is taken"),
         ("methods.yaml", "shrink.Shrink", "shrink.Shrunk", r"methods.yaml:5: .*found no my_lab.shrink.Shrunk"),
         ("methods.yaml", "first_task: finetune", "first_task: fintune", "Did you mean 'finetune'"),
         ("methods.yaml", "first_task: finetune", "uses: [repaly]", "Did you mean 'replay'"),
-        ("methods.yaml", "shrink_weight:", "lr:", "a shared setting has this name"),
         ("methods.yaml", "default: 0.1", "default: much", r"methods.yaml:\d+: .*valid number"),
         ("methods.yaml", "    part:", "    settings: {epoch: 2}\n    part:", "Did you mean 'epochs'"),
         ("shrink.py", "(TextMethod):", "(TextMethod)", r"shrink.py:4: expected ':'"),
@@ -132,3 +131,14 @@ def test_a_plug_in_keeps_the_names_that_a_later_release_has_taken(tmp_path):
     assert (step.objective.options["momentum"], step.optimiser.momentum, step.buffer) == (0.1, 0.9, None)
     config["studies"]["s"]["methods"] = ["finetune"]
     assert steps_of(plan_of(config), "train_encoder")[0].optimiser.momentum == 0.1
+
+
+def test_shipped_methods_keep_resting_on_an_entry_whose_name_a_plug_in_takes(tmp_path):
+    (package := tmp_path / "other_lab").mkdir()
+    (package / "own.py").write_text("from cl_core.vision.methods.finetune import Finetune as Own\n")
+    part = "{class: other_lab.own.Own}"
+    (package / "methods.yaml").write_text(f"vision: {{lwf: {{doc: x, part: {part}}}}}\ndrifts: {{ldc: {part}}}")
+    config = vision_config(tmp_path, ["ldc"])
+    assert plan_of(config | {"plugins": [str(package)]}).steps.keys() == plan_of(config).steps.keys()
+    plan = plan_of(vision_config(tmp_path, ["lwf"]) | {"plugins": [str(package)]})
+    assert {step.objective.id for step in steps_of(plan, "train_encoder")} == {"Own"}

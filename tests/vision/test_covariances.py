@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from cl_core.config.code import import_object
 from cl_core.config.vision import Augmentation, Network
 from cl_core.errors import UserError
-from cl_core.jobs.work import Work
+from cl_core.train.work import Work
 from cl_core.vision.drift.apr import AprDrift
 from cl_core.vision.drift.closed_form import ClosedForm, mean_of_relu
 from cl_core.vision.drift.dpcr import Dpcr

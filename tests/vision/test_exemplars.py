@@ -96,7 +96,7 @@ def test_a_buffer_holds_real_images_under_their_own_labels_and_keeps_old_classes
         kept = load_file(agenda.store.folder(step.id) / "buffer.safetensors")
         for pixels, label in zip(kept["pixels"][:-1], kept["labels"][:-1], strict=True):
             assert (real[real.labels == label] == pixels).flatten(1).all(dim=1).any()
-        if step.buffer.buffer_per_class or step.objective.label == "Icarl":
+        if step.buffer.buffer_per_class or step.objective.id == "Icarl":
             assert len(set(agenda.store.facts(step.id)["buffered"].values())) == 1
 
 

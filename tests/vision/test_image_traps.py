@@ -170,7 +170,7 @@ def test_a_plug_in_gets_old_images_and_whole_numbers_and_may_train_nothing(tmp_p
     (package / "methods.yaml").write_text(f"vision: {{counting: {{doc: d, part: {part}}}}}")
     config = vision_config(tmp_path, ["counting"]) | {"plugins": [str(package)]}
     assert "(10, 1.0, True) [9, 9, 9, 9, 9, 9]" in (build(config) / "warnings.csv").read_text()
-    assert repr(steps_of(plan_of(config), "train_encoder")[0].objective.options["count"]) == "10.0", "as in its key"
+    assert repr(steps_of(plan_of(config), "train_encoder")[0].objective.options["count"]) == "10"
 
 
 def test_check_shows_each_class(tmp_path, capsys):

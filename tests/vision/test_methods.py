@@ -219,7 +219,7 @@ def test_inversion_leaves_the_teacher_alone(tmp_path, monkeypatch):
         kinds.append(job.step.kind)
 
     for module in ("decoder", "generator"):
-        monkeypatch.setattr(f"cl_core.vision.{module}.invert", watched)
+        monkeypatch.setattr(f"cl_core.vision.steps.train_{module}.invert", watched)
     compute(vision_config(tmp_path, ["pdr", "abd"]))
     assert kinds == ["train_decoder", "train_generator"]
 

@@ -286,10 +286,8 @@ class Study(Model):
     """Starts the caption of the study's summary."""
     names: Annotated[dict[str, Annotated[str, Field(min_length=1)]], Definitions] = {}
     """How methods, orders, groups and tasks are shown in tables and figures. CSV files keep the config's names."""
-
     sections: Sections = {}
     """Headings for the rows of its tables, each with the methods below it."""
-
     tables: Annotated[dict[Name, dict[str, Any]], Definitions] = {}
     """Further tables, each with a `kind`."""
     figures: Annotated[dict[Name, dict[str, Any]], Definitions] = {}
@@ -306,10 +304,8 @@ class Only(Model):
 
     methods: Columns | None = None
     """Run only these of each study's methods."""
-
     orders: Columns | None = None
     """Run only these of its orders."""
-
     seeds: Annotated[Distinct[Seed], BeforeValidator(_listed), Field(min_length=1)] | None = None
     """Run only these of its seeds."""
 
@@ -327,7 +323,6 @@ class Config(Model):
     """The studies that `all_tables` builds."""
     only: Annotated[Only, Definitions] = Only()
     """Some of the methods, orders and seeds of those studies."""
-
     allow_cpu: bool = False
     """Run studies that ask for a GPU without one."""
     allow_failed_replay: bool = False
@@ -340,7 +335,6 @@ class Config(Model):
     """Write training curves to `<output>/tensorboard` as they come."""
     trackers: Annotated[Trackers, Definitions] = Trackers()
     """Weights & Biases and MLflow. They need the extra `trackers`."""
-
     plugins: Annotated[Distinct[NameOrPath], BeforeValidator(_listed)] = []
     """Your packages of methods, each a folder or the name of an installed package. See [methods.md](methods.md)."""
     tasks: Annotated[dict[Name, Task], Definitions] = {}

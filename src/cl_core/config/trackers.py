@@ -12,10 +12,8 @@ class Wandb(Model):
 
     project: str = "cl-core"
     """The project that gets the runs."""
-
     entity: str | None = None
     """Its user or team. Null takes your default."""
-
     mode: Literal["online", "offline"] | None = None
     """`offline` writes to `<output>/wandb`, for `wandb sync`. Null obeys `WANDB_MODE`."""
 
@@ -25,7 +23,6 @@ class Mlflow(Model):
 
     uri: str | None = None
     """The tracking server or store. Null takes `MLFLOW_TRACKING_URI`, or else `<output>/mlflow.db`."""
-
     experiment: str | None = None
     """Null takes the study's name."""
 
@@ -35,10 +32,8 @@ class Trackers(Model):
 
     wandb: Wandb | None = None
     """`{}`, or the keys below."""
-
     mlflow: Mlflow | None = None
     """`{}`, or the keys below."""
-
     patience: PositiveInt = 120
     """The seconds that a tracker may take over one run. The rest is then left for the next command."""
 

@@ -51,13 +51,10 @@ class FigureView(View):
 
     size: tuple[Inches, Inches] | None = None
     """Width and height in inches, legend included. A column of a two-column paper is about 3.2 wide."""
-
     font_size: Annotated[float, Field(ge=4, le=40)] = 9
     """In points."""
-
     x_range: Range | None = None
     """The ends of the horizontal axis."""
-
     y_range: Range | None = None
     """The ends of the vertical axis."""
 
@@ -67,10 +64,8 @@ class MethodsTable(TableView):
 
     sections: Sections | None = None
     """Headings for the rows, each with the methods below it. Null takes the study's."""
-
     metrics: Columns | None = None
     """Null takes AP and FWT, or A_last and A_inc. A table of costs takes the first alone."""
-
     digits: Annotated[int, Field(ge=0, le=4)] = 1
     """Decimal places."""
 

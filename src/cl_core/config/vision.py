@@ -74,7 +74,6 @@ class Network(Settings):
     """Channel means, on a scale of 0 to 1. A pretrained encoder has its own, unless you set them."""
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.2673, 0.2564, 0.2762)
     """Channel standard deviations. The same holds for them."""
-
     preprocessing: Literal["recipe", "own"] = "recipe"
     """`own` resizes and crops each image as a pretrained encoder's publisher does, just before the encoder. Images are
     stored and augmented at `image_size` all the same. An encoder that reads only one size does this at any other."""

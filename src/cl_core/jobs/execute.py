@@ -15,7 +15,7 @@ from importlib.metadata import version
 
 from cl_core.bundle import COMMAND
 from cl_core.config.code import import_object, make_importable
-from cl_core.errors import UserError
+from cl_core.errors import ReplayRejected, UserError
 from cl_core.jobs.devices import gpu_fault, lease_card, peak_bytes, sound_kernels, tune_cpu, visible_cards
 from cl_core.jobs.job import AnyJob, Job
 from cl_core.jobs.logs import Pulse, Say
@@ -24,7 +24,6 @@ from cl_core.store.records import Lost, failed_replay
 from cl_core.store.retention import claim_parents, release_parents
 from cl_core.store.steps import KINDS, AnyStep
 from cl_core.store.store import Store
-from cl_core.train.host import ReplayRejected
 
 LIBRARIES = ("cl-core", "torch", "torchvision", "transformers", "tokenizers", "numpy", "pillow")
 NO_GPU = "no GPU is visible."

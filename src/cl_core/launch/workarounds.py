@@ -1,7 +1,6 @@
 """Everything that reaches into Snakemake's internals, as they are in 9.27. No option or hook offers any of it."""
 
 import io
-import sys
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from dataclasses import replace
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cl_core.launch.agenda import STAGES
+from cl_core.launch.display.handler import at_the_end
 from cl_core.launch.flags import Wishes
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.launch.printing import print_tables
@@ -49,7 +49,7 @@ def attach(workflow: Any, agenda: PlannedAgenda) -> None:
         """`onsuccess` does not fire when there is nothing to do."""
         execute(*arguments, **options)
         if not workflow.dryrun:
-            print_tables(agenda, sys.stdout)
+            at_the_end(lambda: print_tables(agenda))
 
     def start(log: object) -> None:
         limit = workflow.scheduler.job_rate_limiter

@@ -71,7 +71,6 @@ class MethodSummary:
     """Its name in the study's `methods`."""
     point: int
     """Its place among the points of that method's sweep."""
-
     shipped: str
     """The shipped method that it rests on."""
     swept: dict[str, str]
@@ -117,11 +116,9 @@ class StudyPlan:
     figures: dict[str, dict[str, Any]] = field(default_factory=dict)
     printed: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     """The papers' values that its tables refer to."""
-
     names: dict[str, str] = field(default_factory=dict)
     colours: dict[str, int] = field(default_factory=dict)
     """A number for each name in the study's `methods`."""
-
     sections: dict[str, list[str]] = field(default_factory=dict)
     narrowing: str = ""
     is_part: bool = False

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from cl_core.config.text import SCRATCH, Backbone
 from cl_core.data.models import downloaded_revision
+from cl_core.jobs.job import AnyJob
 from cl_core.store.tensors import leave_unstored
 from cl_core.text.batch import Batch, Span
 from cl_core.text.batching.fixed_batch import FixedBatch
@@ -18,7 +19,6 @@ from cl_core.text.model.architectures import Shaping, find_shaping, load_pretrai
 from cl_core.text.model.compact import keep_only_matrices_in_bf16
 from cl_core.text.model.sequences import template_for
 from cl_core.text.model.tokenizer import VOCABULARY_SIZE, BuiltInTokenizer, PretrainedTokenizer, Tokenizer
-from cl_core.train.host import Host
 from cl_core.train.precision import autocast
 from cl_core.train.recording.compiling import compilable
 
@@ -49,7 +49,7 @@ class LanguageModel(nn.Module):
         self.template = template_for(tokenizer, settings, min(settings.max_tokens, limit), self.is_encoder_decoder)
         self.width: int = self.model.get_input_embeddings().embedding_dim
         self.packs = self.model.config.model_type in PACKABLE
-        self.recording_job: Callable[[], Host] | None = None
+        self.recording_job: Callable[[], AnyJob] | None = None
         """Set while generation may record its steps. It is a function, so that a copy of the model shares the job."""
         self.decodes_with_cache: bool | None = (
             True if self.model.config.model_type in MASKABLE or self.is_encoder_decoder else None

@@ -12,7 +12,6 @@ from cl_core.config.text import Rehearsal, TextTraining
 from cl_core.errors import UserError
 from cl_core.files import write_jsonl
 from cl_core.jobs.job import Job
-from cl_core.jobs.work import Work
 from cl_core.store.steps import SAMPLES
 from cl_core.text.batch import Batch
 from cl_core.text.batching.feed import Feed
@@ -24,6 +23,7 @@ from cl_core.text.steps.kinds import TrainFacts, TrainTask
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import uses_bf16
 from cl_core.train.stage import Moment, Pace, Stage, Update
+from cl_core.train.work import Work
 
 SECONDS_SAVED_PER_LOGIT = 3e-11
 """By compiling: some twenty passes over an fp32 logit, at an H100's 3 TB/s."""

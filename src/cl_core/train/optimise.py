@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.errors import UserError
-from cl_core.train.host import Host
+from cl_core.jobs.job import AnyJob
 from cl_core.train.progress import Position, Progress, deferring_termination
 from cl_core.train.recording.recorder import Recorder
 from cl_core.train.seeding import seed_torch
@@ -25,7 +25,7 @@ SECONDS_WORTH_SAVING = 20
 
 
 def optimise(
-    job: Host,
+    job: AnyJob,
     stage: str,
     module: nn.Module,
     optimiser: torch.optim.Optimizer,
@@ -89,7 +89,7 @@ def optimise(
 
 
 def _read(
-    job: Host, stage: str, unread: list[Terms], position: Position, total: int, diverged: Callable[[str], None]
+    job: AnyJob, stage: str, unread: list[Terms], position: Position, total: int, diverged: Callable[[str], None]
 ) -> None:
     values = {name: torch.stack([terms[name] for terms in unread]).tolist() for name in unread[0]}
     for loss in values["loss"]:
@@ -101,7 +101,7 @@ def _read(
     job.progress(f"{stage} step", position.step, total, f"{fmean(values['loss']):.3f}")
 
 
-def _show_in_tensorboard(job: Host, stage: str, position: Position) -> None:
+def _show_in_tensorboard(job: AnyJob, stage: str, position: Position) -> None:
     if folder := job.step.context.tensorboard:
         from torch.utils.tensorboard import SummaryWriter
 

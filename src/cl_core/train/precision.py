@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from cl_core.train.host import Host
+from cl_core.jobs.job import AnyJob
 from cl_core.train.recording.compiling import compilable
 
 
@@ -18,7 +18,7 @@ def has_fast_bf16(device: str) -> bool:
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
 
-def uses_bf16(job: Host, precision: str) -> bool:
+def uses_bf16(job: AnyJob, precision: str) -> bool:
     if precision == "bf16" and not has_fast_bf16(job.device):
         job.warn("this device has no bf16 arithmetic, so `precision: bf16` trained in fp32.")
         return False

@@ -17,10 +17,10 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from cl_core.errors import UserError
+from cl_core.errors import ReplayRejected, UserError
 from cl_core.files import replacing
+from cl_core.jobs.job import AnyJob
 from cl_core.store.tensors import restore_state, save_tensors, state_of
-from cl_core.train.host import Host, ReplayRejected
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Position:
 
 
 class Progress:
-    def __init__(self, job: Host, stage: str, module: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+    def __init__(self, job: AnyJob, stage: str, module: nn.Module, optimiser: torch.optim.Optimizer) -> None:
         self.job, self.module, self.optimiser = job, module, optimiser
         self.stage = stage
         self.parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
@@ -66,16 +66,16 @@ class Progress:
         return Position(**note["position"])
 
 
-def _file(job: Host, stage: str) -> Path:
+def _file(job: AnyJob, stage: str) -> Path:
     return job.store.progress_folder(job.step.id) / f"{stage}.safetensors"
 
 
-def save_work(job: Host, stage: str, tensors: dict[str, Tensor], **note: Any) -> None:
+def save_work(job: AnyJob, stage: str, tensors: dict[str, Tensor], **note: Any) -> None:
     with replacing(_file(job, stage)) as temporary:
         save_tensors(temporary, tensors, json.dumps(note | {"code": job.code, "seconds": job.seconds()}))
 
 
-def saved_work(job: Host, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
+def saved_work(job: AnyJob, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
     """What an earlier attempt saved, if it can still be used. Its time then counts as this job's."""
     if not (path := _file(job, stage)).exists():
         return None

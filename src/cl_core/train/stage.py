@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cl_core.train.host import Host
+from cl_core.jobs.job import AnyJob
 from cl_core.train.optimise import Terms, optimise, set_learning_rate
 from cl_core.train.recording.check import GRADIENT
 from cl_core.train.recording.compiling import SECONDS_TO_LOAD, Compiler
@@ -79,7 +79,7 @@ class Stage:
     """Its passes round more, so its replays are allowed to."""
 
 
-def train(job: Host, stage: Stage) -> None:
+def train(job: AnyJob, stage: Stage) -> None:
     trainer, pace = Trainer(job, stage), stage.pace
     with trainer.tuned(), closing(trainer):
         steps = pace.epochs, pace.steps_per_epoch
@@ -103,7 +103,7 @@ def backward(losses: Iterable[Terms], before_first: Callable[[], None] | None = 
 class Trainer:
     """Only the forward and backward passes are recorded. The update is a few large kernels, and needs no record."""
 
-    def __init__(self, job: Host, stage: Stage) -> None:
+    def __init__(self, job: AnyJob, stage: Stage) -> None:
         self.job, self.stage = job, stage
         self.parameters = {name: x for name, x in stage.module.named_parameters() if x.requires_grad}
         self.recorder: Recorder | None = None

@@ -42,7 +42,7 @@ class FinishedRun:
         """Make the plug-ins of these steps importable."""
         for step in steps:
             make_importable(*self.store.record(step).get("import_paths", ()))
-            for part in (planned or self.store.step(step)).parts:
+            for part in (x for x in (planned or self.store.step(step)).parts if x.code):
                 name = part.class_path
                 if source_of(name.rpartition(".")[0]) is None:
                     raise UserError(f"{self.folder} needs {name}. Install its package, or put it on PYTHONPATH.")

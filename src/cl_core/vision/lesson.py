@@ -10,12 +10,12 @@ from torch import Tensor, nn
 
 from cl_core.config.vision import FirstSchedule, Schedule
 from cl_core.jobs.job import Job
-from cl_core.jobs.work import Work
 from cl_core.store.steps import PROTOTYPES
 from cl_core.store.tensors import load_tensors
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import speed_up, uses_bf16
 from cl_core.train.stage import Pace, Stage, Update
+from cl_core.train.work import Work
 from cl_core.vision.batching.augment import normalise, plain_view
 from cl_core.vision.batching.feed import Feed
 from cl_core.vision.batching.images import Images

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from cl_core.errors import UserError
 from cl_core.jobs.job import Job
-from cl_core.jobs.work import Work
 from cl_core.store.steps import Facts
+from cl_core.train.work import Work
 from cl_core.vision.batching.augment import normalise, plain_view
 from cl_core.vision.batching.feed import batches_per_block, works_in_blocks
 from cl_core.vision.batching.images import Images

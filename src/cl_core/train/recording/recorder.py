@@ -11,8 +11,8 @@ from typing import NoReturn
 
 import torch
 
-from cl_core.errors import UserError
-from cl_core.train.host import Host, ReplayRejected
+from cl_core.errors import ReplayRejected, UserError
+from cl_core.jobs.job import AnyJob
 from cl_core.train.recording.check import Snapshot, mismatch
 from cl_core.train.recording.compiling import Compiler
 from cl_core.train.recording.graphs import Graphs
@@ -37,7 +37,7 @@ class _Shape:
 
 
 class Recorder:
-    def __init__(self, job: Host, what: str, state: Callable[[], Tensors], bf16: bool) -> None:
+    def __init__(self, job: AnyJob, what: str, state: Callable[[], Tensors], bf16: bool) -> None:
         """`state` gives the tensors that a step changes in place. `what` names the work for the user."""
         self._job, self._what, self._state, self._bf16 = job, what, state, bf16
         self._graphs = graphs_for(job.device)
@@ -86,10 +86,8 @@ class Recorder:
         """Check every record that has replayed since its last check, without taking a step. Do so before a save."""
         for shape in self._shapes.values():
             if shape.unchecked:
-                before = Snapshot(self._state, self._job.device)
                 with self._beside_the_records():
-                    self._checked(shape, *shape.unchecked)
-                before.restore()
+                    self._checked(shape, *shape.unchecked, takes_the_step=False)
 
     def suspect(self, symptom: str) -> None:
         """For a fault that may be a replay's or the method's own. Eager steps will tell which."""
@@ -136,7 +134,7 @@ class Recorder:
         gc.collect()
         self._job.warn(f"{self._what} runs eagerly, which is slower, because the GPU could not record it ({refusal}).")
 
-    def _checked(self, shape: _Shape, work: Computation, inputs: Tensors) -> Tensors:
+    def _checked(self, shape: _Shape, work: Computation, inputs: Tensors, takes_the_step: bool = True) -> Tensors:
         assert shape.record
         before = Snapshot(self._state, self._job.device)
         self._graphs.spoil_outputs()
@@ -151,7 +149,7 @@ class Recorder:
 
         if fault := mismatch(replayed, {**outputs, **after.values}, self._bf16, once_more):
             self._reject(fault)
-        after.restore()
+        (after if takes_the_step else before).restore()
         shape.unchecked = None
         self._job.facts["replays_checked"] = self._job.facts.get("replays_checked", 0) + 1
         return outputs

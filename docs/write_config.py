@@ -1,8 +1,8 @@
-"""Writes docs/config.md from the typed models and the catalog: python -m cl_core.config.reference"""
+"""Writes docs/config.md from the typed models and the catalog: python docs/write_config.py"""
 
 import inspect
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,41 +17,12 @@ from cl_core.config.resolve import GROUPS
 
 INTRODUCTION = """# Config reference
 
-<!-- Written by `python -m cl_core.config.reference`. Edit the models in src/cl_core/config/, not this page. -->
+<!-- Written by `python docs/write_config.py`. Edit the models in src/cl_core/config/, not this page. -->
 
 `--configfile FILE` is laid over `config/config.yaml`. Mappings merge and lists replace, and `name: null` drops a
 definition or an order. Unknown keys are errors. Relative paths start at the working directory. Every scalar is read
 as the text that you typed, so the labels `007` and `no` need no quotes; only `null` and `~` do.
-
-```yaml
-run: [tickets, parts]
-
-tasks:
-  triage: {train: triage.csv, test: triage_test.csv, input: text, target: queue, metric: exact_match}
-datasets:
-  parts: {path: images/parts}
-recipes:
-  gpt2_short: {base: gpt2, epochs: 3}
-methods:
-  pcgr_half: {base: pcgr, replay_ratio: 0.5}
-
-studies:
-  tickets:
-    recipe: gpt2_tiny
-    settings: {epochs: 3}
-    methods: [finetune, pcgr, pcgr_half]
-    seeds: [0, 1]
-    orders:
-      forward: [triage, banking, e2enlg]
-  parts:
-    recipe: resnet_tiny
-    dataset: parts
-    methods: [lwf, ldc, pdr]
-    orders:
-      cold: {tasks: 5}
-      warm: {first: 10, then: 5, shuffle: 1993}
-      mine: [[bolt, nut], [gear], [pin, cog]]
-```
+Defaults stand in brackets, unless they are null.
 
 Settings are laid over each other in this order, the last winning: the recipe, the shipped method's own settings
 (`config/methods.yaml`), the study's `settings`, your variant, the sweep. A variant or a recipe with a shipped name
@@ -86,8 +57,8 @@ def _sections(catalog: Catalog) -> Iterator[str]:
         yield from (_model(f"### {section} `{name}`", model) for name, model in kinds.items())
 
     yield "## Recipes\n"
-    recipes = [[f"`{name}`", x.base or "", x.doc, _settings(x.settings)] for name, x in catalog.recipes.items()]
-    yield _table(["Recipe", "Base", "What it is", "Settings"], recipes)
+    yield "`config/recipes.yaml` has their settings.\n"
+    yield "".join(f"- `{name}`: {x.doc}\n" for name, x in catalog.recipes.items())
     yield _model("## Resources", Resources)
     for family in ("text", "vision"):
         yield f"## {family.capitalize()} settings\n"
@@ -95,36 +66,32 @@ def _sections(catalog: Catalog) -> Iterator[str]:
         groups = (group for group in (*always, *optional) if group is not Resources)
         yield from (_model(f"### {group.group.replace('_', ' ').capitalize()}", group) for group in groups)
         yield f"### Settings of single {family} methods\n"
-        readers: dict[tuple[str, ...], list[str]] = {}
-        for name, part in (item for parts in catalog.parts_of(family).values() for item in parts.items()):
-            for key, item in part.declares.items():
-                readers.setdefault((f"`{key}`", f"`{item.default}`", item.doc), []).append(name)
-        rows = [[", ".join(names), *row] for row, names in readers.items()]
-        yield _table(["Part", "Key", "Default", "Meaning"], rows)
+        items = [
+            (key, x)
+            for parts in catalog.parts_of(family).values()
+            for part in parts.values()
+            for key, x in part.declares.items()
+        ]
+        yield "`config/methods.yaml` says which methods have each.\n"
+        yield "".join(dict.fromkeys(_line(key, x.default, x.doc) for key, x in items))
 
 
 def _model(heading: str, model: type[BaseModel]) -> str:
-    rows = [
-        [f"`{name}`", "required" if field.is_required() else f"`{_value(field.default)}`", field.description or ""]
-        for name, field in (model.settable() if issubclass(model, Settings) else model.model_fields).items()
+    fields = model.settable() if issubclass(model, Settings) else model.model_fields
+    lines = "".join(
+        _line(name, "required" if field.is_required() else _value(field.default), field.description or "")
+        for name, field in fields.items()
         if name not in getattr(model.__base__, "model_fields", ())
-    ]
-    return f"{heading}\n\n{inspect.getdoc(model)}\n" + (
-        f"\n{_table(['Key', 'Default', 'Meaning'], rows)}" if rows else ""
     )
-
-
-def _settings(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"`{key}: {json.dumps(value).replace(chr(34), '')}`" for key, value in settings.items())
+    return f"{heading}\n\n{inspect.getdoc(model)}\n" + f"\n{lines}" * bool(lines)
 
 
 def _value(value: Any) -> str:
     return json.dumps(round(value, 6) if isinstance(value, float) else to_jsonable_python(value))
 
 
-def _table(columns: list[str], rows: list[list[str]]) -> str:
-    lines = [columns, ["---"] * len(columns), *rows]
-    return "".join("| " + " | ".join(" ".join(x.split()).replace("|", r"\|") for x in line) + " |\n" for line in lines)
+def _line(key: str, default: str, meaning: str) -> str:
+    return f"- `{key}`{f' (`{default}`)' * (default != 'null')}: {' '.join(meaning.split())}\n"
 
 
 if __name__ == "__main__":

@@ -1,4 +1,22 @@
-# The shipped text tasks. Their files are keys of downloads.yaml. docs/data.md has sources, licences and recipes.
+# The shipped text tasks. Their files are keys of downloads.yaml, and docs/data.md has their sources and licences.
+#
+# How the PCGR tasks become pairs. Where upstream has no validation split, it comes out of the training data.
+#   rnnlg_*         The dialogue act, and the human sentence only.
+#   e2enlg          One reference per row. `group_references` gives the official scoring against several.
+#   sgd_events_nlg  ToDCL's acts, from the twelve files known to hold Events dialogues, cut 70/10/20.
+#   tm19_*, tm20_*  ToDCL's calls, cut 80/10/10.
+#   banking, clinc  The intent, with spaces for underscores, and without out-of-scope queries.
+#   top_split2      The outermost intent: the five after the two commonest, which are better balanced. Set `labels` for
+#                   others. No checksum is known for train.tsv, so the step records its hash.
+#   dstc8, atis_slot, mit_movie_eng  PCLL's slot lists. About 72% of dstc8 have no slot. ATIS is JointBERT's copy.
+#   WikiSQL         decaNLP's form, lower-cased, with the punctuation spaced out.
+#   srl             The sentence and the question, and the first answer.
+#
+# The instruction benchmarks keep upstream's training and test files whole, and take their published prompts in place of
+# the recipe's. Outside a chat, SuperNI's layout also needs `question: "\nOutput:"`. Upstream's dev files equal its test
+# files, so a study that tunes holds up to 256 examples out of training. Of several SuperNI outputs we train on the first
+# and score against the best, where SAPT draws one. The order long_multirc is from a second-hand list. The tests have
+# not read yahoo's files, dbpedia's training file, or the test files of yelp, IMDB and MultiRC.
 tasks:
   demo_intents:
     converter: demo.demo

@@ -1,4 +1,4 @@
-# Whole studies with recorded steps, also on a CPU. docs/performance.md has the figures.
+# Whole studies with recorded steps, also on a CPU.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/recorded.yaml
 run: [quickstart_text, quickstart_vision, cifar_pdr, distilgpt2_pcgr]
 # The mode is in no key, so a store that has these steps would not make them again.

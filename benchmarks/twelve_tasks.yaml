@@ -1,4 +1,4 @@
-# One whole order of each of PCGR's two groups, at small scale. docs/results.md has the figures.
+# One whole order of each of PCGR's two groups, at small scale.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/twelve_tasks.yaml
 run: [twelve_tasks]
 allow_failed_replay: true

@@ -26,7 +26,7 @@ def test_one_task_or_a_joint_run_leaves_them_undefined():
 
 
 def test_by_task_and_by_item():
-    assert (metrics.final_average({2: [100, 0]}), metrics.item_average({2: [100, 0]}, [10, 90])) == (50, 10)
+    assert (metrics.final_average({2: [100, 0]}), metrics.final_average({2: [100, 0]}, [10, 90])) == (50, 10)
 
 
 def test_exact_match_ignores_case_but_not_signs():

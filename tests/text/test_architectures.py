@@ -131,7 +131,7 @@ def test_lora_on_a_fused_projection_moves_the_queries_and_values_alone(tmp_path)
     ("kind", "method"), [("phi3", "o_lora"), ("gpt_neo", "sapt"), ("mamba", "pcgr"), ("qwen3_5_text", "lamol_t")]
 )
 def test_methods_train_on_other_layouts(tmp_path, kind, method):
-    agenda = compute(study(tmp_path, saved(tmp_path / "model", kind), method, replay_refills=0))
+    agenda = compute(study(tmp_path, saved(tmp_path / "model", kind), method, replay_refills=0, epochs=3))
     curves = [agenda.store.facts(step.id)["curves"]["train"] for step in steps_of(agenda.plan, "train_task")]
     assert len(curves) == 2 and all(curve[-1]["loss"] < curve[0]["loss"] for curve in curves)
 

@@ -74,7 +74,8 @@ def chat_config(folder, methods, template=CHATML, **settings):
 
 def exported_answer(folder):
     names = {}
-    exec(re.search(r"```python\n(.*)```", files("cl_core.text").joinpath("export.md").read_text(), re.DOTALL)[1], names)
+    readme = files("cl_core.use").joinpath("text_export.md").read_text()
+    exec(re.search(r"```python\n(.*)```", readme, re.DOTALL)[1], names)
     return names["load"](folder)
 
 

@@ -17,7 +17,7 @@ from cl_core.store.store import Store
 @pytest.fixture
 def package(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    section = (ROOT / "docs" / "methods.md").read_text().partition("## Add a method")[2]
+    section = (ROOT / "docs" / "plug-ins.md").read_text().partition("## Add a method")[2]
     folder = tmp_path / "my_lab"
     folder.mkdir()
     for name, language in (("shrink.py", "python"), ("methods.yaml", "yaml")):

@@ -265,7 +265,7 @@ def test_trained_methods_run_recorded_on_a_vit_and_move_it_as_far_as_they_say(tm
     moved = {}
     for step in (x for x in steps_of(agenda.plan, "train_encoder") if not x.parents.encoder):
         [token] = [x for k, x in load_file(agenda.store.folder(step.id) / "weights.safetensors").items() if "cls_" in k]
-        moved[step.objective.label] = (token - start).norm()
+        moved[step.objective.id] = (token - start).norm()
     assert moved["FirstTaskAdapter"] == 0 < moved["SlowLearner"] < moved["Finetune"] / 10
 
     api.save(tmp_path / "out/runs/s/o/slca/seed0", tmp_path / "state")

@@ -34,22 +34,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--workflow", type=Path, default=Path(), help="the folder with the Snakefile (default: here)")
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
     commands: dict[Callable[[argparse.Namespace], None], argparse.ArgumentParser] = {}
-    for command in (
-        init,
-        listing,
-        new_method,
-        check,
-        status,
-        predict,
-        export,
-        save,
-        prune,
-        redo,
-        verify,
-        forget,
-        graph,
-        migrate,
-    ):
+    studies = (check, status, prune, redo, verify, forget, graph, migrate)
+    for command in (init, listing, new_method, predict, export, save, *studies):
         name = "list" if command is listing else command.__name__.replace("_", "-")
         commands[command] = choices.add_parser(name, help=command.__doc__, description=command.__doc__)
         commands[command].set_defaults(command=command)
@@ -61,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     commands[new_method].add_argument(
         "--kind", choices=KINDS, required=True, help="`objective` and `drift` are for images"
     )
-    for command in (listing, check, status, prune, redo, verify, forget, graph, migrate):
+    for command in (listing, *studies):
         commands[command].add_argument(
             "--configfile", type=Path, action="extend", nargs="+", default=[], help="as for Snakemake"
         )

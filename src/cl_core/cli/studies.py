@@ -61,11 +61,15 @@ def _store(arguments: argparse.Namespace, writes: bool) -> Store:
     return store
 
 
-def migrate(arguments: argparse.Namespace) -> None:
-    """Convert a store of an earlier release now. The first run would do it anyway."""
-    store = make_plan(project_of(arguments)).store
+def _existing(store: Store) -> Store:
     if not store.root.is_dir():
         raise UserError(f"there is no store at {store.root}. Give the study's --configfile.")
+    return store
+
+
+def migrate(arguments: argparse.Namespace) -> None:
+    """Convert a store of an earlier release now. The first run would do it anyway."""
+    store = _existing(make_plan(project_of(arguments)).store)
     print(f"Converted {convert_all(store):,} steps. {store.root} has format {FORMAT}.")
 
 
@@ -137,9 +141,7 @@ def redo(arguments: argparse.Namespace) -> None:
 
 def verify(arguments: argparse.Namespace) -> None:
     """Check every record and file of the store against its checksum."""
-    store = _store(arguments, arguments.mend)
-    if not store.root.is_dir():
-        raise UserError(f"there is no store at {store.root}. Give the study's --configfile.")
+    store = _existing(_store(arguments, arguments.mend))
     found = {lost.file: lost for lost in faults(store)}
     for lost in found.values():
         print(f"{lost.file} {lost.problem}")

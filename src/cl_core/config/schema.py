@@ -146,16 +146,8 @@ class Task(Model):
     def _one_source(self) -> "Task":
         if [self.train or self.test or self.valid, self.hub, self.base].count(None) != 2:
             raise ValueError("give exactly one of `train` (a file), `hub` (a data set id) and `base` (a shipped task).")
-        unread = self.model_fields_set & {
-            "input",
-            "target",
-            "split",
-            "group",
-            "holdout",
-            "encoding",
-            "delimiter",
-            "sheet",
-        }
+        of_files = {"input", "target", "split", "group", "holdout", "encoding", "delimiter", "sheet"}
+        unread = self.model_fields_set & of_files
         if self.base and unread:
             raise ValueError(f"`{min(unread)}` describes your own files, and does nothing beside `base`. Remove it.")
         return self
@@ -336,7 +328,7 @@ class Config(Model):
     trackers: Annotated[Trackers, Definitions] = Trackers()
     """Weights & Biases and MLflow. They need the extra `trackers`."""
     plugins: Annotated[Distinct[NameOrPath], BeforeValidator(_listed)] = []
-    """Your packages of methods, each a folder or the name of an installed package. See [methods.md](methods.md)."""
+    """Your packages of methods, each a folder or the name of an installed package. See [plug-ins.md](plug-ins.md)."""
     tasks: Annotated[dict[Name, Task], Definitions] = {}
     """Your text tasks."""
     datasets: Annotated[dict[Name, Dataset], Definitions] = {}

@@ -2,61 +2,45 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
-Matrix = Mapping[int, Sequence[float | None]]
-"""By the number of tasks learned, the score on each of them. A joint run has only the last row.
-
-A task that could not be scored is None, and is left out of a mean.
-"""
+Matrix = Mapping[int, Sequence[Any]]
+"""By the number of tasks learned, the score on each of them, or None. A joint run has only the last row."""
 
 
-def _is_sequential(matrix: Matrix) -> bool:
-    return len(matrix) == max(matrix)
+def _is_whole(matrix: Matrix) -> bool:
+    return len(matrix) == max(matrix) and not any(None in row for row in matrix.values())
 
 
-def _mean(values: Iterable[float | None]) -> float | None:
-    present = [value for value in values if value is not None]
-    return fmean(present) if present else None
+def _mean(values: Iterable[Any], weights: Sequence[int] | None = None) -> float | None:
+    """A mean over some of the tasks does not compare with one over all, so there is none."""
+    listed = list(values)
+    return fmean(listed, weights) if listed and None not in listed else None
 
 
-def _minus(first: float | None, second: float | None) -> float | None:
-    return None if first is None or second is None else first - second
-
-
-def final_average(matrix: Matrix) -> float | None:
-    """AP, and A_last."""
-    return _mean(matrix[max(matrix)])
-
-
-def item_average(matrix: Matrix, items: Sequence[int]) -> float | None:
-    scored = [(score, count) for score, count in zip(matrix[max(matrix)], items, strict=True) if score is not None]
-    return fmean([score for score, _ in scored], [count for _, count in scored]) if scored else None
+def final_average(matrix: Matrix, items: Sequence[int] | None = None) -> float | None:
+    """AP, and A_last. With the tasks' numbers of `items`, it is the mean over those."""
+    return _mean(matrix[max(matrix)], items)
 
 
 def incremental_average(matrix: Matrix) -> float | None:
     """A_inc."""
-    return _mean(map(_mean, matrix.values())) if _is_sequential(matrix) else None
+    return _mean(map(_mean, matrix.values())) if _is_whole(matrix) else None
 
 
-def forward_transfer(matrix: Matrix, alone: Sequence[float | None]) -> float | None:
+def forward_transfer(matrix: Matrix, alone: Sequence[Any]) -> float | None:
     """The gain on each task, when it is learned, over a model that learned only that task."""
-    if not _is_sequential(matrix):
-        return None
-    return _mean(_minus(matrix[task + 1][task], score) for task, score in enumerate(alone))
+    is_defined = _is_whole(matrix) and None not in alone
+    return _mean(matrix[task + 1][task] - score for task, score in enumerate(alone)) if is_defined else None
 
 
 def backward_transfer(matrix: Matrix) -> float | None:
     last = max(matrix)
-    if not _is_sequential(matrix):
-        return None
-    return _mean(_minus(matrix[last][task], matrix[task + 1][task]) for task in range(last - 1))
+    return _mean(matrix[last][task] - matrix[task + 1][task] for task in range(last - 1)) if _is_whole(matrix) else None
 
 
 def forgetting(matrix: Matrix) -> float | None:
     """The drop from each old task's best earlier score."""
     last = max(matrix)
-    if not _is_sequential(matrix):
-        return None
-    earlier = ([matrix[step][task] for step in range(task + 1, last)] for task in range(last - 1))
-    best = [max((score for score in scores if score is not None), default=None) for scores in earlier]
-    return _mean(_minus(score, matrix[last][task]) for task, score in enumerate(best))
+    best = (max(matrix[step][task] for step in range(task + 1, last)) for task in range(last - 1))
+    return _mean(score - matrix[last][task] for task, score in enumerate(best)) if _is_whole(matrix) else None

@@ -63,10 +63,7 @@ def converted(found: Mapping[str, Json], earlier_ids: Mapping[str, str], clues: 
 def upgraded(record: Json, roles: Mapping[str, str], clues: Clues) -> tuple[Json, str, str]:
     """The record with these parents and still its old key, the label of its new key, and any clue that was lacking."""
     new: Json = {name: value for name, value in record.items() if name != UNSETTLED}
-    new |= {
-        "format": FORMAT,
-        "parents": dict(roles),
-    }
+    new |= {"format": FORMAT, "parents": dict(roles)}
     old = record.get(UNSETTLED) or {name: record[name] for name in ("key", "settings", "facts")}
     label = old["key"].rpartition("-")[0]
     # A key's first part is cut at 60 signs, perhaps just after a hyphen, which must not be stripped now.

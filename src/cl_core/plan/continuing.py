@@ -24,14 +24,7 @@ FIXED = {
     "latent_scale",
 }
 """The shared settings that shape the saved weights, or what they mean."""
-LATENT_FORM = (
-    "latent_size",
-    "latent_scale",
-    "kl_per_token",
-    "kl_free_nats",
-    "kl_free_leak",
-    "bag_of_words_weight",
-)
+LATENT_FORM = ("latent_size", "latent_scale", "kl_per_token", "kl_free_nats", "kl_free_leak", "bag_of_words_weight")
 
 
 def with_saved_latent(method: Method, saved: SavedState | None) -> Method:

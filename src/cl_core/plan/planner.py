@@ -118,14 +118,9 @@ class _Planner:
             else vision_runs(grid, self.plan, self._image_set)
         )
         if grid.study.refit:
-            tuning: dict[str, Any] = dict.fromkeys(["refit", "fwt", "prototype_error"], False) | {
-                "split": "validation",
-                "pick": None,
-                "figures": {},
-            }
-            for run, other in zip(
-                runs, self._runs(replace(grid, study=grid.study.model_copy(update=tuning))), strict=True
-            ):
+            off = dict.fromkeys(["refit", "fwt", "prototype_error"], False)
+            tuning = grid.study.model_copy(update=off | {"split": "validation", "pick": None, "figures": {}})
+            for run, other in zip(runs, self._runs(replace(grid, study=tuning)), strict=True):
                 run.selection = other.evaluations
         return runs
 

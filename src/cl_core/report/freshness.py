@@ -62,8 +62,9 @@ def mark_current(root: Path, study: str, stamp: str, written: Collection[Path], 
 
 
 def mark_stale(root: Path, study: str, to_be_written: Iterable[Path] = ()) -> None:
-    note, written = read_note(stamp_file(root, study)), {*written_before(root, study), *to_be_written}
-    write_json(stamp_file(root, study), note | {"stamp": None, "written": _relative(root, written)})
+    note = read_note(stamp_file(root, study))
+    written = sorted({*note.get("written", ()), *_relative(root, to_be_written)})
+    write_json(stamp_file(root, study), note | {"stamp": None, "written": written})
 
 
 def _relative(root: Path, files: Iterable[Path]) -> list[str]:

@@ -171,7 +171,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
                 compiling_saves=SECONDS_SAVED_PER_LOGIT * tokens * len(method.lm.model.get_input_embeddings().weight),
                 obstacle=self._obstacle(),
                 bf16=self.bf16,
-            ),
+            )
         )
         method.eval().lm.bf16 = self.is_recorded = False
 

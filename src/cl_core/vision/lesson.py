@@ -140,7 +140,7 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
                 Pace(schedule.epochs, feed.steps_per_epoch, lambda epoch, index: rates(epoch)),
                 compiling_saves=SECONDS_SAVED_PER_PIXEL * feed.batch_size * relative_pixels(network),
                 bf16=self.bf16,
-            ),
+            )
         )
 
     def _losses(self, loss: Loss, update: Update) -> Iterator[Terms]:

@@ -4,12 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from cl_core.config.schema import Split
-from cl_core.config.vision import (
-    Adapter,
-    Augmentation,
-    Decoder,
-    ImageSample,
-)
+from cl_core.config.vision import Adapter, Augmentation, Decoder, ImageSample
 from cl_core.errors import UserError
 from cl_core.plan.model import Run
 from cl_core.plan.vision.encoder_chain import Encoder, EncoderChain, Prototypes

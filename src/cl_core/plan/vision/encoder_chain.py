@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Study
@@ -30,15 +30,7 @@ from cl_core.vision.steps import kinds as steps
 
 Encoder = Ref[steps.TrainEncoder]
 Prototypes = Ref[steps.ReencodePrototypes]
-ReadsImages = TypeVar(
-    "ReadsImages",
-    steps.TrainEncoder,
-    steps.EncodeImages,
-    steps.ReencodePrototypes,
-    steps.SampleFeatures,
-    steps.FitClassifier,
-    steps.EvaluateVision,
-)
+ReadsImages = TypeVar("ReadsImages", bound=steps.EncoderStep[Any])
 Inverting = TypeVar("Inverting", Decoder, Generator)
 
 
@@ -84,7 +76,7 @@ class EncoderChain(Chain):
 
     def _add(self, step: ReadsImages, classes: list[str]) -> Ref[ReadsImages]:
         """A step that reads a user's images is keyed by its own classes, so that other classes may come and go."""
-        return self.plan.add(replace(step, content=self.image_set.content(step.parents.images, classes)))
+        return self.plan.add(replace(step, content=self.image_set.content(Ref(step.roles["images"]), classes)))
 
     def _first_encoder(self, task: list[str]) -> Encoder:
         parents = steps.EncoderParents(weights=self.weights, images=self.train_images)

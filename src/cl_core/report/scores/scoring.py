@@ -86,11 +86,11 @@ class Scorer:
         records = self.lineage(run)
         warnings = list(dict.fromkeys(warning for record in records.values() for warning in record["warnings"]))
         warnings += _near_chance(next(iter(table.values()))[0]) if self.study.methods[run.method].learns else []
-        values = _if_complete(self._metrics(run, table), table) | self._costs(run, records)
+        values = self._metrics(run, table) | self._costs(run, records)
         values |= {"unscored_tasks": "; ".join(run.unscored)}
         failures = list(filter(None, map(failed_replay, records.values())))
         warnings = [*(f"replay failed: {failure}" for failure in failures), *warnings]
-        values |= _sizes(records) | _if_complete(self._task_aware(run), table)
+        values |= _sizes(records) | self._task_aware(run)
         values["replay_failed"] = int(bool(failures)) or run.history.get("replay_failed", 0)
         return ScoredRun(rows, values, list(self._diagnostics(run, records)), warnings, records)
 
@@ -105,7 +105,7 @@ class Scorer:
         by_task = (
             [x["label"] == x["within_task"] for x in rows if x["label"] in own] for own in map(set, run.tasks.values())
         )
-        return {"a_last_task_aware": 100 * fmean(map(fmean, filter(None, by_task)))}
+        return {"a_last_task_aware": metrics.final_average({0: [100 * fmean(x) if x else None for x in by_task]})}
 
     def _table(self, run: Run, evaluations: list[tuple[int, str]]) -> dict[int, list[TaskScore]]:
         return {
@@ -140,7 +140,7 @@ class Scorer:
 
     def _metrics(self, run: Run, table: dict[int, list[TaskScore]]) -> Row:
         matrix = {number: [x.score for x in scores] for number, scores in table.items()}
-        by_item = metrics.item_average(matrix, [x.n_items for x in table[max(table)]])
+        by_item = metrics.final_average(matrix, [x.n_items for x in table[max(table)]])
         if self.study.family == "vision":
             return {
                 "a_last": metrics.final_average(matrix),
@@ -248,10 +248,3 @@ def _earlier_table(run: Run) -> dict[int, list[TaskScore]]:
     }
     tasks = list(run.history.get("tasks", ()))
     return {n: [found.get((n, task), TaskScore("", 0, None)) for task in tasks[:n]] for n in range(1, len(tasks) + 1)}
-
-
-def _if_complete(values: Row, table: dict[int, list[TaskScore]]) -> Row:
-    """A mean over some of the tasks does not compare with one over all, so it may not have that one's name."""
-    gaps = {number for number, scores in table.items() if any(x.score is None for x in scores)}
-    holds = () if max(table) in gaps else ("ap", "a_last", "ap_by_item", "a_last_by_item", "a_last_task_aware")
-    return {name: value if not gaps or name in holds else None for name, value in values.items()}

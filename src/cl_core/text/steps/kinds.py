@@ -103,16 +103,21 @@ class ModelStep(Step[F]):
     def noted(self) -> dict[str, Any]:
         return super().noted() | {"backbone_folder": self.context.backbone}
 
+    @classmethod
+    def measurements(cls, facts: Any) -> Iterator[Measurement]:
+        yield from ((f"{name}_nats", value, None) for name, value in facts.get("latent", {}).items())
+        for task, counts in facts.get("replay", {}).items():
+            yield from ((f"samples_{name}", count, task) for name, count in counts.items())
+        yield from super().measurements(facts)
+
+    @classmethod
+    def failed_replay(cls, settings: Mapping[str, Any], facts: Any) -> str | None:
+        return facts.get("failure") or _failed_samples(settings, facts)
+
 
 class ReplayFacts(Facts, total=False):
     replay: dict[str, dict[str, int]]
     """For each old task, the number of samples of each status."""
-
-
-def _sample_counts(facts: ReplayFacts) -> Iterator[Measurement]:
-    return (
-        (f"samples_{name}", n, task) for task, counts in facts.get("replay", {}).items() for name, n in counts.items()
-    )
 
 
 REJECTIONS = {
@@ -151,14 +156,6 @@ class GenerateReplay(ModelStep[ReplayFacts]):
 
     parents: ReplayParents
     replay: text.Replay
-
-    @classmethod
-    def measurements(cls, facts: ReplayFacts) -> Iterator[Measurement]:
-        return _sample_counts(facts)
-
-    @classmethod
-    def failed_replay(cls, settings: Mapping[str, Any], facts: ReplayFacts) -> str | None:
-        return _failed_samples(settings, facts)
 
 
 class TrainFacts(ReplayFacts, total=False):
@@ -229,16 +226,6 @@ class TrainTask(ModelStep[TrainFacts]):
     @classmethod
     def tasks_learned(cls, facts: TrainFacts) -> int:
         return len(facts["tasks"])
-
-    @classmethod
-    def measurements(cls, facts: TrainFacts) -> Iterator[Measurement]:
-        yield from ((f"{name}_nats", value, None) for name, value in facts.get("latent", {}).items())
-        yield from _sample_counts(facts)
-        yield from super().measurements(facts)
-
-    @classmethod
-    def failed_replay(cls, settings: Mapping[str, Any], facts: TrainFacts) -> str | None:
-        return facts.get("failure") or _failed_samples(settings, facts)
 
 
 class PrototypeParents(Parents):

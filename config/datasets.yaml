@@ -4,6 +4,12 @@ datasets:
     reader: digits
     train_per_class: 180
     classes: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+  # LeCun, Cortes and Burges's handwritten digits.
+  mnist:
+    reader: idx
+    train_per_class: 6000
+    file: mnist
+    classes: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
   cifar100:
     reader: cifar100
     train_per_class: 500

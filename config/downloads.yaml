@@ -186,6 +186,22 @@ downloads:
   qasrl/wiki1.test.qa:
     url: https://raw.githubusercontent.com/gabrielStanovsky/supervised-oie/2da92ca87fc7aa6ede2b1c1aa5be4220e472e95f/supervised-oie-benchmark/QASRL-full/wiki/wiki1.test.qa
     checksum: sha256:b43a998344fbd520955fb8f0f7b3691ace363daa8628552cf5cf5c8d84df6cca
+  mnist/train-images-idx3-ubyte.gz:
+    url: https://ossci-datasets.s3.amazonaws.com/mnist/train-images-idx3-ubyte.gz
+    megabytes: 9.9
+    checksum: gunzip:6bbc9ace898e44ae57da46a324031adb
+  mnist/train-labels-idx1-ubyte.gz:
+    url: https://ossci-datasets.s3.amazonaws.com/mnist/train-labels-idx1-ubyte.gz
+    megabytes: 0.03
+    checksum: gunzip:a25bea736e30d166cdddb491f175f624
+  mnist/t10k-images-idx3-ubyte.gz:
+    url: https://ossci-datasets.s3.amazonaws.com/mnist/t10k-images-idx3-ubyte.gz
+    megabytes: 1.6
+    checksum: gunzip:2646ac647ad5339dbf082846283269ea
+  mnist/t10k-labels-idx1-ubyte.gz:
+    url: https://ossci-datasets.s3.amazonaws.com/mnist/t10k-labels-idx1-ubyte.gz
+    megabytes: 0.005
+    checksum: gunzip:27ae3e4e09519cfbb04c329615203637
   cifar-100-python.tar.gz:
     url: https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz
     megabytes: 169

@@ -129,6 +129,12 @@ methods:
           replay_limit: {default: 0, type: int, doc: "A cap on the budget, or 0 for none. PCGR replays 600."}
       settings: {replay_schedule: mixed}
 
+    er:
+      name: ER
+      doc: Joins each batch with one from a reservoir of real examples.
+      part: {class: cl_core.text.methods.er.Er, encoder_decoder: true, effort: [2, 2], uses: [peft, buffer]}
+      settings: {buffer_size: 200}
+
     lamol_t:
       name: LAMOL-t
       doc: The model writes its own old examples, after a generation token per task.
@@ -358,7 +364,7 @@ methods:
       part:
         class: cl_core.vision.methods.r_dfcil.RDfcil
         effort: [1, 3.3]
-        traits: [local_cross_entropy]
+        traits: [local_cross_entropy, needs_growing_head, several_passes]
         uses: [generator]
         first_task: finetune
         declares: &r_dfcil_weights
@@ -384,7 +390,7 @@ methods:
       part:
         class: cl_core.vision.methods.ccil.Ccil
         effort: [1, 3.3]
-        traits: [local_cross_entropy, keeps_statistics]
+        traits: [local_cross_entropy, keeps_statistics, needs_growing_head, several_passes]
         uses: [generator]
         declares:
           <<: *r_dfcil_weights
@@ -449,7 +455,7 @@ methods:
       part:
         class: cl_core.vision.methods.pdr_max.PdrMax
         effort: [4, 5]
-        traits: [local_cross_entropy]
+        traits: [local_cross_entropy, needs_growing_head, several_passes]
         reads_prototypes: true
         covariances: 1
         declares:
@@ -485,6 +491,22 @@ methods:
           {batch_size: 32, first_epochs: 50, epochs: 50, first_lr: 0.1, lr: 0.1, first_milestones: [0.7, 0.9],
            milestones: [0.7, 0.9], first_weight_decay: 0, weight_decay: 0, momentum: 0, brightness: 0, autoaugment: false}
         resnet_tiny: {buffer_size: 500}
+        mlp_mnist: {lr: 0.01}
+
+    der:
+      name: DER
+      doc: Holds images from a reservoir to the logits that they once had.
+      part:
+        class: cl_core.vision.methods.der.Der
+        effort: [2, 2]
+        uses: [buffer]
+        declares:
+          der_alpha: &der_alpha {default: 0.3, doc: Weight of the squared error of the logits.}
+      settings: {head: linear, head_outputs: all}
+      recipes:
+        resnet18: &der_schedule {<<: *mammoth, first_lr: 0.03, lr: 0.03, lr_drop: 0.2}
+        resnet_tiny: &small_der {buffer_size: 500, first_lr: 0.03, lr: 0.02}
+        mlp_mnist: {der_alpha: 0.2}
 
     der_pp:
       name: DER++
@@ -494,12 +516,87 @@ methods:
         effort: [3, 3]
         uses: [buffer]
         declares:
-          der_alpha: {default: 0.3, doc: Weight of the squared error of the logits.}
+          der_alpha: *der_alpha
           der_beta: {default: 0.5, doc: Weight of the cross-entropy on replayed images.}
       settings: {head: linear}
       recipes:
-        resnet18: {<<: *mammoth, first_lr: 0.03, lr: 0.03, lr_drop: 0.2}
-        resnet_tiny: {buffer_size: 500, first_lr: 0.03, lr: 0.02}
+        resnet18: *der_schedule
+        resnet_tiny: *small_der
+        mlp_mnist: {replay_batch_size: 128, der_alpha: 0.2, der_beta: 1}
+
+    a_gem:
+      name: A-GEM
+      doc: Projects the gradient whenever it would raise the loss on images from the buffer.
+      part: {class: cl_core.vision.methods.a_gem.AGem, effort: [1, 2], uses: [buffer]}
+      settings: {head: linear, buffer_policy: per_task}
+      recipes:
+        resnet18: *der_schedule
+        resnet_tiny: *small_der
+        mlp_mnist: {lr: 0.1, replay_batch_size: 128}
+
+    si:
+      name: SI
+      doc: Anchors each weight by what it did to lower the earlier tasks' losses.
+      part:
+        class: cl_core.vision.methods.si.Si
+        copies: 2
+        declares:
+          si_weight: {default: 1, read_from: second_task, doc: "c, the weight of the weighted squared distance."}
+          si_damping: {default: 0.9, min: 1e-12, doc: "Xi, which is added to a weight's squared move."}
+          si_clip: {default: 1, doc: "The largest entry of a gradient, or 0 for no limit."}
+      settings: {head: linear}
+      recipes:
+        resnet18: {<<: *der_schedule, si_weight: 0.5, si_damping: 1}
+        mlp_mnist: {lr: 0.1}
+
+    online_ewc:
+      name: Online EWC
+      doc: Anchors the weights by a running sum of the tasks' Fisher diagonals, taken image by image.
+      part:
+        class: cl_core.vision.methods.online_ewc.OnlineEwc
+        copies: 2
+        declares:
+          ewc_lambda: {default: 10, read_from: second_task, doc: Weight of the weighted squared distance.}
+          ewc_gamma: {default: 1, max: 1, read_from: second_task, doc: The share of the old sum that each task keeps.}
+      settings: {head: linear}
+      recipes:
+        resnet18: *der_schedule
+        mlp_mnist: {ewc_lambda: 90}
+
+    gpm:
+      name: GPM
+      doc: Moves each layer only in directions that the old tasks' inputs to it leave free. It is made for a given task.
+      part:
+        class: cl_core.vision.methods.gpm.Gpm
+        copies: 3
+        traits: [local_cross_entropy]
+        declares:
+          gpm_images: {default: 125, type: int, min: 1, doc: Images of each task from which the bases are taken.}
+          gpm_threshold: {default: 0.97, max: 1, doc: The share of a layer's inputs that its basis holds.}
+          gpm_rise: {default: 0.003, read_from: second_task, doc: Added to that share with each task.}
+      # Weight decay would move a layer in every direction.
+      settings: {head: bias_free, momentum: 0, weight_decay: 0, first_weight_decay: 0}
+      recipes:
+        mlp_mnist: {gpm_images: 300, gpm_threshold: 0.99, gpm_rise: 0, lr: 0.01}
+
+    l2p:
+      name: L2P
+      doc: A frozen transformer, and a pool of prompts from which each image chooses.
+      part:
+        class: cl_core.vision.methods.l2p.L2p
+        effort: [1.2, 1.2]
+        traits: [local_cross_entropy, needs_transformer]
+        declares:
+          l2p_pool: {default: 10, type: int, min: 1, fixed: true, doc: Prompts in the pool.}
+          l2p_length: {default: 10, type: int, min: 1, fixed: true, doc: Tokens in a prompt.}
+          l2p_chosen: {default: 4, type: int, min: 1, doc: Prompts that an image gets.}
+          l2p_pull: {default: 1, doc: Weight of the match between an image and its prompts' keys.}
+      # The authors' rate is 0.03 for 256 images.
+      settings:
+        {head: linear, head_start: zeros, optimiser: adam, encoder_lr_share: 1, max_grad_norm: 1, batch_size: 16,
+         lr: 0.001875, first_lr: null, milestones: [], first_milestones: [], weight_decay: 0, first_weight_decay: 0}
+      recipes:
+        vit_b16: {epochs: 5}
 
     icarl:
       name: iCaRL

@@ -39,6 +39,11 @@ orders:
   warm5_1993: {first: 50, then: 5, shuffle: 1993}
   warm10_1993: {first: 50, then: 10, shuffle: 1993}
 
+  # Buzzega et al.'s, for MNIST.
+  split5: {tasks: 5, shuffle: false}
+  permuted20: {permutations: 20}
+  rotated20: {rotations: 20}
+
   # O-LoRA's Standard benchmark. Papers number the long orders differently, so these go by their first task.
   standard_1: [dbpedia, amazon, yahoo, agnews]
   standard_2: [dbpedia, amazon, agnews, yahoo]

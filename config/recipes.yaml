@@ -212,6 +212,37 @@ recipes:
     base: resnet_digits
     settings: {train_per_class: 80, head: linear, lr: 0.1, weight_decay: 0.006, adapter_epochs: 60}
 
+  mlp_mnist:
+    doc: Buzzega et al.'s (2020), for MNIST. An MLP makes one pass with plain SGD. The rates are those of Split MNIST.
+    family: vision
+    paper: true
+    settings:
+      encoder: mlp
+      width: 100
+      channels: 1
+      image_size: 28
+      mean: [0, 0, 0]
+      std: [1, 1, 1]
+      head: linear
+      head_outputs: all
+      head_start: xavier
+      crop_padding: 0
+      flip: false
+      brightness: 0
+      autoaugment: false
+      momentum: 0
+      batch_size: 10
+      epochs: 1
+      first_epochs_factor: 1
+      lr: 0.03
+      first_lr: null
+      milestones: []
+      first_milestones: []
+      weight_decay: 0
+      first_weight_decay: 0
+      buffer_size: 200
+      jobs_per_gpu: 8
+
   vit_b16:
     doc: The field's CIFAR-100 B0-Inc10, on ViT-B/16 from ImageNet-21k, with SLCA's schedule. For photos, set `image_size` to 224.
     family: vision

@@ -28,5 +28,6 @@ use rule step as prepare_text with:
 use rule step as prepare_images with:
     input:
         file=parent("file"),
+        labels=parent("labels"),
     output:
         touch(receipt("prepare_images")),

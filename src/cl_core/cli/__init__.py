@@ -74,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
         commands[command].add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
     own = commands[predict]
     own.add_argument("inputs", nargs="*", metavar="INPUT", help="texts, or image files and folders")
-    own.add_argument("--task", help="text: the task to answer, if the run learned several")
+    own.add_argument("--task", help="the task, for a text run that learned several, or for images in `scenario: task`")
     own.add_argument("--file", type=Path, help="text: a table of inputs, or a .txt file with one per line")
     own.add_argument("--column", action="append", help="the table's column (default: input); repeat it to join several")
     own.add_argument("--format", choices=["csv", "jsonl"], default="csv", help="of the output (default: csv)")

@@ -27,7 +27,10 @@ rule default:
 def init(arguments: argparse.Namespace) -> None:
     """Make a study folder, with the quickstart, the papers' studies and the profiles."""
     folder = arguments.folder
-    copied = [BUNDLE / "config" / "config.yaml", BUNDLE / "config" / "papers.yaml", *BUNDLE.glob("profiles/*/*.yaml")]
+    copied = [
+        *(BUNDLE / "config" / f"{x}.yaml" for x in ("config", "papers", "mnist")),
+        *BUNDLE.glob("profiles/*/*.yaml"),
+    ]
     files = {folder / file.relative_to(BUNDLE): file.read_text(encoding="utf-8") for file in copied}
     files[folder / "Snakefile"] = SNAKEFILE
     if taken := next(filter(Path.exists, files), None):

@@ -1,5 +1,6 @@
 """What ships in config/: methods and their parts, recipes, tasks, image sets and orders."""
 
+import re
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -14,12 +15,12 @@ class Declared(Model):
 
     default: str
     doc: str
-    type: Literal["float", "int", "number", "bool"] | list[str] = "float"
+    type: Literal["float", "int", "number", "bool", "str"] | list[str] = "float"
     """A `number` is an int where it is whole. A list is a choice of words."""
     min: float = 0
     max: float | None = None
     read_from: Literal["first_task", "second_task", "evaluation"] = "first_task"
-    """Earlier steps leave it out of their keys, so a sweep over it shares them. The constructor needs a default."""
+    """Earlier steps leave it out of their keys, so a sweep over it shares them. They are built with its default."""
     fixed: bool | None = None
     """It shapes the weights, so it cannot change under `continue_from`. Unless it says otherwise, that is assumed of
     a plug-in's setting that the first task reads."""
@@ -29,14 +30,17 @@ class Declared(Model):
     @model_validator(mode="before")
     @classmethod
     def _truth_values(cls, value: Any) -> Any:
-        is_truth = isinstance(value, dict) and str(value.get("default")).lower() in ("true", "false")
-        return {"type": "bool"} | value if is_truth else value
+        default = str(value.get("default", 0)) if isinstance(value, dict) else "0"
+        if default.lower() in ("true", "false"):
+            return {"type": "bool"} | value
+        # An untyped word is text.
+        return {"type": "str"} | value if re.match(r"[^\W\d]", default) else value
 
     def annotation(self) -> Any:
         if isinstance(self.type, list):
             return Literal[tuple(self.type)]
-        if self.type == "bool":
-            return bool
+        if self.type in ("bool", "str"):
+            return bool if self.type == "bool" else str
         bounded: Any = Annotated[int if self.type == "int" else float, Field(ge=self.min, le=self.max)]
         if self.type == "number":
             return Annotated[bounded, AfterValidator(lambda x: int(x) if x.is_integer() else x)]
@@ -50,6 +54,9 @@ Trait = Literal[
     "encodes_once",  # A frozen objective whose features are stored.
     "keeps_every_class",  # Its buffer needs room for an image of each class.
     "local_cross_entropy",  # It calls the hook of that name, which cannot learn a task of one class.
+    "needs_growing_head",  # It reads the head's outputs as the old classes' and then the new ones'.
+    "needs_transformer",  # Its encoder must be a plain vision transformer.
+    "several_passes",  # It trains on a task more than once, whatever `epochs` says.
     "keeps_statistics",  # It stores the class means and covariance that a generator can match.
     "fitted",  # A classifier that learns after each task, in a step of its own.
     "accumulates",  # A fitted one that is handed what it returned after the previous task.
@@ -126,7 +133,7 @@ class ShippedRecipe(Model):
 class Download(Model):
     url: str
     checksum: str | None = None
-    """`sha256:...`, `md5:...` or, for the id of a blob, `git:...`, where upstream's is known."""
+    """`sha256:...`, `md5:...`, `git:...` for the id of a blob, or `gunzip:...` for the MD5 of what it unpacks to."""
     megabytes: float | None = None
     equivalents: list[str] = []
     """The SHA-256 of other copies that convert to the same examples."""
@@ -148,9 +155,9 @@ class ShippedTask(Model):
 
 
 class ShippedDataset(Model):
-    reader: Literal["digits", "cifar100", "tinyimagenet", "imagenet"]
+    reader: Literal["digits", "idx", "cifar100", "tinyimagenet", "imagenet"]
     file: str | None = None
-    """A key of `downloads`, or a folder that the user provides, below the data folder."""
+    """Below the data folder: a key of `downloads`, a folder of such, or a folder that the user provides."""
     classes: list[str]
     train_per_class: int
     """Roughly, for the estimate of disk space."""

@@ -1,5 +1,6 @@
 """How a part of a method enters a step."""
 
+import inspect
 from functools import cache
 from typing import Any
 
@@ -20,6 +21,8 @@ class PartSetting(Model):
     """The constructor's keyword arguments."""
     defaults: list[str] = []
     """The options of a shipped part that are at their defaults."""
+    unread: dict[str, Any] = {}
+    """The defaults of a plug-in's options that only later steps read. They are in no key."""
     code: str | None = None
     """For a plug-in, the fingerprint of its code."""
 
@@ -36,7 +39,9 @@ class PartSetting(Model):
 
     def build(self, *arguments: Any) -> Any:
         path = self.class_path if self.code else _shipped().get((_family(self.class_path), self.id), self.class_path)
-        return import_object(path)(*arguments, **self.options)
+        kind = import_object(path)
+        needed = {name for name, x in inspect.signature(kind).parameters.items() if x.default is x.empty}
+        return kind(*arguments, **{name: x for name, x in self.unread.items() if name in needed} | self.options)
 
 
 def id_of(class_path: str) -> str:
@@ -50,6 +55,6 @@ def _family(class_path: str) -> str:
 @cache
 def _shipped() -> dict[tuple[str, str], str]:
     """Where each shipped class lies today, so that a finished step can be built after its module has moved."""
-    sections = yaml.safe_load((BUNDLE / "config" / "methods.yaml").read_bytes())["methods"].values()
+    sections = yaml.load((BUNDLE / "config" / "methods.yaml").read_bytes(), yaml.CSafeLoader)["methods"].values()
     parts = (x for entries in sections for entry in entries.values() if "class" in (x := entry.get("part", entry)))
     return {(_family(x["class"]), x.get("id") or id_of(x["class"])): x["class"] for x in parts}

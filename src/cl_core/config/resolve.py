@@ -47,6 +47,7 @@ class ChosenPart:
         # A plug-in's author may change a default.
         defaults = [] if part.code else [name for name, value in options.items() if value == usual[name]]
         values = {"id": part.id or id_of(part.class_path), "class": part.class_path, "version": part.version}
+        values["unread"] = {name: x for name, x in usual.items() if name not in options and part.code}
         return PartSetting.model_validate(
             values | {"options": options, "defaults": defaults, "code": part.code or None}
         )

@@ -157,9 +157,10 @@ class Dataset(Model):
     """An image set. Give one of `path`, `train`, `hub` and `domains`."""
 
     path: UserPath | None = None
-    """A folder of `train/<class>/*` and `test/<class>/*`, or of `<class>/*`; a table of images; or an NPZ file."""
+    """A folder of `train/<class>/*` and `test/<class>/*`, or of `<class>/*`; a table of images; an NPZ file; or a
+    folder of IDX files, as MNIST has."""
     train: UserPath | None = None
-    """A folder of class folders, a table of images, or an NPZ file."""
+    """A folder of class folders, a table of images, an NPZ file, or an IDX file of images beside that of its labels."""
     valid: UserPath | None = None
     """The same for validation data."""
     test: UserPath | None = None
@@ -230,6 +231,23 @@ class ClassSplit(Model):
         return self
 
 
+class Distortions(Model):
+    """A vision order of domains, each of which has all classes under a distortion of its own. Give one of the two."""
+
+    permutations: PositiveInt | None = None
+    """This many tasks, each with the pixels in a random order."""
+    rotations: PositiveInt | None = None
+    """This many tasks, each turned by a random angle of up to 180 degrees."""
+    seed: Seed | None = None
+    """Fixes the draws. Null takes the run's seed."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> "Distortions":
+        if bool(self.permutations) == bool(self.rotations):
+            raise ValueError("give either `permutations` or `rotations`.")
+        return self
+
+
 Sections = Annotated[dict[str, Columns], Definitions]
 
 
@@ -256,6 +274,12 @@ class Study(Model):
     of a vision study is its own. An order that no group lists is its own."""
     fwt: bool = True
     """Text: also train Finetune on each task alone, as the reference for forward transfer."""
+    scenario: Literal["class", "task", "domain"] | None = None
+    """Vision: the [scenario](scenarios.md). Null is `domain` for permutations and rotations, and otherwise `class`."""
+    online: bool = False
+    """Vision: every method makes one pass over each task, and is also scored within it."""
+    scores_per_task: PositiveInt | None = None
+    """Vision: score this often in each task, at even distances. Null is 4 if `online`, and otherwise 1."""
     task_aware: bool = False
     """Vision: also score with each image's task given, so that only that task's classes compete."""
     prototype_error: bool = False
@@ -284,6 +308,10 @@ class Study(Model):
     """Further tables, each with a `kind`."""
     figures: Annotated[dict[Name, dict[str, Any]], Definitions] = {}
     """Figures, each with a `kind`."""
+
+    @property
+    def stops_within_task(self) -> int:
+        return (self.scores_per_task or (4 if self.online else 1)) - 1
 
     @property
     def held_out(self) -> Split:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from cl_core.config.base import Precision, Resources, Settings, Share
+from cl_core.config.buffer import BufferSettings
 from cl_core.config.schema import NameOrPath
 
 SCRATCH = "scratch"
@@ -244,4 +245,4 @@ class Frozen(Settings):
 
 
 ALWAYS_READ: tuple[type[Settings], ...] = (TextSample, Backbone, TextTraining, Resources)
-OPTIONAL: tuple[type[Settings], ...] = (Replay, Rehearsal, Distillation, Latent, Shift, Frozen, Peft)
+OPTIONAL: tuple[type[Settings], ...] = (Replay, Rehearsal, Distillation, Latent, Shift, Frozen, Peft, BufferSettings)

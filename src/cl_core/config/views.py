@@ -13,6 +13,7 @@ METRICS: dict[Family, dict[str, str]] = {
     "vision": {"a_last": "A_last", "a_inc": "A_inc", "forgetting": "Forgetting"},
 }
 TASK_AWARE = {"a_last_task_aware": "Task-aware"}
+ANYTIME = {"a_any": "A_any"}
 Dimension = Literal["method", "group", "order", "sweep", "metric"]
 Inches = Annotated[float, Field(ge=1, le=50)]
 
@@ -115,7 +116,17 @@ class SamplesTable(TableView):
 
 
 class CurveFigure(FigureView):
-    """The mean score on the tasks so far, against the number of tasks learned. One panel per group."""
+    """The mean score on the tasks so far, against the number of tasks learned. One panel per group.
+
+    It includes any scores within tasks.
+    """
+
+
+class TermsFigure(FigureView):
+    """Each term of the losses, and all that `lesson.measure` was given, in each method's first run."""
+
+    terms: Columns | None = None
+    """Show only these, such as `loss`. One of a stage other than `train` is written as `decoder batch_norm`."""
 
 
 class TimeFigure(FigureView):
@@ -145,6 +156,7 @@ TABLES: dict[str, type[View]] = {
 FIGURES: dict[str, type[View]] = {
     "curve": CurveFigure,
     "matrix": MatrixFigure,
+    "terms": TermsFigure,
     "time": TimeFigure,
     "prototype_error": PrototypeErrorFigure,
     "features": FeaturesFigure,

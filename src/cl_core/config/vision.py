@@ -14,6 +14,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from cl_core.config.base import InversionPrecision, Model, Precision, Resources, Settings, Share
+from cl_core.config.buffer import BufferSettings
 from cl_core.config.schema import with_variables
 
 
@@ -48,24 +49,35 @@ class Network(Settings):
 
     group = "network"
 
-    encoder: Annotated[str, Field(pattern=r"^(resnet18|(torchvision|timm|hf):.+)$"), AfterValidator(with_variables)] = (
-        "resnet18"
-    )
-    """`resnet18` is the papers' network. `torchvision:NAME` and `timm:NAME` take a model of those libraries, and
-    `hf:ID` one of transformers, by its Hugging Face id or its folder."""
+    encoder: Annotated[
+        str, Field(pattern=r"^(resnet18|mlp|(torchvision|timm|hf):.+)$"), AfterValidator(with_variables)
+    ] = "resnet18"
+    """`resnet18` is the papers' network, and `mlp` has two hidden layers. `torchvision:NAME` and `timm:NAME` take a
+    model of those libraries, and `hf:ID` one of transformers, by its Hugging Face id or its folder."""
     pretrained: bool = False
     """Start a library's encoder from its published weights."""
     # With fewer than 8 channels, the CPU's channels-last gradient of a strided 1x1 convolution corrupts the heap.
     width: Annotated[int, Field(ge=8)] = 64
-    """Channels of `resnet18`'s first stage. Features have eight times as many."""
+    """Channels of `resnet18`'s first stage. Features have eight times as many. For `mlp`, a layer's units."""
+    channels: Annotated[int, Field(ge=1, le=3)] = 3
+    """1 turns images grey, for `mlp`. It takes the first `mean` and `std`."""
     stem_pool: bool = False
     """Follow the 3x3 stem with a max-pool, for large images."""
     pooled_stages: Annotated[int, Field(ge=1, le=4)] = 1
     """Features join the mean maps of this many of `resnet18`'s last stages. Earlier ones depend less on the task."""
+    peft_rank: PositiveInt | None = None
+    """Freeze a transformer encoder, and train LoRA adapters of this rank on the linear layers of its blocks."""
+    peft_scale: PositiveFloat = 1.0
+    """Multiplies the adapters' output."""
     head: Literal["cosine", "linear", "bias_free"] = "cosine"
     """A cosine head has a learned scale that carries over from task to task. `bias_free` is linear too."""
     head_scale: PositiveFloat = 1.0
     """Where a cosine head's scale starts."""
+    head_outputs: Annotated[Literal["growing", "all"] | PositiveInt, Field(union_mode="left_to_right")] = "growing"
+    """`growing` adds each task's outputs as it comes. `all`, or a number, has them from the start, and the
+    cross-entropy over all classes includes those still to come."""
+    head_start: Literal["usual", "xavier", "zeros"] = "usual"
+    """How the head's weights start: as torch starts a linear layer, by Xavier's uniform rule, or at zero."""
     image_size: Annotated[int, Field(ge=8, le=1024)] = 32
     """The side of the square images that the encoder sees."""
     stored_size: Annotated[int, Field(ge=8, le=1024)] | None = None
@@ -88,6 +100,11 @@ class Network(Settings):
     def encoded_size(self) -> int:
         return self.published.resizing.crop if self.published.resizing else self.image_size
 
+    @property
+    def fixed_outputs(self) -> int:
+        """0 for a growing head. Planning has turned `all` into a number."""
+        return self.head_outputs if isinstance(self.head_outputs, int) else 0
+
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
 
@@ -95,8 +112,12 @@ class Network(Settings):
     def _consistent(self) -> "Network":
         if self.stored_size is not None and self.stored_size < self.image_size:
             raise ValueError(f"stored_size ({self.stored_size}) must be at least image_size ({self.image_size}).")
-        if self.pretrained and self.encoder == "resnet18":
-            raise ValueError("the built-in resnet18 has no pretrained weights. Set `encoder: timm:resnet18.a1_in1k`.")
+        if self.channels != 3 and (self.channels, self.encoder) != (1, "mlp"):
+            raise ValueError("`channels` must be 3, or 1 under `encoder: mlp`.")
+        if self.head == "cosine" and self.head_start == "zeros":
+            raise ValueError("a cosine head cannot start at zero. Set `head: linear`.")
+        if self.pretrained and ":" not in self.encoder:
+            raise ValueError("a built-in encoder has no pretrained weights. Set `encoder: timm:resnet18.a1_in1k`.")
         if self.preprocessing == "own" and not self.pretrained:
             raise ValueError("only a pretrained encoder has its own `preprocessing`. Set it to `recipe`.")
         return self
@@ -151,6 +172,8 @@ class Optimiser(Settings):
     """`steps` multiplies the learning rate by `lr_drop` at each milestone."""
     lr_drop: Share = 0.1
     """That factor."""
+    max_grad_norm: PositiveFloat | None = None
+    """Scale a longer gradient down to this length."""
     precision: Precision = "fp32"
     """`bf16` runs the encoders' training passes under autocast, where the device has that arithmetic."""
 
@@ -166,8 +189,8 @@ class FirstSchedule(Settings):
     """How much longer the first task trains than the later ones."""
     first_batch_size: Annotated[int, Field(ge=2)] | None = None
     """Null takes `batch_size`."""
-    first_lr: PositiveFloat = 0.1
-    """Learning rate."""
+    first_lr: PositiveFloat | None = 0.1
+    """Learning rate. Null takes `lr`."""
     first_milestones: tuple[Share, ...] = (0.3, 0.6, 0.8)
     """As shares of the epochs: 60, 120 and 160 of 200."""
     first_weight_decay: NonNegativeFloat = 5e-4
@@ -264,22 +287,24 @@ class Generator(Settings):
     """The precision of its training passes. `encoder` takes the value of `precision`."""
 
 
-class Exemplars(Settings):
+class Exemplars(BufferSettings):
     """The buffer of real images that a replay method keeps."""
 
-    group = "buffer"
-
-    buffer_size: PositiveInt = 2000
-    """Images in all."""
     buffer_per_class: PositiveInt | None = None
     """Images for each class, in place of `buffer_size`."""
 
     @property
     def shown(self) -> str:
-        return f"{self.buffer_per_class}/class" if self.buffer_per_class else str(self.buffer_size)
+        return f"{self.buffer_per_class}/class" if self.buffer_per_class else super().shown
 
     def capacity(self, classes: int) -> int:
         return self.buffer_per_class * classes if self.buffer_per_class else self.buffer_size
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> "Exemplars":
+        if self.buffer_per_class and self.buffer_policy != "reservoir":
+            raise ValueError("`buffer_per_class` keeps a reservoir for each class. Set `buffer_policy: reservoir`.")
+        return self
 
 
 ALWAYS_READ: tuple[type[Settings], ...] = (

@@ -1,8 +1,10 @@
 """Downloads into the data folder. Each is checked, retried, and appears whole or not at all."""
 
+import gzip
 import hashlib
 import shutil
 import tempfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +82,12 @@ def check_download(path: Path, download: Download) -> None:
 
 
 def _checksum(path: Path, algorithm: str) -> str:
-    """`git` is the id of the file's blob."""
+    """`git` is the id of the file's blob. `gunzip` is the same however a mirror packed the file."""
+    if algorithm == "gunzip":
+        try:
+            return hashlib.md5(gzip.decompress(path.read_bytes())).hexdigest()
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            return "none"
     if algorithm != "git":
         return file_digest(path, algorithm)
     return hashlib.sha1(b"blob %d\0" % path.stat().st_size + path.read_bytes()).hexdigest()

@@ -23,9 +23,13 @@ def final_average(matrix: Matrix, items: Sequence[int] | None = None) -> float |
     return _mean(matrix[max(matrix)], items)
 
 
+def mean_of_means(rows: Iterable[Sequence[Any]]) -> float | None:
+    return _mean(map(_mean, rows))
+
+
 def incremental_average(matrix: Matrix) -> float | None:
     """A_inc."""
-    return _mean(map(_mean, matrix.values())) if _is_whole(matrix) else None
+    return mean_of_means(matrix.values()) if _is_whole(matrix) else None
 
 
 def forward_transfer(matrix: Matrix, alone: Sequence[Any]) -> float | None:

@@ -17,6 +17,8 @@ class Chain:
 
     def __init__(self, plan: Plan, study: Study, method: Method, seed: int) -> None:
         self.plan, self.study, self.method, self.seed = plan, study, method, seed
+        self.order_length = 1
+        """The number of tasks in the whole order, whatever `stop_after` says."""
         self.saved = plan.saved[study.continue_from] if study.continue_from else None
         self.shared_context = Context(
             resources=method[Resources],

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 from cl_core.config.catalog import Catalog
 from cl_core.config.schema import Config, Family
-from cl_core.config.views import METRICS, TASK_AWARE
+from cl_core.config.views import ANYTIME, METRICS, TASK_AWARE
 from cl_core.jobs.downloads import Destination, DownloadFile
 from cl_core.store.inputs import KnownInputs
 from cl_core.store.records import Record
@@ -56,6 +56,7 @@ class Run:
     """The tasks that lack a score at some point after they were learned."""
     decoding: dict[str, Any] = field(default_factory=dict)
     """How its images became pixels, which predicting must repeat."""
+    scenario: str = "class"
 
     def leaves(self) -> list[str]:
         scored = [step for _, step in self.evaluations + self.selection]
@@ -124,12 +125,15 @@ class StudyPlan:
     is_part: bool = False
     """`only` narrows it, or another study that runs with it."""
     task_aware: bool = False
+    online: bool = False
+    stops: int = 0
+    """How often a run is scored within each task, before its end."""
     failed_replays: dict[str, int] = field(default_factory=dict)
     """By method, the number of runs whose replay failed. It is known only once they are scored."""
 
     @property
     def metrics(self) -> dict[str, str]:
-        return METRICS[self.family] | (TASK_AWARE if self.task_aware else {})
+        return METRICS[self.family] | (TASK_AWARE if self.task_aware else {}) | (ANYTIME if self.stops else {})
 
     def root(self, output: Path) -> Path:
         """Where its tables, its figures and the report go."""

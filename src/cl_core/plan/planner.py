@@ -100,6 +100,8 @@ class _Planner:
         layer, methods = Layer(study.settings, (*path, "settings")), []
         self.resolver.check_layer(recipe.family, layer)
         is_vision = recipe.family == "vision"
+        if study.online and is_vision:
+            layer = replace(layer, values={"epochs": 1, "first_epochs": 1, **layer.values})
         network = saved.store.step(Ref[TrainEncoder](saved.state.model)).network if saved and is_vision else None
         for index, name in enumerate(study.methods):
             method = self.resolver.method(recipe, name, layer, (*path, "methods", index))
@@ -153,6 +155,8 @@ class _Planner:
             colours={x: number for x, number in colour_numbers(self.config).items() if x in study.methods},
             sections=study.sections,
             task_aware=study.task_aware,
+            online=study.online,
+            stops=study.stops_within_task,
         )
 
     def _saved(self, study: Study, recipe: Recipe, path: KeyPath) -> SavedState | None:

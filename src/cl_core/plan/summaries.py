@@ -3,8 +3,9 @@
 from typing import Any
 
 from cl_core.config.base import Resources
+from cl_core.config.buffer import BufferSettings
 from cl_core.config.resolve import Method, Recipe, Resolver
-from cl_core.config.vision import Exemplars, FirstSchedule
+from cl_core.config.vision import FirstSchedule
 from cl_core.plan.model import MethodSummary
 
 
@@ -17,7 +18,7 @@ def summary_of(resolver: Resolver, recipe: Recipe, method: Method, methods: list
     changed = {key: value for key, value in settings.items() if key in given and shipped.get(key, value) != value}
     if "epochs" in changed and (first := method.get(FirstSchedule)):
         changed["first_epochs"] = first.epochs(settings["epochs"])
-    buffer = method.get(Exemplars)
+    buffer = method.get(BufferSettings)
     return MethodSummary(
         base=method.base,
         point=[x.name for x in methods if x.base == method.base].index(method.name),

@@ -14,6 +14,7 @@ from cl_core.errors import ConfigError, KeyPath, unknown
 from cl_core.plan.model import StudyPlan
 
 RESERVED = ("scores", "runs", "summary", "single_task", "diagnostics", "warnings", "picks")
+RESERVED_WITH_STOPS = "within"
 
 
 def plan_views(study: Study, plan: StudyPlan, root: Path, path: KeyPath) -> None:
@@ -25,7 +26,7 @@ def plan_views(study: Study, plan: StudyPlan, root: Path, path: KeyPath) -> None
     for section, kinds, planned in (("tables", views.TABLES, plan.tables), ("figures", views.FIGURES, plan.figures)):
         for name, value in getattr(study, section).items():
             here = (*path, section, name)
-            if name.lower() in RESERVED:
+            if name.lower() in RESERVED or (plan.stops and name.lower() == RESERVED_WITH_STOPS):
                 raise ConfigError(here, "every study already has a file of this name. Choose another.")
             view = views.read_view(kinds, value, here)
             _check_view(view, study, plan, here)

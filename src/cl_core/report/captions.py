@@ -1,7 +1,11 @@
 """What a reader must know to defend a number: the data, the spread and the recipe."""
 
+from collections.abc import Iterator
+
 from cl_core.plan.model import StudyPlan
 from cl_core.report.scores.results import Results
+
+SCENARIOS = {"task": "each image's task is given, and only its classes compete", "domain": "all tasks share one head"}
 
 
 def spread_sentence(several_orders: bool) -> str:
@@ -28,6 +32,7 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
     parts = [*sentences, study.narrowing]
     if shows_scores:
         parts += [f"Scores on {study.split} data, averaged by task and not by item.", about_the_data(study)]
+        parts += _about_the_scenario(study)
     if shows_scores and (unscored := dict.fromkeys(task for run in study.runs for task in run.unscored)):
         parts.append(
             f"Some scores of {', '.join(unscored)} are missing, since the data is gone or was scored on another split "
@@ -56,6 +61,18 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
     if shows_scores and any("{task}" in method.settings.get("prompt", "") for method in study.methods.values()):
         parts.append("The prompt names the task, which gives every method the task's identity.")
     return " ".join(filter(None, parts))
+
+
+def _about_the_scenario(study: StudyPlan) -> Iterator[str]:
+    for kind, meaning in SCENARIOS.items():
+        orders = list(dict.fromkeys(study.shown(run.order) for run in study.runs if run.scenario == kind))
+        if orders:
+            where = f" in {', '.join(orders)}" * any(run.scenario != kind for run in study.runs)
+            yield f"{kind.capitalize()}-incremental{where}: {meaning}."
+    if study.online:
+        yield "Online: training makes one pass over each task."
+    if study.stops:
+        yield f"A_any is the mean score on the tasks so far, taken {study.stops + 1} times in each task."
 
 
 def about_the_data(study: StudyPlan) -> str:

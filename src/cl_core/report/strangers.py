@@ -14,7 +14,7 @@ OWN_HEADER, OWN_TITLE = b"order,method,seed,", b"<title>cl-core report</title>"
 def files_of(root: Path, study: StudyPlan) -> list[Path]:
     """All that its tables and figures may take."""
     tables = [f"{name}.{suffix}" for name in ("summary", "cost", *study.tables) for suffix in ("csv", "md", "tex")]
-    tables += ["summary.txt", *(f"{name}.csv" for name in ROW_KINDS)]
+    tables += ["summary.txt", *(f"{name}.csv" for name in ROW_KINDS if study.stops or name != "within")]
     figures = [f"{name}.{suffix}" for name in study.figures for suffix in ("png", "pdf", "csv", "txt")]
     return [root / "tables" / study.name / x for x in tables] + [root / "figures" / study.name / x for x in figures]
 

@@ -82,7 +82,8 @@ class SavedState:
     @property
     def steps(self) -> list[str]:
         """Those that a further task reads."""
-        return list(filter(None, [self.state.model, self.state.prototypes, self.state.classifier]))
+        frozen = self.store.record(self.state.model)["facts"].get("frozen_in")
+        return list(filter(None, [frozen, self.state.model, self.state.prototypes, self.state.classifier]))
 
     @property
     def backbone(self) -> Path | None:

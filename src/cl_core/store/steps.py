@@ -24,7 +24,8 @@ EXAMPLES = "examples.jsonl"
 SAMPLES = "samples.jsonl"
 IMAGES = "images.png"
 MEMORY = "memory.json"
-FILES = (WEIGHTS, PROTOTYPES, BUFFER, FEATURES, PREDICTIONS, EXAMPLES, SAMPLES, IMAGES, MEMORY)
+WITHIN = "within.jsonl"
+FILES = (WEIGHTS, PROTOTYPES, BUFFER, FEATURES, PREDICTIONS, WITHIN, EXAMPLES, SAMPLES, IMAGES, MEMORY)
 
 Measurement = tuple[str, float, str | None]
 """A name, a value, and the task that it is about unless that is the step's own."""
@@ -34,6 +35,10 @@ class Facts(TypedDict, total=False):
     """What a step measured. Any step may train, and any method may measure something for each task."""
 
     curves: dict[str, list[dict[str, float]]]
+    traces: dict[str, list[dict[str, float]]]
+    """Finer curves, of the stages that have few epochs."""
+    attributes: dict[str, Any]
+    """What a plug-in changed in plain attributes."""
     step_mode: str
     replays: int
     replays_checked: int

@@ -19,7 +19,9 @@ from cl_core.store.steps import FILES, KINDS, AnyStep, F, Ref, Step
 S = TypeVar("S", bound=AnyStep)
 STEP_ID = re.compile(r"\w+/[a-z0-9_-]+-[0-9a-f]{16}")
 UNFINISHED_FILE = r"\.[0-9a-f]{32}\.tmp"
-STEP_FILE = "|".join([*map(re.escape, [RECORD, *FILES]), r"\d+(-whole|-aspects)?\.npy", UNFINISHED_FILE])
+STEP_FILE = "|".join(
+    [*map(re.escape, [RECORD, *FILES]), r"\d+(-whole|-aspects)?\.npy", r"stop\d+\.safetensors", UNFINISHED_FILE]
+)
 """What a step's files are called, for one whose record cannot say."""
 
 

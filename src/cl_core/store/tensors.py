@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from cl_core.errors import UserError
 from cl_core.store.records import RECORD, checked
 from cl_core.store.steps import WEIGHTS
 
@@ -17,7 +19,12 @@ UNSTORED = "cl_core_unstored"
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], note: str = "") -> None:
     # One entry only, unless there is a note: several are written in no fixed order, which would change the checksum.
     metadata = {"cl_core": TENSOR_FORMAT} | ({"note": note} if note else {})
-    save_file({name: x.detach().cpu().contiguous() for name, x in tensors.items()}, path, metadata)
+    own, storages = {}, set()
+    for name, tensor in ((name, x.detach().cpu().contiguous()) for name, x in tensors.items()):
+        # The format refuses two tensors in one piece of memory, as a plug-in's views are.
+        own[name] = tensor.clone() if (storage := tensor.untyped_storage().data_ptr()) in storages else tensor
+        storages.add(storage)
+    save_file(own, path, metadata)
 
 
 def load_tensors(path: Path, device: str = "cpu") -> dict[str, Tensor]:
@@ -33,7 +40,23 @@ def state_of(module: nn.Module) -> dict[str, Tensor]:
 
 def restore_state(module: nn.Module, tensors: dict[str, Tensor]) -> None:
     tensors = tensors | _unstored(module)
-    module.load_state_dict(tensors | {alias: tensors[name] for alias, name in _aliases(module).items()})
+    _fit_buffers(module, tensors)
+    found = module.load_state_dict(tensors | {alias: tensors[x] for alias, x in _aliases(module).items()}, strict=False)
+    if name := next(iter([*found.unexpected_keys, *found.missing_keys]), None):
+        raise UserError(
+            f"{type(module).__name__} had {'' if name in tensors else 'no '}`{name}` when it was stored, and "
+            "differs in that when it is built again. Make its modules and parameters in `__init__` or `add_task`."
+        )
+
+
+def _fit_buffers(module: nn.Module, tensors: Mapping[str, Tensor]) -> None:
+    """A buffer takes the shape and the type that it was stored with."""
+    device = next((x.device for x in module.parameters()), None)
+    for path, part in module.named_modules():
+        for name, own in part._buffers.items():
+            stored = tensors.get(f"{path}.{name}".lstrip("."))
+            if stored is not None and (own is None or (own.shape, own.dtype) != (stored.shape, stored.dtype)):
+                part._buffers[name] = torch.empty_like(stored, device=device)
 
 
 def save_weights(folder: Path, module: nn.Module) -> None:

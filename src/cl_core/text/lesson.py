@@ -18,8 +18,9 @@ from cl_core.text.batching.feed import Feed
 from cl_core.text.batching.fixed_batch import FixedBatch, tabulate
 from cl_core.text.batching.variety import TokenRedraws, TokenSwaps
 from cl_core.text.data.examples import training_pairs
-from cl_core.text.model.sequences import Encoded
+from cl_core.text.model.sequences import Encoded, Pair
 from cl_core.text.steps.kinds import TrainFacts, TrainTask
+from cl_core.train.learner import Groups, optimiser_of
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import uses_bf16
 from cl_core.train.stage import Moment, Pace, Stage, Update
@@ -62,6 +63,8 @@ class Lesson(Work[TrainTask, TrainFacts]):
         self.is_first = not job.step.parents.model
         self.bf16 = uses_bf16(job, self.settings.precision)
         self.is_recorded = False
+        self.lr = self.settings.lr
+        """The peak of the current stage."""
         self.progress = 0.0
         """The share of the current stage's steps that is done."""
 
@@ -126,6 +129,10 @@ class Lesson(Work[TrainTask, TrainFacts]):
     def task(self) -> str:
         return self.examples[0].task
 
+    @property
+    def size(self) -> int:
+        return len(self.examples)
+
     def old_examples(self, task: str) -> list[Encoded]:
         """An old task's real examples. Only a method that declares `old_data` is handed them."""
         pairs = training_pairs(self.job.store.folder(self.step.parents.data[task]))
@@ -138,18 +145,30 @@ class Lesson(Work[TrainTask, TrainFacts]):
         epochs: int | None = None,
         lr: float | None = None,
         one_task_per_batch: bool = False,
+        joins_buffer: bool = False,
     ) -> None:
-        """Train every parameter that requires a gradient, on `examples` and `replayed`."""
+        """Train every parameter that requires a gradient, on `examples` and `replayed`.
+
+        The stage `train` fills the method's buffer. With `joins_buffer`, a draw from that joins each batch.
+        """
         settings, method, peak = self.settings, self.method.train(), lr or self.settings.lr
         feed, passes = self._feed(stage, one_task_per_batch), epochs or settings.epochs
-        steps = feed.steps_per_epoch
+        steps, self.lr = feed.steps_per_epoch, peak
+        pairs = self._pairs() if self.step.buffer and stage == "train" else {}
+        if pairs:
+            method.buffer.begin_task(self, passes)
+
+        def offer(moment: Moment) -> None:
+            items = (item for own, _ in feed.draw(moment.epoch, moment.index) for item in own)
+            method.buffer.offer(self.task, [pairs[id(item)] for item in items if id(item) in pairs])
 
         def draw(moment: Moment) -> Iterator[Update]:
             self.progress, self.is_recorded = (
                 (moment.epoch * steps + moment.index) / (passes * steps),
                 moment.is_recorded,
             )
-            return (self.update_of(items, term) for items, term in feed.draw(moment.epoch, moment.index))
+            for items, term in feed.draw(moment.epoch, moment.index):
+                yield self.update_of([*items, *method.buffer.drawn(self)] if joins_buffer else items, term)
 
         def rate(epoch: int, index: int) -> float:
             step, total = epoch * steps + index, passes * steps
@@ -164,16 +183,33 @@ class Lesson(Work[TrainTask, TrainFacts]):
                 method,
                 draw,
                 lambda update: (loss(self, batch) for batch in self.micro_batches(update)),
-                _optimiser(method, settings, peak),
-                Pace(passes, steps, rate),
+                optimiser_of(method, self, _groups(method, settings, peak)),
+                Pace(passes, steps, rate, peak),
                 settings.max_grad_norm,
-                loss_may_backward=True,
+                starts_clean=True,
+                learner=method,
+                lesson=self,
+                after_step=offer if pairs else None,
                 compiling_saves=SECONDS_SAVED_PER_LOGIT * tokens * len(method.lm.model.get_input_embeddings().weight),
                 obstacle=self._obstacle(),
                 bf16=self.bf16,
             )
         )
         method.eval().lm.bf16 = self.is_recorded = False
+        if pairs:
+            method.buffer.end_task(self.task, list(pairs.values()))
+
+    def usual_optimiser(self, groups: Groups) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(groups, self.lr, betas=(0.9, 0.98), eps=self.settings.adam_epsilon, fused=True)
+
+    def _pairs(self) -> dict[int, Pair]:
+        """The texts of `examples`, by their identity."""
+        pairs = training_pairs(self.job.store.folder(self.step.parents.data[self.task]))
+        if len(pairs) != len(self.examples):
+            raise UserError(
+                "the buffer fills from `lesson.examples`, so leave them as they are. Add to `lesson.replayed`."
+            )
+        return dict(zip(map(id, self.examples), pairs, strict=True))
 
     def _feed(self, stage: str, one_task_per_batch: bool) -> Feed:
         rehearsal, variations = self.rehearsal if self.replayed else Rehearsal(), dict[str, TokenRedraws | TokenSwaps]()
@@ -234,9 +270,9 @@ def schedule(step: int, total: int, warmup: float) -> float:
     return (step + 1) / rising if step < rising else (total - step) / (total - rising)
 
 
-def _optimiser(method: Method, settings: TextTraining, peak: float) -> torch.optim.Optimizer:
+def _groups(method: Method, settings: TextTraining, peak: float) -> Groups:
     parameters, rates = [x for x in method.parameters() if x.requires_grad], method.own_rates()
-    groups = [
+    return [
         {
             "params": [x for x in parameters if rates.get(x, peak) == rate and (x.ndim > 1) == is_matrix],
             "weight_decay": settings.weight_decay if is_matrix else 0.0,
@@ -245,4 +281,3 @@ def _optimiser(method: Method, settings: TextTraining, peak: float) -> torch.opt
         for rate in dict.fromkeys([peak, *rates.values()])
         for is_matrix in (True, False)
     ]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=settings.adam_epsilon, fused=True)

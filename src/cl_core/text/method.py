@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from cl_core.config.text import Replay
 from cl_core.text.batch import Batch
+from cl_core.text.batching.buffer import Buffer
 from cl_core.text.decoding.generation import generate
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.model.sequences import Encoded, Pair
+from cl_core.train.learner import Learner
 from cl_core.train.optimise import Terms
 
 StepSettings = Mapping[str, Any]
@@ -45,15 +47,16 @@ class Draft:
     task: str
 
 
-class TextMethod(nn.Module):
-    """All that must outlive a task is in `memory`, or is a parameter or buffer made in `__init__` or `add_task`."""
+class TextMethod(Learner):
+    """What must outlive a task is in `memory`, is kept, or is a parameter made in `__init__` or `add_task`."""
+
+    buffer: Buffer
+    """For a method that `uses` it."""
 
     def __init__(self, lm: LanguageModel, settings: StepSettings) -> None:
         super().__init__()
         self.lm = lm
         self.tasks: dict[str, TaskShape] = {}
-        self.memory: dict[str, Any] = {}
-        """State that is not a tensor, as JSON. It is restored before `add_task` is called."""
         self.measured: dict[str, dict[str, float]] = {}
         """What `answer` measured on the way, by name and task. It ends up in diagnostics.csv."""
 

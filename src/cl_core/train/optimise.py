@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from cl_core.errors import UserError
 from cl_core.jobs.job import AnyJob
+from cl_core.train.learner import Learner
 from cl_core.train.progress import Position, Progress, deferring_termination
 from cl_core.train.recording.recorder import Recorder
 from cl_core.train.seeding import seed_torch
@@ -22,6 +23,8 @@ Terms = Mapping[str, Tensor]
 
 STEPS_BETWEEN_CHECKS = 25
 SECONDS_WORTH_SAVING = 20
+POINTS_OF_A_TRACE = 20
+"""A stage of few epochs also keeps a finer curve, for figures."""
 
 
 def optimise(
@@ -33,9 +36,10 @@ def optimise(
     steps_per_epoch: int,
     take_step: Callable[[int, int], Terms],
     recorder: Recorder | None = None,
+    learner: Learner | None = None,
 ) -> None:
     """Call `take_step(epoch, index)` for every step. All that it changes must lie in `module` and `optimiser`."""
-    progress, total = Progress(job, stage, module, optimiser), epochs * steps_per_epoch
+    progress, total = Progress(job, stage, module, optimiser, learner), epochs * steps_per_epoch
     position = progress.load()
     first = position.step
     if first:
@@ -70,6 +74,7 @@ def optimise(
                     recorder.vouch()
             if index + 1 == steps_per_epoch:
                 position.curve.append({name: fmean(values) for name, values in position.epoch_terms.items()})
+                position.trace += _parts_of(position.epoch_terms, min(steps_per_epoch, POINTS_OF_A_TRACE // epochs))
                 position.epoch_terms = {}
                 _show_in_tensorboard(job, stage, position)
             if saves:
@@ -82,6 +87,8 @@ def optimise(
     if first < total and (first or time.monotonic() - started > SECONDS_WORTH_SAVING):
         progress.save(position, finished=True)
     job.facts.setdefault("curves", {})[stage] = position.curve
+    if position.trace:
+        job.facts.setdefault("traces", {})[stage] = position.trace
     is_recorded = position.is_recorded and job.facts.get("step_mode") != "eager" and (total or recorder)
     job.facts["step_mode"] = "recorded" if is_recorded else "eager"
     # What follows must not depend on whether the last step ran in this process.
@@ -91,7 +98,8 @@ def optimise(
 def _read(
     job: AnyJob, stage: str, unread: list[Terms], position: Position, total: int, diverged: Callable[[str], None]
 ) -> None:
-    values = {name: torch.stack([terms[name] for terms in unread]).tolist() for name in unread[0]}
+    names = dict.fromkeys(name for terms in unread for name in terms)
+    values = {name: _numbers([terms[name] for terms in unread if name in terms], name) for name in names}
     for loss in values["loss"]:
         position.step += 1
         if not math.isfinite(loss):
@@ -101,6 +109,19 @@ def _read(
     job.progress(f"{stage} step", position.step, total, f"{fmean(values['loss']):.3f}")
 
 
+def _numbers(values: list[Tensor], name: str) -> list[float]:
+    if any(x.numel() != 1 for x in values):
+        raise UserError(f"the term {name!r} has {values[0].numel()} values, and a curve needs one. Return its mean.")
+    return torch.stack([x.reshape(()) if x.ndim else x for x in values]).tolist()
+
+
+def _parts_of(terms: dict[str, list[float]], count: int) -> list[dict[str, float]]:
+    """Each term's mean in `count` parts of an epoch. One that began late is missing from the first parts."""
+    steps = len(terms["loss"])
+    ends = [(steps * part // count - steps, steps * (part + 1) // count - steps) for part in range(count * (count > 1))]
+    return [{name: fmean(own) for name, x in terms.items() if (own := x[first : last or None])} for first, last in ends]
+
+
 def _show_in_tensorboard(job: AnyJob, stage: str, position: Position) -> None:
     if folder := job.step.context.tensorboard:
         from torch.utils.tensorboard import SummaryWriter
@@ -108,8 +129,3 @@ def _show_in_tensorboard(job: AnyJob, stage: str, position: Position) -> None:
         with closing(SummaryWriter(Path(folder, job.step.id), filename_suffix=f".{stage}{position.step}")) as writer:
             for name, value in position.curve[-1].items():
                 writer.add_scalar(f"{stage}/{name}", value, position.step)
-
-
-def set_learning_rate(optimiser: torch.optim.Optimizer, lr: float) -> None:
-    for group in optimiser.param_groups:
-        group["lr"] = lr * group.get("lr_share", 1)

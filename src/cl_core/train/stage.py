@@ -9,12 +9,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from cl_core.errors import UserError
 from cl_core.jobs.job import AnyJob
-from cl_core.train.optimise import Terms, optimise, set_learning_rate
+from cl_core.train.learner import Learner, own_hook
+from cl_core.train.optimise import Terms, optimise
+from cl_core.train.own_gradients import OwnGradients
 from cl_core.train.recording.check import GRADIENT
 from cl_core.train.recording.compiling import SECONDS_TO_LOAD, Compiler
 from cl_core.train.recording.recorder import Recorder
 from cl_core.train.recording.trace import Tensors
+from cl_core.train.updating import Step
 
 STEPS_WORTH_TUNING = 500
 
@@ -50,6 +54,8 @@ class Pace:
     steps_per_epoch: int
     rate: Callable[[int, int], float] | None = None
     """The learning rate at an epoch and an index. Without it, the optimiser keeps its own."""
+    peak: float | None = None
+    """The rate that the settings name. An optimiser that was given another keeps that proportion."""
 
     @property
     def steps(self) -> int:
@@ -68,8 +74,12 @@ class Stage:
     optimiser: torch.optim.Optimizer
     pace: Pace
     max_grad_norm: float | None = None
-    loss_may_backward: bool = False
-    """The loss starts without gradients, and may add its own. Otherwise it still sees those of the step before."""
+    starts_clean: bool = False
+    """The loss starts without gradients. Otherwise it still sees those of the step before."""
+    learner: Learner | None = None
+    lesson: Any = None
+    """The learner's hooks are called with it."""
+    after_step: Callable[[Moment], None] | None = None
     compiling_saves: float = 0.0
     """Seconds per step on a large GPU, roughly."""
     obstacle: str = ""
@@ -83,20 +93,22 @@ def train(job: AnyJob, stage: Stage) -> None:
     trainer, pace = Trainer(job, stage), stage.pace
     with trainer.tuned(), closing(trainer):
         steps = pace.epochs, pace.steps_per_epoch
-        optimise(job, stage.name, stage.module, stage.optimiser, *steps, trainer.take_step, trainer.recorder)
+        optimise(
+            job, stage.name, stage.module, stage.optimiser, *steps, trainer.take_step, trainer.recorder, stage.learner
+        )
     if not stage.keeps_curve:
         del job.facts["curves"][stage.name]
+        job.facts.get("traces", {}).pop(stage.name, None)
 
 
-def backward(losses: Iterable[Terms], before_first: Callable[[], None] | None = None) -> dict[str, Tensor]:
-    """Add up the gradients and the terms of micro-batches. Without `before_first`, a loss may come detached."""
+def backward(losses: Iterable[Terms]) -> dict[str, Tensor]:
+    """Add up the gradients and the terms of micro-batches. A loss that has run its own pass comes detached."""
     totals: dict[str, Tensor] = {}
     for terms in losses:
-        if before_first and not totals:
-            before_first()
-        if before_first or terms["loss"].requires_grad:
+        if terms["loss"].requires_grad:
             terms["loss"].backward()
-        totals |= {name: totals[name] + x.detach() if name in totals else x.detach() for name, x in terms.items()}
+        own = {name: torch.as_tensor(x).detach() for name, x in terms.items()}
+        totals |= {name: totals[name] + x if name in totals else x for name, x in own.items()}
     return totals
 
 
@@ -108,6 +120,15 @@ class Trainer:
         self.parameters = {name: x for name, x in stage.module.named_parameters() if x.requires_grad}
         self.recorder: Recorder | None = None
         self.compiler: Compiler | None = None
+        self._listed: list[Tensor] = list(self.parameters.values())
+        self._has_plugins = any(part.code for part in job.step.parts)
+        self._own_gradients = OwnGradients(self._listed) if self._has_plugins and stage.learner else None
+        self._before, self._update, self._after = (
+            own_hook(stage.learner, name, stage.lesson) if stage.learner else None
+            for name in ("before_update", "update", "after_update")
+        )
+        for group in stage.optimiser.param_groups if stage.pace.peak else ():
+            group["lr_share"] = group.get("lr_share", 1) * (group["lr"] / stage.pace.peak)
         what = f"the stage {stage.name!r}"
         if job.records and stage.obstacle:
             job.warn(f"{what} runs eagerly, which is slower on a GPU, because {stage.obstacle}.")
@@ -119,6 +140,8 @@ class Trainer:
     def close(self) -> None:
         if self.recorder:
             self.recorder.close()
+        if self._own_gradients:
+            self._own_gradients.close()
 
     @property
     def is_recording(self) -> bool:
@@ -134,30 +157,67 @@ class Trainer:
             torch.backends.cudnn.benchmark = False
 
     def take_step(self, epoch: int, index: int) -> Terms:
-        stage, terms = self.stage, dict[str, Tensor]()
+        stage, terms, moment = self.stage, dict[str, Tensor](), Moment(epoch, index, self.is_recording)
         if stage.pace.rate:
             set_learning_rate(stage.optimiser, stage.pace.rate(epoch, index))
-        for update in stage.draw(Moment(epoch, index, self.is_recording)):
-            own = self._recorded(update) if self.is_recording else self._eager(update)
-            for parameter in update.idle:
-                parameter.grad = None
-            if stage.max_grad_norm:
-                nn.utils.clip_grad_norm_(self.parameters.values(), stage.max_grad_norm, foreach=True)
-            stage.optimiser.step()
+        for update in stage.draw(moment):
+            own = self._updated(update, epoch * stage.pace.steps_per_epoch + index)
             terms |= {update.term: own["loss"], "loss": terms["loss"] + own["loss"]} if update.term else own
+        if stage.after_step:
+            stage.after_step(moment)
         return terms
 
-    def _eager(self, update: Update) -> Terms:
-        return self._backward(update, {name: x.to(self.job.device) for name, x in update.tensors.items()})
+    def _updated(self, update: Update, number: int) -> Terms:
+        def recompute() -> Tensor:
+            loss = self._gradients(update)["loss"]
+            self._clip()
+            return loss
 
-    def _backward(self, update: Update, tensors: Tensors) -> dict[str, Tensor]:
-        if self.stage.loss_may_backward:
-            self.stage.optimiser.zero_grad()
-        clear = None if self.stage.loss_may_backward else self.stage.optimiser.zero_grad
-        return backward(self.stage.loss(replace(update, tensors=tensors)), clear)
+        step = Step(number, self.stage.optimiser, self._listed, update.tensors, {**self._gradients(update)}, recompute)
+        if self._before:
+            self._before(step)
+        self._clip()
+        if self._after:
+            step.note_weights()
+        (self._update or Step.optimise)(step)
+        if self._after:
+            self._after(step)
+        return {name: torch.as_tensor(x) for name, x in step.terms.items()}
+
+    def _gradients(self, update: Update) -> Terms:
+        terms = self._recorded(update) if self.is_recording else self._eager(update)
+        for parameter in update.idle:
+            parameter.grad = None
+        return terms
+
+    def _clip(self) -> None:
+        if self.stage.max_grad_norm:
+            nn.utils.clip_grad_norm_(self._listed, self.stage.max_grad_norm, foreach=True)
+
+    def _eager(self, update: Update) -> Terms:
+        if self.job.device != "cpu":
+            update = replace(update, tensors={name: x.to(self.job.device) for name, x in update.tensors.items()})
+        return self._backward(update)
+
+    def _backward(self, update: Update) -> dict[str, Tensor]:
+        for parameter in self._listed if self.stage.starts_clean or not self._own_gradients else ():
+            parameter.grad = None
+        return backward(self._watched(update) if self._own_gradients else self.stage.loss(update))
+
+    def _watched(self, update: Update) -> Iterator[Terms]:
+        watch = self._own_gradients
+        assert watch
+        watch.before_loss(is_first=True, is_eager=not self.is_recording)
+        for terms in self.stage.loss(update):
+            watch.after_loss(terms["loss"])
+            is_idle = not terms["loss"].requires_grad and all(x.grad is None for x in self._listed)
+            if is_idle and not (self.stage.starts_clean or self._before or self._update):
+                raise UserError("the loss has no gradient, and wrote none. Return it as it is, without `detach`.")
+            yield terms
+            watch.before_loss(is_first=False, is_eager=not self.is_recording)
 
     def _with_gradients(self, update: Update, tensors: Tensors) -> Tensors:
-        terms = self._backward(update, tensors)
+        terms = self._backward(replace(update, tensors=tensors))
         return terms | {GRADIENT + name: x.grad for name, x in self.parameters.items() if x.grad is not None}
 
     def _recorded(self, update: Update) -> Terms:
@@ -172,5 +232,13 @@ class Trainer:
         if self.job.resources.compilation != "auto":
             return self.job.resources.compilation == "always"
         # Compiled code cannot be differentiated twice, which a plug-in may need.
-        has_plugins = any(part.code for part in self.job.step.parts)
-        return not has_plugins and self.stage.compiling_saves * self.stage.pace.steps >= SECONDS_TO_LOAD
+        return not self._has_plugins and self.stage.compiling_saves * self.stage.pace.steps >= SECONDS_TO_LOAD
+
+
+def set_learning_rate(optimiser: torch.optim.Optimizer, lr: float) -> None:
+    for group in optimiser.param_groups:
+        # A hook has changed it, and the schedule goes on from there.
+        if (last := group.get("scheduled")) is not None and group["lr"] != last:
+            group["lr_share"] = group["lr"] / group["rate"]
+        group["lr"] = group["scheduled"] = lr * group.get("lr_share", 1)
+        group["rate"] = lr

@@ -22,6 +22,7 @@ from cl_core.store.store import STEP_FILE, STEP_ID, Store
 from cl_core.text.steps.kinds import EvaluateText, PrepareText, TrainTask
 from cl_core.use.forgotten_pages import Removal, deletion, from_output
 from cl_core.use.memories import Scrubber
+from cl_core.vision.data.distortions import stored_name
 from cl_core.vision.data.scanning import scans_of
 from cl_core.vision.steps.kinds import EncodeImages, PrepareImages
 
@@ -78,8 +79,12 @@ class Forgetting:
 
     def _known_classes(self) -> set[str]:
         prepared = (x for x in self.records.values() if x["kind"] == PrepareImages.kind)
-        buffered = {name for record in self.records.values() for name in record["facts"].get("buffered", ())}
+        buffered = {stored_name(name, ()) for record in self.records.values() for name in _buffered(record)}
         return buffered | {name for record in prepared for name in record["facts"]["classes"]}
+
+    def _is_meant(self, name: str) -> bool:
+        """A distorted class goes with the one that it is made from."""
+        return stored_name(name, self.classes) in self.classes
 
     def _from_step(self, step: str) -> Iterator[Removal]:
         record, folder = self.records[step], self.store.folder(step)
@@ -88,7 +93,7 @@ class Forgetting:
             entries = record["facts"]["classes"]
             names = {
                 entries[name][role]: f"{entries[name]['count']} {what} of {name}"
-                for name in self.classes & entries.keys()
+                for name in filter(self._is_meant, entries)
                 for role, what in (
                     ("file", "images" if record["kind"] == PrepareImages.kind else "features"),
                     ("whole", "whole photos"),
@@ -96,8 +101,8 @@ class Forgetting:
                 )
                 if role in entries[name]
             }
-        elif held := sum(record["facts"].get("buffered", {}).get(name, 0) for name in self.classes):
-            names = {BUFFER: f"a whole buffer, with {held} of these images"}
+        elif any(count and self._is_meant(name) for name, count in _buffered(record).items()):
+            names = {BUFFER: "a whole buffer, with some of these images"}
         elif own:
             names = {EXAMPLES: f"the examples of {min(own)}", SAMPLES: "pseudo-samples"}
         for name in (name for name in names if name in record["bytes"] and name not in record.get("forgotten", ())):
@@ -133,9 +138,11 @@ class Forgetting:
         for folder in (*self.store.root.glob(".damaged/*/*/*/"), *self.store.root.glob(".drafts/*/*/")):
             for file in filter(self._may_hold_examples, files_named(folder, STEP_FILE)):
                 yield deletion(file, "what a damaged or killed step left")
-        for folder in self.store.root.glob(".progress/*/*/") if self.classes else ():
-            for file in filter(_holds_images, self.store.progress_files(f"{folder.parent.name}/{folder.name}")):
-                yield deletion(file, "saved progress, with a buffer or with features")
+        for folder in self.store.root.glob(".progress/*/*/"):
+            for file in filter(
+                self._progress_holds_examples, self.store.progress_files(f"{folder.parent.name}/{folder.name}")
+            ):
+                yield deletion(file, "saved progress, with a buffer, a memory or features")
         for step in (step for step in self.store.folders() if step not in self.records):
             if any(map(self._may_hold_examples, self.store.own_files(step))):
                 yield Removal(self.store.folder(step), "a damaged step", partial(self.store.remove, step))
@@ -147,13 +154,19 @@ class Forgetting:
             else self.tasks and (file.suffix in (".jsonl", ".tmp") or file.name == MEMORY)
         )
 
+    def _progress_holds_examples(self, progress: Path) -> bool:
+        if (progress.parts[-3] == TrainTask.kind) != bool(self.tasks) and not (self.tasks and self.classes):
+            return False
+        try:
+            with safe_open(progress, "numpy") as file:
+                return any(x.endswith("buffer.pixels") or x in ("features", "learner") for x in file.keys())  # noqa: SIM118
+        except SafetensorError:
+            return True
 
-def _holds_images(progress: Path) -> bool:
-    try:
-        with safe_open(progress, "numpy") as file:
-            return any(name.endswith("buffer.pixels") or name == "features" for name in file.keys())  # noqa: SIM118
-    except SafetensorError:
-        return True
+
+def _buffered(record: Record) -> dict[str, int]:
+    facts = record["facts"]
+    return dict.fromkeys(facts["may_be_buffered"], 1) if "may_be_buffered" in facts else facts.get("buffered", {})
 
 
 def _tasks_of(record: Record) -> set[str]:

@@ -18,16 +18,17 @@ from cl_core.store.steps import PROTOTYPES, Ref
 from cl_core.store.tensors import save_tensors
 from cl_core.use.finished import FinishedRun
 from cl_core.use.predictor import EXPORT_FORMAT, Predictor
-from cl_core.vision.batching.augment import plain_view
+from cl_core.vision.batching.augment import in_grey, plain_view
 from cl_core.vision.classifiers import Classifier, State
 from cl_core.vision.data.decoding import Decoding
 from cl_core.vision.data.folders import picture_of
 from cl_core.vision.data.pixels import decode, in_rgb, is_deep, read_content, upright
 from cl_core.vision.encoders.networks import BATCH_SIZE
 from cl_core.vision.objective import Objective
+from cl_core.vision.steps.checkpoints import weights_of
 from cl_core.vision.steps.evaluate_vision import classifier_state
 from cl_core.vision.steps.kinds import EvaluateVision
-from cl_core.vision.steps.loading import folded_network, frozen_network, weights_of
+from cl_core.vision.steps.loading import folded_network, frozen_network
 
 
 class Pipeline(nn.Module):
@@ -40,6 +41,7 @@ class Pipeline(nn.Module):
             self.state.register_buffer(name, value.contiguous())
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        pixels = in_grey(pixels) if self.objective.network.channels == 1 else pixels
         features = self.objective.encoder(plain_view(pixels.permute(0, 3, 1, 2), self.objective.network))
         return self.classifier.scores(self.objective, dict(self.state.named_buffers()), features), features
 
@@ -51,6 +53,13 @@ class ImagePredictor(Predictor):
         run.import_parts(Ref(run.evaluation), self._step.parents.encoder)
         self._network, self.names = run.store.step(self._step.parents.encoder).network, self._step.classes
         self.names = [name.partition("/")[2] for name in self.names] if self._step.domains else self.names
+        if shared := self._step.shared:
+            self.names = (
+                [shared.answers[row] for row in shared.rows] if self._step.parents.prototypes else shared.answers
+            )
+        tasks = self._step.tasks if self._step.gives_task and self._step.tasks else []
+        self._tasks = {f"task{n}": [self._step.classes.index(x) for x in own] for n, own in enumerate(tasks, start=1)}
+        """The places of each one's scores, if the run must be told the task."""
         self._size = self._network.stored_size or self._network.image_size
         settings = run.described()["settings"]
         self._decoding, self._fit = Decoding(settings.get("pixel_range"), settings.get("bands")), settings.get("fit")
@@ -63,23 +72,33 @@ class ImagePredictor(Predictor):
 
     @sound_kernels()
     def _predict(self, inputs: list[Any], task: str | None) -> list[str]:
-        if task is not None:
-            raise UserError("a vision run chooses among all its classes, and takes no task. Remove it.")
+        if task is not None and not self._tasks:
+            raise UserError("this run chooses among all its classes, and takes no task. Remove it.")
+        among = list(range(len(self.names)))
+        if self._tasks:
+            if task not in self._tasks:
+                raise UserError(f"this run must be told the task. Give one of: {', '.join(self._tasks)}.")
+            objective, among = self._pipeline.objective, self._tasks[task]
+            objective.select_task(min(list(self._tasks).index(task), len(objective.task_sizes) - 1))
         labels: list[int] = []
         for first in range(0, len(inputs), BATCH_SIZE):
             numbered = enumerate(inputs[first : first + BATCH_SIZE], start=first + 1)
             pixels = np.stack([self._pixels(image, f"image {number}") for number, image in numbered])
-            labels += self._pipeline(torch.from_numpy(pixels).to(self.device))[0].argmax(dim=1).tolist()
-        return [self.names[label] for label in labels]
+            labels += self._pipeline(torch.from_numpy(pixels).to(self.device))[0][:, among].argmax(dim=1).tolist()
+        return [self.names[among[label]] for label in labels]
 
     def _export(self, folder: Path) -> None:
         store, parents = self._run.store, self._step.parents
+        if self._tasks and type(self._pipeline.objective).select_task is not Objective.select_task:
+            raise UserError("this network changes with the task, and an export holds only one. Use `save` instead.")
         save_tensors(folder / "model.safetensors", weights_of(frozen_network(store, parents.encoder, "cpu")))
         if stored := classifier_state(store, parents, "cpu"):
             save_tensors(folder / PROTOTYPES, stored)
         description = {"format": EXPORT_FORMAT, "classes": self.names, "input_size": self._size}
         description |= {"network": self._network.model_dump(), "classifier": self._run.setting("classifier")}
-        description |= vars(self._decoding) | {"fit": self._fit or "crop"}
+        description |= (
+            vars(self._decoding) | {"fit": self._fit or "crop"} | ({"tasks": self._tasks} if self._tasks else {})
+        )
         write_json(folder / "config.json", description)
         write_text(folder / "README.md", files("cl_core.use").joinpath("image_export.md").read_text(encoding="utf-8"))
         pipeline, example = self._load(), torch.zeros(2, self._size, self._size, 3, dtype=torch.uint8)

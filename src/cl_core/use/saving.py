@@ -9,7 +9,7 @@ from cl_core.files import new_folder, read_json
 from cl_core.jobs.execute import execute
 from cl_core.plan.vision.encoders import own_folder
 from cl_core.store.saved import BACKBONE, STEPS, History, SavedRun, copy_step
-from cl_core.store.steps import EXAMPLES, KINDS, MEMORY, Ref, step_from_json
+from cl_core.store.steps import EXAMPLES, KINDS, MEMORY, WEIGHTS, Ref, step_from_json
 from cl_core.store.store import Store
 from cl_core.text.data.examples import read_examples
 from cl_core.text.steps.kinds import EvaluateText, TrainTask
@@ -27,7 +27,9 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
         )
     can_go_on = view["can_go_on"]
     caveat = f"{described['method']} keeps old data, so its state " + (
-        "holds real images." if can_go_on else "can predict but cannot go on without that data."
+        f"holds real {'examples' if run.is_text else 'images'}."
+        if can_go_on
+        else "can predict but cannot go on without that data."
     )
     if view["needs_old_data"] and not allow_old_data:
         raise UserError(f"{caveat} To save it all the same, pass --allow-old-data.")
@@ -41,13 +43,15 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
     with new_folder(folder) as draft:
         if run.is_text:
             model: str = (trained := store.step(Ref[EvaluateText](run.evaluation)).parents.model)
-            steps, notes = [model], _repeated_inputs(store, trained)
+            steps, notes = [model], [] if store.step(trained).buffer else _repeated_inputs(store, trained)
             if pretrained := find_backbone(run, trained, backbone):
                 shutil.copytree(pretrained, draft / BACKBONE, ignore=_all_but_the_model, copy_function=shutil.copyfile)
                 settings["backbone"] = _without_folders(settings["backbone"], store.step(trained))
         else:
             parents = store.step(Ref[EvaluateVision](run.evaluation)).parents
             model, steps = parents.encoder, [parents.encoder, *filter(None, [parents.classifier])]
+            if frozen := store.facts(parents.encoder).get("frozen_in"):
+                copy_step(store, frozen, Store(draft / STEPS), (WEIGHTS,))
             if folder_of_encoder := own_folder(settings["encoder"]):
                 settings["encoder"] = f"hf:{folder_of_encoder.name}"
         for name in (*steps, *filter(None, [view["prototypes"]]), run.evaluation):

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.config.vision import FirstSchedule, Schedule
+from cl_core.errors import UserError
 from cl_core.jobs.job import Job
 from cl_core.store.steps import PROTOTYPES
 from cl_core.store.tensors import load_tensors
+from cl_core.train.learner import Groups, optimiser_of
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import speed_up, uses_bf16
-from cl_core.train.stage import Pace, Stage, Update
+from cl_core.train.stage import Moment, Pace, Stage, Update
 from cl_core.train.work import Work
 from cl_core.vision.batching.augment import normalise, plain_view
 from cl_core.vision.batching.feed import Feed
@@ -40,20 +42,29 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         objective: Learning,
         teacher: Callable[[], Learning],
         generator: Callable[[], Dreamer],
+        at_stop: Callable[[int], None],
     ) -> None:
-        """The last two are loaded only if the objective asks."""
+        """The teacher and the generator are loaded only on demand. `at_stop` stores weights to be scored."""
         super().__init__(job)
-        self._teacher, self._generator = teacher, generator
+        self._teacher, self._generator, self._at_stop = teacher, generator, at_stop
         self.objective, step = objective, job.step
         self.is_first = not step.parents.encoder
         classes, first_label = [*(step.replayed or ()), *step.task], 0 if step.replayed else objective.old_classes
-        self.images = Images(job.store.folder(step.parents.images), classes, first_label, job.device)
+        labels = step.shared.rows if step.shared else first_label
+        self.images = Images(job.store.folder(step.parents.images), classes, labels, job.device)
         self.settings = step.optimiser
         self.bf16 = uses_bf16(job, self.settings.precision)
         speed_up(objective.encoder, job.device, self.bf16)
         self.augmentation = step.augmentation
         self.schedule = step.schedule or _first_schedule(step.first_schedule)
-        objective.contrasts_all_classes = bool(step.replayed) or self.schedule.cross_entropy_over == "all_classes"
+        self.lr = self.schedule.lr
+        """The peak of the current stage."""
+        is_global = self.schedule.cross_entropy_over == "all_classes"
+        objective.contrasts_all_classes = bool(step.replayed or step.shared) or is_global
+
+    @property
+    def size(self) -> int:
+        return len(self.images)
 
     @cached_property
     def teacher(self) -> Learning:
@@ -105,6 +116,11 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         size = self.settings.batch_size if device == "cpu" else pass_size(network, device)
         return (plain_view(pixels, network) for pixels in self.images.in_order(size))
 
+    def plain_sample(self, count: int) -> Tensor:
+        """So many of the task's images, drawn at random and unaugmented."""
+        indices = torch.from_numpy(self.stream("sample").permutation(self.size)[:count])
+        return plain_view(self.images[indices], self.objective.network)
+
     def features(self) -> Tensor:
         """Of the task's unaugmented images, in eval mode, in the order of `images.labels`."""
         return encode(self.objective.encoder, self.plain_batches())
@@ -118,9 +134,11 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         frozen_statistics: bool = False,
         images: Images | None = None,
         also: Extra | None = None,
+        afterwards: Callable[[int, Tensor], object] | None = None,
     ) -> None:
         """Train every parameter that requires a gradient, and those of `helpers`, which are dropped afterwards."""
         schedule = schedule or self.schedule
+        self.lr = schedule.lr
         trained = nn.ModuleList([self.objective, *([helpers] if helpers else [])]).train(not frozen_statistics)
         for layer in batch_norms(self.objective.encoder) if self.settings.frozen_batch_norm else ():
             layer.eval()
@@ -130,6 +148,15 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         order = partial(self.batches, stage, count=len(images))
         feed = Feed(images, network, self.augmentation, order, schedule.epochs, stream)
         rates = partial(learning_rate, schedule, self.settings.lr_decay, drop=self.settings.lr_drop)
+        parts = (self.step.stops or 0) + 1 if stage == "train" else 1
+        stops = {part: math.ceil(feed.steps * part / parts) for part in range(1, parts)}
+
+        def after_step(moment: Moment) -> None:
+            if afterwards:
+                afterwards(*feed.place(moment))
+            for part in (x for x in stops if stops[x] == moment.epoch * feed.steps_per_epoch + moment.index + 1):
+                self._at_stop(part)
+
         self.train(
             Stage(
                 stage,
@@ -137,7 +164,11 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
                 partial(feed.draw_with, also) if also else feed.draw,
                 partial(self._losses, loss),
                 optimiser,
-                Pace(schedule.epochs, feed.steps_per_epoch, lambda epoch, index: rates(epoch)),
+                Pace(schedule.epochs, feed.steps_per_epoch, lambda epoch, index: rates(epoch), schedule.lr),
+                self.settings.max_grad_norm,
+                learner=self.objective,
+                lesson=self,
+                after_step=after_step if afterwards or stops else None,
                 compiling_saves=SECONDS_SAVED_PER_PIXEL * feed.batch_size * relative_pixels(network),
                 bf16=self.bf16,
             )
@@ -147,25 +178,31 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         tensors = dict(update.tensors)
         # BatchNorm needs two images.
         count = max(1, min(self.settings.micro_batches, *(len(x) // 2 for x in tensors.values())))
+        if count == 1:
+            yield loss(self, tensors.pop("images"), tensors.pop("labels"), **tensors)
+            return
         for number in range(count):
-            own = {name: x.tensor_split(count)[number] if count > 1 else x for name, x in tensors.items()}
+            own = {name: x.tensor_split(count)[number] for name, x in tensors.items()}
             share = len(own["labels"]) / len(tensors["labels"])
             terms = loss(self, own.pop("images"), own.pop("labels"), **own)
-            yield {name: term * share for name, term in terms.items()} if count > 1 else terms
+            if not terms["loss"].requires_grad:
+                raise UserError("a loss that runs its own backward pass needs the whole batch. Set `micro_batches: 1`.")
+            yield {name: term * share for name, term in terms.items()}
 
     def _optimiser(self, parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
-        groups: list[dict[str, Any]] = [{"params": parameters}]
+        groups: Groups = [{"params": parameters}]
         if (share := self.settings.encoder_lr_share) != 1:
             slow = set(self.objective.encoder.parameters())
             groups = [
                 {"params": [x for x in parameters if x in slow], "lr_share": share},
                 {"params": [x for x in parameters if x not in slow]},
             ]
+        return optimiser_of(self.objective, self, [x | {"weight_decay": schedule.weight_decay} for x in groups])
+
+    def usual_optimiser(self, groups: Groups) -> torch.optim.Optimizer:
         if self.settings.optimiser == "adam":
-            return torch.optim.Adam(groups, weight_decay=schedule.weight_decay, foreach=True)
-        return torch.optim.SGD(
-            groups, momentum=self.settings.momentum, weight_decay=schedule.weight_decay, foreach=True
-        )
+            return torch.optim.Adam(groups, self.lr, foreach=True)
+        return torch.optim.SGD(groups, self.lr, momentum=self.settings.momentum, foreach=True)
 
 
 def split_batches(indices: Tensor, size: int) -> list[Tensor]:
@@ -184,7 +221,7 @@ def learning_rate(schedule: Schedule, decay: str, epoch: int, drop: float = 0.1)
 
 
 def _first_schedule(first: FirstSchedule | None) -> Schedule:
-    assert first and first.first_epochs, "the planner works it out"
+    assert first and first.first_epochs and first.first_lr, "the planner works them out"
     return Schedule(
         epochs=first.first_epochs,
         lr=first.first_lr,

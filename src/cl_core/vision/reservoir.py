@@ -1,44 +1,70 @@
 """Trains with a buffer that every step draws from, and offers its own images to."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cl_core.train.optimise import Terms
-from cl_core.vision.batching.augment import random_view
-from cl_core.vision.batching.buffer import EMPTY
+from cl_core.train.policies import POLICIES
+from cl_core.vision.batching.buffer import EMPTY, Buffer
 from cl_core.vision.lesson import Lesson
 
 
 def fit_with_reservoir(lesson: Lesson, loss: Callable[..., Terms], draws: int = 1) -> None:
     """`loss` also gets `slots`, which its images have taken. Once the buffer holds an image, it gets `old_images`,
     `old_labels` and `old_logits` too, each with a column for each of `draws` independent batches.
+
+    With no `draws` it gets none of these, and a step's images enter the buffer after the update.
     """
-    buffer, images, device = lesson.objective.buffer, lesson.images, lesson.device
-    # All slots are drawn in advance, so a resumed job knows which are filled, and no step waits for the device.
-    order = torch.cat([batch for epoch in range(lesson.schedule.epochs) for batch in lesson.batches("train", epoch)])
-    slots = buffer.reservoir_slots(images.labels.cpu()[order].numpy(), lesson.stream("reservoir"))
-    filled_at = np.where(buffer.labels.cpu().numpy() == EMPTY, len(slots), -1)
-    np.minimum.at(filled_at, slots, np.arange(len(slots)))
+    filling = _Filling(lesson, draws)
+    lesson.fit(loss, also=filling.exchange if draws else None, afterwards=None if draws else filling.offer)
+    filling.end_task()
 
-    def exchange(offered: int, indices: Tensor) -> dict[str, Tensor]:
-        given, filled = {}, torch.from_numpy(np.flatnonzero(filled_at[:-1] < offered))
+
+class _Filling:
+    def __init__(self, lesson: Lesson, draws: int) -> None:
+        self.lesson, self.draws = lesson, draws
+        self.buffer: Buffer = lesson.objective.buffer
+        self.order = torch.cat([x for epoch in range(lesson.schedule.epochs) for x in lesson.batches("train", epoch)])
+        buffer, labels = self.buffer, lesson.images.labels.cpu()[self.order].numpy()
+        kind = lesson.objective.policy or POLICIES[buffer.settings.buffer_policy]
+        self.policy = buffer.policy = kind(lesson, buffer.settings, buffer.capacity, int(buffer.seen), labels)
+
+    @cached_property
+    def is_filled(self) -> np.ndarray:
+        """On the host, so that no step waits for the device. It is first read once a resumed job has loaded."""
+        return self.buffer.labels.cpu().numpy() != EMPTY
+
+    def exchange(self, offered: int, indices: Tensor) -> dict[str, Tensor]:
+        buffer, given, filled = self.buffer, {}, torch.from_numpy(np.flatnonzero(self.is_filled[:-1]))
         if len(filled):
-            # BatchNorm needs two images.
-            filled = filled.repeat(2) if len(filled) == 1 else filled
-            batches = [filled[torch.randperm(len(filled))[: lesson.settings.batch_size]] for _ in range(draws)]
-            rows = torch.stack(batches, dim=1).to(device)
-            views = random_view(buffer.pixels[rows.flatten()], lesson.objective.network, lesson.augmentation)
-            given = {"old_images": views.unflatten(0, rows.shape), "old_labels": buffer.labels[rows]}
-            given["old_logits"] = buffer.logits[rows]
-        own = slots[offered : offered + len(indices)]
-        is_overwritten = np.triu(own[:, None] == own, 1).any(axis=1)
-        taken = torch.from_numpy(np.where(is_overwritten, buffer.capacity, own)).to(device)
-        buffer.pixels[taken], buffer.labels[taken] = images[indices], images.labels[indices]
-        return given | {"slots": taken}
+            rows = torch.stack([buffer.chosen(self.lesson, filled) for _ in range(self.draws)], dim=1)
+            rows = rows.to(self.lesson.device)
+            given = {"old_images": buffer.views(self.lesson, rows.flatten()).unflatten(0, rows.shape)}
+            given |= {"old_labels": buffer.labels[rows], "old_logits": buffer.logits[rows]}
+        return given | {"slots": self.offer(offered, indices)}
 
-    lesson.fit(loss, also=exchange)
-    buffer.seen += len(slots)
-    buffer.clear(slice(-1, None))
+    def offer(self, offered: int, indices: Tensor) -> Tensor:
+        return self._put(indices, self.policy.offer(np.arange(offered, offered + len(indices))))
+
+    def end_task(self) -> None:
+        positions, slots = self.policy.end_task()
+        self._put(self.order[positions], slots)
+        self.buffer.seen += self.policy.put_forward()
+        self.buffer.clear(slice(-1, None))
+        self.buffer.policy = None
+
+    def _put(self, indices: Tensor, slots: np.ndarray) -> Tensor:
+        buffer, images = self.buffer, self.lesson.images
+        # Of the images that are given one slot, the last keeps it.
+        last = {slot: at for at, slot in enumerate(slots.tolist()) if slot < buffer.capacity}
+        taken = np.full(len(slots), buffer.capacity)
+        taken[list(last.values())] = list(last)
+        on_device = torch.from_numpy(taken).to(self.lesson.device)
+        if last:
+            self.is_filled[taken] = True
+            buffer.pixels[on_device], buffer.labels[on_device] = images[indices], images.labels[indices]
+        return on_device

@@ -75,6 +75,8 @@ def _vision_effort(plan: Plan, step: vision.EncoderStep[Any]) -> Effort:
 
 
 def _encoder_flop(network: Network, parameters: float) -> float:
+    if network.encoder == "mlp":
+        return 2 * parameters
     if network.encoder != "resnet18":
         return FLOP_PER_PARAMETER * parameters * (network.encoded_size / 224) ** 2
     return RESNET18_FLOP * (network.image_size / 32 * network.width / 64) ** 2 / (4 if network.stem_pool else 1)

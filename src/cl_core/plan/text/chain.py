@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from cl_core.config import text
+from cl_core.config.buffer import BufferSettings
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Split, Study
 from cl_core.data.findings import Findings
@@ -149,6 +150,7 @@ class TextChain(Chain):
             rehearsal=method.get(text.Rehearsal) if is_later else None,
             distillation=method.get(text.Distillation) if is_later else None,
             untrained=("untrained" in learner.part.traits and self.backbone.backbone != text.SCRATCH) or None,
+            buffer=(buffer := method.get(BufferSettings)) and buffer.for_order(self.order_length),
             chat_template=self._chat_template(),
             replay=method.get(text.Replay) if is_later and "samples_itself" in learner.part.traits else None,
         )

@@ -20,6 +20,8 @@ def text_runs(grid: Grid, plan: Plan, data: TextTasks, resolver: Resolver) -> li
     study, path = grid.study, grid.path
     if study.task_aware:
         raise ConfigError((*path, "task_aware"), "it is for images: a text task's prompt names it. Remove this.")
+    if key := min(study.model_fields_set & {"scenario", "online", "scores_per_task"}, default=None):
+        raise ConfigError((*path, key), f"it is for images, and {study.recipe} is a text recipe. Remove this.")
     if study.dataset is not None:
         raise ConfigError((*path, "dataset"), f"{study.recipe} is a text recipe. Remove this, or change the recipe.")
     orders = {
@@ -33,6 +35,7 @@ def text_runs(grid: Grid, plan: Plan, data: TextTasks, resolver: Resolver) -> li
     for (order, tasks), method, seed in product(orders.items(), grid.methods, study.seeds):
         with blamed_on(method, study, path):
             chain, learner = TextChain(plan, study, method, seed, data), method.parts["learner"].part
+            chain.order_length = len(grid.learned) + len(study.orders[order])
             runs.append(chain.run(order, tasks))
             grid.found.extend(chain.reading_findings(tasks))
             if study.fwt and learner.old_data != "joint" and "untrained" not in learner.traits:

@@ -61,7 +61,7 @@ class VisionChain(EncoderChain):
         run.unscored += [
             name for name, task in run.tasks.items() if set(task).isdisjoint(scored) and name not in run.unscored
         ]
-        run.prototypes, run.decoding = prototypes, self.decoding
+        run.prototypes, run.decoding, run.scenario = prototypes, self.decoding, self.scenario.kind
         if prototypes and not self.classifier.part.reads_prototypes:
             last = [x for x in (self.plan[prototypes].parents.decoder, prototypes) if x]
             config = self.plan.config
@@ -163,7 +163,7 @@ class VisionChain(EncoderChain):
         fitted: Fitted | None,
         split: Split,
     ) -> str:
-        part = self.classifier.as_setting()
+        part, scenario = self.classifier.as_setting(), self.scenario
         label = self.label(part.id, f"{len(seen)}-classes")
         prototypes = prototypes if self.classifier.part.reads_prototypes else None
         images = self.images(split, limit=self.method[ImageSample].eval_per_class)
@@ -185,7 +185,10 @@ class VisionChain(EncoderChain):
             classifier=part,
             classes=seen,
             scored=scored if gone else None,
-            tasks=tasks if self.study.task_aware else None,
-            domains=bool(self.image_set.domains) or None,
+            tasks=tasks if self.study.task_aware or scenario.kind != "class" or scenario.is_distorted else None,
+            domains=bool(self.image_set.domains and scenario.kind != "domain") or None,
+            shared=scenario.shared(seen),
+            gives_task=scenario.kind == "task" or None,
+            counted=scenario.is_distorted or None,
         )
         return self._add(step, scored)

@@ -10,13 +10,15 @@ import numpy as np
 from pydantic import Field
 
 from cl_core.config.base import Distinct, validate
-from cl_core.config.schema import ClassSplit
+from cl_core.config.schema import ClassSplit, Distortions
 from cl_core.errors import ConfigError, KeyPath, unknown
 
 Listed = Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(min_length=1)]
 
 
-def read_order(order: Any, path: KeyPath) -> ClassSplit | list[list[str]]:
+def read_order(order: Any, path: KeyPath) -> ClassSplit | Distortions | list[list[str]]:
+    if isinstance(order, dict) and order.keys() & {"permutations", "rotations"}:
+        return validate(Distortions, order, path)
     return validate(ClassSplit if isinstance(order, dict) else Listed, order, path)
 
 

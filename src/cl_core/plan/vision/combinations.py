@@ -41,6 +41,11 @@ def check_combination(method: Method) -> None:
         )
     network = method[Network]
     traits = traits_of(network)
+    if not traits.is_transformer and (network.peft_rank or "needs_transformer" in objective.part.traits):
+        raise UserError(
+            f"{'`peft_rank`' if network.peft_rank else objective.name} needs a plain vision transformer, and "
+            f"{network.encoder} is none. Set `encoder` to a ViT, or take the recipe vit_b16."
+        )
     if not traits.has_batch_norm and (Generator in method or (Decoder in method and not traits.has_layer_norm)):
         raise UserError(
             f"{network.encoder} has no BatchNorm layer, and model inversion works by matching their statistics. "

@@ -24,6 +24,7 @@ from cl_core.plan.model import Plan
 from cl_core.plan.vision.combinations import covariance_powers
 from cl_core.plan.vision.encoders import as_keyed, own_folder, publication, traits_of
 from cl_core.plan.vision.images import ImageSet
+from cl_core.plan.vision.scenarios import Scenario, can_stop_within_task
 from cl_core.plan.weights import hub_model
 from cl_core.store.steps import Ref
 from cl_core.vision.steps import kinds as steps
@@ -35,13 +36,15 @@ Inverting = TypeVar("Inverting", Decoder, Generator)
 
 
 class EncoderChain(Chain):
-    def __init__(self, plan: Plan, study: Study, method: Method, seed: int, images: ImageSet) -> None:
+    def __init__(
+        self, plan: Plan, study: Study, method: Method, seed: int, images: ImageSet, scenario: Scenario
+    ) -> None:
         super().__init__(plan, study, method, seed)
         self.objective, self.drift, self.classifier = (method.parts[x] for x in ("objective", "drift", "classifier"))
-        network, sample = method[Network], method[ImageSample]
-        self.image_set = images
+        network, sample = scenario.with_outputs(method[Network]), method[ImageSample]
+        self.image_set, self.scenario = images, scenario
         fit, size = images.fit(self._publishers_fit()), network.stored_size or network.image_size
-        self.images = partial(images.step, scored=study.held_out, size=size, fit=fit)
+        self.images = partial(images.step, scored=study.held_out, size=size, fit=fit, grey=network.channels == 1)
         decoding = images.dataset.model_dump(mode="json", include={"pixel_range", "bands"}) if images.dataset else {}
         self.decoding = {name: value for name, value in (decoding | {"fit": fit}).items() if value}
         # Only where a part reads them, so that other methods keep their keys and their small files.
@@ -94,7 +97,9 @@ class EncoderChain(Chain):
             seed=0 if self.network.pretrained else self.seed,
             objective=part,
             task=[],
-            network=self.network.model_copy(update={"head": "cosine", "head_scale": 1.0}),
+            network=self.network.model_copy(
+                update={"head": "cosine", "head_scale": 1.0, "head_outputs": "growing", "head_start": "usual"}
+            ),
             augmentation=Augmentation(),
             optimiser=Optimiser(),
         )
@@ -105,7 +110,7 @@ class EncoderChain(Chain):
         if "encodes_once" not in self.objective.part.traits:
             return {}
         context = replace(self.context, images_per_class=self.image_set.images_per_class(images))
-        is_users = self.image_set.content(images, [])
+        is_users = self.image_set.content(images, []) or self.scenario.is_distorted
         found = {}
         for own in [[name] for name in classes] if is_users else [self.image_set.origin.classes]:
             step = steps.EncodeImages(
@@ -122,7 +127,8 @@ class EncoderChain(Chain):
     def _first_schedule(self) -> FirstSchedule:
         first = self.method[FirstSchedule]
         epochs = first.epochs(self.method[Schedule].epochs)
-        return first.model_copy(update={"first_epochs": epochs, "first_epochs_factor": 1.0, "first_batch_size": None})
+        known = {"first_epochs": epochs, "first_lr": first.first_lr or self.method[Schedule].lr}
+        return first.model_copy(update=known | {"first_epochs_factor": 1.0, "first_batch_size": None})
 
     def _optimiser(self, is_first: bool) -> Optimiser:
         size = self.method[FirstSchedule].first_batch_size
@@ -163,12 +169,14 @@ class EncoderChain(Chain):
             objective=part,
             task=task,
             network=self.network,
-            buffer=self.method.get(Exemplars),
+            buffer=(buffer := self.method.get(Exemplars)) and buffer.for_order(len(self.scenario.tasks)),
             augmentation=self.method[Augmentation],
             optimiser=self._optimiser(number == 1),
             first_schedule=self._first_schedule() if number == 1 else None,
             schedule=self.method[Schedule] if number > 1 else None,
             replayed=replayed,
+            shared=self.scenario.shared([*(replayed or ()), *task]),
+            stops=(can_stop_within_task(self.method) and self.study.stops_within_task) or None,
         )
         return self._add(step, [*(replayed or ()), *task])
 

@@ -18,6 +18,7 @@ class Traits:
     has_batch_norm: bool = True
     has_layer_norm: bool = False
     gives_negative_features: bool = False
+    is_transformer: bool = False
 
 
 @cache
@@ -25,9 +26,13 @@ def traits_of(network: Network) -> Traits:
     if network.encoder == "resnet18":
         features = sum(8 * network.width >> stage for stage in range(network.pooled_stages))
         return Traits(features, RESNET18_PARAMETERS * (network.width / 64) ** 2)
+    if network.encoder == "mlp":
+        inputs = network.channels * network.image_size**2
+        return Traits(network.width, (inputs + network.width + 2) * network.width, has_batch_norm=False)
     import torch
 
     from cl_core.vision.encoders.networks import batch_norms, build_encoder, encode, feature_size
+    from cl_core.vision.encoders.tuning import blocks_of
     from cl_core.vision.inversion.layer_moments import norm_layers
 
     with torch.random.fork_rng(devices=[]):
@@ -36,7 +41,8 @@ def traits_of(network: Network) -> Traits:
         size = feature_size(encoder, network.image_size)
         outputs = encode(encoder, [torch.randn(2, 3, network.image_size, network.image_size)])
     parameters = sum(x.numel() for x in encoder.parameters())
-    return Traits(size, parameters, bool(batch_norms(encoder)), bool(norm_layers(encoder)), bool(outputs.min() < 0))
+    found = batch_norms(encoder), norm_layers(encoder), outputs.min() < 0, blocks_of(encoder)
+    return Traits(size, parameters, *map(bool, found))
 
 
 def own_folder(encoder: str) -> Path | None:

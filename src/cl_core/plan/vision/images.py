@@ -1,7 +1,7 @@
 """Plans the steps that prepare an image set."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from cl_core.config.catalog import ShippedDataset
@@ -13,6 +13,7 @@ from cl_core.files import digest
 from cl_core.plan.model import SCANS, SCRATCH_FOLDER, Plan
 from cl_core.plan.vision.class_orders import as_spelt_in, sorted_classes
 from cl_core.store.steps import Ref
+from cl_core.vision.data.distortions import stored_name
 from cl_core.vision.data.folders import HOLD_OUT
 from cl_core.vision.data.inspection import inspect
 from cl_core.vision.data.layouts import user_sources
@@ -30,7 +31,8 @@ class _Origin:
     classes: list[str]
     holdout: float = 0.2
     scans: dict[Split, Scan] | None = None
-    download: str | None = None
+    downloads: dict[Split, list[str]] = field(default_factory=dict)
+    """The file of images, and any of labels."""
     obstacle: str | None = None
     train_per_class: int = 0
 
@@ -64,15 +66,22 @@ class ImageSet:
         return None if fit == "crop" else fit
 
     def step(
-        self, split: Split, scored: Split, size: int, limit: int | None, fit: str | None, whole: bool = False
+        self,
+        split: Split,
+        scored: Split,
+        size: int,
+        limit: int | None,
+        fit: str | None,
+        grey: bool,
+        whole: bool = False,
     ) -> Ref[PrepareImages]:
-        arguments = (split, scored, size, limit, fit, whole)
+        arguments = (split, scored, size, limit, fit, grey, whole)
         if arguments not in self._steps:
             self._steps[arguments] = self._located(lambda: self._step(*arguments))
         return self._steps[arguments]
 
     def _step(
-        self, split: Split, scored: Split, size: int, limit: int | None, fit: str | None, whole: bool
+        self, split: Split, scored: Split, size: int, limit: int | None, fit: str | None, grey: bool, whole: bool
     ) -> Ref[PrepareImages]:
         origin = self.origin
         own = split != "train" and split in origin.sources
@@ -85,19 +94,21 @@ class ImageSet:
             chosen = select(origin.scans[source], choice, origin.sources[source].copies)
             count, content = sum(map(len, chosen.values())), selection_digest(origin.scans[source], chosen)
             digests = {name: selection_digest(origin.scans[source], {name: rows}) for name, rows in chosen.items()}
-        download = self.plan.catalog.downloads[origin.download] if origin.download else None
+        files = origin.downloads.get(source, [])
+        downloads = {str(self.plan.config.data_folder / x): self.plan.catalog.downloads[x] for x in files}
         where = ImageOrigin(
-            source=origin.sources[source], choice=choice, scans=str(self.scan_folder), images=count, download=download
+            source=origin.sources[source], choice=choice, scans=str(self.scan_folder), images=count, downloads=downloads
         )
         step = PrepareImages(
             label=f"{split}-{size}px",
-            parents=ImageParents(file=self.plan.download(origin.download) if origin.download else None),
+            parents=ImageParents(**dict(zip(("file", "labels"), map(self.plan.download, files), strict=False))),
             context=ImageContext(origin=where),
             size=size,
             content=content,
             reader=None if content else origin.sources[source].reader,
             selection=None if content else choice,
             whole=whole or None,
+            grey=grey or None,
             fit=fit if fit and origin.scans and any(x.traits.aspect != 1 for x in origin.scans[source]) else None,
         )
         if digests:
@@ -110,16 +121,16 @@ class ImageSet:
         return self.plan[step].origin.images / max(1, len(self.classes))
 
     def has(self, step: Ref[PrepareImages], name: str) -> bool:
-        return name in (self._digests.get(step) or self.origin.classes)
+        stored = self._digests.get(step) or self.origin.classes
+        return stored_name(name, stored) in stored
 
     def content(self, step: Ref[PrepareImages], classes: Iterable[str]) -> str | None:
         """Of some classes of a user's images. A shipped set never changes, and needs none."""
         digests = self._digests.get(step)
         if not digests:
             return None
-        return digest(
-            [self.plan[step].size, {name: digests[name] for name in classes}, *filter(None, [self.plan[step].fit])]
-        )
+        own, prepared = {name: digests[stored_name(name, digests)] for name in classes}, self.plan[step]
+        return digest([prepared.size, own, *filter(None, [prepared.fit, prepared.grey])])
 
     def _user(self, dataset: Dataset) -> _Origin:
         sources = user_sources(dataset, self.plan.config.data_folder, self.findings)
@@ -147,10 +158,15 @@ class ImageSet:
         if entry.file is None:
             return _Origin({"train": Source(entry.reader)}, classes)
         path = self.plan.config.data_folder / entry.file
-        self.findings.origins["test"] = own_split("test" if entry.reader == "cifar100" else "validation")
+        self.findings.origins["test"] = own_split("test" if entry.reader in ("cifar100", "idx") else "validation")
+        words: dict[Split, str] = {"train": "train", "test": "t10k"}
+        if entry.reader == "idx":
+            parts = ("images-idx3", "labels-idx1")
+            files = {x: [f"{entry.file}/{word}-{part}-ubyte.gz" for part in parts] for x, word in words.items()}
+            return _Origin({x: Source("idx", str(path.parent / files[x][0])) for x in words}, classes, downloads=files)
         if entry.reader != "imagenet":
-            splits: tuple[Split, ...] = ("train", "test")
-            return _Origin({x: Source(entry.reader, str(path), x) for x in splits}, classes, download=entry.file)
+            files = {x: [entry.file] for x in words}
+            return _Origin({x: Source(entry.reader, str(path), x) for x in words}, classes, downloads=files)
         sources: dict[Split, Source] = {
             "train": Source("folder", str(path / "train"), classes=classes),
             "test": Source("folder", str(path / "val"), classes=classes),

@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from itertools import product
 
+from cl_core.config.schema import Distortions
 from cl_core.data.findings import Findings
 from cl_core.errors import ConfigError, KeyPath
 from cl_core.plan.grid import Grid, blamed_on
 from cl_core.plan.model import Plan, Run
 from cl_core.plan.vision.chain import VisionChain
-from cl_core.plan.vision.class_orders import class_order, domain_order, read_order
+from cl_core.plan.vision.class_orders import class_order, domain_order, read_order, sorted_classes
 from cl_core.plan.vision.combinations import check_combination, unlearned_classes
 from cl_core.plan.vision.images import ImageSet
+from cl_core.plan.vision.scenarios import Scenario, can_stop_within_task, check_one_pass
+from cl_core.vision.data.distortions import domain_names
 
 
 def vision_runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str], KeyPath], ImageSet]) -> list[Run]:
@@ -28,11 +31,25 @@ def vision_runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str]
     grid.found.extend([images.findings, Findings(warnings=notes)])
     runs = []
     for (name, order), method, seed in product(orders.items(), grid.methods, study.seeds):
-        tasks = class_order(order, images.classes, seed, (*path, "orders", name))
+        answers = sorted_classes({x.partition("/")[2] for x in images.origin.classes}) if images.domains else None
+        if isinstance(order, Distortions):
+            answers = images.origin.classes
+            tasks = [[f"{domain}/{x}" for x in answers] for domain in domain_names(order, seed, len(grid.learned))]
+        else:
+            tasks = class_order(order, images.classes, seed, (*path, "orders", name))
         if (used := sum(map(len, tasks))) < len(images.classes):
             notes.append(f"The order {name} lists {used} of the {len(images.classes)} classes of {study.dataset}.")
+        kind = study.scenario or ("domain" if isinstance(order, Distortions) else "class")
+        saved = plan.saved[study.continue_from] if study.continue_from else None
         with blamed_on(method, study, path):
+            scenario = Scenario.of(kind, [*grid.learned.values(), *tasks], answers, saved)
             check_combination(method)
-            notes += unlearned_classes(method, name, tasks[: study.stop_after], is_first=not learned)
-            runs.append(VisionChain(plan, study, method, seed, images).run(name, tasks[: study.stop_after]))
+            scenario.check(method)
+            if study.online:
+                check_one_pass(method)
+            if study.stops_within_task and not can_stop_within_task(method):
+                notes.append(f"{method.base} can classify only once a task has ended, so it has no scores within one.")
+            if kind != "domain":
+                notes += unlearned_classes(method, name, tasks[: study.stop_after], is_first=not learned)
+            runs.append(VisionChain(plan, study, method, seed, images, scenario).run(name, tasks[: study.stop_after]))
     return runs

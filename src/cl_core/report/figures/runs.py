@@ -1,4 +1,4 @@
-"""The report's figures of single runs: score matrices, loss curves and prototype drift."""
+"""The report's figures of single runs: score matrices and prototype drift."""
 
 from copy import copy
 
@@ -7,10 +7,8 @@ import numpy as np
 from cl_core.config.views import FigureView
 from cl_core.plan.model import Run
 from cl_core.report.captions import about_the_data
-from cl_core.report.figures.drawing import Drawing, count_on_x, finish, letters_in, look, look_of, panels
+from cl_core.report.figures.drawing import Drawing, count_on_x, finish, letters_in, look_of, panels
 from cl_core.report.scores.results import Results
-from cl_core.store.records import Record
-from cl_core.store.steps import KINDS
 
 
 def first_runs(results: Results) -> list[Run]:
@@ -41,21 +39,6 @@ def matrix_figure(results: Results, view: FigureView) -> Drawing:
     about = f"The score on each task after each step, in {study.shown(runs[0].order)} under seed {runs[0].seed}."
     sentences = [view.caption, about, f"Task {names}." * (not study.dataset), about_the_data(study)]
     return Drawing(figure, " ".join(filter(None, sentences)), data)
-
-
-def loss_figure(results: Results, runs: list[Run], records: list[dict[str, Record]]) -> Drawing:
-    figure, grid = panels([results.study.shown(run.method) for run in runs], columns=4, size=(2.4, 2.0))
-    for axes, steps in zip(grid, records, strict=True):
-        done = 0
-        trained = [x for x in steps.values() if KINDS[x["kind"]].tasks_learned(x["facts"])]
-        for index, record in enumerate(trained):
-            for curve in record["facts"].get("curves", {}).values():
-                epochs = range(done + 1, done + len(curve) + 1)
-                axes.plot(epochs, [point["loss"] for point in curve], **look(index, markersize=2))
-                done += len(curve)
-        count_on_x(axes, "Epoch")
-    grid[0].set_ylabel("Training loss")
-    return Drawing(figure, "Mean training loss by epoch. Each task has its own colour.")
 
 
 def drift_figure(results: Results, runs: list[Run]) -> Drawing | None:

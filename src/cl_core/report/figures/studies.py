@@ -13,6 +13,7 @@ from cl_core.plan.model import Run
 from cl_core.report.captions import notes, timing_doubts
 from cl_core.report.figures.drawing import COLOURS, Drawing, count_on_x, finish, look_of, panels
 from cl_core.report.figures.runs import matrix_figure
+from cl_core.report.figures.terms import terms_figure
 from cl_core.report.scores.results import Results, Row, spread
 from cl_core.store.steps import FEATURES
 
@@ -23,7 +24,11 @@ BAND = "Lines are means over runs, and bands one sample standard deviation."
 
 def curve_figure(results: Results, view: FigureView) -> Drawing:
     def averages(run: Run) -> dict[int, float]:
-        rows = [row for row in results.rows_of("scores", run) if row["score"] is not None]
+        rows = [
+            row
+            for row in (*results.rows_of("scores", run), *results.rows_of("within", run))
+            if row["score"] is not None
+        ]
         return {step: fmean(row["score"] for row in rows if row["step"] == step) for step in {x["step"] for x in rows}}
 
     groups = results.study.groups
@@ -160,6 +165,7 @@ def _likeness(file: dict[str, np.ndarray], own: str, label: int) -> Row:
 DRAW: dict[str, Callable[[Results, FigureView], Drawing]] = {
     "curve": curve_figure,
     "matrix": matrix_figure,
+    "terms": terms_figure,
     "time": time_figure,
     "prototype_error": prototype_error_figure,
     "features": features_figure,

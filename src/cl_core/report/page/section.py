@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from cl_core.plan.model import Run
 from cl_core.report.figures.drawing import PLAIN, Drawing
-from cl_core.report.figures.runs import drift_figure, first_runs, loss_figure, matrix_figure
+from cl_core.report.figures.runs import drift_figure, first_runs, matrix_figure
 from cl_core.report.figures.studies import curve_figure, prototype_error_figure
+from cl_core.report.figures.terms import terms_figure
 from cl_core.report.page.whole import template
 from cl_core.report.scores.results import Results, Row
 from cl_core.report.scores.scoring import Scorer
@@ -44,7 +45,7 @@ def render_section(results: Results, tables: list[Table], asked: dict[str, Image
         drawings["Prototype error"] = prototype_error_figure(results, PLAIN)
     of_runs = {
         "Score matrices": None if "matrix" in kinds else matrix_figure(results, PLAIN),
-        "Loss curves": loss_figure(results, runs, records),
+        "Loss curves": terms_figure(results, PLAIN),
         "Prototype drift": drift_figure(results, runs),
     }
 

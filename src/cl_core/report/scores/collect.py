@@ -18,6 +18,7 @@ def collect(scorer: Scorer) -> tuple[Results, list[ScoredRun]]:
     for run, details in zip(study.runs, scored, strict=True):
         found = {
             "scores": details.scores,
+            "within": details.within,
             "runs": [details.metrics],
             "single_task": [{"task": task, "score": x} for task, x in scorer.single_task_scores(run).items()],
             "diagnostics": details.diagnostics,

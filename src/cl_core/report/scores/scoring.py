@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from statistics import fmean
+from functools import cache, lru_cache
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -17,9 +16,11 @@ from cl_core.metrics.text import metric_name, score
 from cl_core.plan.model import Run, StudyPlan
 from cl_core.report.scores.copies import copied_samples
 from cl_core.report.scores.results import Row
+from cl_core.report.scores.tallies import accuracy, tallies
 from cl_core.store.records import Record, failed_replay
-from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES
+from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES, WEIGHTS, WITHIN
 from cl_core.store.store import Store
+from cl_core.vision.steps.kinds import TrainEncoder
 
 LABELLED = ("accuracy", "exact_match", "cased_match", "label_match", "set_match", "joint_goal_accuracy")
 CHECKS = ("replays_checked", "replays_rejected")
@@ -54,6 +55,7 @@ def _near_chance(first: TaskScore) -> list[str]:
 @dataclass
 class ScoredRun:
     scores: list[Row]
+    within: list[Row]
     metrics: Row
     diagnostics: list[Row]
     warnings: list[str]
@@ -67,6 +69,7 @@ class Scorer:
         self.record = cache(store.record)
         self.tasks_learned = cache(self._count_tasks)
         self._task_score = cache(self._score_task)
+        self._tallies = lru_cache(maxsize=64)(lambda step, name: tallies(store.file(step, name)))
 
     def score_run(self, run: Run) -> ScoredRun:
         names = list(run.tasks)
@@ -92,20 +95,45 @@ class Scorer:
         warnings = [*(f"replay failed: {failure}" for failure in failures), *warnings]
         values |= _sizes(records) | self._task_aware(run)
         values["replay_failed"] = int(bool(failures)) or run.history.get("replay_failed", 0)
-        return ScoredRun(rows, values, list(self._diagnostics(run, records)), warnings, records)
+        within = list(self._within(run))
+        values |= self._anytime(run, table, within)
+        self._check_one_pass(run, records)
+        return ScoredRun(rows, within, values, list(self._diagnostics(run, records)), warnings, records)
 
     def validation_metrics(self, run: Run) -> Row:
         run = replace(run, single_task={}, history={}, evaluations=run.selection)
-        return self._metrics(run, self._table(run, run.selection)) | self._task_aware(run)
+        table = self._table(run, run.selection)
+        return self._metrics(run, table) | self._task_aware(run) | self._anytime(run, table, list(self._within(run)))
 
     def _task_aware(self, run: Run) -> Row:
         if not self.study.task_aware:
             return {}
-        rows = read_jsonl(self.store.file(run.evaluations[-1][1], PREDICTIONS))
-        by_task = (
-            [x["label"] == x["within_task"] for x in rows if x["label"] in own] for own in map(set, run.tasks.values())
-        )
-        return {"a_last_task_aware": metrics.final_average({0: [100 * fmean(x) if x else None for x in by_task]})}
+        found = self._tallies(run.evaluations[-1][1], PREDICTIONS)[0]
+        scores = [accuracy(found, classes, "within_task") for classes in run.tasks.values()]
+        return {"a_last_task_aware": metrics.final_average({0: scores})}
+
+    def _within(self, run: Run) -> Iterator[Row]:
+        """`step` counts the tasks learned, with the share of the current one."""
+        for number, step in (x for x in run.evaluations if self.study.stops and WITHIN in self.record(x[1])["bytes"]):
+            for stop, found in self._tallies(step, WITHIN).items():
+                for task, classes in list(run.tasks.items())[:number]:
+                    place = round(number - 1 + stop / (self.study.stops + 1), 6)
+                    yield {"step": place, "task": task, "score": accuracy(found, classes)}
+
+    def _anytime(self, run: Run, table: dict[int, list[TaskScore]], within: list[Row]) -> Row:
+        if not self.study.stops:
+            return {}
+        points = {float(number): [x.score for x in scores] for number, scores in table.items()}
+        for row in within:
+            points.setdefault(row["step"], []).append(row["score"])
+        is_whole = len(points) == len(run.tasks) * (self.study.stops + 1)
+        return {"a_any": metrics.mean_of_means(points.values()) if is_whole else None}
+
+    def _check_one_pass(self, run: Run, records: dict[str, Record]) -> None:
+        """Planning cannot know how often a plug-in calls `fit`."""
+        own = (x for step, x in records.items() if x["kind"] == TrainEncoder.kind and step not in run.saved)
+        if self.study.online and any(sum(map(len, x["facts"].get("curves", {}).values())) > 1 for x in own):
+            raise UserError(f"{run.method} passes over a task more than once, which `online` rules out. Take it out.")
 
     def _table(self, run: Run, evaluations: list[tuple[int, str]]) -> dict[int, list[TaskScore]]:
         return {
@@ -118,13 +146,12 @@ class Scorer:
 
     def _score_task(self, step: str, task: str, detail: str | frozenset[str]) -> TaskScore:
         """`detail` is a text task's metric, or a vision task's classes."""
-        rows = read_jsonl(self.store.file(step, PREDICTIONS))
         if not isinstance(detail, str):
-            rows = [row for row in rows if row["label"] in detail]
-            if not rows:
-                return TaskScore("accuracy", 0, None)
-            value = 100 * sum(row["label"] == row["prediction"] for row in rows) / len(rows)
-            return TaskScore("accuracy", len(rows), value, _majority([row["label"] for row in rows]))
+            found = self._tallies(step, PREDICTIONS)[0]
+            counts = [found[name]["count"] for name in detail if name in found]
+            chance = 100 * max(counts) / sum(counts) if counts else None
+            return TaskScore("accuracy", sum(counts), accuracy(found, detail), chance)
+        rows = read_jsonl(self.store.file(step, PREDICTIONS))
         if rows := [row for row in rows if row["task"] == task]:
             return score_text(detail, rows)
         kept = self.record(step).get("kept_scores", {}).get(task)
@@ -168,7 +195,9 @@ class Scorer:
         """A shared step counts in full for each run. Stored bytes are what the method carries to a further task."""
         last = {record["kind"]: record for record in records.values()}
         stored = sum(record["bytes"].get(name, 0) for kind, record in last.items() for name in KINDS[kind].carries)
-        if run.final_model and self.study.methods[run.method].reads_old_data:
+        if TrainEncoder.kind in last and (base := last[TrainEncoder.kind]["facts"].get("frozen_in")):
+            stored += self.record(base)["bytes"][WEIGHTS]
+        if run.final_model and not self.study.methods[run.method].carries_all_it_reads:
             stored += sum(
                 sum(records[step]["bytes"].values()) for step in self.store.step(run.final_model).parents.data.values()
             )

@@ -10,6 +10,8 @@ from cl_core.report.tables.scores import format_spread
 
 # ACM's source sets these by the kind of task sequence, so either choice is the paper's recipe.
 SCENARIO_SETTINGS = {"acm": {"reuse_bias": 0.05, "train_unused": False, "epochs": 12}}
+DISTORTED = ("permuted", "rotated")
+"""The shipped orders whose printed figures are domain-incremental."""
 
 
 def paper_table(results: Results, name: str, view: PaperTable) -> Table:
@@ -21,7 +23,7 @@ def paper_table(results: Results, name: str, view: PaperTable) -> Table:
     measured = [row for row in measured if not study.has_failed_replay(row["method"])]
     rows, data, remarks = [], [], []
     for entry in (entry for entry in printed if entry["method"] in shipped):
-        ours = spread([row[entry["metric"]] for row in _comparable(study, entry, measured)])
+        ours = spread([row.get(entry["metric"]) for row in _comparable(study, entry, measured)])
         theirs = {key: float(entry[key]) if entry[key] else None for key in ("mean", "std")}
         difference = None if ours["mean"] is None else ours["mean"] - float(entry["mean"])
         place = {key: entry[key] for key in ("group", "method", "setting", "metric")}
@@ -34,7 +36,7 @@ def paper_table(results: Results, name: str, view: PaperTable) -> Table:
         mark = "*" * bool(entry["note"])
         texts = [
             study.shown(entry["group"]),
-            f"{study.shown(entry['method'])} {entry['setting']}".strip(),
+            f"{study.shown(entry['method'])} {entry['setting'].partition(';')[0]}".strip(),
             results.metrics.get(entry["metric"], entry["metric"]),
         ]
         texts += [format_spread(theirs, digits) + mark, format_spread(ours, digits), str(ours["n"])]
@@ -57,7 +59,9 @@ def _comparable(study: StudyPlan, entry: Row, measured: list[Row]) -> list[Row]:
     )
     if not same_experiment or not set(orders) <= set(study.paper_orders):
         return []
-    rows = []
+    rows: list[Row] = []
+    if any(run.scenario != ("domain" if run.order.startswith(DISTORTED) else "class") for run in study.runs):
+        return rows
     for order in orders:
         matching = [
             x for x in measured if x["order"] == order and _is_method(study.methods.get(x["method"]), entry, study)
@@ -72,11 +76,13 @@ def _comparable(study: StudyPlan, entry: Row, measured: list[Row]) -> list[Row]:
 def _is_method(method: MethodSummary | None, entry: Row, study: StudyPlan) -> bool:
     if method is None:
         return entry["method"] == REAL and not any(x.departures for x in study.methods.values())
-    key, _, value = entry["setting"].partition("=")
+    # Those after a semicolon must hold too, and are not shown.
+    printed = dict(setting.split("=") for setting in entry["setting"].replace(";", " ").split())
     allowed = SCENARIO_SETTINGS.get(method.shipped, {})
     changed = {
         name for name, setting in (method.departures | method.swept_departures).items() if allowed.get(name) != setting
     }
-    return (
-        method.shipped == entry["method"] and changed <= {key} and (not key or str(method.settings.get(key)) == value)
+    has_them = all(
+        str(method.settings.get(key)).removesuffix(".0") == x.removesuffix(".0") for key, x in printed.items()
     )
+    return method.shipped == entry["method"] and changed <= printed.keys() and has_them

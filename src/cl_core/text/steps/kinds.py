@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Required
 
 from cl_core.config import text
+from cl_core.config.buffer import BufferSettings
 from cl_core.config.catalog import Download
 from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split
@@ -200,6 +201,7 @@ class TrainTask(ModelStep[TrainFacts]):
     rehearsal: text.Rehearsal | None = None
     distillation: text.Distillation | None = None
     replay: text.Replay | None = None
+    buffer: BufferSettings | None = None
     chat_template: str | None = None
     scrubbed: list[str] | None = None
     """The tasks whose texts `forget` had taken out of the memory that it starts from."""

@@ -11,11 +11,13 @@ from cl_core.jobs.job import Job
 from cl_core.store.steps import MEMORY, Ref
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_weights, share_unstored
+from cl_core.text.batching.buffer import Buffer
 from cl_core.text.decoding.encoder_decoder import EncoderDecoder
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.method import TaskShape, TextMethod
 from cl_core.text.model.low_rank import add_lora
 from cl_core.text.steps.kinds import ModelStep, TrainTask
+from cl_core.train.attributes import restore_attributes
 
 ModelJob = Job[ModelStep[Any], Any]
 
@@ -36,7 +38,10 @@ def build_method(
     elif step.backbone.frozen_base != "stored":
         lm.freeze_for_good()
     learner = step.learner.model_copy(update={"options": {**step.learner.options, **(answering or {})}})
-    return learner.build(lm, replace(step, learner=learner).settings)
+    method: TextMethod = learner.build(lm, replace(step, learner=learner).settings)
+    if step.buffer:
+        method.buffer = Buffer(step.buffer, method.memory)
+    return method
 
 
 def new_method(job: ModelJob, step: TrainTask, answering: Mapping[str, Any] | None = None) -> TextMethod:
@@ -57,10 +62,12 @@ def restore(method: TextMethod, store: Store, model: Ref[TrainTask]) -> TextMeth
             f"{method.lm.revision}. Put that commit's files in its folder, or redo the step."
         )
     method.lm.template.instructions = dict(facts.get("instructions", {}))
-    method.memory = read_json(store.file(model, MEMORY))
+    method.memory.clear()
+    method.memory.update(read_json(store.file(model, MEMORY)))
     for task, shape in facts["tasks"].items():
         method.tasks[task] = TaskShape(**shape)
         method.add_task(task)
+    restore_attributes(method, facts.get("attributes", {}))
     load_weights(store.folder(model), method)
     return method
 

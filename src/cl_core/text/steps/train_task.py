@@ -14,6 +14,8 @@ from cl_core.text.model.sequences import Encoded
 from cl_core.text.steps.generate_replay import kept_samples, stored_samples, write_samples
 from cl_core.text.steps.kinds import TrainFacts, TrainTask
 from cl_core.text.steps.loading import frozen_method, new_method, restore
+from cl_core.train.attributes import noting_attributes
+from cl_core.train.learner import checked_memory
 from cl_core.train.seeding import seed_torch
 
 
@@ -40,10 +42,11 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
         seed_torch(step.seed, task, "weights")
         method.add_task(task)
     replayed = stored_samples(job.store, parents.replay, method) if parents.replay else []
-    method.to(job.device).learn(new_lesson(job, method, examples, replayed))
+    with noting_attributes(job, method.to(job.device), parents.model):
+        method.learn(new_lesson(job, method, examples, replayed))
 
     save_weights(job.out, method)
-    write_json(job.out / MEMORY, method.memory)
+    write_json(job.out / MEMORY, checked_memory(method))
     job.facts["tasks"] = {task: asdict(shape) for task, shape in method.tasks.items()}
     job.facts["parameters"] = sum(parameter.numel() for parameter in method.parameters())
     job.facts.setdefault("step_mode", "recorded" if job.records else "eager")

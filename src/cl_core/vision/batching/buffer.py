@@ -1,15 +1,25 @@
-"""The real images that a replay method keeps, and two ways to choose them."""
+"""The real images that a replay method keeps, and herding."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.vision import Exemplars
+from cl_core.errors import UserError
+from cl_core.train.policies import Policy, any_of
+from cl_core.vision.batching.augment import random_view
 
 EMPTY = -1
+
+
+class Drawn(NamedTuple):
+    images: Tensor
+    """Augmented as the task's own are."""
+    labels: Tensor
+    slots: Tensor
 
 
 class Buffer(nn.Module):
@@ -21,16 +31,17 @@ class Buffer(nn.Module):
     pixels: Tensor
     labels: Tensor
     logits: Tensor
-    """As the network gave them when the image came in. The last column is for all classes that it had not met."""
+    """As the network gave them when the image came in. A growing head has a last column for unmet classes."""
     seen: Tensor
     """How many images the finished tasks have offered."""
 
-    def __init__(self, settings: Exemplars, side: int) -> None:
+    def __init__(self, settings: Exemplars, side: int, channels: int = 3, fixed_outputs: int = 0) -> None:
         super().__init__()
-        self.settings, self.classes = settings, 0
-        self.register_buffer("pixels", torch.zeros(1, 3, side, side, dtype=torch.uint8))
+        self.settings, self.classes, self.grows = settings, 0, not fixed_outputs
+        self.policy: Policy | None = None
+        self.register_buffer("pixels", torch.zeros(1, channels, side, side, dtype=torch.uint8))
         self.register_buffer("labels", torch.full((1,), EMPTY))
-        self.register_buffer("logits", torch.zeros(1, 1))
+        self.register_buffer("logits", torch.zeros(1, fixed_outputs or 1))
         self.register_buffer("seen", torch.tensor(0))
 
     @property
@@ -42,12 +53,37 @@ class Buffer(nn.Module):
         more = self.settings.capacity(self.classes) - self.capacity
         self.labels = F.pad(self.labels[:-1], (0, more + 1), value=EMPTY)
         self.pixels = F.pad(self.pixels, (0, 0, 0, 0, 0, 0, 0, more))
-        self.logits = F.pad(torch.cat([self.logits, self.logits[:, -1:].expand(-1, count)], dim=1), (0, 0, 0, more))
+        self.logits = F.pad(
+            torch.cat([self.logits, self.logits[:, -1:].expand(-1, count * self.grows)], dim=1), (0, 0, 0, more)
+        )
 
     def contents(self) -> tuple[Tensor, Tensor]:
         """The pixels and labels of the slots that are filled."""
         filled = (self.labels[:-1] != EMPTY).nonzero()[:, 0]
         return self.pixels[filled], self.labels[filled]
+
+    @property
+    def count(self) -> int:
+        return int((self.labels[:-1] != EMPTY).sum())
+
+    def sample(self, lesson: Any) -> Drawn:
+        """One draw of `replay_batch_size`. It reads the buffer on the host, so it suits a hook, or an eager loss."""
+        if not len(filled := (self.labels[:-1] != EMPTY).nonzero()[:, 0].cpu()):
+            raise UserError(
+                "the buffer is still empty. Draw from it only once `self.buffer.count` is above 0. An objective with a "
+                "`learn` of its own fills it by calling `super().learn(lesson)`."
+            )
+        slots = self.chosen(lesson, filled).to(self.labels.device)
+        return Drawn(self.views(lesson, slots), self.labels[slots], slots)
+
+    def chosen(self, lesson: Any, filled: Tensor) -> Tensor:
+        # BatchNorm needs two images.
+        filled = filled.repeat(2) if len(filled) == 1 else filled
+        count = self.settings.replay_batch_size or lesson.settings.batch_size
+        return (self.policy.sample if self.policy else any_of)(filled, count)
+
+    def views(self, lesson: Any, slots: Tensor) -> Tensor:
+        return random_view(self.pixels.index_select(0, slots), lesson.objective.network, lesson.augmentation)
 
     def counts(self) -> list[int]:
         return torch.bincount(self.contents()[1], minlength=self.classes).tolist()
@@ -65,17 +101,6 @@ class Buffer(nn.Module):
         kept = [x[: self.capacity // self.classes] for x in (*(pixels[labels == n] for n in range(old)), *by_class)]
         counts = torch.tensor([len(x) for x in kept])
         self.replace_with(torch.cat(kept), torch.arange(self.classes).repeat_interleave(counts))
-
-    def reservoir_slots(self, labels: np.ndarray, stream: np.random.RandomState) -> np.ndarray:
-        """The slot that each of a task's stream of images takes. Every image so far is equally likely to be held."""
-        size = self.settings.buffer_per_class or self.capacity
-        first, before = np.zeros_like(labels), int(self.seen) + np.arange(len(labels))
-        if self.settings.buffer_per_class:
-            first = labels * size
-            for label in np.unique(labels):
-                before[labels == label] = np.arange((labels == label).sum())
-        drawn = np.where(before < size, before, stream.randint(before + 1))
-        return np.where(drawn < size, first + drawn, self.capacity)
 
 
 def herd(features: Tensor, count: int) -> Tensor:

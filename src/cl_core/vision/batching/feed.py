@@ -43,6 +43,7 @@ class Feed:
         self.order = lru_cache(maxsize=2)(order)
         self.steps_per_epoch, self.batch_size = len(self.order(0)), len(self.order(0)[0])
         self.steps = epochs * self.steps_per_epoch
+        self._per_epoch, self._sizes = sum(map(len, self.order(0))), list[int]()
         self.in_blocks = works_in_blocks(images.device)
         self.block_size = batches_per_block(self.batch_size, network) if self.in_blocks else 1
         self._reader = ThreadPoolExecutor(max_workers=1)
@@ -54,11 +55,17 @@ class Feed:
         images, labels = self._block(number)[offset]
         yield Update({"images": images, "labels": labels}, is_rare=len(labels) != self.batch_size)
 
+    def place(self, moment: Moment) -> tuple[int, Tensor]:
+        """How many images the earlier steps saw, and this step's indices."""
+        return moment.epoch * self._per_epoch + moment.index * self.batch_size, self.order(moment.epoch)[moment.index]
+
     def draw_with(self, also: Callable[[int, Tensor], dict[str, Tensor]], moment: Moment) -> Iterator[Update]:
-        [update], batches = self.draw(moment), self.order(moment.epoch)
-        more = also(moment.epoch * sum(map(len, batches)) + moment.index * self.batch_size, batches[moment.index])
-        is_rare = update.is_rare or any(len(x) != self.batch_size for x in more.values())
-        yield Update({**update.tensors, **more}, variant=tuple(more), is_rare=is_rare)
+        [update] = self.draw(moment)
+        more = also(*self.place(moment))
+        # While a buffer fills, each step has another shape.
+        sizes, before = [len(x) for x in more.values()], self._sizes
+        self._sizes = sizes
+        yield Update({**update.tensors, **more}, variant=tuple(more), is_rare=update.is_rare or sizes != before)
 
     def _batches(self, number: int) -> list[Tensor]:
         steps = range(number * self.block_size, min(self.steps, (number + 1) * self.block_size))

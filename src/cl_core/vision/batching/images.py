@@ -12,21 +12,23 @@ from torch import Tensor
 from cl_core.config.vision import Augmentation
 from cl_core.store.records import checked, read_record
 from cl_core.vision.batching.augment import augment
+from cl_core.vision.data.distortions import distorted, stored_name
 from cl_core.vision.steps.kinds import ImageFacts
 
 RESIDENT_BYTES = 1 << 30
 
 
 class Images:
-    """Opens the files of `classes` and no others. Their labels count up from `first_label`."""
+    """Opens the files of `classes` and no others. `labels` has one for each, or is the first of a count."""
 
     def __init__(
-        self, folder: Path, classes: Sequence[str], first_label: int, device: str, whole: bool = False
+        self, folder: Path, classes: Sequence[str], labels: int | Sequence[int], device: str, whole: bool = False
     ) -> None:
         facts: ImageFacts = read_record(folder)["facts"]
-        entries = facts["classes"]
+        entries = {name: facts["classes"][stored_name(name, facts["classes"])] for name in classes}
         self.files = [checked(folder, entries[name]["whole" if whole else "file"]) for name in classes]
-        self._whole = partial(Images, folder, classes, first_label, device, whole=True)
+        self._distortions = [None if name in facts["classes"] else name for name in classes]
+        self._whole = partial(Images, folder, classes, labels, device, whole=True)
         self.aspects = None
         """Of whole photos, which are squeezed into squares: their true widths over their heights."""
         if whole:
@@ -34,17 +36,19 @@ class Images:
             self.aspects = torch.from_numpy(np.concatenate(shapes)).to(device)
         self.counts = [entries[name]["count"] for name in classes]
         self.device = device
-        self.labels = (torch.arange(len(classes)).repeat_interleave(torch.tensor(self.counts)) + first_label).to(device)
+        of_classes = torch.arange(len(classes)) + labels if isinstance(labels, int) else torch.tensor(labels)
+        self.labels = of_classes.repeat_interleave(torch.tensor(self.counts)).to(device)
         self._starts = np.cumsum([0, *self.counts])
         self._resident = None
         if sum(file.stat().st_size for file in self.files) <= RESIDENT_BYTES:
-            self._resident = torch.from_numpy(np.concatenate([np.load(file) for file in self.files])).to(device)
+            parts = [self._rows(number, slice(None)) for number in range(len(classes))]
+            self._resident = torch.from_numpy(np.concatenate(parts)).to(device)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, indices: Tensor) -> Tensor:
-        """Bytes as N x 3 x H x W, laid out channels-last."""
+        """Bytes as N x channels x H x W, laid out channels-last."""
         if self._resident is not None:
             return self._resident[indices].permute(0, 3, 1, 2)
         return self._on_device(self._read(indices.cpu().numpy(), self._room_for(indices)))
@@ -90,8 +94,15 @@ class Images:
         for owner in np.unique(owners):
             # Each map is dropped at once, so the pages it touched do not add up in this process.
             own = owners == owner
-            pixels[own] = np.load(self.files[owner], mmap_mode="r")[indices[own] - self._starts[owner]]
+            pixels[own] = self._rows(owner, indices[own] - self._starts[owner])
         return room
+
+    def _rows(self, number: int, rows: slice | np.ndarray) -> np.ndarray:
+        pixels, name = (
+            np.load(self.files[number], mmap_mode=None if isinstance(rows, slice) else "r")[rows],
+            self._distortions[number],
+        )
+        return distorted(pixels, name) if name else pixels
 
     def _on_device(self, pixels: Tensor) -> Tensor:
         return pixels.to(self.device, non_blocking=True).permute(0, 3, 1, 2)

@@ -10,6 +10,7 @@ from cl_core.data.hub import hub_files
 from cl_core.data.own_splits import by_split, scoring_validation, shares_of, split_of
 from cl_core.data.tables.records import SUFFIXES
 from cl_core.errors import UserError
+from cl_core.vision.data import idx
 from cl_core.vision.data.columns import Columns
 from cl_core.vision.data.decoding import Decoding
 from cl_core.vision.data.folders import entries, metadata_file, split_folders
@@ -42,10 +43,11 @@ def user_sources(dataset: Dataset, data_folder: Path, findings: Findings) -> Sou
 def _source(path: Path, dataset: Dataset, findings: Findings) -> Source:
     if not path.exists():
         raise UserError(f"{path} does not exist. Relative paths start at the working directory.")
-    if not path.is_dir() and path.suffix.lower() not in (".npz", *SUFFIXES):
+    is_idx = path.is_file() and idx.IMAGES.fullmatch(path.name)
+    if not path.is_dir() and not is_idx and path.suffix.lower() not in (".npz", *SUFFIXES):
         raise UserError(f"{path} is not a folder, a table of images or an .npz file. Unpack or convert it.")
     source = Source(
-        "folder" if path.is_dir() else "npz" if path.suffix.lower() == ".npz" else "table",
+        "folder" if path.is_dir() else "idx" if is_idx else "npz" if path.suffix.lower() == ".npz" else "table",
         str(path),
         classes=dataset.classes,
         columns=Columns(dataset.image, dataset.label, dataset.split, dataset.group),
@@ -67,7 +69,9 @@ def _found_in(path: Path, dataset: Dataset, findings: Findings) -> Sources:
     whole = _source(path, dataset, findings)
     if whole.reader == "npz":
         return {"train": whole, **{x: replace(whole, part=x) for x in Arrays(path, whole.columns).parts(findings)}}
-    places = (_lists_in(path, dataset) or split_folders(path)) if whole.reader == "folder" else {}
+    places = (
+        (idx.image_files(path) or _lists_in(path, dataset) or split_folders(path)) if whole.reader == "folder" else {}
+    )
     return {split: _source(place, dataset, findings) for split, place in places.items()} or {"train": whole}
 
 

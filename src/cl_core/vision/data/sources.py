@@ -9,7 +9,7 @@ from typing import Literal
 from cl_core.config.schema import Split
 from cl_core.data.findings import Findings
 from cl_core.data.tables.records import Layout
-from cl_core.vision.data import benchmarks
+from cl_core.vision.data import benchmarks, idx
 from cl_core.vision.data.columns import Columns
 from cl_core.vision.data.decoding import Decoding
 from cl_core.vision.data.folders import folder_pictures
@@ -48,6 +48,7 @@ class Source:
             "folder": lambda: folder_pictures(path, wanted or None, self.columns.group, findings),
             "npz": lambda: Arrays(path, self.columns).pictures(self.part, self.decoding, findings),
             "table": lambda: self.table(findings).pictures(Path(self.folder or path.parent)),
+            "idx": lambda: idx.pictures(path),
             "digits": benchmarks.digits,
             "cifar100": lambda: benchmarks.cifar100(path, str(self.part)),
             "tinyimagenet": lambda: benchmarks.tinyimagenet(path, str(self.part)),

@@ -25,6 +25,8 @@ def build_encoder(settings: Network, pretrained: Path | None = None) -> nn.Modul
     published = settings.published
     if library == "resnet18":
         return _resnet18(settings.width, settings.stem_pool, settings.pooled_stages)
+    if library == "mlp":
+        return _mlp(settings.channels * settings.image_size**2, settings.width)
     if library == "hf":
         encoder: nn.Module = libraries.TransformersEncoder(
             published.architecture or {}, pretrained, published.reads_bgr
@@ -73,10 +75,23 @@ def _resnet18(width: int, stem_pool: bool, pooled_stages: int) -> nn.Module:
     return encoder
 
 
+def _mlp(inputs: int, width: int) -> nn.Module:
+    first, second = (_started(nn.Linear(size, width), "xavier") for size in (inputs, width))
+    return nn.Sequential(nn.Flatten(), first, nn.ReLU(), second, nn.ReLU())
+
+
+def _started(layer: nn.Linear, start: str) -> nn.Linear:
+    if start != "usual":
+        (nn.init.xavier_uniform_ if start == "xavier" else nn.init.zeros_)(layer.weight)
+        if layer.bias is not None:
+            nn.init.zeros_(layer.bias)
+    return layer
+
+
 @torch.no_grad()
-def feature_size(encoder: nn.Module, image_size: int) -> int:
+def feature_size(encoder: nn.Module, image_size: int, channels: int = 3) -> int:
     try:
-        return int(encoder.eval()(torch.zeros(1, 3, image_size, image_size)).shape[1])
+        return int(encoder.eval()(torch.zeros(1, channels, image_size, image_size)).shape[1])
     except (RuntimeError, AssertionError) as error:
         raise UserError(f"the encoder cannot read images of side {image_size} ({error}). Set `image_size`.") from None
 
@@ -98,11 +113,15 @@ def encode(encoder: nn.Module, batches: Iterable[Tensor]) -> Tensor:
 
 def pass_size(network: Network, device: str) -> int:
     """Images per pass, where no gradient is needed."""
+    if network.encoder == "mlp":
+        return max(BATCH_SIZE, GPU_PIXELS_PER_PASS // network.image_size**2)
     return BATCH_SIZE if device == "cpu" else max(BATCH_SIZE, GPU_PIXELS_PER_PASS // network.encoded_size**2)
 
 
 def relative_pixels(network: Network) -> float:
     """The side squared of an image that would cost the papers' CIFAR network as much, roughly."""
+    if network.encoder == "mlp":
+        return 0
     is_pooled = network.stem_pool or network.encoder != "resnet18"
     return network.encoded_size**2 * network.width / 64 / (4 if is_pooled else 1)
 
@@ -112,17 +131,22 @@ def cosines(features: Tensor, directions: Tensor) -> Tensor:
 
 
 class Head(nn.Module):
-    """One block of rows per task."""
+    """One block of rows per task, or one for all."""
 
     def __init__(self, feature_size: int, settings: Network) -> None:
         super().__init__()
         self.feature_size = feature_size
         self.blocks = nn.ModuleList()
-        self.has_bias = settings.head == "linear"
+        self.has_bias, self.start = settings.head == "linear", settings.head_start
         self.scale = nn.Parameter(torch.tensor(settings.head_scale)) if settings.head == "cosine" else None
 
     def grow(self, rows: int) -> None:
-        self.blocks.append(nn.Linear(self.feature_size, rows, bias=self.has_bias))
+        self.blocks.append(_started(nn.Linear(self.feature_size, rows, bias=self.has_bias), self.start))
+
+    def cut_to(self, rows: int) -> None:
+        """Drop the outputs of classes that are still to come, from a head of one block that no longer trains."""
+        for name, value in list(self.blocks[0].named_parameters()):
+            setattr(self.blocks[0], name, nn.Parameter(value[:rows].clone(), requires_grad=False))
 
     @property
     def weight(self) -> Tensor:
@@ -131,4 +155,5 @@ class Head(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         if self.scale is not None:
             return self.scale * cosines(features, self.weight)
-        return torch.cat([block(features) for block in self.blocks], dim=1)
+        outputs = [block(features) for block in self.blocks]
+        return outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)

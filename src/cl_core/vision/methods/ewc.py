@@ -21,7 +21,7 @@ class Ewc(Objective):
 
     def anchored(self) -> list[Tensor]:
         """New rows of the head come last. Their importance starts at zero, so they have no anchor."""
-        return [*self.encoder.parameters(), *self.head.parameters()]
+        return [x for x in (*self.encoder.parameters(), *self.head.parameters()) if x.requires_grad]
 
     def add_task(self, classes: int) -> None:
         super().add_task(classes)

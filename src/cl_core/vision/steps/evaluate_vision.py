@@ -1,17 +1,27 @@
 """Stores a classifier's predictions. Scores are worked out from those, later."""
 
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import repeat
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from cl_core.files import write_jsonl
+from cl_core.files import write_jsonl, write_text
 from cl_core.jobs.job import Job
-from cl_core.store.steps import PREDICTIONS, PROTOTYPES, WEIGHTS, Facts
+from cl_core.store.steps import PREDICTIONS, PROTOTYPES, WEIGHTS, WITHIN, Facts
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors
 from cl_core.vision.classifiers import Classifier
+from cl_core.vision.steps.checkpoints import stop_file
 from cl_core.vision.steps.encode_images import features_of
 from cl_core.vision.steps.kinds import EvaluateVision, EvaluationParents
 from cl_core.vision.steps.loading import folded_network
+
+COLUMNS = ("label", "prediction", "within_task")
 
 
 def classifier_state(store: Store, parents: EvaluationParents, device: str) -> dict[str, Tensor]:
@@ -25,24 +35,53 @@ def classifier_state(store: Store, parents: EvaluationParents, device: str) -> d
 
 
 def evaluate_vision(job: Job[EvaluateVision, Facts]) -> None:
-    classes, parents = job.step.classes, job.step.parents
-    objective = folded_network(job.store, parents.encoder, job.device)
-    scored = job.step.scored or classes
-    features, counts = features_of(job, parents, scored, objective)
-    classifier: Classifier = job.step.classifier.build()
-    scores = classifier.scores(
-        objective, classifier.prepare(classifier_state(job.store, parents, job.device)), features
-    )
-    tasks = {name: task for task in job.step.tasks or () for name in task}
-    rows = []
-    for label, own in zip(scored, scores.cpu().split(counts), strict=True):
-        chosen = {"prediction": own.argmax(dim=1)}
-        if tasks:
+    rows = _predictions(job, WEIGHTS)
+    if job.step.counted:
+        write_jsonl(job.out / PREDICTIONS, _counted(rows))
+    else:
+        line = cache(lambda row: json.dumps(dict(zip(COLUMNS, row, strict=False)), ensure_ascii=False) + "\n")
+        write_text(job.out / PREDICTIONS, "".join(map(line, rows)))
+    if stops := range(1, (job.store.step(job.step.parents.encoder).stops or 0) + 1):
+        found = ({"stop": number} | row for number in stops for row in _counted(_predictions(job, stop_file(number))))
+        write_jsonl(job.out / WITHIN, found)
+
+
+def _counted(rows: Iterable[tuple[str, ...]]) -> list[dict[str, Any]]:
+    return [dict(zip(COLUMNS, row, strict=False)) | {"count": count} for row, count in Counter(rows).items()]
+
+
+def _predictions(job: Job[EvaluateVision, Facts], weights: str) -> Iterator[tuple[str, ...]]:
+    step, classes = job.step, job.step.classes
+    tasks = {name: task for task in step.tasks or () for name in task}
+    for label, scores in _scores(job, weights):
+        if step.shared:
+            # A classifier of prototypes has a score for each class of each domain, and a head one for each answer.
+            of_class = dict(zip(classes, step.shared.rows, strict=True))
+            by_row = dict(enumerate(step.shared.answers)) | {of_class[name]: name for name in tasks[label]}
+            names = [by_row[row] for row in (step.shared.rows if step.parents.prototypes else by_row)]
+        else:
+            names = [in_domain_of(label, name) for name in classes] if step.domains else classes
+        columns = [chosen := scores.argmax(dim=1)]
+        if tasks and not step.shared:
             among = torch.tensor([classes.index(name) for name in tasks[label]])
-            chosen["within_task"] = among[own[:, among].argmax(dim=1)]
-        names = [in_domain_of(label, name) for name in classes] if job.step.domains else classes
-        rows += [{"label": label} | {key: names[at[n]] for key, at in chosen.items()} for n in range(len(own))]
-    write_jsonl(job.out / PREDICTIONS, rows)
+            chosen = among[scores[:, among].argmax(dim=1)]
+        if tasks:
+            columns = [chosen if step.gives_task else columns[0], chosen]
+        yield from zip(repeat(label), *(map(names.__getitem__, column.tolist()) for column in columns))
+
+
+def _scores(job: Job[EvaluateVision, Facts], weights: str) -> Iterator[tuple[str, Tensor]]:
+    """Of each scored class's images."""
+    step, scored = job.step, job.step.scored or job.step.classes
+    objective = folded_network(job.store, step.parents.encoder, job.device, weights)
+    classifier: Classifier = step.classifier.build()
+    state = classifier.prepare(classifier_state(job.store, step.parents, job.device))
+    for number, task in enumerate(step.tasks if step.tasks and (step.gives_task or step.counted) else [scored]):
+        if step.gives_task:
+            objective.select_task(min(number, len(objective.task_sizes) - 1))
+        if own := [name for name in task if name in scored]:
+            features, counts = features_of(job, step.parents, own, objective)
+            yield from zip(own, classifier.scores(objective, state, features).cpu().split(counts), strict=True)
 
 
 def in_domain_of(label: str, name: str) -> str:

@@ -10,7 +10,20 @@ from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split
 from cl_core.data.models import check_unchanged
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile
-from cl_core.store.steps import BUFFER, PROTOTYPES, WEIGHTS, Context, F, Facts, Measurement, Parents, Ref, Step, Value
+from cl_core.store.steps import (
+    BUFFER,
+    MEMORY,
+    PROTOTYPES,
+    WEIGHTS,
+    Context,
+    F,
+    Facts,
+    Measurement,
+    Parents,
+    Ref,
+    Step,
+    Value,
+)
 from cl_core.vision.data.sources import Source
 
 RESNET18_PARAMETERS = 11.2e6
@@ -32,7 +45,8 @@ class ImageOrigin(Value):
     """The folder of cached scans."""
     images: int
     """How many will be chosen, roughly."""
-    download: Download | None = None
+    downloads: dict[str, Download] = field(default_factory=dict)
+    """By their places."""
 
 
 class ImageContext(Context):
@@ -41,6 +55,7 @@ class ImageContext(Context):
 
 class ImageParents(Parents):
     file: Ref[DownloadFile] | None = None
+    labels: Ref[DownloadFile] | None = None
 
 
 class ClassFile(TypedDict):
@@ -72,6 +87,7 @@ class PrepareImages(Step[ImageFacts]):
     whole: bool | None = None
     fit: str | None = None
     """How images become square, if some are not and the centre is not cut out."""
+    grey: bool | None = None
 
     @property
     def origin(self) -> ImageOrigin:
@@ -79,7 +95,7 @@ class PrepareImages(Step[ImageFacts]):
         return self.context.origin
 
     def disk_bytes(self) -> float:
-        return (6 if self.whole else 3) * self.size**2 * self.origin.images
+        return (1 + bool(self.whole)) * (1 if self.grey else 3) * self.size**2 * self.origin.images
 
     def minutes(self) -> float:
         return 15 + self.origin.images / 1000
@@ -114,7 +130,20 @@ class EncoderStep(Step[F]):
 class EncoderFacts(Facts):
     task_sizes: list[int]
     buffered: NotRequired[dict[str, int]]
-    """For each class so far, the images that the buffer holds."""
+    """For each class so far, the images that the buffer holds. Under a shared head, for each of its outputs."""
+    may_be_buffered: NotRequired[list[str]]
+    """Under a shared head, all classes so far."""
+    frozen_in: NotRequired[str]
+    """The earlier step whose file has the frozen weights, which this one's leaves out."""
+
+
+class SharedHead(Value):
+    """The one head of all domains."""
+
+    answers: list[str]
+    """What its outputs stand for."""
+    rows: list[int]
+    """The output of each of the step's classes."""
 
 
 class EncoderParents(Parents):
@@ -129,7 +158,7 @@ class TrainEncoder(EncoderStep[EncoderFacts]):
     kind = "train_encoder"
     facts = EncoderFacts
     trains = True
-    carries = (WEIGHTS, BUFFER)
+    carries = (WEIGHTS, BUFFER, MEMORY)
     slow_imports = ("torch._dynamo",)
 
     parents: EncoderParents
@@ -143,11 +172,14 @@ class TrainEncoder(EncoderStep[EncoderFacts]):
     replayed: list[str] | None = None
     """The old classes, for an objective that is handed their images too."""
     buffer: vision.Exemplars | None = None
+    shared: SharedHead | None = None
+    stops: int | None = None
+    """How often it also stores its weights within the task, to be scored."""
 
     def disk_bytes(self) -> float:
         side = self.network.stored_size or self.network.image_size
-        kept = 3 * side**2 * self.buffer.capacity(self.context.classes) if self.buffer else 0
-        return 4 * self.context.parameters * self.context.copies + kept
+        kept = self.network.channels * side**2 * self.buffer.capacity(self.context.classes) if self.buffer else 0
+        return 4 * self.context.parameters * self.context.copies * (1 + (self.stops or 0)) + kept
 
     def check_inputs(self) -> None:
         check_unchanged(self.context.pretrained, self.network.encoder.removeprefix("hf:"))
@@ -351,3 +383,8 @@ class EvaluateVision(EncoderStep[Facts]):
     """If given, it also predicts among the classes of each image's own task."""
     domains: bool | None = None
     """Its classes are named `domain/class`, and a prediction need not get the domain right."""
+    shared: SharedHead | None = None
+    gives_task: bool | None = None
+    """The network is told each image's task, and only that task's classes compete."""
+    counted: bool | None = None
+    """Equal predictions share a row, which has their `count`. Distorted domains would fill gigabytes."""

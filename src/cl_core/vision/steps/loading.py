@@ -2,51 +2,58 @@
 
 from pathlib import Path
 
-from torch import Tensor
-
-from cl_core.store.steps import BUFFER, WEIGHTS, Ref
+from cl_core.files import read_json
+from cl_core.store.steps import BUFFER, MEMORY, WEIGHTS, Ref
 from cl_core.store.store import Store
-from cl_core.store.tensors import load_tensors, restore_state, state_of
+from cl_core.store.tensors import load_tensors, restore_state
+from cl_core.train.attributes import restore_attributes
 from cl_core.vision.batching.buffer import Buffer
 from cl_core.vision.encoders.folding import fold_batch_norms
 from cl_core.vision.encoders.networks import place
 from cl_core.vision.objective import Objective
+from cl_core.vision.steps.checkpoints import from_store
 from cl_core.vision.steps.kinds import TrainEncoder
 
 
 def new_objective(step: TrainEncoder, pretrained: Path | None) -> Objective:
-    objective: Objective = step.objective.build(step.network, pretrained)
+    network = step.network
+    objective: Objective = step.objective.build(network, pretrained)
     if step.buffer:
-        objective.buffer = Buffer(step.buffer, step.network.stored_size or step.network.image_size)
+        objective.buffer = Buffer(
+            step.buffer, network.stored_size or network.image_size, network.channels, network.fixed_outputs
+        )
     return objective
 
 
-def weights_of(objective: Objective) -> dict[str, Tensor]:
-    """Without the buffer's images."""
-    is_kept = isinstance(getattr(objective, "buffer", None), Buffer)
-    return {name: x for name, x in state_of(objective).items() if not (is_kept and name.startswith("buffer."))}
-
-
-def restore(step: TrainEncoder, store: Store, encoder: Ref[TrainEncoder], with_buffer: bool = False) -> Objective:
-    """Build the objective that `step` names, with the weights that `encoder` stored."""
-    objective = new_objective(step, None)
-    for size in store.facts(encoder)["task_sizes"]:
+def restore(
+    step: TrainEncoder, store: Store, encoder: Ref[TrainEncoder], with_buffer: bool = False, file: str = WEIGHTS
+) -> Objective:
+    """Build the objective that `step` names, with the state that `encoder` stored."""
+    objective, facts = new_objective(step, None), store.facts(encoder)
+    if MEMORY in store.record(encoder)["bytes"]:
+        objective.memory.update(read_json(store.file(encoder, MEMORY)))
+    for size in facts["task_sizes"]:
         objective.add_task(size)
-    tensors = load_tensors(store.folder(encoder) / WEIGHTS)
+    tensors, notes = from_store(store, store.folder(encoder) / file), facts.get("attributes", {})
+    restore_attributes(objective, notes)
     if step.buffer:
         kept = load_tensors(store.folder(encoder) / BUFFER) if with_buffer else objective.buffer.state_dict()
         tensors |= {f"buffer.{name}": x for name, x in kept.items()}
     restore_state(objective, tensors)
+    objective.select_task(len(objective.task_sizes) - 1)
     return objective
 
 
-def frozen_network(store: Store, encoder: Ref[TrainEncoder], device: str) -> Objective:
-    """A finished step's network, in eval mode and without gradients."""
-    return place(restore(store.step(encoder), store, encoder), device).eval().requires_grad_(False)
+def frozen_network(store: Store, encoder: Ref[TrainEncoder], device: str, file: str = WEIGHTS) -> Objective:
+    """A finished step's network, in eval mode, without gradients, and with outputs only for its own classes."""
+    objective = restore(store.step(encoder), store, encoder, file=file)
+    if objective.network.fixed_outputs:
+        objective.head.cut_to(sum(objective.task_sizes) * objective.rows_per_class)
+    return place(objective, device).eval().requires_grad_(False)
 
 
-def folded_network(store: Store, encoder: Ref[TrainEncoder], device: str) -> Objective:
+def folded_network(store: Store, encoder: Ref[TrainEncoder], device: str, file: str = WEIGHTS) -> Objective:
     """The same and faster, for work that does not look at BatchNorm layers."""
-    objective = frozen_network(store, encoder, device)
+    objective = frozen_network(store, encoder, device, file)
     fold_batch_norms(objective.encoder)
     return place(objective, device)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from cl_core.data.findings import Findings
 from cl_core.errors import UserError
@@ -18,21 +19,28 @@ from cl_core.vision.steps.kinds import ClassFile, ImageFacts, PrepareImages
 
 def prepare_images(job: Job[PrepareImages, ImageFacts]) -> None:
     origin, size, source = job.step.origin, job.step.size, job.step.origin.source
-    if origin.download:
-        check_download(Path(source.path), origin.download)
+    for place, download in origin.downloads.items():
+        check_download(Path(place), download)
     found = scan(source, Path(origin.scans), Findings())
     selection = select(found, origin.choice, source.copies)
     changed = UserError(f"{source.path} has changed since this run was planned. Run the command again.")
     if job.step.content and selection_digest(found, selection) != job.step.content:
         raise changed
 
+    def stored(pixels: np.ndarray) -> np.ndarray:
+        return np.asarray(Image.fromarray(pixels).convert("L")) if job.step.grey else pixels
+
     entries: dict[str, ClassFile] = {}
     for number, (label, positions) in enumerate(selection.items()):
         entry = entries[label] = {"file": f"{number}.npy", "count": len(positions)}
-        np.lib.format.open_memmap(job.out / entry["file"], "w+", np.uint8, (len(positions), size, size, 3))
+        np.lib.format.open_memmap(
+            job.out / entry["file"], "w+", np.uint8, (len(positions), size, size, 1 if job.step.grey else 3)
+        )
         if job.step.whole:
             entry["whole"], entry["aspects"] = f"{number}-whole.npy", f"{number}-aspects.npy"
-            np.lib.format.open_memmap(job.out / entry["whole"], "w+", np.uint8, (len(positions), size, size, 3))
+            np.lib.format.open_memmap(
+                job.out / entry["whole"], "w+", np.uint8, (len(positions), size, size, 1 if job.step.grey else 3)
+            )
             np.lib.format.open_memmap(job.out / entry["aspects"], "w+", np.float32, (len(positions),))
     rows = {position: row for positions in selection.values() for row, position in enumerate(positions)}
     for position, picture in enumerate(source.pictures(Findings())):
@@ -42,10 +50,10 @@ def prepare_images(job: Job[PrepareImages, ImageFacts]) -> None:
                 raise changed
             entry = entries[picture.label]
             following = entry["count"] - rows.pop(position)
-            _write_row(job.out / entry["file"], following, decode(content, picture.name, size, job.step.fit))
+            _write_row(job.out / entry["file"], following, stored(decode(content, picture.name, size, job.step.fit)))
             if job.step.whole:
                 pixels, aspect = decode_whole(content, picture.name, size)
-                _write_row(job.out / entry["whole"], following, pixels)
+                _write_row(job.out / entry["whole"], following, stored(pixels))
                 _write_row(job.out / entry["aspects"], following, np.array(aspect, np.float32))
         job.progress("image", position + 1, len(found))
     if rows:

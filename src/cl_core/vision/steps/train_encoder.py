@@ -1,21 +1,26 @@
 """Trains an encoder on one task."""
 
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from cl_core.errors import UserError
+from cl_core.files import replacing, write_json
 from cl_core.jobs.job import Job
-from cl_core.store.steps import BUFFER, WEIGHTS
+from cl_core.store.steps import BUFFER, MEMORY, WEIGHTS
 from cl_core.store.tensors import save_tensors
+from cl_core.train.attributes import noting_attributes
+from cl_core.train.learner import checked_memory
 from cl_core.train.seeding import seed_torch
+from cl_core.vision.batching.buffer import Buffer
 from cl_core.vision.encoders.networks import place
 from cl_core.vision.lesson import Dreamer, Lesson
 from cl_core.vision.objective import Objective
+from cl_core.vision.steps.checkpoints import frozen_in, stop_file, to_store
 from cl_core.vision.steps.kinds import EncoderFacts, TrainEncoder
-from cl_core.vision.steps.loading import folded_network, new_objective, restore, weights_of
+from cl_core.vision.steps.loading import folded_network, new_objective, restore
 from cl_core.vision.steps.train_generator import load_generator
-
-
-def save_weights(folder: Path, objective: Objective) -> None:
-    save_tensors(folder / WEIGHTS, weights_of(objective))
 
 
 def train_encoder(job: Job[TrainEncoder, EncoderFacts]) -> None:
@@ -28,18 +33,43 @@ def train_encoder(job: Job[TrainEncoder, EncoderFacts]) -> None:
         pretrained = step.context.pretrained
         objective = new_objective(step, Path(pretrained) if pretrained else None)
     seed_torch(*step.stream, "weights")
-    objective.add_task(len(step.task))
+    objective.add_task((0 if step.parents.encoder else len(step.shared.answers)) if step.shared else len(step.task))
     place(objective, job.device)
-    if step.task:
-        objective.learn(new_lesson(job, objective))
+    with noting_attributes(job, objective, step.parents.encoder):
+        objective.select_task(len(objective.task_sizes) - 1)
+        if step.task:
+            objective.learn(new_lesson(job, objective))
     job.facts.setdefault("step_mode", "recorded" if job.records else "eager")
-    save_weights(job.out, objective)
+    save_tensors(job.out / WEIGHTS, weights := to_store(objective, job.store, step.parents.encoder))
+    if base := frozen_in(weights):
+        job.facts["frozen_in"] = base
+    if objective.memory:
+        write_json(job.out / MEMORY, checked_memory(objective))
+    _take_stops(job)
     if step.buffer:
-        save_tensors(job.out / BUFFER, objective.buffer.state_dict())
-        earlier = job.store.facts(step.parents.encoder)["buffered"] if step.parents.encoder else {}
-        job.facts["buffered"] = dict(zip([*earlier, *step.task], objective.buffer.counts(), strict=True))
+        _save_buffer(job, objective.buffer)
     job.facts["parameters"] = sum(parameter.numel() for parameter in objective.parameters())
     job.facts["task_sizes"] = objective.task_sizes
+
+
+def _take_stops(job: Job[TrainEncoder, EncoderFacts]) -> None:
+    """They wait among the saved progress, so that a resumed job has them."""
+    for name in map(stop_file, range(1, (job.step.stops or 0) + 1)):
+        if not (file := job.store.progress_folder(job.step.id) / name).exists():
+            raise UserError(
+                "scores within a task need `lesson.fit` to run the stage `train`. Set `scores_per_task: 1`."
+            )
+        shutil.copyfile(file, job.out / name)
+
+
+def _save_buffer(job: Job[TrainEncoder, EncoderFacts], buffer: Buffer) -> None:
+    step = job.step
+    earlier: Mapping[str, Any] = job.store.facts(step.parents.encoder) if step.parents.encoder else {}
+    save_tensors(job.out / BUFFER, buffer.state_dict())
+    names = step.shared.answers if step.shared else [*earlier.get("buffered", ()), *step.task]
+    job.facts["buffered"] = dict(zip(names, buffer.counts(), strict=True))
+    if step.shared:
+        job.facts["may_be_buffered"] = [*earlier.get("may_be_buffered", ()), *step.task]
 
 
 def new_lesson(job: Job[TrainEncoder, EncoderFacts], objective: Objective) -> Lesson:
@@ -51,4 +81,8 @@ def new_lesson(job: Job[TrainEncoder, EncoderFacts], objective: Objective) -> Le
         assert job.step.parents.generator, "its entry needs `generator` in `uses`, and the first task has none"
         return load_generator(job.store, job.step.parents.generator, job.step.network.image_size, job.device)
 
-    return Lesson(job, objective, teacher, generator)
+    def at_stop(number: int) -> None:
+        with replacing(job.store.progress_folder(job.step.id) / stop_file(number)) as file:
+            save_tensors(file, to_store(objective, job.store, job.step.parents.encoder))
+
+    return Lesson(job, objective, teacher, generator, at_stop)

@@ -1,0 +1,81 @@
+"""Which examples a replay buffer takes in and hands out. Text and images share these."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cl_core.config.buffer import BufferSettings
+
+
+class Policy:
+    """Made anew for each task. A slot is a number below `capacity`, and `capacity` itself turns an example away.
+
+    A job that resumes makes it again and goes on in the middle, so it keeps no state but in the learner.
+    """
+
+    def __init__(self, lesson: Any, settings: BufferSettings, capacity: int, seen: int, labels: np.ndarray) -> None:
+        """`labels` are of the task's examples, in the order in which all its epochs meet them. For text, all are 0."""
+        self.lesson, self.settings, self.capacity, self.labels = lesson, settings, capacity, labels
+        self.seen = seen
+        """How many examples earlier tasks put forward."""
+
+    def offer(self, positions: np.ndarray) -> np.ndarray:
+        """The slot for each of a step's examples, which lie at these `positions` of `labels`."""
+        return np.full(len(positions), self.capacity)
+
+    def sample(self, filled: Tensor, count: int) -> Tensor:
+        """Up to `count` of the `filled` slots."""
+        return any_of(filled, count)
+
+    def end_task(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of examples that enter only now, and their slots."""
+        return np.zeros(0, int), np.zeros(0, int)
+
+    def put_forward(self) -> int:
+        """What this task adds to `seen`."""
+        return len(self.labels)
+
+
+def any_of(filled: Tensor, count: int) -> Tensor:
+    return filled[torch.randperm(len(filled))[:count]]
+
+
+def reservoir_slots(before: np.ndarray, size: int, stream: np.random.RandomState) -> np.ndarray:
+    """For examples that each come after so many others. From `size` on, it is turned away."""
+    return np.where(before < size, before, stream.randint(before + 1))
+
+
+class Reservoir(Policy):
+    """Every example so far is equally likely to be held. All slots are drawn in advance, so resuming is exact."""
+
+    def __init__(self, lesson: Any, settings: BufferSettings, capacity: int, seen: int, labels: np.ndarray) -> None:
+        super().__init__(lesson, settings, capacity, seen, labels)
+        size, first, before = capacity, np.zeros_like(labels), seen + np.arange(len(labels))
+        if per_class := getattr(settings, "buffer_per_class", None):
+            size, first = per_class, labels * per_class
+            for label in np.unique(labels):
+                before[labels == label] = np.arange((labels == label).sum())
+        drawn = reservoir_slots(before, size, lesson.stream("reservoir"))
+        self.slots = np.where(drawn < size, first + drawn, capacity)
+
+    def offer(self, positions: np.ndarray) -> np.ndarray:
+        return self.slots[positions]
+
+
+class PerTask(Policy):
+    """When a task ends, a random share of it enters. Tasks beyond `buffer_tasks` compete as in a reservoir."""
+
+    def put_forward(self) -> int:
+        return min(max(1, self.capacity // (self.settings.buffer_tasks or 1)), self.lesson.size)
+
+    def end_task(self) -> tuple[np.ndarray, np.ndarray]:
+        stream = self.lesson.stream("buffer")
+        positions = stream.permutation(self.lesson.size)[: self.put_forward()]
+        return positions, reservoir_slots(self.seen + np.arange(len(positions)), self.capacity, stream).clip(
+            max=self.capacity
+        )
+
+
+POLICIES: dict[str, type[Policy]] = {"reservoir": Reservoir, "per_task": PerTask}

@@ -1,0 +1,90 @@
+"""One update of the weights, as a learner's hooks see it."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from cl_core.errors import UserError
+
+
+def flattened(tensors: Iterable[Tensor]) -> Tensor:
+    return torch.cat([x.reshape(-1) for x in tensors])
+
+
+@dataclass
+class Step:
+    number: int
+    """How many steps of the stage came before it."""
+    optimiser: torch.optim.Optimizer
+    parameters: list[Tensor]
+    """Those that train. The flat vectors below follow their order."""
+    batch: Mapping[str, Tensor]
+    """Of an objective: `images`, `labels` and whatever else its loss got."""
+    terms: dict[str, Tensor | float]
+    """The loss's. A number that a hook adds gets a curve too."""
+    recompute: Callable[[], Tensor]
+    """Runs the loss and its backward pass again on the same batch, in place of the gradients. Returns the loss."""
+    _before: Tensor | None = None
+    _flat: Tensor | None = None
+    _views: list[Tensor] = field(default_factory=list)
+    _unreached: list[Tensor] = field(default_factory=list)
+
+    @property
+    def gradient(self) -> Tensor:
+        """As one vector. Change it in place, or assign another."""
+        if self._flat is None or any(x.grad is not view for x, view in zip(self.parameters, self._views, strict=True)):
+            self.gradient = self._joined([x.grad for x in self.parameters])
+        assert self._flat is not None
+        return self._flat
+
+    @gradient.setter
+    def gradient(self, flat: Tensor) -> None:
+        if flat is self._flat:
+            return
+        self._flat, self._unreached = flat.detach(), [*self._unreached, *(x for x in self.parameters if x.grad is None)]
+        parts = self._flat.split([x.numel() for x in self.parameters])
+        self._views = [part.view(x.shape) for x, part in zip(self.parameters, parts, strict=True)]
+        for parameter, view in zip(self.parameters, self._views, strict=True):
+            parameter.grad = view
+
+    def gradient_of(self, loss: Tensor | Mapping[str, Tensor]) -> Tensor:
+        """Of another loss, or of its terms, as one vector. The step's own gradient stays as it is."""
+        value = loss["loss"] if isinstance(loss, Mapping) else loss
+        return self._joined(torch.autograd.grad(value, self.parameters, allow_unused=True))
+
+    @property
+    def change(self) -> Tensor:
+        """What the update added to the parameters, as one vector."""
+        if self._before is None:
+            raise UserError("`step.change` is known only in `after_update`. Read it there.")
+        return self._values() - self._before
+
+    def optimise(self) -> None:
+        """The optimiser's own step. One that needs a closure, as LBFGS does, gets `recompute`."""
+        # Reading the vector gave them zeros, on which weight decay and momentum would move them.
+        for parameter in (x for x in self._unreached if x.grad is not None and not x.grad.any()):
+            parameter.grad = None
+        if _needs_closure(type(self.optimiser)):  # type: ignore[arg-type]
+            self.optimiser.step(self.recompute)  # type: ignore[arg-type]
+        else:
+            self.optimiser.step()
+
+    def note_weights(self) -> None:
+        self._before = self._values()
+
+    def _values(self) -> Tensor:
+        return flattened(x.detach() for x in self.parameters)
+
+    def _joined(self, gradients: Iterable[Tensor | None]) -> Tensor:
+        pairs = zip(self.parameters, gradients, strict=True)
+        return flattened(torch.zeros_like(parameter) if x is None else x for parameter, x in pairs)
+
+
+@cache
+def _needs_closure(kind: type[torch.optim.Optimizer]) -> bool:
+    closure = inspect.signature(kind.step).parameters.get("closure")
+    return closure is not None and closure.default is inspect.Parameter.empty

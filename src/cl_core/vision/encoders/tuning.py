@@ -1,0 +1,58 @@
+"""Two ways to adapt a frozen transformer encoder: prompts before its tokens, and LoRA."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from cl_core.errors import UserError
+
+
+def blocks_of(encoder: nn.Module) -> tuple[list[nn.Module], nn.LayerNorm] | None:
+    """Of a plain transformer: its one stack of like blocks, and the norm that follows them."""
+    modules = list(encoder.modules())
+    alike = (x for x in modules if isinstance(x, nn.Sequential | nn.ModuleList) and len(set(map(type, x))) == 1)
+    stacks = [x for x in alike if any(isinstance(own, nn.LayerNorm) for own in x[0].children())]
+    after = modules[modules.index(stacks[0]) + len(list(stacks[0].modules())) :] if len(stacks) == 1 else []
+    norms = [x for x in after if isinstance(x, nn.LayerNorm)]
+    return (list(stacks[0]), norms[0]) if norms else None
+
+
+def _transformer(encoder: nn.Module) -> tuple[list[nn.Module], nn.LayerNorm]:
+    if not (found := blocks_of(encoder)):
+        raise UserError("prompts and LoRA need a plain vision transformer, such as a ViT. Set `encoder` to one.")
+    return found
+
+
+def token_size(encoder: nn.Module) -> int:
+    return _transformer(encoder)[1].normalized_shape[0]
+
+
+def prompted_states(encoder: nn.Module, images: Tensor, prompts: Tensor) -> Tensor:
+    """Put `prompts`, as images x count x size, before the tokens. Returns their final states, then the tokens'."""
+    (blocks, norm), found = _transformer(encoder), []
+
+    def prepend(block: nn.Module, given: tuple[Any, ...]) -> tuple[Any, ...]:
+        return torch.cat([prompts.to(given[0].dtype), given[0]], dim=1), *given[1:]
+
+    def take_out(block: nn.Module, given: object, made: Any) -> Any:
+        found.append(states := made[0] if isinstance(made, tuple) else made)
+        own = states[:, prompts.shape[1] :]
+        return (own, *made[1:]) if isinstance(made, tuple) else own
+
+    with ExitStack() as hooks:
+        hooks.enter_context(blocks[0].register_forward_pre_hook(prepend))
+        hooks.enter_context(blocks[-1].register_forward_hook(take_out))
+        encoder(images)
+    return norm(found[0])
+
+
+def add_lora(encoder: nn.Module, rank: int, scale: float = 1, where: Callable[[str], bool] = bool) -> None:
+    """Freeze the encoder, and give each linear layer of its blocks an adapter, if `where` accepts the layer's name."""
+    import peft
+
+    inside = {x for block in _transformer(encoder)[0] for x in block.modules() if type(x) is nn.Linear}
+    targets = [name for name, x in encoder.named_modules() if x in inside and where(name)]
+    peft.inject_adapter_in_model(peft.LoraConfig(r=rank, lora_alpha=scale * rank, target_modules=targets), encoder)

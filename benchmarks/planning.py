@@ -24,7 +24,7 @@ def measure(name: str, *config: str) -> None:
         seconds = time.monotonic() - started
         log.seek(0)
         text = log.read()
-    outlook = re.search(r"([\d,]+) steps to run\. They need about ([\d,.]+)", text)
+    outlook = re.search(r"([\d,]+) steps to run\. Disk: about ([\d,.]+)", text)
     if status or not outlook:
         raise SystemExit(text)
     figures = {"steps": outlook[1], "disk_gb": outlook[2], "wall_s": round(seconds, 1)}

@@ -19,6 +19,8 @@ from cl_core.config.resolve import GROUPS
 
 DATASETS = dict.fromkeys(["resnet_digits", "digits_drift"], "digits")
 DATASETS |= {"resnet18_tinyimagenet": "tinyimagenet", "resnet18_imagenet": "imagenet100"}
+DATASETS["mlp_mnist"] = "mnist"
+ON_AN_MLP = ("finetune", "joint", "lwf", "online_ewc", "si", "gpm", "er", "a_gem", "der", "der_pp", "icarl")
 # The others run only some of the methods.
 RECIPES = [name for name in CATALOG.recipes if name not in ("vit_b16", "pretrained_small", "t5_large")]
 
@@ -27,6 +29,7 @@ def keys_under(recipe, folder):
     """For each method, the number of steps of three tasks, and a hash of their keys."""
     family = CATALOG.recipes[recipe].family
     study = {"recipe": recipe, "prototype_error": True, "stop_after": 3, "methods": list(CATALOG.methods_of(family))}
+    study["methods"] = [x for x in study["methods"] if x != "l2p" and (recipe != "mlp_mnist" or x in ON_AN_MLP)]
     if family == "text":
         study["orders"] = {"o": ["demo_intents", "banking", "demo_reports"]}
     else:

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from cl_core import api
 from cl_core.config.vision import Exemplars, Network
 from cl_core.errors import UserError
+from cl_core.train.policies import Reservoir
 from cl_core.vision.batching.buffer import Buffer, herd
 from cl_core.vision.batching.images import Images
 from cl_core.vision.methods.der_pp import DerPp
@@ -21,13 +22,14 @@ NETWORK = Network(width=8, image_size=8, head="linear")
 
 
 def test_every_image_of_a_stream_is_as_likely_to_stay():
-    buffer, stays = Buffer(Exemplars(buffer_size=5), 1), np.zeros(20)
-    buffer.add_classes(2)
+    stays = np.zeros(20)
     for seed in range(2000):
         held, stream = np.zeros(6, int), np.random.RandomState(seed)
         for first in (0, 10):
-            buffer.seen.fill_(first)
-            held[buffer.reservoir_slots(np.zeros(10, int), stream)] = first + np.arange(10)
+            lesson = SimpleNamespace(stream=lambda purpose, stream=stream: stream)
+            held[Reservoir(lesson, Exemplars(), 5, first, np.zeros(10, int)).offer(np.arange(10))] = first + np.arange(
+                10
+            )
         stays[held[:5]] += 1 / 2000
     assert stays == pytest.approx(np.full(20, 5 / 20), abs=0.035)
 

@@ -22,10 +22,12 @@ rule step:
         runtime=agenda.resource("runtime"),
     params:
         command=[*RUN_STEP, agenda.spec()],
+        # An earlier job may have gone on to make this step.
+        made_ahead=agenda.log_if_made_ahead(),
     conda:
         "../envs/cl-core.yaml"
     shell:
-        "{params.command:q} {log:q} {threads}"
+        "mv {params.made_ahead:q} {log:q} 2> /dev/null || {params.command:q} {log:q} {threads}"
 
 
 rule stages:

@@ -37,9 +37,11 @@ class PartSetting(Model):
     def keyed(self) -> dict[str, Any]:
         return self.model_dump(include={"id", "version", "code"}, exclude_none=True) | {"options": self.in_effect(True)}
 
+    def where(self) -> str:
+        return self.class_path if self.code else _shipped().get((_family(self.class_path), self.id), self.class_path)
+
     def build(self, *arguments: Any) -> Any:
-        path = self.class_path if self.code else _shipped().get((_family(self.class_path), self.id), self.class_path)
-        kind = import_object(path)
+        kind = import_object(self.where())
         needed = {name for name, x in inspect.signature(kind).parameters.items() if x.default is x.empty}
         return kind(*arguments, **{name: x for name, x in self.unread.items() if name in needed} | self.options)
 

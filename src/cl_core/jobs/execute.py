@@ -41,7 +41,7 @@ def preload(steps: Iterable[AnyStep]) -> None:
         code_fingerprint(step)
         # A fault in a plug-in is for its own job to report.
         with suppress(Exception):
-            for name in (step.function, *(part.class_path for part in step.parts)):
+            for name in (step.function, *(part.where() for part in step.parts)):
                 import_object(name)
             _check_plugins(step)
         for module in step.slow_imports:

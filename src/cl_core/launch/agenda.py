@@ -46,6 +46,9 @@ class Agenda:
     def spec(self, job: str = "{kind}/{key}") -> str:
         return str(spec_file(self.work, job))
 
+    def log_if_made_ahead(self) -> str:
+        return self.spec().removesuffix(".json") + ".log"
+
     def log(self, job: str = "{kind}/{key}") -> str:
         return str(self.output / "logs" / f"{job}.log")
 

@@ -22,6 +22,7 @@ from cl_core.files import write_text
 from cl_core.jobs import warm
 from cl_core.jobs.execute import ALLOW_CPU, why_no_gpu
 from cl_core.launch.agenda import STAGES, Agenda
+from cl_core.launch.ahead import followers_of
 from cl_core.launch.flags import Wishes
 from cl_core.launch.pending import Pending
 from cl_core.launch.remaking import can_be_remade, to_redo
@@ -220,7 +221,13 @@ class PlannedAgenda(Agenda):
         for step in self.pending.values():
             claim_parents(self.store, step)
         others = (step for name, step in self.plan.steps.items() if name not in self.pending)
-        write_steps(self.work, self.store, self.pending.values(), others)
+        write_steps(
+            self.work,
+            self.store,
+            self.pending.values(),
+            others,
+            followers_of(self.plan, self.scheduled()) if local else {},
+        )
         # For every study, since --forceall also runs the jobs of those that are up to date.
         for name, study in self.plan.studies.items():
             content: dict[str, object] = {"output": str(self.output), "study": asdict(study), "is_local": local}

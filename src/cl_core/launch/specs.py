@@ -1,5 +1,6 @@
 """The files from which jobs read their steps, so that no job plans or reads the YAML."""
 
+import time
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,10 @@ from cl_core.store.steps import AnyStep, step_from_json
 from cl_core.store.store import Store
 
 FINISHED, OVERLAY = "finished.json", "overlay.json"
+SECONDS_AHEAD = 3
+"""A job starts no further step after this, since Snakemake holds back all that waits for the job."""
+Followers = dict[str, list[str]]
+"""The steps that a job may go on with, the last first. Each has those of its parents that this workflow makes."""
 
 
 def spec_file(work: Path, job: str) -> Path:
@@ -24,10 +29,13 @@ def write_spec(work: Path, job: str, store: Store, content: Mapping[str, Any]) -
     write_json(spec_file(work, job), {"store": str(store.root), **content})
 
 
-def write_steps(work: Path, store: Store, pending: Iterable[AnyStep], others: Iterable[AnyStep]) -> None:
+def write_steps(
+    work: Path, store: Store, pending: Iterable[AnyStep], others: Iterable[AnyStep], followers: Mapping[str, Followers]
+) -> None:
     """The `others` are needed only if one of them is damaged or deleted while the workflow runs."""
     for step in pending:
-        write_spec(work, step.id, store, {"uses_torch": step.uses_torch, "step": step.to_json()})
+        content = {"uses_torch": step.uses_torch, "step": step.to_json(), "followers": followers.get(step.id, {})}
+        write_spec(work, step.id, store, content)
     write_json(work / "specs" / OVERLAY, migrate.overlay_of(store))
     write_json(work / "specs" / FINISHED, {step.id: step.to_json() for step in others})
 
@@ -61,9 +69,34 @@ def preload(*specs: str) -> None:
 
 
 def run_here(spec: str, log: str, threads: int) -> int:
-    content = read_json(Path(spec))
-    store, step = Store(Path(content["store"])), content["step"]
-    Pulse.file, Pulse.last = pulse_file(Path(spec).parents[2], step["id"]), 0
-    return logged(
-        Path(log), step["id"], lambda say: execute.execute(step_from_json(step), store, say, threads, finder(spec))
-    )
+    """Make the step, and then short ones that follow it. launch/ahead.py says why."""
+    work, started = Path(spec).parents[2], time.monotonic()
+    status, followers = _run(Path(spec), Path(log), threads)
+    while not status and followers and time.monotonic() - started < SECONDS_AHEAD:
+        step, parents = followers.popitem()
+        own = spec_file(work, step)
+        if all(spec_file(work, x).with_suffix(".made").exists() for x in parents) and _is_first_to_take(own):
+            has_failed, further = _run(own, draft := own.with_suffix(".draft.log"), threads)
+            if has_failed:
+                break
+            draft.rename(own.with_suffix(".log"))
+            followers |= further
+    return status
+
+
+def _is_first_to_take(spec: Path) -> bool:
+    try:
+        spec.with_suffix(".taken").touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _run(spec: Path, log: Path, threads: int) -> tuple[int, Followers]:
+    content = read_json(spec)
+    store, step, find = Store(Path(content["store"])), content["step"], finder(str(spec))
+    Pulse.file, Pulse.last = pulse_file(spec.parents[2], step["id"]), 0
+    status = logged(log, step["id"], lambda say: execute.execute(step_from_json(step), store, say, threads, find))
+    if not status:
+        spec.with_suffix(".made").touch()
+    return status, content["followers"]

@@ -128,7 +128,10 @@ class Forgetting:
         """Logs can quote an example, and a step that was killed or damaged leaves its files behind."""
         for file in scans_of(SCRATCH_FOLDER / SCANS, self.classes) if self.classes else ():
             yield deletion(file, "the names and sketches of scanned images")
-        for file in self.output.glob(".workflow/live/*/specs/score_study/*.json"):
+        left = (
+            x for name in ("score_study/*.json", "*/*.log") for x in self.output.glob(f".workflow/live/*/specs/{name}")
+        )
+        for file in left:
             if self.tasks and not is_locked(file.parents[2].with_suffix(".lock")):
                 yield deletion(file, "the warnings of a workflow that was killed")
         for log in sorted(self.output.glob("logs/*/*.log")):

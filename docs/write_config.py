@@ -1,8 +1,10 @@
 """Writes docs/config.md from the typed models and the catalog: python docs/write_config.py"""
 
+import ast
 import inspect
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +46,7 @@ def _sections(catalog: Catalog) -> Iterator[str]:
         "Tracker `mlflow`": trackers.Mlflow,
         "Study": schema.Study,
         "Vision order": schema.ClassSplit,
+        "Vision order of domains": schema.Distortions,
         "Task": schema.Task,
         "Data set": schema.Dataset,
         "Hub data": schema.HubData,
@@ -78,8 +81,10 @@ def _sections(catalog: Catalog) -> Iterator[str]:
 
 def _model(heading: str, model: type[BaseModel]) -> str:
     fields = model.settable() if issubclass(model, Settings) else model.model_fields
+    body = pairwise(ast.parse(inspect.getsource(model)).body[0].body)
+    meanings = {x.target.id: y.value.value for x, y in body if isinstance(x, ast.AnnAssign) and isinstance(y, ast.Expr)}
     lines = "".join(
-        _line(name, "required" if field.is_required() else _value(field.default), field.description or "")
+        _line(name, "required" if field.is_required() else _value(field.default), meanings.get(name, ""))
         for name, field in fields.items()
         if name not in getattr(model.__base__, "model_fields", ())
     )

@@ -31,6 +31,13 @@ def signature(path: Path) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def size_of(path: Path) -> int | None:
+    try:
+        return path.stat().st_size
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
 def is_locked(path: Path) -> bool:
     """It only reads, so it works in a read-only folder."""
     try:

@@ -50,6 +50,6 @@ def _catalog(*files: tuple[Path, object]) -> Catalog:
     """Each file comes with its content, so that an edit is read anew."""
     shipped = Document()
     for file, _ in files:
-        shipped.lay_over(read_document(file))
+        shipped.lay_over(read_document(file, is_shipped=True))
     with located(shipped):
         return validate(Catalog, shipped.values, ())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from typing import Any, Literal, TypeVar
 
@@ -42,6 +42,12 @@ class ChosenPart:
 
     def as_setting(self, first_task: bool = False) -> PartSetting:
         """How the part enters a step, which builds it."""
+        return self._in_first_task if first_task else self._in_later_tasks
+
+    _in_first_task = cached_property(lambda self: self._setting(first_task=True))
+    _in_later_tasks = cached_property(lambda self: self._setting(first_task=False))
+
+    def _setting(self, first_task: bool) -> PartSetting:
         options = self.read_from("first_task") | ({} if first_task else self.read_from("second_task"))
         part, usual = self.part, dict(self.part.options())
         # A plug-in's author may change a default.

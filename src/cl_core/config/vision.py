@@ -288,7 +288,7 @@ class Generator(Settings):
 
 
 class Exemplars(BufferSettings):
-    """The buffer of real images that a replay method keeps."""
+    """The buffer of real images that a replay method keeps. It also has the settings of a [text buffer](#buffer)."""
 
     buffer_per_class: PositiveInt | None = None
     """Images for each class, in place of `buffer_size`."""

@@ -34,14 +34,14 @@ class Document:
         return next((self.places[path[:n]] for n in range(len(path), 0, -1) if path[:n] in self.places), None)
 
 
-def read_document(file: Path) -> Document:
+def read_document(file: Path, is_shipped: bool = False) -> Document:
     try:
-        return parse_document(file.read_bytes(), str(file))
+        return parse_document(file.read_bytes(), str(file), is_shipped)
     except OSError as error:
         raise UserError(f"{file}: cannot read this config file ({error.strerror}).") from None
 
 
-def parse_document(source: bytes | str, name: str) -> Document:
+def parse_document(source: bytes | str, name: str, is_shipped: bool = False) -> Document:
     document = Document()
 
     def convert(node: yaml.Node, path: KeyPath) -> Any:
@@ -73,7 +73,8 @@ def parse_document(source: bytes | str, name: str) -> Document:
         return convert(node, path)
 
     try:
-        root = yaml.compose(source, Loader=yaml.SafeLoader)
+        # The loader in C is ten times as fast. The other says better what is wrong, and survives any nesting.
+        root = yaml.compose(source, Loader=yaml.CSafeLoader if is_shipped else yaml.SafeLoader)
     except RecursionError:
         raise UserError(f"{name}: this YAML is nested too deeply. Flatten it.") from None
     except yaml.YAMLError as error:

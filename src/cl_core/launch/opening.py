@@ -1,5 +1,6 @@
 """The Snakefile's one call."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -26,14 +27,18 @@ def open_agenda(workflow: Any) -> Agenda:
     # Under Snakemake's own API, the process's arguments are not Snakemake's.
     words = sys.argv[1:] if "snakemake" in Path(sys.argv[0]).parts[-2:] else []
     wishes, given = wishes_of(words), workflow.config_settings
+    # Planning makes millions of objects that stay, and each collection would go through them all.
+    gc.disable()
     try:
         check_command(words, wishes.profiles)
         with downloading_into(SCRATCH_FOLDER / "hub" if workflow.output_settings.dryrun or wishes.draws else None):
             project = load_project(Path(workflow.basedir), given.configfiles, given.config)
-            agenda = PlannedAgenda(make_plan(project), wishes)
+            plan = make_plan(project)
+        with plan.store.at_rest():
+            agenda = PlannedAgenda(plan, wishes)
+            for warning in agenda.warnings():
+                print(f"Warning: {warning}", file=sys.stderr)
         attach(workflow, agenda)
-        for warning in agenda.warnings():
-            print(f"Warning: {warning}", file=sys.stderr)
         if LogHandler.active:
             LogHandler.active.follow(agenda)
         elif not wishes.draws and (steps := list(agenda.pending.values())):
@@ -42,6 +47,9 @@ def open_agenda(workflow: Any) -> Agenda:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()
+        gc.enable()
     # In hexadecimal, since Snakemake passes it on inside a shell command.
     os.environ[WORK_VARIABLE] = os.fsencode(agenda.work).hex()
     clear_dead_lock(Path(".snakemake"))

@@ -41,7 +41,7 @@ class Pending:
         return gaps
 
     def _lacks_shown_file(self, step: str) -> bool:
-        lost = SHOWN_IN_REPORTS.intersection(self.store.lost_files(step))
+        lost = set(self.store.lost_files(step, SHOWN_IN_REPORTS))
         return bool(lost.difference(self.store.record(step).get("forgotten", ())))
 
     def _planned_parents(self, step: AnyStep) -> list[str]:

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Collection, Iterable
-from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 from cl_core import metrics
-from cl_core.files import digest, file_digest, read_note, write_json
+from cl_core.files import digest, file_digest, read_note, size_of, write_json
 from cl_core.metrics.text import find_metric
 from cl_core.plan.model import StudyPlan
 from cl_core.report.scores.run_view import view_files
@@ -27,7 +26,8 @@ def stamp_of(store: Store, study: StudyPlan) -> str:
         step: [record["finished"], checksums(record), record.get("forgotten") or None]
         for step, record in records.items()
     }
-    return digest([asdict(study), _report_code(), {name: find_metric(name)[1] for name in names}, made])
+    described = {"runs": list(map(vars, study.runs)), "methods": {name: vars(x) for name, x in study.methods.items()}}
+    return digest([vars(study) | described, _report_code(), {name: find_metric(name)[1] for name in names}, made])
 
 
 def is_current(root: Path, store: Store, study: StudyPlan) -> bool:
@@ -80,9 +80,7 @@ def scores_file(root: Path, study: str) -> Path:
 
 
 def _description(file: Path, by_size: bool) -> str | int | None:
-    if not file.is_file():
-        return None
-    return file.stat().st_size if by_size else file_digest(file)
+    return size_of(file) if by_size else file_digest(file) if file.is_file() else None
 
 
 @cache

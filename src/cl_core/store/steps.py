@@ -162,7 +162,7 @@ class Step(Value, Generic[F]):
         slug = re.sub(r"[^a-z0-9_]+", "-", self.label.lower()).strip("-")[:60] or "step"
         return f"{slug}-{digest([self.kind, self.version, keyed, self.keyed_roles()])[:16]}"
 
-    @property
+    @cached_property
     def id(self) -> Ref[Self]:
         return Ref(f"{self.kind}/{self.key}")
 
@@ -254,8 +254,10 @@ class Step(Value, Generic[F]):
         return _setting_names(cls)  # type: ignore[arg-type]
 
     def _values(self) -> dict[str, Any]:
-        values = ((name, getattr(self, name), is_required) for name, is_required in self.setting_names().items())
-        return {name: value for name, value, is_required in values if is_required or value is not None}
+        own = vars(self)
+        return {
+            name: own[name] for name, is_needed in self.setting_names().items() if is_needed or own[name] is not None
+        }
 
 
 AnyStep = Step[Any]

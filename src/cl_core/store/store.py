@@ -12,7 +12,7 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from cl_core.deleting import delete_files, delete_if_empty, delete_scratch, files_named
-from cl_core.files import file_digest, is_locked, sync, write_json
+from cl_core.files import file_digest, is_locked, size_of, sync, write_json
 from cl_core.store.records import FORMAT, RECORD, Lost, Record, checked, read_record
 from cl_core.store.steps import FILES, KINDS, AnyStep, F, Ref, Step
 
@@ -28,6 +28,16 @@ STEP_FILE = "|".join(
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._at_rest: dict[str, Record] | None = None
+
+    @contextmanager
+    def at_rest(self) -> Iterator[None]:
+        """Look at each record's file only once, for work that asks many times and writes nothing."""
+        self._at_rest = {}
+        try:
+            yield
+        finally:
+            self._at_rest = None
 
     def upgrade(self) -> None:
         """Called before anything is written. A store of an earlier format is then converted."""
@@ -43,7 +53,10 @@ class Store:
         return checked(self.folder(step_id), name)
 
     def record(self, step_id: str) -> Record:
-        return read_record(self.folder(step_id))
+        known = {} if self._at_rest is None else self._at_rest
+        if step_id not in known:
+            known[step_id] = read_record(self.folder(step_id))
+        return known[step_id]
 
     def facts(self, step: Ref[Step[F]]) -> F:
         facts: F = self.record(step)["facts"]
@@ -87,14 +100,12 @@ class Store:
     def is_whole(self, step_id: str) -> bool:
         return self.is_finished(step_id) and not self.lost_files(step_id)
 
-    def lost_files(self, step_id: str) -> list[str]:
+    def lost_files(self, step_id: str, among: Collection[str] | None = None) -> list[str]:
         """Those of a finished step's files that were pruned, deleted or cut short. Only sizes are compared."""
         record, kind = self.record(step_id), KINDS.get(step_id.partition("/")[0])
         spare = set(kind.only_shown if kind else ()).intersection(record.get("forgotten", ()))
-        files = {
-            name: (self.folder(step_id) / name, size) for name, size in record["bytes"].items() if name not in spare
-        }
-        return [name for name, (file, size) in files.items() if not file.exists() or file.stat().st_size != size]
+        sizes = {name: x for name, x in record["bytes"].items() if name not in spare and (not among or name in among)}
+        return [name for name, size in sizes.items() if size_of(self.folder(step_id) / name) != size]
 
     def progress_folder(self, step_id: str) -> Path:
         return self.root / ".progress" / step_id

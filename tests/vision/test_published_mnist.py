@@ -1,0 +1,30 @@
+"""Some cells of Buzzega et al.'s table, from the shipped studies and the real data."""
+
+import shutil
+
+import pytest
+import yaml
+from support import ROOT, SHARED, build, needs_shared, plan_of, read_csv
+
+from cl_core.report.tables.paper import _is_method
+
+SHIPPED = yaml.safe_load((ROOT / "config" / "mnist.yaml").read_text())
+
+
+def test_every_printed_cell_has_a_run_with_its_settings(tmp_path):
+    for study in plan_of(SHIPPED | {"output": str(tmp_path / "out"), "only": {"seeds": [0]}}).studies.values():
+        [printed] = study.printed.values()
+        matches = [sum(_is_method(method, cell, study) for method in study.methods.values()) for cell in printed]
+        assert set(matches) == {1} and study.paper_orders == [printed[0]["orders"]]
+
+
+@pytest.mark.slow
+@needs_shared
+@pytest.mark.parametrize(("name", "methods"), [("split", ["joint", "der_5120"]), ("permuted", ["er_5120"])])
+def test_cells_lie_within_two_points_of_the_published_ones(tmp_path, name, methods):
+    shutil.copytree(SHARED / "data/images/mnist", tmp_path / "out/data/mnist")
+    methods = [f"{name}_{method}" for method in methods]
+    study = SHIPPED["studies"][f"mnist_{name}"] | {"methods": methods, "seeds": [0], "names": {}}
+    folder = build(SHIPPED | {"output": str(tmp_path / "out"), "run": ["s"], "studies": {"s": study}})
+    cells = [float(row["difference"]) for row in read_csv(folder / f"{name}_vs_paper.csv") if row["difference"]]
+    assert len(cells) == {"split": 4, "permuted": 1}[name] and max(map(abs, cells)) < 2

@@ -3,14 +3,15 @@
 run: [frozen_vit_s, frozen_vit_b]
 
 studies:
-  # The checkpoint of the published figures. It takes about eight hours of one CPU core.
+  # The checkpoint of the published figures, with the preprocessing of RanPAC's code. It takes about eight hours of one CPU core.
   frozen_vit_b: &frozen
     recipe: vit_b16
     dataset: cifar100
     orders: {cold10: cold10_1993}
     methods: [simplecil, ranpac]
+    settings: {preprocessing: uncropped, mean: [0, 0, 0], std: [1, 1, 1], precision: fp32}
 
-  # The same pretraining at half the width, and a quarter of the cost.
+  # The same pretraining at half the width and a quarter of the cost, with its publisher's preprocessing.
   frozen_vit_s:
     <<: *frozen
     settings: {encoder: "timm:vit_small_patch16_224.augreg_in21k", precision: fp32, threads: 1, mem_mb: 6000}

@@ -502,7 +502,7 @@ methods:
         uses: [buffer]
         declares:
           der_alpha: &der_alpha {default: 0.3, doc: Weight of the squared error of the logits.}
-      settings: {head: linear, head_outputs: all}
+      settings: {head: linear}
       recipes:
         resnet18: &der_schedule {<<: *mammoth, first_lr: 0.03, lr: 0.03, lr_drop: 0.2}
         resnet_tiny: &small_der {buffer_size: 500, first_lr: 0.03, lr: 0.02}

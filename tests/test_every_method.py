@@ -72,13 +72,13 @@ def train_all(tmp_path_factory, make):
 
     live = {}
 
-    def remember(save, folder, module):
-        live[folder.name] = module
-        save(folder, module)
+    def remember(noting, job, module, parent):
+        live[job.step.key] = module
+        return noting(job, module, parent)
 
     with pytest.MonkeyPatch.context() as patch:
         for family in (text_train, vision_train):
-            patch.setattr(family, "save_weights", partial(remember, family.save_weights))
+            patch.setattr(family, "noting_attributes", partial(remember, family.noting_attributes))
         agendas = {family: compute(make(family, tmp_path_factory.mktemp(family))) for family in ("text", "vision")}
     return agendas, live
 
@@ -166,7 +166,8 @@ def test_it_reads_old_data_only_if_it_says_so(unbroken, family, method):
 def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
     from cl_core.jobs.job import Job
     from cl_core.text.steps.loading import frozen_method
-    from cl_core.vision.steps.loading import frozen_network, weights_of
+    from cl_core.vision.steps.checkpoints import weights_of
+    from cl_core.vision.steps.loading import frozen_network
 
     agendas, live = unbroken
     agenda = agendas[family]

@@ -8,7 +8,7 @@ from support import compute, small_backbone, steps_of, text_config
 
 from cl_core.jobs.execute import execute
 from cl_core.text.batch import Batch
-from cl_core.text.lesson import _optimiser
+from cl_core.text.lesson import _groups
 from cl_core.text.parts.scale_free import Projection, Standardiser
 
 VAES = ["pcgr", "pcll", "dcl"]
@@ -62,7 +62,7 @@ def test_a_first_batch_of_one_example_gives_gradients_of_the_usual_size(lesson_o
 def test_new_layers_learn_by_their_number_of_inputs_and_the_backbones_at_lr(lesson_of, scale, expected):
     lesson = lesson_of("pcll", latent_scale=scale)
     method = lesson.method
-    groups = _optimiser(method, lesson.settings, 1e-5).param_groups
+    groups = _groups(method, lesson.settings, 1e-5)
     rates = {x: 1e-5 * group["lr_share"] for group in groups for x in group["params"]}
     layers = [method.lm.model.lm_head, method.encoder.ln_f, method.projection, method.prior_head]
     assert [*(rates[x.weight] for x in layers), rates[method.prior_head.bias]] == pytest.approx(expected)

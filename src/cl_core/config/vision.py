@@ -86,9 +86,10 @@ class Network(Settings):
     """Channel means, on a scale of 0 to 1. A pretrained encoder has its own, unless you set them."""
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.2673, 0.2564, 0.2762)
     """Channel standard deviations. The same holds for them."""
-    preprocessing: Literal["recipe", "own"] = "recipe"
+    preprocessing: Literal["recipe", "own", "uncropped"] = "recipe"
     """`own` resizes and crops each image as a pretrained encoder's publisher does, just before the encoder. Images are
-    stored and augmented at `image_size` all the same. An encoder that reads only one size does this at any other."""
+    stored and augmented at `image_size` all the same. An encoder that reads only one size does this at any other.
+    `uncropped` scales the whole image to that size."""
     published: Published = Published()
     """Planning fills this in."""
 
@@ -118,7 +119,7 @@ class Network(Settings):
             raise ValueError("a cosine head cannot start at zero. Set `head: linear`.")
         if self.pretrained and ":" not in self.encoder:
             raise ValueError("a built-in encoder has no pretrained weights. Set `encoder: timm:resnet18.a1_in1k`.")
-        if self.preprocessing == "own" and not self.pretrained:
+        if self.preprocessing != "recipe" and not self.pretrained:
             raise ValueError("only a pretrained encoder has its own `preprocessing`. Set it to `recipe`.")
         return self
 

@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -20,8 +20,8 @@ Groups = list[dict[str, Any]]
 class Learner(nn.Module):
     """A hook's `lesson` is that of the learner's family. Hooks run outside a recorded step, and may be any Python."""
 
-    policy: type[Policy] | None = None
-    """Of its buffer, in place of the setting `buffer_policy`."""
+    policy: ClassVar[type[Policy]]
+    """A subclass may set one for its buffer, in place of the setting `buffer_policy`."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -30,7 +30,7 @@ class _Filling:
         self.buffer: Buffer = lesson.objective.buffer
         self.order = torch.cat([x for epoch in range(lesson.schedule.epochs) for x in lesson.batches("train", epoch)])
         buffer, labels = self.buffer, lesson.images.labels.cpu()[self.order].numpy()
-        kind = lesson.objective.policy or POLICIES[buffer.settings.buffer_policy]
+        kind = getattr(type(lesson.objective), "policy", POLICIES[buffer.settings.buffer_policy])
         self.policy = buffer.policy = kind(lesson, buffer.settings, buffer.capacity, int(buffer.seen), labels)
 
     @cached_property

@@ -41,7 +41,7 @@ class EncoderChain(Chain):
     ) -> None:
         super().__init__(plan, study, method, seed)
         self.objective, self.drift, self.classifier = (method.parts[x] for x in ("objective", "drift", "classifier"))
-        network, sample = scenario.with_outputs(method[Network]), method[ImageSample]
+        network, sample = scenario.with_outputs(method[Network], len(images.origin.classes)), method[ImageSample]
         self.image_set, self.scenario = images, scenario
         fit, size = images.fit(self._publishers_fit()), network.stored_size or network.image_size
         self.images = partial(images.step, scored=study.held_out, size=size, fit=fit, grey=network.channels == 1)

@@ -71,7 +71,7 @@ def as_published(method: Method, data_folder: Path, saved: Network | None) -> Me
     else:
         own = publication(network.encoder, data_folder)
         changes = {key: getattr(own, key) for key in unset if network.pretrained}
-        is_resized = network.preprocessing == "own" or (own.has_one_size and network.image_size != own.crop)
+        is_resized = network.preprocessing != "recipe" or (own.has_one_size and network.image_size != own.crop)
         resizing = own.resizing(network) if is_resized else None
         changes["published"] = Published(architecture=own.architecture, resizing=resizing, reads_bgr=own.reads_bgr)
     return replace(method, groups=method.groups | {Network.group: network.model_copy(update=changes)})

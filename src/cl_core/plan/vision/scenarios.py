@@ -47,8 +47,8 @@ class Scenario:
             raise UserError(f"the saved head has no output for the class {new!r}. Leave it out with `classes`.")
         return SharedHead(answers=self.answers, rows=[places[name] for name in plain])
 
-    def with_outputs(self, network: Network) -> Network:
-        """The number of a head's outputs, if it has them all from the start."""
+    def with_outputs(self, network: Network, classes: int) -> Network:
+        """The number of a head's outputs, if it has them all from the start. The data set has so many `classes`."""
         count = len(self.answers or self.tasks[0]) if self.kind == "domain" else sum(map(len, self.tasks))
         if self.kind != "domain" and network.head_outputs == "growing":
             return network
@@ -57,7 +57,9 @@ class Scenario:
             raise UserError(
                 f"the head has {given} outputs for {count} classes. Raise `head_outputs` from the first task on."
             )
-        return network.model_copy(update={"head_outputs": count if self.kind == "domain" else given or count})
+        return network.model_copy(
+            update={"head_outputs": count if self.kind == "domain" else given or max(count, classes)}
+        )
 
     def check(self, method: Method) -> None:
         objective, classifier = method.parts["objective"], method.parts["classifier"]

@@ -41,10 +41,8 @@ class Buffer:
         return [encode(task, [pair], replayed=True)[0] for task, pair in map(held.__getitem__, slots.tolist())]
 
     def begin_task(self, lesson: Any, passes: int) -> None:
-        kind, labels = (
-            lesson.method.policy or POLICIES[self.settings.buffer_policy],
-            np.zeros(passes * lesson.size, int),
-        )
+        kind = getattr(type(lesson.method), "policy", POLICIES[self.settings.buffer_policy])
+        labels = np.zeros(passes * lesson.size, int)
         self.policy = kind(lesson, self.settings, self.settings.buffer_size, self._state["seen"], labels)
 
     def offer(self, task: str, pairs: Sequence[Pair]) -> None:

@@ -159,7 +159,7 @@ def test_it_reads_old_data_only_if_it_says_so(unbroken, family, method):
             sum(bool(task & set(x["settings"]["task"])) for task in tasks) for x in working if "images" in x["parents"]
         ]
     summary = agenda.plan.studies["s"].methods[method]
-    assert (max(read) > 1 or any("buffer.safetensors" in x["bytes"] for x in working)) == summary.reads_old_data
+    assert (max(read) > 1 or any("buffer" in x["settings"] for x in working)) == summary.reads_old_data
 
 
 @every_method

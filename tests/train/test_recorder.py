@@ -329,4 +329,5 @@ def test_a_plug_ins_own_step_function_still_runs(tmp_path):
     job, layer = bare_job(tmp_path, step_mode="recorded"), nn.Linear(1, 1)
     optimiser = torch.optim.SGD(layer.parameters())
     optimise(job, "own", layer, optimiser, 2, 3, lambda epoch, index: {"loss": torch.tensor(float(index))})
+    assert job.facts.pop("traces") == {"own": [{"loss": x} for x in (0, 1, 2)] * 2}
     assert job.facts == {"curves": {"own": [{"loss": 1}] * 2}, "step_mode": "eager"}

@@ -101,7 +101,7 @@ def test_a_drift_estimator_is_a_plug_in_too(package):
         ("methods.yaml", "shrink.Shrink", "shrink.Shrunk", r"methods.yaml:5: .*found no my_lab.shrink.Shrunk"),
         ("methods.yaml", "first_task: finetune", "first_task: fintune", "Did you mean 'finetune'"),
         ("methods.yaml", "first_task: finetune", "uses: [repaly]", "Did you mean 'replay'"),
-        ("methods.yaml", "default: 0.1", "default: much", r"methods.yaml:\d+: .*valid number"),
+        ("methods.yaml", "default: 0.1", "type: float, default: much", r"methods.yaml:\d+: .*valid number"),
         ("methods.yaml", "    part:", "    settings: {epoch: 2}\n    part:", "Did you mean 'epochs'"),
         ("shrink.py", "(TextMethod):", "(TextMethod)", r"shrink.py:4: expected ':'"),
     ],

@@ -60,7 +60,6 @@ class PlannedAgenda(Agenda):
             if step.is_stored and (is_named or not self.forced.isdisjoint(step.roles.values())):
                 self.forced.add(step.id)
         self._check_defaults()
-        self._outdated: list[AnyStep] | None = None
         self.left = Pending(plan, self.forced)
         self.pending = self.left.steps
         outdated = {step.id for step in self.outdated()} - self.pending.keys()
@@ -141,9 +140,7 @@ class PlannedAgenda(Agenda):
     def outdated(self) -> list[AnyStep]:
         """Finished steps whose code has changed since."""
         finished = (step for step in self.plan.steps.values() if self.store.is_finished(step.id))
-        if self._outdated is None:
-            self._outdated = [x for x in finished if self.store.record(x.id)["code"] != code_fingerprint(x)]
-        return self._outdated
+        return [step for step in finished if self.store.record(step.id)["code"] != code_fingerprint(step)]
 
     def obstacles(self, steps: Collection[str]) -> list[str]:
         return list(dict.fromkeys(why for step, why in self.plan.obstacles.items() if step in steps))

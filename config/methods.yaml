@@ -244,6 +244,7 @@ methods:
         resnet18_imagenet: {lwf_weight: 5}
         resnet_digits: {lwf_weight: 3}
         digits_drift: {lwf_weight: 1}
+        mlp_mnist: {lwf_weight: 1, cross_entropy_over: all_classes, weight_decay: 5e-4, first_weight_decay: 5e-4}
 
     ncm:
       name: NCM
@@ -609,6 +610,7 @@ methods:
           {first_epochs: 70, epochs: 70, first_lr: 0.02, lr: 0.02, first_milestones: [0.7, 0.9], milestones: [0.7, 0.9],
            lr_drop: 0.2, first_weight_decay: 1e-3, weight_decay: 1e-3, brightness: 0, autoaugment: false}
         resnet_tiny: {buffer_size: 500, first_lr: 0.03, lr: 0.02}
+        mlp_mnist: {lr: 0.01}
 
     simplecil:
       name: SimpleCIL

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from support import ROOT, SHARED, build, needs_shared, plan_of, read_csv
 
-from cl_core.report.tables.paper import _is_method
+from cl_core.report.printed import is_printed_method
 
 SHIPPED = yaml.safe_load((ROOT / "config" / "mnist.yaml").read_text())
 
@@ -14,7 +14,7 @@ SHIPPED = yaml.safe_load((ROOT / "config" / "mnist.yaml").read_text())
 def test_every_printed_cell_has_a_run_with_its_settings(tmp_path):
     for study in plan_of(SHIPPED | {"output": str(tmp_path / "out"), "only": {"seeds": [0]}}).studies.values():
         [printed] = study.printed.values()
-        matches = [sum(_is_method(method, cell, study) for method in study.methods.values()) for cell in printed]
+        matches = [sum(is_printed_method(method, cell) for method in study.methods.values()) for cell in printed]
         assert set(matches) == {1} and study.paper_orders == [printed[0]["orders"]]
 
 

@@ -99,6 +99,9 @@ def test_a_longer_order_of_domains_and_a_saved_state_both_go_on_from_the_shorter
     shutil.rmtree(tmp_path / "out")
     further = study(tmp_path, orders={"o": {"permutations": 1}}, continue_from=str(tmp_path / "state"))
     assert matrix(build(further)) == expected
+    further["studies"]["s"]["scenario"] = "task"
+    with pytest.raises(UserError, match="Set `scenario: domain`"):
+        plan_of(further)
 
 
 def test_own_domains_share_a_head_even_if_one_lacks_a_class(tmp_path):

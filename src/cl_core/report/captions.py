@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cl_core.plan.model import StudyPlan
+from cl_core.report.printed import is_printed_method
 from cl_core.report.scores.results import Results
 
 SCENARIOS = {"task": "each image's task is given, and only its classes compete", "domain": "all tasks share one head"}
@@ -93,5 +94,8 @@ def _recipe_sentence(study: StudyPlan) -> str:
     ]
     if study.paper_recipe and not listed:
         return f"Recipe: {study.recipe}, the paper's."
+    rows = [row for table in study.printed.values() for row in table if row["recipe"] == study.paper_recipe]
+    if all(any(is_printed_method(method, row) for row in rows) for method in study.methods.values()):
+        return f"Recipe: {study.recipe}, the paper's, with its settings for each method."
     kind = "changed from the paper's" if study.paper_recipe else "a reduced recipe, not the paper's"
     return f"Recipe: {study.recipe}, {kind}" + (f" ({'; '.join(listed)})." if listed else ".")

@@ -8,7 +8,7 @@ from cl_core.errors import UserError
 from cl_core.store.saved import SavedState
 from cl_core.store.steps import Ref
 from cl_core.vision.data.distortions import NAME
-from cl_core.vision.steps.kinds import SharedHead, TrainEncoder
+from cl_core.vision.steps.kinds import EvaluateVision, SharedHead, TrainEncoder
 
 Tasks = list[list[str]]
 
@@ -26,14 +26,18 @@ class Scenario:
     @classmethod
     def of(cls, kind: str, tasks: Tasks, answers: list[str] | None, saved: SavedState | None) -> "Scenario":
         last = saved.store.step(Ref[TrainEncoder](saved.state.model)) if saved else None
-        if saved and last and last.task and bool(last.shared) != (kind == "domain"):
-            was = "domain" if last.shared else "class"
-            raise UserError(f"{saved.folder} learned in the scenario `{was}`. Set `scenario: {was}`.")
+        scored = saved.store.step(Ref[EvaluateVision](saved.state.evaluation)) if saved else None
+        if (
+            saved
+            and scored
+            and kind != (was := "domain" if scored.shared else "task" if scored.gives_task else "class")
+        ):
+            raise UserError(f"{saved.folder} is a run of the scenario `{was}`. Set `scenario: {was}`.")
         if kind == "domain" and not answers and len(set(map(len, tasks))) > 1:
             raise UserError(
                 "under one head, each task's n-th class is the n-th answer. Give all tasks as many classes."
             )
-        answers = last.shared.answers if answers and last and last.shared else answers
+        answers = scored.shared.answers if answers and scored and scored.shared else answers
         return cls(kind, tasks, answers, bool(answers and NAME.fullmatch(tasks[-1][0])), last)
 
     def shared(self, classes: list[str]) -> SharedHead | None:

@@ -3,13 +3,12 @@
 from cl_core.config.views import PaperTable
 from cl_core.plan.model import MethodSummary, StudyPlan
 from cl_core.report.captions import about_the_data, notes
+from cl_core.report.printed import is_printed_method
 from cl_core.report.scores.results import Results, Row, spread
 from cl_core.report.tables.render import Cell, Table
 from cl_core.report.tables.samples import DISTINCT, REAL, diversity_rows
 from cl_core.report.tables.scores import format_spread
 
-# ACM's source sets these by the kind of task sequence, so either choice is the paper's recipe.
-SCENARIO_SETTINGS = {"acm": {"reuse_bias": 0.05, "train_unused": False, "epochs": 12}}
 DISTORTED = ("permuted", "rotated")
 """The shipped orders whose printed figures are domain-incremental."""
 
@@ -76,13 +75,4 @@ def _comparable(study: StudyPlan, entry: Row, measured: list[Row]) -> list[Row]:
 def _is_method(method: MethodSummary | None, entry: Row, study: StudyPlan) -> bool:
     if method is None:
         return entry["method"] == REAL and not any(x.departures for x in study.methods.values())
-    # Those after a semicolon must hold too, and are not shown.
-    printed = dict(setting.split("=") for setting in entry["setting"].replace(";", " ").split())
-    allowed = SCENARIO_SETTINGS.get(method.shipped, {})
-    changed = {
-        name for name, setting in (method.departures | method.swept_departures).items() if allowed.get(name) != setting
-    }
-    has_them = all(
-        str(method.settings.get(key)).removesuffix(".0") == x.removesuffix(".0") for key, x in printed.items()
-    )
-    return method.shipped == entry["method"] and changed <= printed.keys() and has_them
+    return is_printed_method(method, entry)

@@ -575,10 +575,10 @@ methods:
           gpm_images: {default: 125, type: int, min: 1, doc: Images of each task from which the bases are taken.}
           gpm_threshold: {default: 0.97, max: 1, doc: The share of a layer's inputs that its basis holds.}
           gpm_rise: {default: 0.003, read_from: second_task, doc: Added to that share with each task.}
-      # Weight decay would move a layer in every direction.
-      settings: {head: bias_free, momentum: 0, weight_decay: 0, first_weight_decay: 0}
+      # Weight decay would move a layer in every direction. Under frozen BatchNorm, a long gradient makes it diverge.
+      settings: {head: bias_free, momentum: 0, weight_decay: 0, first_weight_decay: 0, max_grad_norm: 2}
       recipes:
-        mlp_mnist: {gpm_images: 300, gpm_threshold: 0.99, gpm_rise: 0, lr: 0.01}
+        mlp_mnist: {gpm_images: 300, gpm_threshold: 0.99, gpm_rise: 0, lr: 0.01, max_grad_norm: null}
 
     l2p:
       name: L2P

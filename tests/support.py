@@ -67,7 +67,16 @@ VARIANTS = {
     "vision": {"pdr_max": {"disguised_pool": 20, "fit_disguised": 20}}
     | {name: {"buffer_size": 12} for name in ("er", "der", "der_pp", "icarl")}
     | {"a_gem": {"buffer_size": 12, "buffer_tasks": 3}}
-    | {"l2p": {"encoder": "timm:test_vit", "image_size": 160, "l2p_length": 2, "epochs": 1, "first_epochs": 1}}
+    | {
+        "l2p": {
+            "encoder": "timm:test_vit",
+            "image_size": 160,
+            "l2p_length": 2,
+            "batch_size": 6,
+            "epochs": 1,
+            "first_epochs": 1,
+        }
+    }
     | {name: {"ranpac_features": 50} for name in ("ranpac", "ranpac_adapter")}
 }
 WORDS = {

@@ -121,7 +121,7 @@ def other_training_data(step, store, plan):
     for data in plan.steps.values():
         if data.kind == "prepare_text" and store.is_finished(data.id) and data.id not in step.roles.values():
             yield store.folder(data.id) / "examples.jsonl"
-        if data.kind == "prepare_images" and data.key.startswith("train"):
+        if data.kind == "prepare_images" and store.is_finished(data.id) and data.key.startswith("train"):
             own = step.settings.get("task")
             for name, entry in store.record(data.id)["facts"]["classes"].items():
                 if not isinstance(own, list) or name not in own:

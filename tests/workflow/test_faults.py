@@ -35,7 +35,7 @@ def running_jobs(workflow):
     with suppress(psutil.Error):
         for process in psutil.Process(workflow.pid).children(recursive=True):
             for file in (Path(file.path) for file in process.open_files()):
-                if file.parent.parent.name == "logs":
+                if file.suffix == ".log" and file.parent.parent.name in ("logs", "specs"):
                     yield process, file.parent.name
 
 

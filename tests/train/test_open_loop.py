@@ -87,6 +87,12 @@ def test_state_outlives_a_task_and_every_term_and_measure_is_plotted(tmp_path):
     assert len(plotted["one"]) == 24 and all(float(row["value"]) > 0 for row in plotted["one"])
 
 
+def test_an_optimiser_that_needs_a_closure_trains_convolutions_too(tmp_path):
+    agenda = compute(config_of(tmp_path, "lbfgs", settings={"encoder": "resnet18", "width": 8}, stop_after=1))
+    [curve] = (x["facts"]["curves"]["train"] for x in trained(agenda, "lbfgs").values())
+    assert curve[-1]["loss"] < curve[0]["loss"]
+
+
 def test_a_policy_of_its_own_fills_the_buffer(tmp_path):
     agenda = compute(
         config_of(tmp_path, "latest", settings={"buffer_size": 27}, orders={"o": [CLASSES[:3], CLASSES[3:]]})

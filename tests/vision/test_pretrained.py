@@ -271,7 +271,7 @@ def test_trained_methods_run_recorded_on_a_vit_and_move_it_as_far_as_they_say(tm
     api.save(tmp_path / "out/runs/s/o/slca/seed0", tmp_path / "state")
     shutil.rmtree(tmp_path / "model")
     assert api.load_predictor(tmp_path / "state").predict([tmp_path / "images/test/bee/0.png"])[0] in CLASSES
-    image_folders(tmp_path / "images", ["gnu", "hen"])
+    image_folders(tmp_path / "images", ["gnu", "hen"], seed=1)
     later = {"methods": ["slca"], "continue_from": str(tmp_path / "state"), "orders": {"o": [["gnu", "hen"]]}}
     config["studies"]["s"] |= later
     assert len(read_csv(build(config | {"output": str(tmp_path / "later")}) / "scores.csv")) == 6

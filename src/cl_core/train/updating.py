@@ -69,9 +69,16 @@ class Step:
         for parameter in (x for x in self._unreached if x.grad is not None and not x.grad.any()):
             parameter.grad = None
         if _needs_closure(type(self.optimiser)):  # type: ignore[arg-type]
-            self.optimiser.step(self.recompute)  # type: ignore[arg-type]
+            self.optimiser.step(self._closure)  # type: ignore[arg-type]
         else:
             self.optimiser.step()
+
+    def _closure(self) -> Tensor:
+        loss = self.recompute()
+        # LBFGS views each gradient as a vector, which fails on a convolution's channels-last one.
+        for parameter in self.parameters:
+            parameter.grad = None if parameter.grad is None else parameter.grad.contiguous()
+        return loss
 
     def note_weights(self) -> None:
         self._before = self._values()

@@ -5,7 +5,7 @@ import re
 from pkgutil import resolve_name
 
 import pytest
-from support import ROOT
+from support import CATALOG, ROOT
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
@@ -32,3 +32,12 @@ def test_every_name_for_plug_ins_exists():
         code = "".join(inspect.getsource(inspect.getmodule(x)) for x in owners if x.__module__.startswith("cl_core"))
         for name in re.findall(r"`(\w+)(?:\([^`]*\))?`", entry):
             assert re.search(rf"\b{name}\b", code), f"{name} in {entry[:50]}"
+
+
+def test_one_page_says_how_each_method_has_been_checked():
+    section = (ROOT / "docs" / "reproduced.md").read_text().partition("## Every shipped method")[2]
+    rows = [line.split("|") for line in section.splitlines() if line.startswith("|")]
+    for column, family in ((2, "text"), (3, "vision")):
+        assert sorted(x for row in rows for x in re.findall(r"`(\w+)`", row[column])) == sorted(
+            CATALOG.methods_of(family)
+        )

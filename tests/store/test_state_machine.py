@@ -41,7 +41,7 @@ class Machine:
         self.metric.write_text("def size(predictions, references): return len(''.join(predictions)) % 97")
         # An untrained model scores 0, and this metric tells its answers apart.
         for task in self.config["tasks"].values():
-            task["metric"] = f"{self.metric}:size"
+            task.update(metric=f"{self.metric}:size", allow=["metric"])
 
     @property
     def output(self):

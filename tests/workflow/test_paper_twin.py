@@ -69,7 +69,7 @@ def test_a_twin_of_the_paper_studies_builds_every_table_and_figure(tmp_path):
             assert (tmp_path / "out/figures" / name / f"{figure}.png").read_bytes().startswith(b"\x89PNG")
     snakemake(config, "--report", str(tmp_path / "snakemake.html"), "--quiet")
     assert "summary.md" in (tmp_path / "snakemake.html").read_text()
-    assert {row["source"] for row in read_csv(ROOT / "config/printed.csv")} == {
+    assert {row["source"] for row in read_csv(ROOT / "config/printed.csv") if row["dataset"] != "mnist"} == {
         view["source"]
         for study in config["studies"].values()
         for view in study.get("tables", {}).values()

@@ -55,6 +55,7 @@ def test_work_that_would_be_dropped_stops_the_job(tmp_path, method, message):
 
 
 @pytest.mark.parametrize("method", ["stateful", "lbfgs", "sam", "latest", "projecting"])
+@pytest.mark.slow
 def test_state_of_any_kind_outlives_a_kill(tmp_path, monkeypatch, method):
     def config(folder):
         settings = {"save_every_seconds": 0}
@@ -76,6 +77,7 @@ def test_state_of_any_kind_outlives_a_kill(tmp_path, monkeypatch, method):
     ]
 
 
+@pytest.mark.slow
 def test_state_outlives_a_task_and_every_term_and_measure_is_plotted(tmp_path):
     figures = {"all": {"kind": "terms"}, "one": {"kind": "terms", "terms": "sharpness"}}
     folder = build(config_of(tmp_path, "stateful", "sam", figures=figures))
@@ -102,6 +104,7 @@ def test_a_policy_of_its_own_fills_the_buffer(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_frozen_weights_are_stored_once_and_a_saved_state_goes_on_without_the_store(tmp_path):
     tasks = [CLASSES[:2], CLASSES[2:4], CLASSES[4:]]
     whole = compute(config_of(tmp_path, "frozen_body", orders={"o": tasks}))
@@ -126,6 +129,7 @@ def test_text_methods_have_the_same_hooks(tmp_path):
     assert min(x["agreement"] for x in projected) > -1e-4 and {x["moved"] for x in still} == {0}
 
 
+@pytest.mark.slow
 def test_text_replay_keeps_the_old_task_and_forget_empties_its_buffer(tmp_path, monkeypatch):
     config = text_config(
         tmp_path, ["finetune", "er"], settings={"buffer_size": 30, "replay_batch_size": 6, "epochs": 40, "lr": 0.005}

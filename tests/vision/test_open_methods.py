@@ -143,6 +143,7 @@ def test_other_encoders_are_no_plain_transformers(name):
     assert blocks_of(build_encoder(Network(encoder=name))) is None
 
 
+@pytest.mark.slow
 def test_prompts_and_lora_train_beside_frozen_weights_that_are_stored_once(tmp_path):
     settings = {"encoder": VIT.encoder, "image_size": 160, "epochs": 1, "first_epochs": 1, "train_per_class": 4}
     config = vision_config(tmp_path, ["l2p", "lora"], settings=settings, orders={"o": [CLASSES[:2], CLASSES[2:4]]})

@@ -32,6 +32,7 @@ from cl_core.config.vision import Network, Resizing
 from cl_core.errors import UserError
 from cl_core.files import read_jsonl
 from cl_core.vision.batching.augment import denormalise, normalise, plain_view
+from cl_core.vision.encoders import published
 from cl_core.vision.encoders.libraries import TransformersEncoder
 from cl_core.vision.encoders.networks import build_encoder
 from cl_core.vision.encoders.resizing import Resized
@@ -321,3 +322,9 @@ def test_a_domain_incremental_study_scores_the_class_and_not_the_domain(tmp_path
     domains["numbered"] = image_folders(tmp_path / "numbered", ["0", "1", "2"])
     with pytest.raises(UserError, match="numbered shares no class with the others: it has '0', and they have 'ant'"):
         plan_of(config)
+
+
+def test_uncropped_scales_the_whole_image_to_the_encoders_size():
+    settings = {"encoder": "timm:vit_base_patch16_224.augreg_in21k", "pretrained": True, "preprocessing": "uncropped"}
+    resizing = published.of_timm(settings["encoder"].removeprefix("timm:")).resizing(Network(**settings))
+    assert dict(resizing) == {"resize": 224, "crop": 224, "start": 0, "interpolation": "bicubic"}

@@ -37,6 +37,7 @@ def last_weights(config):
     return load_file(agenda.store.file(steps_of(agenda.plan, "train_encoder")[-1].id, "weights.safetensors"))
 
 
+@pytest.mark.slow
 def test_a_given_task_scores_the_same_training_with_only_its_classes_competing(tmp_path):
     settings = {"epochs": 20}
     [run] = read_csv(build(study(tmp_path, settings=settings, task_aware=True)) / "runs.csv")
@@ -74,6 +75,7 @@ def test_distortions_are_pillows_turn_and_one_permutation_for_all_images_and_cha
 
 
 @pytest.mark.parametrize("order", [{"permutations": 3}, {"rotations": 3}])
+@pytest.mark.slow
 def test_distorted_domains_share_one_head_and_are_scored_on_their_own_images(tmp_path, order):
     config = study(tmp_path, ["ncm", "joint", "der_pp", "finetune"], orders={"o": order})
     scores, weights, agenda = matrix(build(config)), last_weights(config), agenda_of(config)
@@ -90,6 +92,7 @@ def test_distorted_domains_share_one_head_and_are_scored_on_their_own_images(tmp
     assert not list(tmp_path.glob("out/store/*/*/buffer.safetensors"))
 
 
+@pytest.mark.slow
 def test_a_longer_order_of_domains_and_a_saved_state_both_go_on_from_the_shorter(tmp_path):
     build(study(tmp_path, orders={"o": {"permutations": 2}}))
     api.save(tmp_path / "out/runs/s/o/finetune/seed0", tmp_path / "state")
@@ -104,6 +107,7 @@ def test_a_longer_order_of_domains_and_a_saved_state_both_go_on_from_the_shorter
         plan_of(further)
 
 
+@pytest.mark.slow
 def test_own_domains_share_a_head_even_if_one_lacks_a_class(tmp_path):
     domains = {"day": image_folders(tmp_path / "day", seed=1), "night": image_folders(tmp_path / "night", seed=2)}
     for split in ("train", "test"):
@@ -116,12 +120,14 @@ def test_own_domains_share_a_head_even_if_one_lacks_a_class(tmp_path):
     assert api.load_predictor(tmp_path / "out/runs/s/o/finetune/seed0").names == CLASSES
 
 
+@pytest.mark.slow
 def test_tasks_of_other_classes_can_share_a_head_by_their_places(tmp_path):
     config = study(tmp_path, orders={"o": [CLASSES[:2], CLASSES[2:4]]}, scenario="domain")
     # The first and the third class lack the red of the second and the fourth.
     assert matrix(build(config))[2, "task1"] == 100 and last_weights(config)["head.blocks.0.bias"].shape == (2,)
 
 
+@pytest.mark.slow
 def test_a_head_may_have_all_outputs_from_the_start_under_every_kind_of_method(tmp_path):
     methods = ["lwf", "ewc", "icarl", "pass", "slca", "der_pp", "finetune"]
     config = study(tmp_path, methods, {"head_outputs": "all", "epochs": 1}, stop_after=2, orders={"o": {"tasks": 3}})
@@ -130,6 +136,7 @@ def test_a_head_may_have_all_outputs_from_the_start_under_every_kind_of_method(t
     assert len(api.load_predictor(tmp_path / "out/runs/s/o/finetune/seed0").names) == 4
 
 
+@pytest.mark.slow
 def test_online_runs_make_one_pass_and_are_scored_within_tasks(tmp_path):
     settings = {key: value for key, value in MLP.items() if key != "epochs"} | {"batch_size": 3}
     config = vision_config(tmp_path, ["er", "ncm"], settings=settings, online=True, scores_per_task=3)
@@ -159,6 +166,7 @@ def test_what_makes_no_sense_stops_planning(tmp_path, method, keys, message):
         plan_of(study(tmp_path, [method], **keys))
 
 
+@pytest.mark.slow
 def test_grey_is_pillows_in_training_in_predicting_and_in_an_export(tmp_path):
     pixels = np.random.RandomState(0).randint(0, 256, (64, 64, 3), np.uint8)
     assert (

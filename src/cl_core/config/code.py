@@ -61,15 +61,16 @@ def source_of(module: str) -> Path | None:
 @cache
 def _read_module(module: str, source: Path) -> tuple[str, list[str]]:
     tree = ast.parse(source.read_bytes(), source)
+    return code_digest(tree), [name for node in ast.walk(tree) for name in imported_by(node, module, source)]
+
+
+def imported_by(node: ast.AST, module: str, source: Path) -> list[str]:
+    """The modules that a statement of `module` may import. Of `from x import y`, x comes first."""
+    if not isinstance(node, ast.ImportFrom):
+        return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
     package = module if source.name == "__init__.py" else module.rpartition(".")[0]
-    imports = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            imports += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            origin = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            imports += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
-    return code_digest(tree), imports
+    origin = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+    return [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
 
 
 def code_digest(tree: ast.AST) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cl_core.config.code import make_importable, package_fingerprint, source_of
+from cl_core.config.code import imported_by, make_importable, package_fingerprint, source_of
 from cl_core.config.yaml_file import read_document
 from cl_core.errors import UserError
 from cl_core.files import digest
@@ -53,14 +53,10 @@ def _fingerprint(root: str, old_paths: Mapping[str, str]) -> str:
         if (module := queue.pop()) in found or module.partition(".")[0] != package or not (source := source_of(module)):
             continue
         tree = ast.parse(source.read_bytes())
-        here = module if source.name == "__init__.py" else module.rpartition(".")[0]
         for node in ast.walk(tree):
-            if isinstance(node, ast.Import):
-                queue += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                origin = importlib.util.resolve_name("." * node.level + (node.module or ""), here)
-                queue += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
-                node.module = old_paths.get(origin, node.module)
+            queue += (imported := imported_by(node, module, source))
+            if isinstance(node, ast.ImportFrom):
+                node.module = old_paths.get(imported[0], node.module)
             elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
                 node.body = [
                     x for x in node.body if not (isinstance(x, ast.Expr) and isinstance(x.value, ast.Constant))

@@ -158,7 +158,7 @@ class Forgetting:
         )
 
     def _progress_holds_examples(self, progress: Path) -> bool:
-        if (progress.parts[-3] == TrainTask.kind) != bool(self.tasks) and not (self.tasks and self.classes):
+        if not (self.tasks if progress.parts[-3] == TrainTask.kind else self.classes):
             return False
         try:
             with safe_open(progress, "numpy") as file:

@@ -57,18 +57,21 @@ class Buffer(nn.Module):
             torch.cat([self.logits, self.logits[:, -1:].expand(-1, count * self.grows)], dim=1), (0, 0, 0, more)
         )
 
+    def _filled(self) -> Tensor:
+        return (self.labels[:-1] != EMPTY).nonzero()[:, 0]
+
     def contents(self) -> tuple[Tensor, Tensor]:
         """The pixels and labels of the slots that are filled."""
-        filled = (self.labels[:-1] != EMPTY).nonzero()[:, 0]
+        filled = self._filled()
         return self.pixels[filled], self.labels[filled]
 
     @property
     def count(self) -> int:
-        return int((self.labels[:-1] != EMPTY).sum())
+        return len(self._filled())
 
     def sample(self, lesson: Any) -> Drawn:
         """One draw of `replay_batch_size`. It reads the buffer on the host, so it suits a hook, or an eager loss."""
-        if not len(filled := (self.labels[:-1] != EMPTY).nonzero()[:, 0].cpu()):
+        if not len(filled := self._filled().cpu()):
             raise UserError(
                 "the buffer is still empty. Draw from it only once `self.buffer.count` is above 0. An objective with a "
                 "`learn` of its own fills it by calling `super().learn(lesson)`."

@@ -33,14 +33,11 @@ def prepare_images(job: Job[PrepareImages, ImageFacts]) -> None:
     entries: dict[str, ClassFile] = {}
     for number, (label, positions) in enumerate(selection.items()):
         entry = entries[label] = {"file": f"{number}.npy", "count": len(positions)}
-        np.lib.format.open_memmap(
-            job.out / entry["file"], "w+", np.uint8, (len(positions), size, size, 1 if job.step.grey else 3)
-        )
+        shape = len(positions), size, size, 1 if job.step.grey else 3
+        np.lib.format.open_memmap(job.out / entry["file"], "w+", np.uint8, shape)
         if job.step.whole:
             entry["whole"], entry["aspects"] = f"{number}-whole.npy", f"{number}-aspects.npy"
-            np.lib.format.open_memmap(
-                job.out / entry["whole"], "w+", np.uint8, (len(positions), size, size, 1 if job.step.grey else 3)
-            )
+            np.lib.format.open_memmap(job.out / entry["whole"], "w+", np.uint8, shape)
             np.lib.format.open_memmap(job.out / entry["aspects"], "w+", np.float32, (len(positions),))
     rows = {position: row for positions in selection.values() for row, position in enumerate(positions)}
     for position, picture in enumerate(source.pictures(Findings())):

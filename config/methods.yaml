@@ -11,6 +11,23 @@ methods:
       doc: The backbone as it came, which shows what the others have learned at all.
       part: {class: cl_core.text.methods.zero_shot.ZeroShot, effort: [0, 0], encoder_decoder: true, traits: [untrained]}
 
+    nearest_embedding:
+      name: Nearest embedding
+      doc: A frozen sentence encoder, and the nearest mean of whitened random features. Only for answers that are labels.
+      part:
+        class: cl_core.text.methods.nearest_embedding.NearestEmbedding
+        uses: [embedding]
+        needs_task_id: {label_choice: task}
+        declares:
+          embedding_features: {default: 3000, type: int, min: 1, fixed: true, doc: The number of random features.}
+          embedding_shrink:
+            {default: 0.2, min: 1e-3, read_from: evaluation, doc: Added to the diagonal of the scatter within labels.}
+          label_choice:
+            default: all
+            type: [all, task]
+            read_from: evaluation
+            doc: "The labels that compete when a task is scored: all so far, or that task's own."
+
     multi:
       name: Multi
       doc: Trains once on all tasks together. The upper bound.

@@ -172,6 +172,7 @@ tasks:
       test: [mit_movie/engtest.bio]
   WikiSQL:
     converter: questions.wikisql
+    has_free_answers: true
     metric: exact_match
     files:
       all: [wikisql/data.tar.bz2]

@@ -131,6 +131,14 @@ def text_config(folder, methods=("finetune",), **study):
     return _config(folder, "text", study) | {"tasks": text_tasks(folder)}
 
 
+def with_own_columns(config):
+    for task in config["tasks"].values():
+        for file in map(Path, task.values()):
+            write_csv(file, [row.values() for row in read_csv(file)], header=("text", "intent"))
+        task |= {"input": "text", "target": "intent"}
+    return config
+
+
 def vision_config(folder, methods=("lwf",), **study):
     if not (folder / "images").exists():
         image_folders(folder / "images")
@@ -143,7 +151,10 @@ def _config(folder, family, study):
     # Most tests train too briefly for a generator to work. test_failed_replay.py takes this away.
     config["allow_failed_replay"] = True
     variants = {name: dict(x) for name, x in VARIANTS.get(family, {}).items() if name in study["methods"]}
-    return config | {"recipes": {"small": dict(RECIPES[family])}} | ({"methods": variants} if variants else {})
+    recipe = dict(RECIPES[family])
+    if "nearest_embedding" in study["methods"]:
+        recipe |= {"sentence_encoder": str(small_encoder(folder / "encoder")), "embedding_features": 100}
+    return config | {"recipes": {"small": recipe}} | ({"methods": variants} if variants else {})
 
 
 def ways_back():
@@ -275,6 +286,23 @@ def small_backbone(folder, architecture, seed=0):
     model.get_output_embeddings().weight.data.normal_(std=0.4)
     model.save_pretrained(folder)
     BuiltInTokenizer().save(folder)
+    return folder
+
+
+def small_encoder(folder):
+    """A folder like a sentence encoder's. Its weights are random, which is enough to tell words apart."""
+    import torch
+    import transformers
+
+    words = ["a", "the", "my", "one", "some", "big", "old"] + [x for subjects, _ in WORDS.values() for x in subjects]
+    vocabulary = {word: at for at, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words])}
+    if not folder.exists():
+        shape = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            config = transformers.BertConfig(vocab_size=len(vocabulary), max_position_embeddings=64, **shape)
+            transformers.BertModel(config).save_pretrained(folder)
+        transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
     return folder
 
 

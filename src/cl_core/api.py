@@ -57,7 +57,10 @@ def save(
 
 
 def run_studies(*configs: Mapping[str, Any] | str | Path, cores: int | Literal["all"] = "all", gpus: int = 4) -> None:
-    """Run configs or their files through Snakemake, each laid over those before. A study may `continue_from`."""
+    """Run configs or their files through Snakemake, each laid over those before.
+
+    A DataFrame may stand wherever a table's path does.
+    """
     from cl_core.launch.calling import call_snakemake
 
     call_snakemake(configs, cores, gpus)

@@ -13,6 +13,10 @@ class UserError(Exception):
     """The message names the cause and the fix."""
 
 
+class UnknownColumn(UserError):
+    """A table lacks a column that was asked for."""
+
+
 class ConfigError(UserError):
     """A fault at one key of the config."""
 

@@ -34,8 +34,12 @@ def keys_under(recipe, folder):
         study["orders"] = {"o": ["demo_intents", "banking", "demo_reports"]}
     else:
         study |= {"dataset": DATASETS.get(recipe, "cifar100"), "orders": {"o": {"tasks": 5}}}
-    plan, found = plan_of({"output": str(folder / "out"), "run": ["s"], "studies": {"s": study}}), {}
-    for run in plan.studies["s"].runs:
+    studies = {"s": study}
+    if family == "text":
+        study["methods"].remove("nearest_embedding")
+        studies["labels"] = study | {"methods": ["nearest_embedding"], "orders": {"o": ["demo_intents", "banking"]}}
+    plan, found = plan_of({"output": str(folder / "out"), "run": list(studies), "studies": studies}), {}
+    for run in (run for study in plan.studies.values() for run in study.runs):
         steps = sorted(plan.behind(run.leaves()))
         found[f"{recipe} {run.method}"] = f"{len(steps)} {hashlib.sha256(' '.join(steps).encode()).hexdigest()[:16]}"
     return found

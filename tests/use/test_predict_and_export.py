@@ -11,7 +11,17 @@ import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file
-from support import CLASSES, build, image_folders, read_csv, small_backbone, text_config, vision_config, write_csv
+from support import (
+    CLASSES,
+    WORDS,
+    build,
+    image_folders,
+    read_csv,
+    small_backbone,
+    text_config,
+    vision_config,
+    write_csv,
+)
 
 from cl_core import cli
 from cl_core.api import UserError, load_predictor, load_scores
@@ -72,9 +82,9 @@ def test_a_text_predictor_and_its_export_answer_as_the_study_did(texts, tmp_path
         assert [answer(row["task"], row["input"]) for row in rows] == [row["prediction"] for row in rows]
         for odd in ("big <|end|> dog", "größe " * 300):
             with pytest.warns(match="cut") if len(odd) > 99 else torch.no_grad():
-                assert [answer("pets", odd)] == predictor.predict([odd], "pets")
+                assert [answer("pets", odd)] == predictor._method.answer("pets", predictor._questions("pets", [odd]))
     for task in predictor.names:
-        own = [row for row in rows if row["task"] == task]
+        own = [row for row in rows if row["task"] == task and row["prediction"] in WORDS[task][1]]
         assert predictor.predict([row["input"] for row in own], task) == [row["prediction"] for row in own]
 
 
@@ -155,7 +165,7 @@ def test_the_command_reads_texts_files_and_folders(texts, images, tmp_path, caps
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["{text}", "dog"], "Name the task, one of: colours, pets"),
+        (["{text}", "dog", "--top-k", "0"], "whole number from 1"),
         (["{text}", "dog", "--task", "pet"], "Did you mean 'pets'"),
         (["{text}", " ", "--task", "pets"], "input 1 is empty"),
         (["{text}", "--task", "pets"], "nothing to predict"),

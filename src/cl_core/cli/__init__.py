@@ -5,12 +5,16 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from cl_core.cli.compare import compare
 from cl_core.cli.init import init
 from cl_core.cli.listing import TOPICS, listing
 from cl_core.cli.models import export, predict, save
 from cl_core.cli.new_method import KINDS, new_method
-from cl_core.cli.studies import check, forget, graph, migrate, prune, redo, status, verify
+from cl_core.cli.sharing import merge, pack, unpack
+from cl_core.cli.studies import check, debug, forget, graph, migrate, prune, redo, status, verify
 from cl_core.errors import INTERRUPTED, UserError
+
+Commands = dict[Callable[[argparse.Namespace], None], argparse.ArgumentParser]
 
 
 def main(words: Sequence[str] | None = None) -> None:
@@ -33,9 +37,9 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="cl-core", description="Look after studies, and use what they trained.")
     parser.add_argument("--workflow", type=Path, default=Path(), help="the folder with the Snakefile (default: here)")
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
-    commands: dict[Callable[[argparse.Namespace], None], argparse.ArgumentParser] = {}
-    studies = (check, status, prune, redo, verify, forget, graph, migrate)
-    for command in (init, listing, new_method, predict, export, save, *studies):
+    commands: Commands = {}
+    studies = (check, status, debug, prune, redo, verify, forget, graph, migrate, pack, merge)
+    for command in (init, listing, new_method, predict, compare, export, save, *studies, unpack):
         name = "list" if command is listing else command.__name__.replace("_", "-")
         commands[command] = choices.add_parser(name, help=command.__doc__, description=command.__doc__)
         commands[command].set_defaults(command=command)
@@ -65,6 +69,17 @@ def _parser() -> argparse.ArgumentParser:
         commands[forget].add_argument(flag, dest=name, action="extend", nargs="+", default=[], metavar="NAME")
     commands[verify].add_argument("--mend", action="store_true", help="set damaged files aside, to be made again")
 
+    commands[debug].add_argument("step", metavar="STEP", help="a key or kind/key, or the start of one")
+    commands[pack].add_argument("study", metavar="STUDY")
+    commands[pack].add_argument("file", type=Path, metavar="FILE", help="a new zip file")
+    commands[unpack].add_argument("file", type=Path, metavar="FILE")
+    commands[unpack].add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
+    commands[merge].add_argument("folder", type=Path, metavar="FOLDER", help="an output folder, a store or a pack")
+    _add_model_options(commands)
+    return parser
+
+
+def _add_model_options(commands: Commands) -> None:
     for own in (commands[predict], commands[export], commands[save]):
         own.add_argument("run", type=Path, metavar="RUN", help="such as results/runs/STUDY/ORDER/METHOD/seed0")
         own.add_argument("--store", type=Path, help="the store, if it has moved")
@@ -74,9 +89,17 @@ def _parser() -> argparse.ArgumentParser:
         commands[command].add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
     own = commands[predict]
     own.add_argument("inputs", nargs="*", metavar="INPUT", help="texts, or image files and folders")
-    own.add_argument("--task", help="the task, for a text run that learned several, or for images in `scenario: task`")
     own.add_argument("--file", type=Path, help="text: a table of inputs, or a .txt file with one per line")
-    own.add_argument("--column", action="append", help="the table's column (default: input); repeat it to join several")
+    own.add_argument("--top-k", type=int, metavar="K", help="print the K likeliest labels, with their probabilities")
     own.add_argument("--format", choices=["csv", "jsonl"], default="csv", help="of the output (default: csv)")
-    own.add_argument("--device", default="cpu", help="such as cuda:0 (default: cpu)")
-    return parser
+    own = commands[compare]
+    for name in ("old", "new"):
+        own.add_argument(name, type=Path, metavar=name.upper(), help="a run's folder, or a saved state")
+    own.add_argument("--data", type=Path, required=True, metavar="FILE", help="a labelled table, or a set of images")
+    own.add_argument("--label", metavar="COLUMN", help="the table's column of labels")
+    own.add_argument("--max-drop", type=float, metavar="POINTS", help="fail if an old class falls by more than this")
+    own.add_argument("--flips", type=Path, metavar="FILE", help="write all flipped answers as CSV")
+    for own in (commands[predict], commands[compare]):
+        own.add_argument("--task", help="the task, where the labels do not tell, or for images in `scenario: task`")
+        own.add_argument("--column", action="append", help="the table's column of inputs; repeat it to join several")
+        own.add_argument("--device", default="cpu", help="such as cuda:0 (default: cpu)")

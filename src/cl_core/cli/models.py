@@ -5,6 +5,7 @@ import json
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 from cl_core import api
 from cl_core.api import load_predictor, predictor_of
@@ -18,16 +19,20 @@ TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
 def predict(arguments: argparse.Namespace) -> None:
     """Label new images, or answer new texts, with a finished run."""
     run = FinishedRun(arguments.run, arguments.store)
-    inputs = _texts(arguments) if run.is_text else _images(arguments)
+    inputs = _texts(run, arguments) if run.is_text else _images(arguments)
     if not inputs:
         raise UserError(
             f"there is nothing to predict. Give {'texts or --file' if run.is_text else 'images'} after RUN."
         )
     predictor = predictor_of(run, arguments.device, arguments.backbone)
+    rows: list[Any]
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: _note(str(message))
-        answers = predictor.predict(inputs, task=arguments.task)
-    rows = [{"input": item, "prediction": answer} for item, answer in zip(inputs, answers, strict=True)]
+        warnings.showwarning = lambda message, *_: note(str(message))
+        if arguments.top_k is None:
+            answers = predictor.predict(inputs, arguments.task)
+            rows = [{"input": item, "prediction": answer} for item, answer in zip(inputs, answers, strict=True)]
+        else:
+            rows = predictor.rank(inputs, arguments.top_k, arguments.task).round({"probability": 6}).to_dict("records")
     # A file's name may hold bytes that are no UTF-8.
     text = (
         csv_text(rows) if arguments.format == "csv" else "".join(json.dumps(x, ensure_ascii=False) + "\n" for x in rows)
@@ -44,23 +49,27 @@ def export(arguments: argparse.Namespace) -> None:
 def save(arguments: argparse.Namespace) -> None:
     """Write all that a finished run needs in order to predict and to go on, without its training data."""
     places = {"store": arguments.store, "backbone": arguments.backbone}
-    for note in api.save(arguments.run, arguments.folder, allow_old_data=arguments.allow_old_data, **places):
-        _note(note)
+    for warning in api.save(arguments.run, arguments.folder, allow_old_data=arguments.allow_old_data, **places):
+        note(warning)
     print(f"Wrote {arguments.folder}. Name it as a study's `continue_from`, or give it to `predict`.")
 
 
-def _note(message: str) -> None:
+def note(message: str) -> None:
     print(f"Warning: {message}", file=sys.stderr)
 
 
-def _texts(arguments: argparse.Namespace) -> list[str]:
+def _texts(run: FinishedRun, arguments: argparse.Namespace) -> list[str]:
     from cl_core.text.data.user_tasks import read_inputs
 
     if arguments.column and not arguments.file:
         raise UserError("--column names a column of --file. Add that, or remove --column.")
     if text := next((text for text in arguments.inputs if text.endswith(TABLES) and Path(text).is_file()), None):
         raise UserError(f"{text} is a file, and its name would be taken for a text. Write --file before it.")
-    return [*arguments.inputs, *(read_inputs(arguments.file, arguments.column, _note) if arguments.file else [])]
+    if not (file := arguments.file):
+        return list(arguments.inputs)
+    if arguments.column or file.suffix.lower() == ".txt":
+        return [*arguments.inputs, *read_inputs(file, arguments.column, note)]
+    return [*arguments.inputs, *run.with_columns(arguments.task, lambda own, _: read_inputs(file, own, note))]
 
 
 def _images(arguments: argparse.Namespace) -> list[str]:
@@ -68,4 +77,4 @@ def _images(arguments: argparse.Namespace) -> list[str]:
 
     if arguments.file or arguments.column:
         raise UserError("--file and --column are for text runs. List image files or folders after RUN.")
-    return [str(file) for name in arguments.inputs for file in picture_files(Path(name), _note)]
+    return [str(file) for name in arguments.inputs for file in picture_files(Path(name), note)]

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from cl_core.store.records import FORMAT
 from cl_core.store.steps import KINDS
 from cl_core.store.store import Store
 from cl_core.store.verify import faults
+from cl_core.use.debugging import debug_case, find_case
 from cl_core.use.forgetting import Forgetting
 from cl_core.use.inspecting import describe
 
@@ -88,6 +90,14 @@ def status(arguments: argparse.Namespace) -> None:
     print(status_text(agenda))
     if arguments.table:
         print(provisional_tables(agenda))
+
+
+def debug(arguments: argparse.Namespace) -> None:
+    """Run one step here, with its output on screen, breakpoints and a post-mortem. Nothing is stored."""
+    project = project_of(arguments)
+    if not debug_case(find_case(arguments.step, project.config.output, lambda: make_plan(project))):
+        sys.exit(1)
+    print("The step ran to its end. Nothing was stored.")
 
 
 def prune(arguments: argparse.Namespace) -> None:

@@ -150,6 +150,8 @@ class ShippedTask(Model):
     labels: list[str] | None = None
     underscores: Literal["keep", "spaces"] = "keep"
     intent_question: str = ""
+    has_free_answers: bool = False
+    """They are no labels, though its metric would suit those."""
     is_benchmark: bool = False
     """Upstream's splits are kept whole, and `sizes` serves only estimates. Its converter also gives an instruction."""
 

@@ -11,6 +11,9 @@ from cl_core.bundle import BUNDLE
 from cl_core.config.base import Model
 from cl_core.config.code import import_object, package_fingerprint
 
+MANIFEST = "methods.yaml"
+"""What makes a package a plug-in."""
+
 
 class PartSetting(Model):
     id: str

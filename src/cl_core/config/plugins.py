@@ -8,12 +8,12 @@ from typing import Any
 from cl_core.config.base import Model, validate
 from cl_core.config.catalog import Catalog, Methods, Part, ShippedMethod
 from cl_core.config.code import make_importable, package_fingerprint, source_of
+from cl_core.config.parts import MANIFEST
 from cl_core.config.resolve import DEFAULT_PARTS, GROUPS
 from cl_core.config.schema import Family
 from cl_core.config.yaml_file import located, read_document
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 
-MANIFEST = "methods.yaml"
 NEEDED_BY_PLANNING = ("finetune", *DEFAULT_PARTS.values())
 SECTIONS: dict[str, Family] = {"text": "text", "vision": "vision", "drifts": "vision", "classifiers": "vision"}
 

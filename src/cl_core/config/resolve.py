@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import product
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from cl_core.config import text, vision
 from cl_core.config.base import Distinct, Settings, validate
@@ -90,6 +90,12 @@ class Method:
         """The settings that the user wrote."""
         return {key for layer in self.layers if not layer.shipped for key in layer.values}
 
+    @property
+    def read(self) -> set[str]:
+        """The settings that can change it."""
+        replaced = text.Backbone.model_fields.keys() - text.CUTS if text.Embedding in self else set()
+        return self.flat().keys() - replaced
+
     def flat(self) -> dict[str, Any]:
         values: dict[str, Any] = {role: chosen.name for role, chosen in self.parts.items()}
         for settings in (*self.groups.values(), *(chosen.options for chosen in self.parts.values())):
@@ -130,7 +136,7 @@ class Resolver:
     def method(self, recipe: Recipe, name: str, study: Layer, path: KeyPath) -> Method:
         variant_layers, base = self.variant(recipe.family, name, path)
         method = self.build(recipe, name, base, [study, *variant_layers])
-        read = method.flat()
+        read = method.read
         for key in variant_layers[-1].values if variant_layers else ():
             if key not in read:
                 raise ConfigError((*variant_layers[-1].path, key), f"{base} does not read this setting. Remove it.")
@@ -142,7 +148,7 @@ class Resolver:
             validate(Distinct[str], list(map(_shown, values)), (*path, key))
             for value in values:
                 self.check_layer(recipe.family, Layer({key: value}, path))
-        keys = [key for key in sweep if key in method.flat()]
+        keys = [key for key in sweep if key in method.read]
         points = []
         for combination in product(*(sweep[key] for key in keys)):
             point = dict(zip(keys, combination, strict=True))
@@ -173,6 +179,9 @@ class Resolver:
         parts = {role: ChosenPart(values[role], part, settings_of(part.options)) for role, part in chosen.items()}
         always, optional = GROUPS[recipe.family]
         groups = {x.group: settings_of(x) for x in (*always, *optional) if x in always or x.group in used}
+        if isinstance(embedding := groups.get(text.Embedding.group), text.Embedding):
+            groups[text.Backbone.group] = embedding.as_backbone(cast(text.Backbone, groups[text.Backbone.group]))
+            del groups[text.TextTraining.group]
         return Method(name, parts, groups, layers, name)
 
     def check_layer(self, family: Family, layer: Layer) -> None:

@@ -75,7 +75,15 @@ TextOddity = Literal[
     "overlap", "unseen_answers", "answers_in_inputs", "alternatives", "letter_case", "metric", "cuts", "question"
 ]
 ImageOddity = Literal[
-    "overlap", "near_copies", "shared_images", "subfolders", "unread", "untested_classes", "lost_bands", "dim"
+    "overlap",
+    "near_copies",
+    "shared_images",
+    "subfolders",
+    "unread",
+    "untested_classes",
+    "lost_bands",
+    "dim",
+    "new_classes",
 ]
 Definitions = BeforeValidator(_without_nulls)
 
@@ -168,7 +176,7 @@ class Dataset(Model):
     hub: Hub | None = None
     """A Hugging Face data set id, or a mapping as for tasks."""
     domains: Annotated[dict[Name, UserPath], Field(min_length=1)] | None = None
-    """For a domain-incremental study: for each domain, a `path` that has the same classes."""
+    """For each domain or delivery, a `path`. A class may occur in several."""
     image: str | None = None
     """The column or array of images, or of their paths. Null takes a usual name, such as `image`, `path` or `x`."""
     label: str | None = None

@@ -9,6 +9,7 @@ from cl_core.config.buffer import BufferSettings
 from cl_core.config.schema import NameOrPath
 
 SCRATCH = "scratch"
+CUTS = {"max_input_words", "cut_input", "max_answer_words"}
 
 
 class TextSample(Settings):
@@ -244,5 +245,32 @@ class Frozen(Settings):
     """The length of each row of its output layer, which stays a random code."""
 
 
+class Embedding(Settings):
+    """For a method that labels texts by their embeddings. Of the backbone's settings it reads only the cuts."""
+
+    group = "embedding"
+
+    sentence_encoder: Annotated[NameOrPath, Field(min_length=1)] = "sentence-transformers/all-MiniLM-L6-v2"
+    """A Hugging Face encoder, by id or folder. A text's embedding is the mean of its tokens' last states."""
+    sentence_encoder_revision: str = "main"
+    """The branch, tag or commit to fetch."""
+    sentence_tokens: Annotated[int, Field(ge=32)] = 256
+    """The longest sequence."""
+
+    def as_backbone(self, usual: Backbone) -> Backbone:
+        own = {"backbone": self.sentence_encoder, "backbone_revision": self.sentence_encoder_revision}
+        return Backbone(**own, **usual.model_dump(include=CUTS), max_tokens=self.sentence_tokens, prompt="")
+
+
 ALWAYS_READ: tuple[type[Settings], ...] = (TextSample, Backbone, TextTraining, Resources)
-OPTIONAL: tuple[type[Settings], ...] = (Replay, Rehearsal, Distillation, Latent, Shift, Frozen, Peft, BufferSettings)
+OPTIONAL: tuple[type[Settings], ...] = (
+    Replay,
+    Rehearsal,
+    Distillation,
+    Latent,
+    Shift,
+    Frozen,
+    Peft,
+    BufferSettings,
+    Embedding,
+)

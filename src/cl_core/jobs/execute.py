@@ -55,7 +55,7 @@ def execute(step: AnyStep, store: Store, say: Say, threads: int = 1, find: Find 
             say("already in the store")
         else:
             with _explaining_a_full_disk(store):
-                mending(partial(_make, step, store, say, threads), store, say, threads, find)
+                mending(partial(make, step, store, say, threads), store, say, threads, find)
     release_parents(store, step)
 
 
@@ -77,7 +77,8 @@ def mending(work: Callable[[], None], store: Store, say: Say, threads: int, find
     raise UserError(f"files in {store.root} keep changing. Check its disk, and `{COMMAND} verify`.")
 
 
-def _make(step: AnyStep, store: Store, say: Say, threads: int) -> None:
+def make(step: AnyStep, store: Store, say: Say, threads: int) -> None:
+    """Without a lock, and whether or not the store has it."""
     try:
         return _attempt(step, store, say, threads)
     except ReplayRejected as rejection:

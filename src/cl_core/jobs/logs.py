@@ -1,22 +1,28 @@
 """A job's log, how its errors reach the terminal, and its pulse: where it is now, for the live view."""
 
+import io
 import json
 import os
 import re
+import shlex
 import sys
 import time
 import traceback
+from bdb import BdbQuit
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
+from cl_core.bundle import COMMAND
 from cl_core.errors import UserError
 from cl_core.files import read_note
+from cl_core.jobs.blame import plugins_place
 
 Say = Callable[[str], None]
 QUIET = "CL_CORE_QUIET"
 """Set while the live view shows what jobs do, so that they keep off the terminal."""
 SECONDS_BETWEEN_PULSES = 1
+NO_TERMINAL = "a breakpoint needs a terminal, and a job has none. Use `debug`, or take the breakpoint out."
 
 
 class Pulse:
@@ -51,8 +57,20 @@ def _stamped(message: str) -> str:
     return time.strftime("%H:%M:%S ") + message.replace("\n", "\n\t") + "\n"
 
 
-def logged(log: Path, name: str, work: Callable[[Say], None]) -> int:
-    """Run `work` with all output in `log`, and what it says also on the terminal. Return an exit status."""
+def debug_command(output: Path, step_id: str) -> str:
+    elsewhere = ["--config", f"output={json.dumps(str(output), ensure_ascii=False)}"] * (output != Path("results"))
+    return f"{COMMAND} {shlex.join(['debug', step_id, *elsewhere])}"
+
+
+def _refuse_breakpoint(*arguments: object, **options: object) -> None:
+    raise UserError(NO_TERMINAL)
+
+
+def logged(log: Path, name: str, work: Callable[[Say], None], debugging: str = "") -> int:
+    """Run `work` with all output in `log`, and what it says also on the terminal. Return an exit status.
+
+    `debugging` is the command to show after a failure.
+    """
     terminal = None if os.environ.get(QUIET) else sys.stderr
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("w", encoding="utf-8", buffering=1) as file, redirect_stdout(file), redirect_stderr(file):
@@ -63,13 +81,20 @@ def logged(log: Path, name: str, work: Callable[[Say], None]) -> int:
                 terminal.write(f"[{name}] {message}\n")
                 terminal.flush()
 
+        usual = sys.stdin, sys.breakpointhook
         try:
+            # Whatever waited for a key would wait unseen, and for ever.
+            sys.stdin, sys.breakpointhook = io.StringIO(), _refuse_breakpoint
             work(say)
-        except UserError as error:
-            say(f"error: {error}")
-            return 1
         except Exception as error:
-            traceback.print_exc()
-            say(f"error: {type(error).__name__}: {error} (traceback in {log})")
+            cause = NO_TERMINAL if isinstance(error, BdbQuit) else str(error)
+            if not isinstance(error, UserError | BdbQuit):
+                traceback.print_exc()
+                cause = f"{type(error).__name__}: {error} (traceback in {log})"
+            say("\n".join(filter(None, [f"error: {cause}", plugins_place(error)])))
+            for place in filter(None, [file, terminal]) if debugging else ():
+                print(f"To debug it: {debugging}", file=place, flush=True)
             return 1
+        finally:
+            sys.stdin, sys.breakpointhook = usual
     return 0

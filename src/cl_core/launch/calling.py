@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from typing import Any
 from cl_core.bundle import BUNDLE
 from cl_core.config.load import load_project
 from cl_core.errors import UserError
+from cl_core.launch.frames import as_json
 from cl_core.plan.planner import make_plan
 
 AGAIN = "CL_CORE_COMMAND"
@@ -25,7 +27,10 @@ def call_snakemake(configs: Sequence[Mapping[str, Any] | str | Path], cores: int
     with tempfile.TemporaryDirectory() as folder:
         files = [_as_file(config, Path(folder, f"config{number}.json")) for number, config in enumerate(configs, 1)]
         # Planned here too, so that a fault in the config is raised with its own message.
-        plan = make_plan(load_project(root, files))
+        try:
+            plan = make_plan(load_project(root, files))
+        except UserError as error:
+            raise UserError(re.sub(rf"{re.escape(folder)}/(\w+/)*", "", str(error))) from None
         options = ["--snakefile", str(root / "Snakefile"), "--cores", str(cores), "--resources", f"gpu={gpus}"]
         options += ["--configfile", *map(str, files)] if files else []
         command, again = [sys.executable, "-m", "snakemake", "all_tables", *options], "the same call of run_studies"
@@ -38,5 +43,6 @@ def call_snakemake(configs: Sequence[Mapping[str, Any] | str | Path], cores: int
 def _as_file(config: Mapping[str, Any] | str | Path, file: Path) -> Path:
     if not isinstance(config, Mapping):
         return Path(config)
-    file.write_text(json.dumps(dict(config), default=str, ensure_ascii=False, indent=1), encoding="utf-8")
+    values = as_json(config, file.with_suffix(""))
+    file.write_text(json.dumps(values, default=str, ensure_ascii=False, indent=1), encoding="utf-8")
     return file

@@ -1,9 +1,11 @@
 """Which of a plan's steps are still to be made."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from functools import cache
+from typing import Literal
 
-from cl_core.plan.model import Plan, Run
+from cl_core.plan.model import Plan, Run, errors_name
 from cl_core.store.steps import EXAMPLES, IMAGES, SAMPLES, AnyStep
 
 SHOWN_IN_REPORTS = {EXAMPLES, IMAGES, SAMPLES}
@@ -26,7 +28,18 @@ class Pending:
         return set(self._walk_up(self.behind(runs)))
 
     def _needs(self, run: Run) -> list[str]:
-        return [step for leaf in run.leaves() for step in (leaf, *sorted(self._gaps[leaf]))]
+        return [step for leaf in self._leaves(run) for step in (leaf, *sorted(self._gaps[leaf]))]
+
+    def _leaves(self, run: Run) -> list[str]:
+        """Without the prototypes that a pack left out, where it kept all that a table needs of them."""
+
+        def kept(step: str | None, what: Literal["derived", "packed"]) -> Collection[str]:
+            return self.store.record(step).get(what, ()) if step and self.store.is_finished(step) else ()
+
+        checks = [x for x in run.prototype_checks if errors_name(x[1]) not in kept(x[1][0], "derived")]
+        final = None if kept(run.final_prototypes, "packed") else run.final_prototypes
+        needed = set(replace(run, prototype_checks=checks, final_prototypes=final).leaves())
+        return [step for step in run.leaves() if step in needed or not self.store.is_finished(step)]
 
     def _find_gaps(self) -> dict[str, frozenset[str]]:
         """For each step, those before it that were lost after a later one had finished. Reports read them too."""

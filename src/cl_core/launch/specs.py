@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from cl_core import migrate
+from cl_core.deleting import delete_files
 from cl_core.errors import UserError
 from cl_core.files import read_json, write_json
 from cl_core.jobs import execute
-from cl_core.jobs.logs import Pulse, logged, pulse_file
+from cl_core.jobs.logs import Pulse, debug_command, logged, pulse_file
 from cl_core.store.steps import AnyStep, step_from_json
 from cl_core.store.store import Store
 
@@ -23,6 +24,11 @@ Followers = dict[str, list[str]]
 
 def spec_file(work: Path, job: str) -> Path:
     return work / "specs" / f"{job}.json"
+
+
+def kept_spec(output: Path, step_id: str) -> Path:
+    """For `debug`, which must find a step even after an edit has given it another key."""
+    return output / "logs" / f"{step_id}.json"
 
 
 def write_spec(work: Path, job: str, store: Store, content: Mapping[str, Any]) -> None:
@@ -96,7 +102,14 @@ def _run(spec: Path, log: Path, threads: int) -> tuple[int, Followers]:
     content = read_json(spec)
     store, step, find = Store(Path(content["store"])), content["step"], finder(str(spec))
     Pulse.file, Pulse.last = pulse_file(spec.parents[2], step["id"]), 0
-    status = logged(log, step["id"], lambda say: execute.execute(step_from_json(step), store, say, threads, find))
+    output = spec.parents[5]
+    # It outlives the workflow only if the job fails or is killed.
+    write_json(kept := kept_spec(output, step["id"]), content)
+    again = debug_command(output, step["id"])
+    status = logged(
+        log, step["id"], lambda say: execute.execute(step_from_json(step), store, say, threads, find), again
+    )
     if not status:
+        delete_files([kept])
         spec.with_suffix(".made").touch()
     return status, content["followers"]

@@ -4,13 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from cl_core.config.resolve import Method
-from cl_core.config.text import Backbone, Latent
+from cl_core.config.text import CUTS, Backbone, Latent
 from cl_core.config.vision import Network
 from cl_core.data.models import folder_digest
 from cl_core.errors import UserError
 from cl_core.store.saved import SavedState
 
-CUTS = {"max_input_words", "cut_input", "max_answer_words"}
 FIXED = {
     "learner",
     "objective",

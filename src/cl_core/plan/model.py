@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 from cl_core.config.catalog import Catalog
 from cl_core.config.schema import Config, Family
 from cl_core.config.views import ANYTIME, METRICS, TASK_AWARE
+from cl_core.files import digest
 from cl_core.jobs.downloads import Destination, DownloadFile
 from cl_core.store.inputs import KnownInputs
 from cl_core.store.records import Record
@@ -57,11 +58,20 @@ class Run:
     decoding: dict[str, Any] = field(default_factory=dict)
     """How its images became pixels, which predicting must repeat."""
     scenario: str = "class"
+    columns: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """For each of a user's text tasks, its `input` and `target`."""
+    images: str | None = None
+    """The step that prepares its scored images."""
 
     def leaves(self) -> list[str]:
         scored = [step for _, step in self.evaluations + self.selection]
         checks = [step for _, steps in self.prototype_checks for step in steps]
         return [*scored, *self.single_task.values(), *checks, *filter(None, [self.features, self.final_prototypes])]
+
+
+def errors_name(check: list[str]) -> str:
+    """Under which the first step of one of `prototype_checks` may keep the outcome."""
+    return f"errors {digest(check)[:16]}"
 
 
 @dataclass
@@ -128,6 +138,8 @@ class StudyPlan:
     online: bool = False
     stops: int = 0
     """How often a run is scored within each task, before its end."""
+    image_names: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """For the `images` of its runs, if they are the user's: each class's files, in the order of the predictions."""
     failed_replays: dict[str, int] = field(default_factory=dict)
     """By method, the number of runs whose replay failed. It is known only once they are scored."""
 
@@ -169,6 +181,7 @@ class Plan:
     """Steps that can be planned but not started, each with the reason."""
     notes: list[str] = field(default_factory=list)
     saved: dict[Path, SavedState] = field(default_factory=dict)
+    image_names: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     _remembered: set[str] = field(default_factory=set)
 
     @cached_property

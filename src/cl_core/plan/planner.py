@@ -157,6 +157,11 @@ class _Planner:
             task_aware=study.task_aware,
             online=study.online,
             stops=study.stops_within_task,
+            image_names={
+                x.images: self.plan.image_names[x.images]
+                for x in runs
+                if x.images and x.images in self.plan.image_names
+            },
         )
 
     def _saved(self, study: Study, recipe: Recipe, path: KeyPath) -> SavedState | None:
@@ -201,7 +206,7 @@ class _Planner:
 
 
 def _unread_settings(study: Study, methods: list[Method], path: KeyPath) -> list[str]:
-    read = {key for method in methods for key in method.flat()}
+    read = {key for method in methods for key in method.read}
     if swept := study.sweep.keys() - read:
         raise ConfigError((*path, "sweep", min(swept)), "no method of this study reads this setting. Remove it.")
     return [f"No method of this study reads the setting {key}." for key in study.settings if key not in read]

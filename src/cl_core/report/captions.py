@@ -59,8 +59,15 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
         parts.append("The VAE methods have cl-core's scale-free latent in place of their authors'.")
     if study.paper_recipe and any(method.settings.get("decoder_rounds", 1) > 1 for method in study.methods.values()):
         parts.append("A decoder whose images miss their classes trains on, unlike the paper's.")
+    blind = dict.fromkeys(
+        study.shown(x.base) for x in study.methods.values() if x.settings.get("label_choice") == "all"
+    )
     if shows_scores and any("{task}" in method.settings.get("prompt", "") for method in study.methods.values()):
-        parts.append("The prompt names the task, which gives every method the task's identity.")
+        parts.append(
+            f"The prompt names the task, which gives every{' other' * bool(blind)} method the task's identity."
+        )
+    if shows_scores and blind:
+        parts.append(f"{', '.join(blind)} is given no task, and has its own pretrained sentence encoder.")
     return " ".join(filter(None, parts))
 
 

@@ -10,6 +10,8 @@ from cl_core.store.steps import KINDS
 
 FORMAT = 2
 RECORD = "step.json"
+OF_THIS_MACHINE = ("backbone_folder", "import_paths")
+"""The entries of a record that name places."""
 
 
 class Record(TypedDict):
@@ -43,6 +45,10 @@ class Record(TypedDict):
     """By task and metric, the scores of the predictions that it removed."""
     scrubbed: NotRequired[list[str]]
     """The tasks for whose sake it removed texts from the method's memory."""
+    derived: NotRequired[dict[str, Any]]
+    """What reports had worked out from files that were then forgotten, or left out of a pack."""
+    packed: NotRequired[dict[str, str]]
+    """It came from a pack. These are the checksums that its files had when it was made."""
     made_as: NotRequired[str]
     """The id that it was made under, if it has another now."""
     saved: NotRequired[bool]
@@ -113,6 +119,10 @@ def check_format(path: Path, found: int) -> None:
 
 def checksums(record: Record) -> dict[str, str]:
     return {**record["sha256"], **record.get("remade", {})}
+
+
+def kept_files(record: Record) -> set[str]:
+    return record["bytes"].keys() - record.get("forgotten", ())
 
 
 def checked(folder: Path, name: str) -> Path:

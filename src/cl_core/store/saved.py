@@ -11,7 +11,7 @@ from cl_core.bundle import COMMAND
 from cl_core.config.schema import Family
 from cl_core.errors import UserError
 from cl_core.files import digest, file_digest, read_json, write_json
-from cl_core.store.records import FORMAT, RECORD, Lost, check_format, checksums
+from cl_core.store.records import FORMAT, OF_THIS_MACHINE, RECORD, Lost, check_format, checksums
 from cl_core.store.retention import FINAL, claim
 from cl_core.store.steps import MEMORY
 from cl_core.store.store import Store
@@ -22,7 +22,7 @@ BACKBONE = "backbone"
 
 
 class History(BaseModel):
-    """What a run has been through. It holds scores, and no example."""
+    """What a run has been through. It holds scores and names, and no example."""
 
     tasks: dict[str, Any] = {}
     """In the order learned. Text: the name of each task's metric. Vision: its classes."""
@@ -32,6 +32,9 @@ class History(BaseModel):
     train_seconds: float = 0
     critical_path_seconds: float = 0
     replay_failed: int = 0
+    labels: dict[str, list[str]] = {}
+    """Of the text tasks whose answers are labels."""
+    columns: dict[str, dict[str, list[str]]] = {}
 
 
 class SavedRun(BaseModel):
@@ -121,7 +124,7 @@ def copy_step(store: Store, step: str, target: Store, names: tuple[str, ...]) ->
     record, folder = store.record(step), target.folder(step)
     folder.mkdir(parents=True)
     files = [Path(shutil.copyfile(store.file(step, name), folder / name)) for name in names if name in record["bytes"]]
-    left_out = ("backbone_folder", "import_paths", "remade", "remade_differently", "forgotten", "kept_scores")
+    left_out = (*OF_THIS_MACHINE, "remade", "remade_differently", "forgotten", "kept_scores")
     contents = {"bytes": {x.name: x.stat().st_size for x in files}, "sha256": {x.name: file_digest(x) for x in files}}
     kept = {name: value for name, value in record.items() if name not in left_out}
     write_json(folder / RECORD, kept | contents | {"keep": None, "saved": True})

@@ -45,6 +45,8 @@ class Facts(TypedDict, total=False):
     replays_rejected: int
     parameters: int
     by_task: dict[str, dict[str, float]]
+    sharpness: float
+    """Of an evaluation: the factor that turns its classifier's scores into log-probabilities."""
     shift: list[float]
     """How far each old prototype moved."""
 
@@ -158,9 +160,12 @@ class Step(Value, Generic[F]):
 
     @cached_property
     def key(self) -> str:
-        keyed = {name: _with_integers(_keyed(value)) for name, value in self._values().items()}
         slug = re.sub(r"[^a-z0-9_]+", "-", self.label.lower()).strip("-")[:60] or "step"
-        return f"{slug}-{digest([self.kind, self.version, keyed, self.keyed_roles()])[:16]}"
+        return f"{slug}-{self.hashed(self.version)}"
+
+    def hashed(self, version: int) -> str:
+        keyed = {name: _with_integers(_keyed(value)) for name, value in self._values().items()}
+        return digest([self.kind, version, keyed, self.keyed_roles()])[:16]
 
     @cached_property
     def id(self) -> Ref[Self]:

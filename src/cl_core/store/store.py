@@ -17,6 +17,7 @@ from cl_core.store.records import FORMAT, RECORD, Lost, Record, checked, read_re
 from cl_core.store.steps import FILES, KINDS, AnyStep, F, Ref, Step
 
 S = TypeVar("S", bound=AnyStep)
+T = TypeVar("T")
 STEP_ID = re.compile(r"\w+/[a-z0-9_-]+-[0-9a-f]{16}")
 UNFINISHED_FILE = r"\.[0-9a-f]{32}\.tmp"
 STEP_FILE = "|".join(
@@ -61,6 +62,11 @@ class Store:
     def facts(self, step: Ref[Step[F]]) -> F:
         facts: F = self.record(step)["facts"]
         return facts
+
+    def derived(self, step_id: str, name: str, work_out: Callable[[], T]) -> T:
+        """A JSON value that follows from a step's files. The record has it where they had to go."""
+        kept: dict[str, T] = self.record(step_id).get("derived", {})
+        return kept[name] if name in kept else work_out()
 
     def step(self, step: Ref[S]) -> S:
         """A finished step's settings and parents."""
@@ -150,10 +156,11 @@ class Store:
             delete_scratch(folder)
 
     def publish(self, step_id: str, draft: Path, record: dict[str, Any]) -> None:
+        """A `record` from another store may list files that did not come along."""
         files = sorted(draft.iterdir())
         contents: dict[str, dict[str, Any]] = {
-            "bytes": {x.name: x.stat().st_size for x in files},
-            "sha256": {x.name: file_digest(x) for x in files},
+            "bytes": record.get("bytes", {}) | {x.name: x.stat().st_size for x in files},
+            "sha256": record.get("sha256", {}) | {x.name: file_digest(x) for x in files},
         }
         final = self.folder(step_id)
         for file in files:

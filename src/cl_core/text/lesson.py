@@ -133,6 +133,10 @@ class Lesson(Work[TrainTask, TrainFacts]):
     def size(self) -> int:
         return len(self.examples)
 
+    def pairs(self) -> list[Pair]:
+        """The inputs and answers of the task's own examples, as texts."""
+        return training_pairs(self.job.store.folder(self.step.parents.data[self.task]))
+
     def old_examples(self, task: str) -> list[Encoded]:
         """An old task's real examples. Only a method that declares `old_data` is handed them."""
         pairs = training_pairs(self.job.store.folder(self.step.parents.data[task]))
@@ -154,7 +158,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
         settings, method, peak = self.settings, self.method.train(), lr or self.settings.lr
         feed, passes = self._feed(stage, one_task_per_batch), epochs or settings.epochs
         steps, self.lr = feed.steps_per_epoch, peak
-        pairs = self._pairs() if self.step.buffer and stage == "train" else {}
+        pairs = self._pairs_by_id() if self.step.buffer and stage == "train" else {}
         if pairs:
             method.buffer.begin_task(self, passes)
 
@@ -202,10 +206,8 @@ class Lesson(Work[TrainTask, TrainFacts]):
     def usual_optimiser(self, groups: Groups) -> torch.optim.Optimizer:
         return torch.optim.AdamW(groups, self.lr, betas=(0.9, 0.98), eps=self.settings.adam_epsilon, fused=True)
 
-    def _pairs(self) -> dict[int, Pair]:
-        """The texts of `examples`, by their identity."""
-        pairs = training_pairs(self.job.store.folder(self.step.parents.data[self.task]))
-        if len(pairs) != len(self.examples):
+    def _pairs_by_id(self) -> dict[int, Pair]:
+        if len(pairs := self.pairs()) != len(self.examples):
             raise UserError(
                 "the buffer fills from `lesson.examples`, so leave them as they are. Add to `lesson.replayed`."
             )

@@ -1,6 +1,6 @@
 """The base of every text method: a language model, and hooks into the one training loop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,6 +52,8 @@ class TextMethod(Learner):
 
     buffer: Buffer
     """For a method that `uses` it."""
+    models_inputs = False
+    """Its loss covers the inputs too, so their likelihood tells which task one is from."""
 
     def __init__(self, lm: LanguageModel, settings: StepSettings) -> None:
         super().__init__()
@@ -86,9 +88,16 @@ class TextMethod(Learner):
         """Parameters with a peak learning rate of their own."""
         return {}
 
+    def readied(self, task: str, questions: Sequence[Encoded]) -> Iterator[list[int]]:
+        """Set the model up for some of the questions, and yield their places, until each has had its turn."""
+        yield list(range(len(questions)))
+
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
-        continuations = generate(self.lm, [x.tokens for x in questions], self.tasks[task].answer_room)
-        return [continuation.text.strip() for continuation in continuations]
+        answers: dict[int, str] = {}
+        for chosen in self.readied(task, questions):
+            written = generate(self.lm, [questions[at].tokens for at in chosen], self.tasks[task].answer_room)
+            answers |= {at: continuation.text.strip() for at, continuation in zip(chosen, written, strict=True)}
+        return [answers[at] for at in range(len(questions))]
 
     def draw(self, task: str, count: int, settings: Replay, prototypes: Mapping[str, Tensor]) -> list[Draft]:
         """Pseudo-samples of an old task, for a method that uses `replay`."""

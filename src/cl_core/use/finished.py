@@ -1,18 +1,23 @@
 """Finds the steps behind a finished run, from its folder under <output>/runs or from its saved state."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
 from cl_core import migrate
 from cl_core.config.code import make_importable, source_of
-from cl_core.errors import UserError
+from cl_core.errors import UnknownColumn, UserError
 from cl_core.files import read_json
 from cl_core.store.records import FORMAT, check_format
-from cl_core.store.saved import STATE
-from cl_core.store.steps import AnyStep, Ref
+from cl_core.store.saved import STATE, History
+from cl_core.store.steps import WEIGHTS, AnyStep, Ref
 from cl_core.store.store import Store
+
+T = TypeVar("T")
 
 
 class FinishedRun:
@@ -41,6 +46,11 @@ class FinishedRun:
     def import_parts(self, *steps: Ref[AnyStep], planned: AnyStep | None = None) -> None:
         """Make the plug-ins of these steps importable."""
         for step in steps:
+            if "packed" in self.store.record(step) and self.store.lost_files(step, [WEIGHTS]):
+                raise UserError(
+                    f"{self.folder} came from a pack, which holds no weights. Merge its author's whole store, or "
+                    "train it in a new `output`."
+                )
             make_importable(*self.store.record(step).get("import_paths", ()))
             for part in (x for x in (planned or self.store.step(step)).parts if x.code):
                 name = part.class_path
@@ -51,6 +61,20 @@ class FinishedRun:
                         f"the code of {name} has changed since it trained {self.folder}, so it may predict wrongly. "
                         "Go back to that code, or run the study again."
                     )
+
+    @cached_property
+    def history(self) -> History:
+        return self.saved.state.history if self.saved else History.model_validate(self.view.get("history", {}))
+
+    def with_columns(self, task: str | None, read: Callable[[list[str], list[str]], T]) -> T:
+        """Read a table's inputs and answers from `input` and `target`, or else from the columns of the run's tasks."""
+        own = self.history.columns
+        known = [own[task]] if task and task in own else list(reversed(own.values()))
+        *others, last = [{"input": ["input"], "target": ["target"]}, *known, *known[:1]]
+        for columns in others:
+            with suppress(UnknownColumn):
+                return read(columns["input"], columns["target"])
+        return read(last["input"], last["target"])
 
     def setting(self, name: str) -> Any:
         """As the user gave it. A step's record holds a local backbone only as a checksum."""

@@ -14,11 +14,12 @@ from cl_core.errors import UserError, unknown
 from cl_core.files import is_locked, read_json, read_jsonl, write_json, write_jsonl
 from cl_core.metrics.text import METRICS
 from cl_core.plan.model import SCANS, SCRATCH_FOLDER
-from cl_core.report.scores.copies import copied_samples
+from cl_core.report.scores.examples import LABELS, copied_samples, labels_in
 from cl_core.report.scores.scoring import score_text
-from cl_core.store.records import RECORD, Record
+from cl_core.store.records import RECORD, Record, kept_files
 from cl_core.store.steps import BUFFER, EXAMPLES, MEMORY, PREDICTIONS, SAMPLES
 from cl_core.store.store import STEP_FILE, STEP_ID, Store
+from cl_core.text.data.labels import LABEL_METRICS
 from cl_core.text.steps.kinds import EvaluateText, PrepareText, TrainTask
 from cl_core.use.forgotten_pages import Removal, deletion, from_output
 from cl_core.use.memories import Scrubber
@@ -63,7 +64,8 @@ class Forgetting:
             record, folder = self.records[step], self.store.folder(step)
             if record["warnings"] and record["settings"]["learner"].get("code"):
                 yield Removal(folder / RECORD, "a plug-in's warnings", partial(self.store.amend, step, warnings=[]))
-            if not (folder / MEMORY).exists():
+            # A model that embeds remembers only its labels.
+            if not (folder / MEMORY).exists() or record["settings"].get("embeds"):
                 continue
             later = list(dropwhile(lambda task: task not in self.tasks, record["facts"]["tasks"]))
             memory = read_json(self.store.file(step, MEMORY))
@@ -105,8 +107,8 @@ class Forgetting:
             names = {BUFFER: "a whole buffer, with some of these images"}
         elif own:
             names = {EXAMPLES: f"the examples of {min(own)}", SAMPLES: "pseudo-samples"}
-        for name in (name for name in names if name in record["bytes"] and name not in record.get("forgotten", ())):
-            yield Removal(folder / name, names[name], partial(self.store.forget, step, name))
+        for name in (name for name in names if name in kept_files(record)):
+            yield Removal(folder / name, names[name], partial(self._forget, step, name))
         if own and record["kind"] == EvaluateText.kind:
             rows = read_jsonl(self.store.file(step, PREDICTIONS))
             if count := sum(row["task"] in own for row in rows):
@@ -118,6 +120,18 @@ class Forgetting:
                 write, kept = partial(write_jsonl, rows=rest), record.get("kept_scores", {}) | kept
                 redact = partial(self.store.redact, step, PREDICTIONS, write, kept_scores=kept)
                 yield Removal(folder / PREDICTIONS, f"{count} predictions", redact)
+
+    def _forget(self, step: str, name: str) -> None:
+        """A task's labels stay, since a predictor chooses among them."""
+        if name == EXAMPLES and self._is_learned_with_labels(step) and (labels := labels_in(self.store, step)):
+            self.store.amend(step, derived={LABELS: labels})
+        self.store.forget(step, name)
+
+    def _is_learned_with_labels(self, data: str) -> bool:
+        name, catalog = self.records[data]["settings"]["task"], self.project.catalog
+        task = self.project.config.tasks.get(name) or catalog.tasks.get(name)
+        trainers = (x for x in self.records.values() if x["kind"] == TrainTask.kind)
+        return bool(task and task.metric in LABEL_METRICS) and any(data in x["parents"].values() for x in trainers)
 
     def _scores(self, task: str, rows: list[dict[str, object]]) -> dict[str, dict[str, object]]:
         """Under every metric that a table may ask for later, since the predictions cannot be scored again."""
@@ -132,8 +146,8 @@ class Forgetting:
             x for name in ("score_study/*.json", "*/*.log") for x in self.output.glob(f".workflow/live/*/specs/{name}")
         )
         for file in left:
-            if self.tasks and not is_locked(file.parents[2].with_suffix(".lock")):
-                yield deletion(file, "the warnings of a workflow that was killed")
+            if not is_locked(file.parents[2].with_suffix(".lock")):
+                yield deletion(file, "the warnings and file names of a workflow that was killed")
         for log in sorted(self.output.glob("logs/*/*.log")):
             step = f"{log.parent.name}/{log.stem}"
             if step in touched or (self.tasks and STEP_ID.fullmatch(step) and step not in self.records):

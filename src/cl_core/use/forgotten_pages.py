@@ -12,6 +12,7 @@ from cl_core.report.freshness import mark_stale, scores_file, written_before
 from cl_core.report.page.whole import section_file
 from cl_core.report.scores.run_view import view_files
 from cl_core.report.strangers import OWN_HEADER, OWN_TITLE
+from cl_core.vision.data.distortions import stored_name
 
 QUOTING = "a page that can quote data, in a warning or a list of pseudo-samples"
 
@@ -41,6 +42,9 @@ def from_output(output: Path, tasks: Collection[str], classes: Collection[str]) 
             if (kept := _lines_of_others(file, tasks)) is not None:
                 studies.add(study)
                 yield Removal(file, f"rows of {file.parent.name}", partial(write_jsonl, file, kept))
+        for file in (x for x in view_files(folder) if classes and study in studies and x.parent.name == "predictions"):
+            if (kept := _without_names(file, classes)) is not None:
+                yield Removal(file, "the names of image files", partial(write_jsonl, file, kept))
     for root in (output, output / PART):
         for study in sorted(studies):
             for file in filter(
@@ -73,6 +77,15 @@ def _lines_of_others(file: Path, tasks: Collection[str]) -> list[dict[str, objec
         before = learned[: int(file.stem.removeprefix("step"))]
         return [] if rows and any(task in tasks for task in (*before, *(row.get("task") for row in rows))) else None
     return [row for row in rows if row["task"] not in tasks] if any(row.get("task") in tasks for row in rows) else None
+
+
+def _without_names(file: Path, classes: Collection[str]) -> list[dict[str, object]] | None:
+    try:
+        rows = read_jsonl(file)
+    except ValueError:
+        return []
+    named = [row.pop("file") for row in rows if "file" in row and stored_name(row["label"], classes) in classes]
+    return rows if named else None
 
 
 def _unpublish(root: Path, study: str, file: Path) -> None:

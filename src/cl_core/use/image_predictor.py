@@ -17,12 +17,13 @@ from cl_core.jobs.devices import sound_kernels
 from cl_core.store.steps import PROTOTYPES, Ref
 from cl_core.store.tensors import save_tensors
 from cl_core.use.finished import FinishedRun
-from cl_core.use.predictor import EXPORT_FORMAT, Predictor
+from cl_core.use.predictor import EXPORT_FORMAT, Predictor, Ranking
 from cl_core.vision.batching.augment import in_grey, plain_view
 from cl_core.vision.classifiers import Classifier, State
+from cl_core.vision.data.columns import Columns
 from cl_core.vision.data.decoding import Decoding
 from cl_core.vision.data.folders import picture_of
-from cl_core.vision.data.pixels import decode, in_rgb, is_deep, read_content, upright
+from cl_core.vision.data.pixels import Picture, decode, in_rgb, is_deep, read_content, upright
 from cl_core.vision.encoders.networks import BATCH_SIZE
 from cl_core.vision.objective import Objective
 from cl_core.vision.steps.checkpoints import weights_of
@@ -48,15 +49,11 @@ class Pipeline(nn.Module):
 
 class ImagePredictor(Predictor):
     def __init__(self, run: FinishedRun, device: str) -> None:
-        super().__init__(device)
-        self._run, self._step = run, run.store.step(Ref[EvaluateVision](run.evaluation))
+        super().__init__(run, device)
+        self._step = run.store.step(Ref[EvaluateVision](run.evaluation))
         run.import_parts(Ref(run.evaluation), self._step.parents.encoder)
-        self._network, self.names = run.store.step(self._step.parents.encoder).network, self._step.classes
-        self.names = [name.partition("/")[2] for name in self.names] if self._step.domains else self.names
-        if shared := self._step.shared:
-            self.names = (
-                [shared.answers[row] for row in shared.rows] if self._step.parents.prototypes else shared.answers
-            )
+        self._network = run.store.step(self._step.parents.encoder).network
+        self.names = self.labels = list(dict.fromkeys(self._step.answers))
         tasks = self._step.tasks if self._step.gives_task and self._step.tasks else []
         self._tasks = {f"task{n}": [self._step.classes.index(x) for x in own] for n, own in enumerate(tasks, start=1)}
         """The places of each one's scores, if the run must be told the task."""
@@ -70,22 +67,40 @@ class ImagePredictor(Predictor):
         objective, state = folded_network(store, parents.encoder, "cpu"), classifier_state(store, parents, "cpu")
         return Pipeline(objective, self._step.classifier.build(), state).eval()
 
+    def _of_frame(self, frame: Any, task: str | None) -> list[Any]:
+        names = list(map(str, frame.columns))
+        column = names[0] if len(names) == 1 else Columns().find("image", names, Path("the DataFrame"))
+        if column is None:
+            raise UserError(
+                f"the DataFrame has no column `path` or `image`. Pass one of {', '.join(names)} as a Series."
+            )
+        return list(frame.iloc[:, names.index(column)])
+
+    def _shown(self, item: Any, position: int) -> object:
+        """An image that no file holds goes by its position."""
+        return str(item) if isinstance(item, str | Path) else getattr(item, "filename", "") or position
+
     @sound_kernels()
-    def _predict(self, inputs: list[Any], task: str | None) -> list[str]:
+    def _ranking(self, inputs: list[Any], task: str | None, k: int) -> Ranking:
         if task is not None and not self._tasks:
             raise UserError("this run chooses among all its classes, and takes no task. Remove it.")
-        among = list(range(len(self.names)))
+        answers = self._step.answers
+        among = list(range(len(answers)))
         if self._tasks:
             if task not in self._tasks:
                 raise UserError(f"this run must be told the task. Give one of: {', '.join(self._tasks)}.")
             objective, among = self._pipeline.objective, self._tasks[task]
             objective.select_task(min(list(self._tasks).index(task), len(objective.task_sizes) - 1))
-        labels: list[int] = []
+        parts = []
         for first in range(0, len(inputs), BATCH_SIZE):
             numbered = enumerate(inputs[first : first + BATCH_SIZE], start=first + 1)
             pixels = np.stack([self._pixels(image, f"image {number}") for number, image in numbered])
-            labels += self._pipeline(torch.from_numpy(pixels).to(self.device))[0][:, among].argmax(dim=1).tolist()
-        return [self.names[among[label]] for label in labels]
+            parts.append(self._pipeline(torch.from_numpy(pixels).to(self.device))[0].cpu())
+        # A class that several tasks brought has a score for each, of which the best counts.
+        scores, places = torch.cat(parts), dict[str, list[int]]()
+        for place in among:
+            places.setdefault(answers[place], []).append(place)
+        return list(places), torch.stack([scores[:, own].amax(dim=1) for own in places.values()], dim=1)
 
     def _export(self, folder: Path) -> None:
         store, parents = self._run.store, self._step.parents
@@ -94,7 +109,7 @@ class ImagePredictor(Predictor):
         save_tensors(folder / "model.safetensors", weights_of(frozen_network(store, parents.encoder, "cpu")))
         if stored := classifier_state(store, parents, "cpu"):
             save_tensors(folder / PROTOTYPES, stored)
-        description = {"format": EXPORT_FORMAT, "classes": self.names, "input_size": self._size}
+        description = {"format": EXPORT_FORMAT, "classes": self._step.answers, "input_size": self._size}
         description |= {"network": self._network.model_dump(), "classifier": self._run.setting("classifier")}
         description |= (
             vars(self._decoding) | {"fit": self._fit or "crop"} | ({"tasks": self._tasks} if self._tasks else {})
@@ -120,6 +135,8 @@ class ImagePredictor(Predictor):
     def _pixels(self, image: Any, name: str) -> np.ndarray:
         if isinstance(image, str | Path):
             image, name = read_content(picture_of("", Path(image))), str(image)
+        elif isinstance(image, Picture):
+            image, name = read_content(image), image.name
         elif isinstance(image, Image.Image):
             if self._decoding == Decoding():
                 return decode(upright(image), name, self._size, self._fit)

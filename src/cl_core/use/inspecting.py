@@ -11,7 +11,7 @@ from tabulate import tabulate
 
 from cl_core.data.findings import Findings
 from cl_core.plan.model import Plan, StudyPlan
-from cl_core.plan.text.language_models import kept_inputs, template_of
+from cl_core.plan.text.language_models import Reader, kept_inputs, template_of
 from cl_core.report.captions import about_the_data
 from cl_core.store.steps import AnyStep
 from cl_core.text.data.examples import Example, normalised, read_examples
@@ -74,17 +74,19 @@ def _counts(task: str, examples: Sequence[Example], step: TrainTask) -> list[obj
         return f"median {statistics.median(words):g}, up to {max(words)}" if words else ""
 
     inputs, answers = [x.input for x in examples], [x.targets[0] for x in examples]
-    kept = kept_inputs(task, examples, step.backbone, step.context.backbone)
+    kept = kept_inputs(task, examples, step.backbone, Reader.of(step))
     return [len(examples), len(set(answers)), lengths(inputs), lengths(answers), sum(map(str.__ne__, inputs, kept))]
 
 
 def _as_seen(task: str, examples: Sequence[Example], step: TrainTask, instruction: str | None) -> list[str]:
-    settings, folder = step.backbone, step.context.backbone
-    if template := template_of(settings, folder):
+    settings, reader = step.backbone, Reader.of(step)
+    if template := template_of(settings, reader):
         template.instructions = {task: instruction} if instruction else {}
         encoded = template.encode(task, [(x.input, x.targets[0]) for x in examples])
         return [template.tokenizer.decode(item.tokens[type(template) is Template : -1]) for item in encoded]
-    kept, prompt = kept_inputs(task, examples, settings, folder), instruction or settings.prompt_of(task)
+    kept, prompt = kept_inputs(task, examples, settings, reader), instruction or settings.prompt_of(task)
+    if step.embeds:
+        return kept
     return [f"{prompt} {text}{settings.question} {x.targets[0]}" for text, x in zip(kept, examples, strict=True)]
 
 

@@ -43,10 +43,14 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
     with new_folder(folder) as draft:
         if run.is_text:
             model: str = (trained := store.step(Ref[EvaluateText](run.evaluation)).parents.model)
-            steps, notes = [model], [] if store.step(trained).buffer else _repeated_inputs(store, trained)
+            steps, notes = (
+                [model],
+                [] if store.step(trained).buffer or store.step(trained).embeds else _repeated_inputs(store, trained),
+            )
             if pretrained := find_backbone(run, trained, backbone):
                 shutil.copytree(pretrained, draft / BACKBONE, ignore=_all_but_the_model, copy_function=shutil.copyfile)
-                settings["backbone"] = _without_folders(settings["backbone"], store.step(trained))
+                name = _without_folders(settings["backbone"], store.step(trained))
+                settings |= dict.fromkeys(settings.keys() & {"backbone", "sentence_encoder"}, name)
         else:
             parents = store.step(Ref[EvaluateVision](run.evaluation)).parents
             model, steps = parents.encoder, [parents.encoder, *filter(None, [parents.classifier])]

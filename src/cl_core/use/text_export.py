@@ -5,17 +5,22 @@ from pathlib import Path
 
 from cl_core.errors import UserError
 from cl_core.files import write_json, write_text
+from cl_core.store.tensors import save_tensors
 from cl_core.text.method import TextMethod
+from cl_core.text.methods.nearest_embedding import NearestEmbedding
 from cl_core.text.model.compact import widen
 from cl_core.text.model.low_rank import save_lora
 from cl_core.use.predictor import EXPORT_FORMAT
 
 
-def export_text(method: TextMethod, backbone: Path | None, folder: Path) -> None:
+def export_text(method: TextMethod, backbone: Path | None, sharpness: float, folder: Path) -> None:
     lm, template = method.lm, method.lm.template
+    if isinstance(method, NearestEmbedding):
+        return _export_labeller(method, sharpness, folder)
     widen(lm.model)
     method.fold_into_backbone()
-    if type(method).answer is not TextMethod.answer or any(module._forward_hooks for module in lm.modules()):
+    is_usual = type(method).answer is TextMethod.answer and type(method).readied is TextMethod.readied
+    if not is_usual or any(module._forward_hooks for module in lm.modules()):
         raise UserError(
             f"{type(method).__name__} chooses among modules for each input, which neither transformers nor peft can "
             "do. Use `predict`, or the Python API."
@@ -47,3 +52,14 @@ def export_text(method: TextMethod, backbone: Path | None, folder: Path) -> None
     }
     write_json(folder / "prompts.json", prompts)
     write_text(folder / "README.md", files("cl_core.use").joinpath("text_export.md").read_text(encoding="utf-8"))
+
+
+def _export_labeller(method: NearestEmbedding, sharpness: float, folder: Path) -> None:
+    template, (weight, bias) = method.lm.template, method.layer
+    method.lm.model.save_pretrained(folder)
+    template.tokenizer.save(folder)
+    tensors = {"projection": method.projection, "weight": sharpness * weight, "bias": sharpness * bias}
+    save_tensors(folder / "classifier.safetensors", tensors)
+    limits = {"max_input_words": template.settings.max_input_words, "max_tokens": template.max_tokens}
+    write_json(folder / "labels.json", {"format": EXPORT_FORMAT, "labels": list(method.labels)} | limits)
+    write_text(folder / "README.md", files("cl_core.use").joinpath("label_export.md").read_text(encoding="utf-8"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cl_core.data.findings import Note
-from cl_core.errors import UserError, unknown
+from cl_core.errors import UnknownColumn, UserError, unknown
 
 CHAT_KEYS = ("messages", "conversations", "conversation")
 ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
@@ -25,7 +25,7 @@ def locate(place: str, header: Sequence[object], columns: Sequence[str]) -> list
         matches = matches or [index for index, name in enumerate(header) if plain(name) == plain(column)]
         if not matches:
             problem = unknown("column", column, (f"{name!s:.40}" for name in header))
-            raise UserError(
+            raise UnknownColumn(
                 f"{place}: {problem} Correct the name. If the file has no header, number its columns from 1."
             )
         if len(matches) > 1:

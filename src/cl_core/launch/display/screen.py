@@ -10,6 +10,7 @@ from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.text import Text
 
+from cl_core.jobs.logs import debug_command
 from cl_core.launch.calling import AGAIN
 from cl_core.launch.display.board import Board
 from cl_core.launch.display.views import cost_lines, live_view, progress_line
@@ -94,7 +95,9 @@ class Screen:
             by_cause.setdefault(failure.cause, []).append(job)
         for cause, (job, *others) in list(by_cause.items())[:CAUSES_SHOWN]:
             self.say(f"Failed: {job}" + f", and {len(others)} more for the same reason" * bool(others), "bold red")
-            self.say(textwrap.indent(f"Cause: {cause}\nLog:   {', '.join(board.failures[job].logs)}", "  "))
+            lines = [f"Cause: {cause}".replace("\n", "\n       "), f"Log:   {', '.join(board.failures[job].logs)}"]
+            lines += [f"Debug: {debug_command(board.agenda.output, job)}"] * (job in board.steps)
+            self.say(textwrap.indent("\n".join(lines), "  "))
         if len(by_cause) > CAUSES_SHOWN:
             self.say(f"There are {len(by_cause) - CAUSES_SHOWN} more causes. `cl-core status` lists every failed job.")
         again = os.environ.get(AGAIN) or shlex.join(["snakemake", *sys.argv[1:]])

@@ -17,6 +17,8 @@ FLOP_PER_PARAMETER = 350
 DECODER_FLOP = 0.83e9
 """At width 512 and side 32."""
 TOKENS_PER_EXAMPLE = 45
+EMBEDDING_FLOP = 2.5e8
+"""For a dozen tokens in all-MiniLM-L6-v2."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ def _text_effort(plan: Plan, step: AnyStep) -> Effort:
     data = (plan.steps.get(parent) for parent in step.roles.values())
     examples = sum(x.limit or x.context.examples for x in data if isinstance(x, text.PrepareText))
     forward = TOKENS_PER_EXAMPLE * model.backbone_bytes() / 2
+    if model.embeds:
+        return Effort(EMBEDDING_FLOP * examples)
     if not isinstance(step, text.TrainTask):
         return Effort(2 * forward * examples)
     seen = examples * step.training.epochs * step.context.effort

@@ -16,6 +16,7 @@ from cl_core.jobs.downloads import DownloadBackbone
 from cl_core.plan.chain import Chain
 from cl_core.plan.model import Plan, Run
 from cl_core.plan.text import language_models
+from cl_core.plan.text.language_models import Reader
 from cl_core.plan.text.tasks import TextTasks
 from cl_core.plan.weights import hub_model
 from cl_core.store.steps import Ref
@@ -42,6 +43,9 @@ class TextChain(Chain):
         super().__init__(plan, study, method, seed)
         self.tasks, self.learner, self.backbone = tasks, method.parts["learner"], method[text.Backbone]
         self.download: Ref[DownloadBackbone] | None = None
+        self.embeds = text.Embedding in method
+        if self.embeds and self.backbone.backbone == text.SCRATCH:
+            raise UserError("`sentence_encoder` must be pretrained. Name one, or leave the setting out.")
         for task in self.backbone.task_prompts.keys() - {*plan.config.tasks, *plan.catalog.tasks}:
             if not (self.saved and task in self.saved.state.history.tasks):
                 raise UserError(f"`task_prompts`: {unknown('task', task, {*plan.config.tasks, *plan.catalog.tasks})}")
@@ -76,6 +80,7 @@ class TextChain(Chain):
         learned = list(state.history.tasks) if state else []
         tasks = [*learned, *tasks]
         run = self.new_run(order, {task: self.tasks.metric(task) for task in tasks})
+        run.columns = {task: own for task in tasks if (own := self.tasks.columns(task))}
         if self.learner.part.old_data == "joint":
             # Sorted, so that all orders of these tasks share the step.
             self._score(run, self._first(sorted(tasks)), tasks)
@@ -143,13 +148,14 @@ class TextChain(Chain):
             learner=part,
             task=tasks,
             backbone=self._prompting(tasks, parents.model),
-            training=method[text.TextTraining],
+            training=method.get(text.TextTraining) or text.TextTraining(),
             peft=self.peft,
             latent=method.get(text.Latent),
             frozen=method.get(text.Frozen),
             rehearsal=method.get(text.Rehearsal) if is_later else None,
             distillation=method.get(text.Distillation) if is_later else None,
             untrained=("untrained" in learner.part.traits and self.backbone.backbone != text.SCRATCH) or None,
+            embeds=self.embeds or None,
             buffer=(buffer := method.get(BufferSettings)) and buffer.for_order(self.order_length),
             chat_template=self._chat_template(),
             replay=method.get(text.Replay) if is_later and "samples_itself" in learner.part.traits else None,
@@ -173,7 +179,7 @@ class TextChain(Chain):
         given, usual = self.backbone, self.backbone.prompt.replace(INTENT_QUESTION, "")
         before = old and (self.plan[old] if old in self.plan.steps or not self.saved else self.saved.store.step(old))
         prompts = dict(before.backbone.task_prompts) if before else {}
-        for task in tasks:
+        for task in () if self.embeds else tasks:
             prompt = given.task_prompts.get(task, self.tasks.instruction(task) or given.prompt).replace(
                 INTENT_QUESTION, self.tasks.intent_question(task)
             )
@@ -191,7 +197,11 @@ class TextChain(Chain):
         if folder and replays and language_models.is_here(folder):
             language_models.check_question(Path(folder), self.backbone)
         scored, check = self.study.held_out, self.tasks.check_reading
-        return [check(task, scored, self._prompting([task], None), folder, replays) for task in tasks]
+        for task in tasks if self.embeds else ():
+            self.tasks.check_labels(task, scored)
+        return [
+            check(task, scored, self._prompting([task], None), Reader(folder, self.embeds), replays) for task in tasks
+        ]
 
     def _prototypes(self, task: str, model: Model, old: Model | None, stored: Prototypes | None) -> Prototypes:
         shift = self.method[text.Shift] if old else None

@@ -5,23 +5,36 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from cl_core.config import text
 from cl_core.data.findings import Findings
 from cl_core.errors import UserError
 from cl_core.files import read_note
 from cl_core.text.data.examples import Example
-from cl_core.text.model.sequences import Template, cut_words, template_for
+from cl_core.text.model.sequences import SentenceTemplate, Template, cut_words, template_for
 from cl_core.text.model.tokenizer import BuiltInTokenizer, PretrainedTokenizer
 from cl_core.text.steps.kinds import TrainTask
 
 TOKENIZER_FILES = ("tokenizer.json", "vocab.*", "*.model", "tekken.json")
 FAMILIAR = (["GPT2LMHeadModel"], ["LlamaForCausalLM"])
 """Every method runs on these, so planning need not import torch to try them."""
+FAMILIAR_ENCODERS = (["BertModel"],)
 LARGEST_TRIED_BYTES = 1 << 30
 
 _tokenizer = cache(PretrainedTokenizer)
 _tried: set[str] = set()
+
+
+class Reader(NamedTuple):
+    """The model that reads a task."""
+
+    folder: str | None
+    embeds: bool = False
+
+    @classmethod
+    def of(cls, step: TrainTask) -> "Reader":
+        return cls(step.context.backbone, bool(step.embeds))
 
 
 def is_here(folder: str | None) -> bool:
@@ -35,13 +48,13 @@ def check_backbone(step: TrainTask) -> None:
         return
     if not any(any(folder.glob(pattern)) for pattern in TOKENIZER_FILES):
         raise UserError(f"{folder} has no tokenizer. Save it there too, with the tokenizer's `save_pretrained`.")
-    if read_note(folder / "config.json").get("architectures") not in FAMILIAR:
+    if read_note(folder / "config.json").get("architectures") not in (FAMILIAR_ENCODERS if step.embeds else FAMILIAR):
         from cl_core.text.steps.loading import build_method
 
         is_small = sum(file.stat().st_size for file in folder.glob("*.safetensors")) <= LARGEST_TRIED_BYTES
         build_method(step, folder, with_weights=is_small)
     elif step.backbone.chat:
-        template_of(step.backbone, str(folder))
+        template_of(step.backbone, Reader.of(step))
     _tried.add(attempt)
 
 
@@ -55,12 +68,14 @@ def check_question(folder: Path, settings: text.Backbone) -> None:
         raise UserError("`question` holds the end token, so every pseudo-sample would end there. Take it out.")
 
 
-def template_of(settings: text.Backbone, folder: str | None) -> Template | None:
+def template_of(settings: text.Backbone, reader: Reader) -> Template | None:
     """None until the model is downloaded."""
-    if folder is None:
+    if (folder := reader.folder) is None:
         return Template(BuiltInTokenizer(), settings, settings.max_tokens)
     if not is_here(folder):
         return None
+    if reader.embeds:
+        return SentenceTemplate(_tokenizer(Path(folder), True), settings, token_limit(settings, folder))
     is_encoder_decoder = bool(read_note(Path(folder, "config.json")).get("is_encoder_decoder"))
     return template_for(_tokenizer(Path(folder)), settings, token_limit(settings, folder), is_encoder_decoder)
 
@@ -70,14 +85,14 @@ def token_limit(settings: text.Backbone, folder: str | None) -> int:
     return min(settings.max_tokens, config.get("max_position_embeddings") or config.get("n_positions") or 10**9)
 
 
-def kept_inputs(task: str, examples: Sequence[Example], settings: text.Backbone, folder: str | None) -> list[str]:
+def kept_inputs(task: str, examples: Sequence[Example], settings: text.Backbone, reader: Reader) -> list[str]:
     """Each input as the cuts leave it."""
     kept = [cut_words(example.input, settings.max_input_words, settings.cut_input) for example in examples]
     # No token is shorter than a byte, so most tasks need no tokenizer here.
-    room = token_limit(settings, folder) - len(f"{settings.prompt_of(task)}{settings.question}".encode()) - 4
+    room = token_limit(settings, reader.folder) - len(f"{settings.prompt_of(task)}{settings.question}".encode()) - 4
     room = 0 if settings.chat else room
     long = [at for at, x in enumerate(examples) if len(f"{kept[at]}{x.targets[0]}".encode()) > room]
-    if long and (template := template_of(settings, folder)):
+    if long and (template := template_of(settings, reader)):
         pairs = [(examples[at].input, examples[at].targets[0]) for at in long]
         for at, item in zip(long, template.encode(task, pairs), strict=True):
             if item.cut:
@@ -86,10 +101,11 @@ def kept_inputs(task: str, examples: Sequence[Example], settings: text.Backbone,
 
 
 def check_cuts(
-    task: str, examples: Sequence[Example], settings: text.Backbone, folder: str | None, findings: Findings
+    task: str, examples: Sequence[Example], settings: text.Backbone, reader: Reader, findings: Findings
 ) -> None:
-    kept = kept_inputs(task, examples, settings, folder)
-    cure = "Raise `max_input_words` and `max_tokens`, or set `cut_input` to `start`, `middle` or `end`."
+    kept = kept_inputs(task, examples, settings, reader)
+    tokens = "sentence_tokens" if reader.embeds else "max_tokens"
+    cure = f"Raise `max_input_words` and `{tokens}`, or set `cut_input` to `start`, `middle` or `end`."
     lost: Counter[str] = Counter()
     for example, rest in zip(examples, kept, strict=True):
         if example.edges and settings.cut_input != "middle":

@@ -38,7 +38,7 @@ def text_runs(grid: Grid, plan: Plan, data: TextTasks, resolver: Resolver) -> li
             chain.order_length = len(grid.learned) + len(study.orders[order])
             runs.append(chain.run(order, tasks))
             grid.found.extend(chain.reading_findings(tasks))
-            if study.fwt and learner.old_data != "joint" and "untrained" not in learner.traits:
+            if study.fwt and learner.old_data != "joint" and "untrained" not in learner.traits and not chain.embeds:
                 user_layers = [x for x in method.layers[len(grid.recipe.layers) :] if not x.shipped]
                 alone = TextChain(
                     plan, study, resolver.build(grid.recipe, "finetune", "finetune", user_layers), seed, data

@@ -15,13 +15,17 @@ from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.files import digest
 from cl_core.metrics.text import check_references, find_metric
 from cl_core.plan.model import Plan
-from cl_core.plan.text.language_models import check_cuts, check_replayable
+from cl_core.plan.text.language_models import Reader, check_cuts, check_replayable
 from cl_core.store.steps import Ref
 from cl_core.text.data.inspection import inspect
+from cl_core.text.data.labels import LABEL_METRICS, labels_of
 from cl_core.text.data.prepare import PAPER_SIZES, content_digest, user_split
 from cl_core.text.data.selection import Pools, Selection
 from cl_core.text.data.user_tasks import files_of, identity_of, user_pools
 from cl_core.text.steps.kinds import PrepareText, TextDataContext, TextDataParents, UserFiles
+
+RARE_LABELS = 20
+"""A task may bring so many labels with one example each."""
 
 
 class TextTasks:
@@ -74,18 +78,32 @@ class TextTasks:
             self.plan.known.remember(identity, {"cautions": findings.cautions, "origins": findings.origins})
         return replace(findings, **self.plan.known.recall(identity))
 
-    def check_reading(
-        self, name: str, scored: Split, settings: Backbone, folder: str | None, replays: bool
-    ) -> Findings:
+    def check_reading(self, name: str, scored: Split, settings: Backbone, reader: Reader, replays: bool) -> Findings:
         """How these settings would harm the task's training examples."""
-        if (arguments := (name, scored, settings, folder, replays)) not in self._reading_findings:
+        if (arguments := (name, scored, settings, reader, replays)) not in self._reading_findings:
             examples = self._pools.get((name, scored), {}).get("train", [])
             findings = self._reading_findings[arguments] = Findings(name, self._tasks[name].allow)
             with _blamed_on(name):
                 if replays and not settings.chat:
                     check_replayable(examples, settings.question, findings)
-                check_cuts(name, examples, settings, folder, findings)
+                check_cuts(name, examples, settings, reader, findings)
         return self._reading_findings[arguments]
+
+    def check_labels(self, name: str, scored: Split) -> None:
+        task, examples = self._tasks[name], self._pools.get((name, scored), {}).get("train")
+        if task.base:
+            is_free = task.metric not in LABEL_METRICS or self.plan.catalog.tasks[task.base].has_free_answers
+        else:
+            is_free = bool(examples and not labels_of(examples, RARE_LABELS))
+        if is_free:
+            raise UserError(
+                f"it chooses among labels, and the answers of {name} are free text. Give it a study of its own, "
+                "without that task."
+            )
+
+    def columns(self, name: str) -> dict[str, list[str]]:
+        task = self._tasks.get(name)
+        return task.model_dump(include={"input", "target"}) if task and not task.base else {}
 
     def instruction(self, name: str) -> str | None:
         return self._tasks[name].instruction if name in self._tasks else None

@@ -57,7 +57,8 @@ class VisionChain(EncoderChain):
             self.score(
                 run, number, partial(self._evaluation, learned, tasks[:number], seen, encoder, prototypes, fitted)
             )
-        scored = self.plan[Ref[steps.EvaluateVision](run.evaluations[-1][1])].scored or seen
+        evaluation = self.plan[Ref[steps.EvaluateVision](run.evaluations[-1][1])]
+        scored, run.images = evaluation.scored or seen, None if evaluation.counted else evaluation.parents.images
         run.unscored += [
             name for name, task in run.tasks.items() if set(task).isdisjoint(scored) and name not in run.unscored
         ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from cl_core.config.catalog import ShippedDataset
@@ -113,6 +114,11 @@ class ImageSet:
         )
         if digests:
             self._digests[step.id] = digests
+        if origin.scans and split != "train":
+            found, here = origin.scans[source], f"{Path.cwd()}/"
+            self.plan.image_names[step.id] = {
+                name: [found[at].name.removeprefix(here) for at in rows] for name, rows in chosen.items()
+            }
         if origin.obstacle:
             self.plan.obstacles[step.id] = origin.obstacle
         return self.plan.add(step)
@@ -123,6 +129,10 @@ class ImageSet:
     def has(self, step: Ref[PrepareImages], name: str) -> bool:
         stored = self._digests.get(step) or self.origin.classes
         return stored_name(name, stored) in stored
+
+    def can_teach(self, name: str) -> bool:
+        scans = self.origin.scans
+        return any(x.label == name for x in scans["train"]) if scans else name in self.origin.classes
 
     def content(self, step: Ref[PrepareImages], classes: Iterable[str]) -> str | None:
         """Of some classes of a user's images. A shipped set never changes, and needs none."""
@@ -141,10 +151,9 @@ class ImageSet:
         for domain, own in plain.items():
             others = set().union(*(names for other, names in plain.items() if other != domain))
             if own and others and own.isdisjoint(others):
-                raise UserError(
-                    f"the domain {domain} shares no class with the others: it has {min(own)!r}, and they have "
-                    f"{min(others)!r}. Name the classes alike in all domains."
-                )
+                finding = f"the domain {domain} shares no class with the others"
+                cure = f"It has {min(own)!r}, and they have {min(others)!r}. Name the classes alike in all domains."
+                self.findings.doubt("new_classes", finding, cure)
             if lacking := sorted(others - own):
                 self.findings.caution(f"the domain {domain} lacks {', '.join(lacking[:10])}, which others have")
         present = set().union(*plain.values())

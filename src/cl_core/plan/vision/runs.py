@@ -13,7 +13,7 @@ from cl_core.plan.vision.class_orders import class_order, domain_order, read_ord
 from cl_core.plan.vision.combinations import check_combination, unlearned_classes
 from cl_core.plan.vision.images import ImageSet
 from cl_core.plan.vision.scenarios import Scenario, can_stop_within_task, check_one_pass
-from cl_core.vision.data.distortions import domain_names
+from cl_core.vision.data.distortions import AGAIN, domain_names
 
 
 def vision_runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str], KeyPath], ImageSet]) -> list[Run]:
@@ -27,7 +27,11 @@ def vision_runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str]
     images = image_set(study.dataset, learned, (*path, "dataset"))
     orders = orders or {x: domain_order(own, images.domains, (*path, "orders", x)) for x, own in study.orders.items()}
     for name, order in orders.items():
-        grid.refuse_learned((x for task in order for x in task) if isinstance(order, list) else (), learned, name)
+        if isinstance(order, list):
+            # More images of old classes are welcome. An order that starts again from its first task is a slip.
+            is_whole = len(order) > 1 and set(order[0]) == set(next(iter(grid.learned.values()), ()))
+            again = (x for task in order for x in task if x in learned)
+            grid.refuse_learned((x for x in again if is_whole or has_domains or not images.can_teach(x)), learned, name)
     grid.found.extend([images.findings, Findings(warnings=notes)])
     runs = []
     for (name, order), method, seed in product(orders.items(), grid.methods, study.seeds):
@@ -36,8 +40,13 @@ def vision_runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str]
             answers = images.origin.classes
             tasks = [[f"{domain}/{x}" for x in answers] for domain in domain_names(order, seed, len(grid.learned))]
         else:
-            tasks = class_order(order, images.classes, seed, (*path, "orders", name))
-        if (used := sum(map(len, tasks))) < len(images.classes):
+            choices = images.origin.classes if isinstance(order, list) else images.classes
+            tasks = class_order(order, choices, seed, (*path, "orders", name))
+            if old := [x for task in tasks for x in task if x in learned]:
+                images.findings.caution(f"{name} learns {', '.join(old)} again, which then counts in both its tasks")
+            numbered = enumerate(tasks, start=len(grid.learned) + 1)
+            tasks = [[f"again-{number}/{x}" if x in learned else x for x in task] for number, task in numbered]
+        if (used := sum(not AGAIN.match(x) for task in tasks for x in task)) < len(images.classes):
             notes.append(f"The order {name} lists {used} of the {len(images.classes)} classes of {study.dataset}.")
         kind = study.scenario or ("domain" if isinstance(order, Distortions) else "class")
         saved = plan.saved[study.continue_from] if study.continue_from else None

@@ -14,7 +14,7 @@ from cl_core.report.scores.scoring import Scorer
 from cl_core.report.tables.render import Table
 from cl_core.report.tables.samples import last_samples
 from cl_core.report.tables.summary import findings
-from cl_core.store.records import Record
+from cl_core.store.records import Record, kept_files
 from cl_core.store.steps import IMAGES
 
 SAMPLES_PER_TASK = 3
@@ -73,7 +73,7 @@ def render_section(results: Results, tables: list[Table], asked: dict[str, Image
 
 
 def _decoded(results: Results, run: Run, records: dict[str, Record]) -> list[Image]:
-    steps = [step for step, record in records.items() if IMAGES in record["bytes"]]
+    steps = [step for step, record in records.items() if IMAGES in kept_files(record)]
     about = "What the last decoder makes, a row per old class, or the last generator."
     return [
         Image(results.study.shown(run.method), about, results.store.file(step, IMAGES).read_bytes())

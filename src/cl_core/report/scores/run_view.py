@@ -2,18 +2,22 @@
 
 import re
 import shutil
+from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import yaml
 
 from cl_core.deleting import delete_files, files_named
-from cl_core.files import digest, write_json, write_text
+from cl_core.files import digest, read_jsonl, write_json, write_jsonl, write_text
 from cl_core.metrics.text import metric_name
 from cl_core.plan.model import Run
+from cl_core.report.scores.results import Row
 from cl_core.report.scores.scoring import ScoredRun, Scorer
-from cl_core.store.records import FORMAT
+from cl_core.store.records import FORMAT, kept_files
 from cl_core.store.saved import History
 from cl_core.store.steps import IMAGES, PREDICTIONS, SAMPLES
+from cl_core.vision.data.distortions import stored_name
 
 COPIED = {PREDICTIONS: "predictions", SAMPLES: "samples", IMAGES: "images"}
 
@@ -52,6 +56,8 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
         train_seconds=scored.metrics["train_seconds"],
         critical_path_seconds=scored.metrics["critical_path_seconds"],
         replay_failed=scored.metrics["replay_failed"],
+        labels=scorer.labels(run),
+        columns=run.history.get("columns", {}) | run.columns,
     )
     view |= {"history": history.model_dump(), "needs_old_data": study.methods[run.method].reads_old_data}
     view |= {"can_go_on": study.methods[run.method].carries_all_it_reads}
@@ -60,8 +66,17 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
 
     numbers = {step: number for number, step in run.evaluations}
     for step, record in scored.records.items():
-        for file in COPIED.keys() & record["bytes"].keys() - record.get("forgotten", ()):
+        for file in COPIED.keys() & kept_files(record):
             number = numbers.get(step) or scorer.tasks_learned(step)
             target = folder / COPIED[file] / f"step{number}{Path(file).suffix}"
             target.parent.mkdir(exist_ok=True)
-            shutil.copyfile(scorer.store.file(step, file), target)
+            if file == PREDICTIONS and (names := study.image_names.get(run.images or "")):
+                write_jsonl(target, _with_files(read_jsonl(scorer.store.file(step, file)), names))
+            else:
+                shutil.copyfile(scorer.store.file(step, file), target)
+
+
+def _with_files(rows: list[Row], names: dict[str, list[str]]) -> Iterator[Row]:
+    """A step knows an image only by its content, so that renaming a file computes nothing."""
+    for label, own in groupby(rows, lambda row: row["label"]):
+        yield from ({"file": x} | row for x, row in zip(names[stored_name(label, names)], own, strict=True))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -13,16 +13,17 @@ from cl_core.files import read_jsonl
 from cl_core.metrics import matrix as metrics
 from cl_core.metrics.bleu import signature
 from cl_core.metrics.text import metric_name, score
-from cl_core.plan.model import Run, StudyPlan
-from cl_core.report.scores.copies import copied_samples
+from cl_core.plan.model import Run, StudyPlan, errors_name
+from cl_core.report.scores.examples import copied_samples, labels_in, training_data
 from cl_core.report.scores.results import Row
 from cl_core.report.scores.tallies import accuracy, tallies
 from cl_core.store.records import Record, failed_replay
 from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES, WEIGHTS, WITHIN
 from cl_core.store.store import Store
+from cl_core.text.data.labels import LABEL_METRICS
 from cl_core.vision.steps.kinds import TrainEncoder
 
-LABELLED = ("accuracy", "exact_match", "cased_match", "label_match", "set_match", "joint_goal_accuracy")
+LABELLED = ("accuracy", *LABEL_METRICS, "set_match", "joint_goal_accuracy")
 CHECKS = ("replays_checked", "replays_rejected")
 
 
@@ -68,6 +69,7 @@ class Scorer:
         self.store, self.study = store, study
         self.record = cache(store.record)
         self.tasks_learned = cache(self._count_tasks)
+        self._labels_in = cache(partial(labels_in, store))
         self._task_score = cache(self._score_task)
         self._tallies = lru_cache(maxsize=64)(lambda step, name: tallies(store.file(step, name)))
 
@@ -191,6 +193,12 @@ class Scorer:
         references = {task: [row["references"] for row in rows if row["task"] == task] for task in tasks}
         return {task: signature(own) for task, own in references.items() if own}
 
+    def labels(self, run: Run) -> dict[str, list[str]]:
+        """Of the text tasks whose answers are labels."""
+        tasks = (task for task, metric in run.tasks.items() if metric in LABEL_METRICS)
+        found = {x: self._labels_in(data) for x in tasks if (data := training_data(self.store, run.final_model, x))}
+        return run.history.get("labels", {}) | {task: labels for task, labels in found.items() if labels}
+
     def _costs(self, run: Run, records: dict[str, Record]) -> Row:
         """A shared step counts in full for each run. Stored bytes are what the method carries to a further task."""
         last = {record["kind"]: record for record in records.values()}
@@ -251,11 +259,14 @@ class Scorer:
                 yield row(self.tasks_learned(step), "samples_copied_share", copied / count, task)
         sizes = [1 if isinstance(detail, str) else len(detail) for detail in run.tasks.values()]
         for number, steps in run.prototype_checks:
-            stored, *true = (load_file(self.store.file(step, PROTOTYPES))["means"] for step in steps)
-            distances = np.linalg.norm(stored - np.concatenate(true), axis=1)
+            distances = np.array(self.store.derived(steps[0], errors_name(steps), partial(self._distances, steps)))
             scopes = {"first": 1, "first_task": sizes[0], "old": sum(sizes[: number - 1])}
             for scope, count in scopes.items() if len(run.evaluations) > 1 else ():
                 yield row(number, f"prototype_error_{scope}", float(distances[: count or None].mean()))
+
+    def _distances(self, steps: list[str]) -> list[float]:
+        stored, *true = (load_file(self.store.file(step, PROTOTYPES))["means"] for step in steps)
+        return list(map(float, np.linalg.norm(stored - np.concatenate(true), axis=1)))
 
 
 def _sizes(records: dict[str, Record]) -> Row:

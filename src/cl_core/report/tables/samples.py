@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from cl_core.config.views import DiversityTable, SamplesTable
-from cl_core.files import read_jsonl
+from cl_core.files import digest, read_jsonl
 from cl_core.plan.model import Run
 from cl_core.report.captions import notes, spread_sentence
-from cl_core.report.scores.copies import training_inputs
+from cl_core.report.scores.examples import training_inputs
 from cl_core.report.scores.results import Results, Row, spread
 from cl_core.report.tables.render import Cell, Table
 from cl_core.report.tables.scores import format_spread
+from cl_core.store.records import kept_files
 from cl_core.store.steps import SAMPLES
 from cl_core.store.store import Store
 
@@ -29,10 +30,7 @@ def last_samples(store: Store, run: Run) -> list[Row]:
     if run.final_model is None:
         return []
     step = store.step(run.final_model).parents.replay or run.final_model
-    record = store.record(step)
-    rows = (
-        read_jsonl(store.file(step, SAMPLES)) if SAMPLES in record["bytes"].keys() - record.get("forgotten", ()) else []
-    )
+    rows = read_jsonl(store.file(step, SAMPLES)) if SAMPLES in kept_files(store.record(step)) else []
     return [row for row in rows if row["status"] == "kept" and "target" in row]
 
 
@@ -73,7 +71,10 @@ def diversity_rows(results: Results) -> list[Row]:
 
 def diversity_table(results: Results, name: str, view: DiversityTable) -> Table:
     by_cell: dict[tuple[str, str], list[Row]] = {}
-    for row in diversity_rows(results):
+    models = [(run.order, run.method, run.seed, run.final_model) for run in results.study.runs]
+    for row in results.store.derived(
+        str(models[0][-1]), f"diversity {digest(models)[:16]}", lambda: diversity_rows(results)
+    ):
         by_cell.setdefault((row["order"], row["method"]), []).append(row)
     found = {
         key: {metric: spread([row[metric] for row in rows]) for metric in DISTINCT} for key, rows in by_cell.items()

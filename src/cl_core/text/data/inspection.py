@@ -9,6 +9,7 @@ from cl_core.errors import UserError
 from cl_core.metrics.bleu import short_references
 from cl_core.metrics.text import METRICS, confused_labels, metric_name, score
 from cl_core.text.data.examples import Example, normalised
+from cl_core.text.data.labels import LABEL_METRICS, labels_of
 
 NEARLY_ALL = 0.9
 MOST_LABELS = 200
@@ -34,10 +35,7 @@ def inspect(metric: str, train: Sequence[Example], scored: Sequence[Example], sp
 
 
 def _labels(train: Sequence[Example]) -> set[str]:
-    """The training answers, if they are a set of labels and not free text."""
-    counts = Counter(example.targets[0].lower() for example in train)
-    repeated = sum(count for count in counts.values() if count > 1)
-    return {x.lower() for example in train for x in example.targets} if repeated >= NEARLY_ALL * len(train) else set()
+    return set(map(str.lower, labels_of(train)))
 
 
 def _tags_as_alternatives(train: Sequence[Example], findings: Findings) -> None:
@@ -88,7 +86,7 @@ def _unseen_answers(
             f"no {split} answer occurs in training: all are {shown}, which marks hidden labels. Score on a file that "
             "has answers, or leave this one out, and a part of `train` is held out."
         )
-    is_labelled = metric in ("exact_match", "cased_match", "label_match") and _labels(train)
+    is_labelled = metric in LABEL_METRICS and _labels(train)
     if is_labelled or (len(unseen) == len(scored) > 2 and len(answers) == 1):
         cure = f"Check that answers such as {shown} are not hidden, and that the files spell them alike."
         findings.count("unseen_answers", len(unseen), len(scored), f"{split} answers never occur in training", cure)

@@ -1,6 +1,6 @@
 """Adaptive Compositional Modules (Zhang et al., 2022): per layer, reuse an old adapter or add one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -113,6 +113,6 @@ class Acm(LamolT):
         self.path = self.memory[task]
         return super().draw(task, count, settings, prototypes)
 
-    def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
+    def readied(self, task: str, questions: Sequence[Encoded]) -> Iterator[list[int]]:
         self.path = self.memory[task]
-        return super().answer(task, questions)
+        return super().readied(task, questions)

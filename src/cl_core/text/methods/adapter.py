@@ -1,6 +1,6 @@
 """AdapterCL (Madotto et al., 2021): private adapters per task, chosen at test time by the input's perplexity."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import torch
@@ -17,6 +17,8 @@ from cl_core.train.optimise import Terms
 
 
 class Adapter(TextMethod):
+    models_inputs = True
+
     def __init__(
         self, lm: LanguageModel, settings: StepSettings, *, bottleneck: int, routing: str = "perplexity"
     ) -> None:
@@ -53,13 +55,10 @@ class Adapter(TextMethod):
             routes += torch.stack(losses).argmin(dim=0).tolist()
         return routes
 
-    def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
+    def readied(self, task: str, questions: Sequence[Encoded]) -> Iterator[list[int]]:
         own = self.index_of(task)
         routes = self.route(questions) if self.routing == "perplexity" else [own] * len(questions)
         self.measured.setdefault("routed_to_own_share", {})[task] = routes.count(own) / len(routes)
-        answers: dict[int, str] = {}
         for index in sorted(set(routes)):
             self.active = index
-            chosen = [at for at, route in enumerate(routes) if route == index]
-            answers |= dict(zip(chosen, super().answer(task, [questions[at] for at in chosen]), strict=True))
-        return [answers[at] for at in range(len(questions))]
+            yield [at for at, route in enumerate(routes) if route == index]

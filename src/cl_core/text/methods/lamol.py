@@ -20,6 +20,8 @@ from cl_core.train.optimise import Terms
 class LamolT(TextMethod):
     """Each task has its own generation token. A token is an embedding that takes the start token's place."""
 
+    models_inputs = True
+
     def __init__(
         self, lm: LanguageModel, settings: StepSettings, *, lamol_lm_weight: float, question_weight: float
     ) -> None:

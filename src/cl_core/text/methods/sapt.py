@@ -1,6 +1,6 @@
 """SAPT (Zhao et al., 2024): one LoRA per task, mixed by a shared attention that pseudo inputs keep from drifting."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -126,9 +126,9 @@ class Sapt(TextMethod):
             lesson.facts["failure"] = f"no pseudo input of {lesson.task} is usable. Raise `epochs` or `writer_lr`."
         return list(filter(None, texts))
 
-    def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
+    def readied(self, task: str, questions: Sequence[Encoded]) -> Iterator[list[int]]:
         self._attention = self.log_attention(self.pooled(questions)).exp()
         self.measured.setdefault("attention_on_own_lora", {})[task] = (
             self._attention[:, self.index_of(task)].mean().item()
         )
-        return super().answer(task, questions)
+        return super().readied(task, questions)

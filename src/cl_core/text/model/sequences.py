@@ -88,6 +88,10 @@ class Template:
             encoded.append(Encoded(task, whole, len(prompt), len(head), len(whole), cut=cut or len(tokens) > room))
         return encoded
 
+    def answer_tokens(self, answers: Sequence[str]) -> list[list[int]]:
+        """As training saw them, with the end token."""
+        return [[*tokens, self.end] for tokens, _ in self._words(answers, self.settings.max_answer_words, "end")]
+
     def input_room(self, task: str, answer_room: int) -> int:
         room = self.max_tokens - len(self.prompt(task)) - len(self.question)
         return max(room - answer_room, room // 4)
@@ -135,6 +139,25 @@ class EncoderDecoderTemplate(Template):
 
     def _opening(self, prompt: str) -> list[int]:
         return self.tokenizer.encode_template(prompt)
+
+
+class SentenceTemplate(Template):
+    """A sentence encoder reads the input between its two marks, and nothing of the task."""
+
+    gap = ""
+
+    def __init__(self, tokenizer: Tokenizer, settings: Backbone, max_tokens: int) -> None:
+        super().__init__(tokenizer, settings, max_tokens)
+        self.question = [self.end]
+
+    def prompt_text(self, task: str) -> str:
+        return ""
+
+    def encode(self, task: str, pairs: Sequence[Pair], replayed: bool = False) -> list[Encoded]:
+        return self.questions(task, [text for text, _ in pairs], 0)
+
+    def input_room(self, task: str, answer_room: int) -> int:
+        return super().input_room(task, 0)
 
 
 def template_for(tokenizer: Tokenizer, settings: Backbone, max_tokens: int, is_encoder_decoder: bool) -> Template:

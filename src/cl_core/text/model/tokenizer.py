@@ -89,7 +89,7 @@ def _pieces() -> list[str]:
 
 
 class PretrainedTokenizer(Tokenizer):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, of_encoder: bool = False) -> None:
         from transformers import AutoTokenizer
 
         try:
@@ -99,10 +99,12 @@ class PretrainedTokenizer(Tokenizer):
             raise UserError(f"the tokenizer in {folder} does not load ({error!s:.200}). Save it again.") from None
         if is_empty:
             raise UserError(f"{folder} has no tokenizer. Save it there too, with the tokenizer's `save_pretrained`.")
-        if self._tokenizer.eos_token_id is None:
-            raise UserError(f"the tokenizer in {folder} has no end token. Choose a causal language model.")
-        self.end: int = self._tokenizer.eos_token_id
-        self.start: int = self.end if self._tokenizer.bos_token_id is None else self._tokenizer.bos_token_id
+        own = self._tokenizer
+        start, end = (own.cls_token_id, own.sep_token_id) if of_encoder else (own.bos_token_id, own.eos_token_id)
+        if end is None:
+            wanted = "a sentence encoder of BERT's kind" if of_encoder else "a causal language model"
+            raise UserError(f"the tokenizer in {folder} has no end token. Choose {wanted}.")
+        self.start, self.end = end if start is None else start, end
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         if not texts:

@@ -35,6 +35,8 @@ class Passes:
 
 
 class LatentReplay(TextMethod):
+    models_inputs = True
+
     latent_layers: tuple[str, ...] = ("attention", "projection", "bag_of_words")
     """Those that learn at `latent_lr`."""
 

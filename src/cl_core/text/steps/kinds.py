@@ -207,12 +207,16 @@ class TrainTask(ModelStep[TrainFacts]):
     """The tasks whose texts `forget` had taken out of the memory that it starts from."""
     untrained: bool | None = None
     """It leaves a pretrained backbone as it is."""
+    embeds: bool | None = None
+    """Its backbone is a frozen sentence encoder."""
 
     @property
     def leaves_backbone_out(self) -> bool:
-        return bool(self.peft or self.untrained) or self.backbone.frozen_base != "stored"
+        return bool(self.peft or self.untrained or self.embeds) or self.backbone.frozen_base != "stored"
 
     def disk_bytes(self) -> float:
+        if self.embeds:
+            return 4 * self.learner.options.get("embedding_features", 0) ** 2
         # For GPT-2, each unit of rank adds 0.12% of its weights.
         rank = (self.peft and self.peft.peft_rank) or 8
         return self.backbone_bytes() * (0.0012 * rank if self.leaves_backbone_out else self.context.copies)

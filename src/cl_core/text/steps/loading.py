@@ -16,6 +16,7 @@ from cl_core.text.decoding.encoder_decoder import EncoderDecoder
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.method import TaskShape, TextMethod
 from cl_core.text.model.low_rank import add_lora
+from cl_core.text.sentence_encoder import SentenceEncoder
 from cl_core.text.steps.kinds import ModelStep, TrainTask
 from cl_core.train.attributes import restore_attributes
 
@@ -26,6 +27,17 @@ def build_method(
     step: TrainTask, backbone: Path | None, answering: Mapping[str, Any] | None = None, with_weights: bool = True
 ) -> TextMethod:
     """`answering` holds the method's settings that only evaluation reads."""
+    lm = _language_model(step, backbone, with_weights)
+    learner = step.learner.model_copy(update={"options": {**step.learner.options, **(answering or {})}})
+    method: TextMethod = learner.build(lm, replace(step, learner=learner).settings)
+    if step.buffer:
+        method.buffer = Buffer(step.buffer, method.memory)
+    return method
+
+
+def _language_model(step: TrainTask, backbone: Path | None, with_weights: bool) -> LanguageModel:
+    if step.embeds and backbone:
+        return SentenceEncoder(step.backbone, backbone)
     is_encoder_decoder = backbone and read_note(backbone / "config.json").get("is_encoder_decoder")
     lm = (EncoderDecoder if is_encoder_decoder else LanguageModel)(step.backbone, backbone, with_weights)
     if is_encoder_decoder and not step.context.takes_encoder_decoder:
@@ -37,18 +49,14 @@ def build_method(
         add_lora(lm.model, step.peft)
     elif step.backbone.frozen_base != "stored":
         lm.freeze_for_good()
-    learner = step.learner.model_copy(update={"options": {**step.learner.options, **(answering or {})}})
-    method: TextMethod = learner.build(lm, replace(step, learner=learner).settings)
-    if step.buffer:
-        method.buffer = Buffer(step.buffer, method.memory)
-    return method
+    return lm
 
 
 def new_method(job: ModelJob, step: TrainTask, answering: Mapping[str, Any] | None = None) -> TextMethod:
     folder = job.step.context.backbone
     method = build_method(step, Path(folder) if folder else None, answering)
     method.lm.recording_job = (lambda: job) if job.records and job.are_recordable(step.parts) else None
-    if job.resources.activation_checkpointing:
+    if job.resources.activation_checkpointing and not step.embeds:
         method.lm.model.activation_checkpointing_enable()
     return method
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from cl_core.config.vision import Augmentation
 from cl_core.store.records import checked, read_record
 from cl_core.vision.batching.augment import augment
-from cl_core.vision.data.distortions import distorted, stored_name
+from cl_core.vision.data.distortions import NAME, distorted, stored_name
 from cl_core.vision.steps.kinds import ImageFacts
 
 RESIDENT_BYTES = 1 << 30
@@ -27,7 +27,9 @@ class Images:
         facts: ImageFacts = read_record(folder)["facts"]
         entries = {name: facts["classes"][stored_name(name, facts["classes"])] for name in classes}
         self.files = [checked(folder, entries[name]["whole" if whole else "file"]) for name in classes]
-        self._distortions = [None if name in facts["classes"] else name for name in classes]
+        self._distortions = [
+            name if name not in facts["classes"] and NAME.fullmatch(name) else None for name in classes
+        ]
         self._whole = partial(Images, folder, classes, labels, device, whole=True)
         self.aspects = None
         """Of whole photos, which are squeezed into squares: their true widths over their heights."""

@@ -1,4 +1,4 @@
-"""Domains that are made from a set's own images. A class's name, such as `rotated-2-37.50/7`, says all of it."""
+"""Classes that are made from a set's own images. A name such as `rotated-2-37.50/7` says all of it."""
 
 import re
 from collections.abc import Container
@@ -11,6 +11,8 @@ from cl_core.config.schema import Distortions
 
 NAME = re.compile(r"(permuted|rotated)-(\d+)-([\d.]+)/(.+)", re.DOTALL)
 """The kind, the task's number, the seed or the angle, and the class."""
+AGAIN = re.compile(r"again-\d+/")
+"""Starts the name of a class that a later task brings more images of. To a method, it is a new one."""
 
 
 def domain_names(rule: Distortions, seed: int, learned: int) -> list[str]:
@@ -24,7 +26,11 @@ def domain_names(rule: Distortions, seed: int, learned: int) -> list[str]:
 
 def stored_name(name: str, stored: Container[str]) -> str:
     """The class whose files hold the images of `name`."""
-    return name if name in stored or not (found := NAME.fullmatch(name)) else found[4]
+    return name if name in stored else found[4] if (found := NAME.fullmatch(name)) else first_name(name)
+
+
+def first_name(name: str) -> str:
+    return name[found.end() :] if (found := AGAIN.match(name)) else name
 
 
 def distorted(pixels: np.ndarray, name: str) -> np.ndarray:

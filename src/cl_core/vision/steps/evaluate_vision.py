@@ -7,11 +7,13 @@ from functools import cache
 from itertools import repeat
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cl_core.files import write_jsonl, write_text
 from cl_core.jobs.job import Job
+from cl_core.metrics.calibration import MOST_ROWS, sharpness
 from cl_core.store.steps import PREDICTIONS, PROTOTYPES, WEIGHTS, WITHIN, Facts
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors
@@ -35,32 +37,39 @@ def classifier_state(store: Store, parents: EvaluationParents, device: str) -> d
 
 
 def evaluate_vision(job: Job[EvaluateVision, Facts]) -> None:
-    rows = _predictions(job, WEIGHTS)
+    scored = list(_scores(job, WEIGHTS))
+    rows, job.facts["sharpness"] = _predictions(job.step, scored), _sharpness(job.step, scored)
     if job.step.counted:
         write_jsonl(job.out / PREDICTIONS, _counted(rows))
     else:
         line = cache(lambda row: json.dumps(dict(zip(COLUMNS, row, strict=False)), ensure_ascii=False) + "\n")
         write_text(job.out / PREDICTIONS, "".join(map(line, rows)))
     if stops := range(1, (job.store.step(job.step.parents.encoder).stops or 0) + 1):
-        found = ({"stop": number} | row for number in stops for row in _counted(_predictions(job, stop_file(number))))
-        write_jsonl(job.out / WITHIN, found)
+        found = ((number, _predictions(job.step, _scores(job, stop_file(number)))) for number in stops)
+        write_jsonl(job.out / WITHIN, ({"stop": number} | row for number, own in found for row in _counted(own)))
 
 
 def _counted(rows: Iterable[tuple[str, ...]]) -> list[dict[str, Any]]:
     return [dict(zip(COLUMNS, row, strict=False)) | {"count": count} for row, count in Counter(rows).items()]
 
 
-def _predictions(job: Job[EvaluateVision, Facts], weights: str) -> Iterator[tuple[str, ...]]:
-    step, classes = job.step, job.step.classes
+def _sharpness(step: EvaluateVision, scored: list[tuple[str, Tensor]]) -> float:
+    answers, parts, stride = np.array(step.answers), [], 1 + sum(len(x) for _, x in scored) // MOST_ROWS
     tasks = {name: task for task in step.tasks or () for name in task}
-    for label, scores in _scores(job, weights):
-        if step.shared:
-            # A classifier of prototypes has a score for each class of each domain, and a head one for each answer.
-            of_class = dict(zip(classes, step.shared.rows, strict=True))
-            by_row = dict(enumerate(step.shared.answers)) | {of_class[name]: name for name in tasks[label]}
-            names = [by_row[row] for row in (step.shared.rows if step.parents.prototypes else by_row)]
-        else:
-            names = [in_domain_of(label, name) for name in classes] if step.domains else classes
+    for label, scores in scored:
+        own = scores[::stride].numpy()
+        own = np.where(np.isin(step.classes, tasks[label]), own, -np.inf) if step.gives_task else own
+        parts.append((own, np.broadcast_to(answers == step.answer_of[label], own.shape)))
+    return sharpness(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _predictions(step: EvaluateVision, scored: Iterable[tuple[str, Tensor]]) -> Iterator[tuple[str, ...]]:
+    classes, answers = step.classes, step.answers
+    tasks = {name: task for task in step.tasks or () for name in task}
+    for label, scores in scored:
+        # An answer goes by the name that it has in the image's own task or domain, so a right one equals the label.
+        own = {step.answer_of[name]: name for name in (tasks[label] if step.shared else [label])}
+        names = [f"{label.partition('/')[0]}/{x}" if step.domains else own.get(x, x) for x in answers]
         columns = [chosen := scores.argmax(dim=1)]
         if tasks and not step.shared:
             among = torch.tensor([classes.index(name) for name in tasks[label]])
@@ -82,7 +91,3 @@ def _scores(job: Job[EvaluateVision, Facts], weights: str) -> Iterator[tuple[str
         if own := [name for name in task if name in scored]:
             features, counts = features_of(job, step.parents, own, objective)
             yield from zip(own, classifier.scores(objective, state, features).cpu().split(counts), strict=True)
-
-
-def in_domain_of(label: str, name: str) -> str:
-    return f"{label.partition('/')[0]}/{name.partition('/')[2]}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import field
+from functools import cached_property
 from typing import Any, NotRequired, TypedDict
 
 from cl_core.config import vision
@@ -24,6 +25,7 @@ from cl_core.store.steps import (
     Step,
     Value,
 )
+from cl_core.vision.data.distortions import first_name
 from cl_core.vision.data.sources import Source
 
 RESNET18_PARAMETERS = 11.2e6
@@ -388,3 +390,16 @@ class EvaluateVision(EncoderStep[Facts]):
     """The network is told each image's task, and only that task's classes compete."""
     counted: bool | None = None
     """Equal predictions share a row, which has their `count`. Distorted domains would fill gigabytes."""
+
+    @property
+    def answers(self) -> list[str]:
+        """What each of the classifier's scores stands for. Several may stand for one answer."""
+        is_shared_head = self.shared and not self.parents.prototypes
+        return self.shared.answers if self.shared and is_shared_head else list(self.answer_of.values())
+
+    @cached_property
+    def answer_of(self) -> dict[str, str]:
+        """For each class."""
+        if self.shared:
+            return {name: self.shared.answers[row] for name, row in zip(self.classes, self.shared.rows, strict=True)}
+        return {name: name.partition("/")[2] if self.domains else first_name(name) for name in self.classes}

@@ -1,0 +1,54 @@
+"""The commands that hand a study to someone else."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from cl_core import migrate
+from cl_core.cli.models import note
+from cl_core.cli.studies import project_of
+from cl_core.errors import UserError
+from cl_core.use.sharing import packs
+from cl_core.use.sharing.merging import Merging, store_in
+from cl_core.use.sharing.packing import pack_study
+
+
+def pack(arguments: argparse.Namespace) -> None:
+    """Write a finished study for a reviewer, without weights, training data or anything that names this machine."""
+    for warning in pack_study(project_of(arguments), arguments.study, arguments.file):
+        note(warning)
+    size = arguments.file.stat().st_size / 1e6
+    print(
+        f"Wrote {arguments.file} ({size:,.1f} MB). `cl-core unpack` rebuilds its tables, and its README.md says more."
+    )
+
+
+def unpack(arguments: argparse.Namespace) -> None:
+    """Turn a pack into a study folder, and rebuild its tables from its predictions."""
+    packs.extract(arguments.file, arguments.folder)
+    tables = packs.rebuild(arguments.folder)
+    print((tables / "summary.txt").read_text(encoding="utf-8"))
+    print(f"The tables are in {tables}. {arguments.folder / 'README.md'} says how to train them afresh.")
+
+
+def merge(arguments: argparse.Namespace) -> None:
+    """Take in the steps of another output folder, store or pack, after checking each."""
+    project, folder = project_of(arguments), arguments.folder
+    with tempfile.TemporaryDirectory() as temporary:
+        if folder.is_file():
+            packs.extract(folder, folder := Path(temporary, "pack"))
+        theirs, own = store_in(folder), migrate.open_store(project.config.store_folder)
+        if own.root.resolve() == theirs.root.resolve():
+            raise UserError(f"{arguments.folder} is this config's own store. Name the other one.")
+        own.upgrade()
+        merging = Merging(own, theirs, [str(package.parent) for package in project.plugins])
+        merging.merge()
+    for step, problem in merging.refused.items():
+        print(f"{step} {problem}")
+    print(f"Took in {len(merging.taken):,} steps. {len(merging.same):,} were here already.")
+    if merging.refused:
+        raise UserError(
+            f"the {len(merging.refused):,} steps above were left out, with {len(merging.stranded):,} that rest on "
+            "them. Yours are unchanged, and the next run makes what is missing. Another device may round "
+            "differently, which gives a conflict."
+        )

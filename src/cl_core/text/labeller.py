@@ -1,0 +1,35 @@
+"""The base of a text method that writes nothing, and chooses among the labels that it has learned."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from cl_core.text.method import StepSettings, TextMethod
+from cl_core.text.model.sequences import Encoded
+from cl_core.text.sentence_encoder import SentenceEncoder
+
+
+class Labeller(TextMethod):
+    """Its `memory` has the labels of each task. Tasks that name one label share it."""
+
+    lm: SentenceEncoder
+
+    def __init__(self, lm: SentenceEncoder, settings: StepSettings, label_choice: str) -> None:
+        super().__init__(lm, settings)
+        self.label_choice = label_choice
+
+    @property
+    def labels(self) -> dict[str, int]:
+        """Each with its column in `scores`."""
+        return {label: at for at, label in enumerate(dict.fromkeys(x for own in self.memory.values() for x in own))}
+
+    def scores(self, questions: Sequence[Encoded]) -> Tensor:
+        raise NotImplementedError
+
+    def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
+        return self.best(task, self.scores(questions))
+
+    def best(self, task: str, scores: Tensor) -> list[str]:
+        labels = self.labels
+        among = self.memory[task] if self.label_choice == "task" else list(labels)
+        return [among[at] for at in scores[:, [labels[x] for x in among]].argmax(dim=1).tolist()]

@@ -1,0 +1,81 @@
+"""The nearest mean of a sentence encoder's random features, by the cosine after whitening.
+
+Means and scatter are merged exactly, so any order of tasks ends as one pass over all their examples would.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from cl_core.text.labeller import Labeller
+from cl_core.text.lesson import Lesson
+from cl_core.text.method import StepSettings
+from cl_core.text.model.sequences import Encoded
+from cl_core.text.sentence_encoder import SentenceEncoder
+
+CHUNK = 4096
+
+
+class NearestEmbedding(Labeller):
+    projection: Tensor
+    counts: Tensor
+    means: Tensor
+    scatter: Tensor
+
+    def __init__(
+        self,
+        lm: SentenceEncoder,
+        settings: StepSettings,
+        *,
+        embedding_features: int,
+        embedding_shrink: float = 0.2,
+        label_choice: str = "all",
+    ) -> None:
+        super().__init__(lm, settings, label_choice)
+        size, self.shrink = embedding_features, embedding_shrink
+        # At this scale the features have about unit length, like the embeddings.
+        drawn = torch.randn(lm.width, size, generator=torch.Generator().manual_seed(settings["seed"]))
+        self.keep("projection", drawn * (2 / size) ** 0.5)
+        for name, shape in (("counts", (0,)), ("means", (0, size)), ("scatter", (size, size))):
+            self.keep(name, torch.zeros(shape))
+
+    def features(self, items: Sequence[Encoded]) -> Tensor:
+        return (self.lm.embeddings(items) @ self.projection).relu()
+
+    def learn(self, lesson: Lesson) -> None:
+        answers = [answer for _, answer in lesson.pairs()]
+        self.memory[lesson.task] = sorted(set(answers))
+        labels = self.labels
+        new = len(labels) - len(self.counts)
+        self.counts, self.means = F.pad(self.counts, (0, new)), F.pad(self.means, (0, 0, 0, new))
+        for first in range(0, len(answers), CHUNK):
+            lesson.report("example", first, len(answers))
+            columns = torch.tensor([labels[x] for x in answers[first : first + CHUNK]], device=lesson.device)
+            self._merge(self.features(lesson.examples[first : first + CHUNK]), columns)
+
+    def _merge(self, features: Tensor, columns: Tensor) -> None:
+        """By Chan's update, which subtracts no large sums."""
+        members = F.one_hot(columns, len(self.counts)).float()
+        counts = members.sum(dim=0)
+        means = members.T @ features / counts.clamp(min=1)[:, None]
+        share, gaps = (counts / (self.counts + counts).clamp(min=1))[:, None], means - self.means
+        spread = torch.cat([features - means[columns], gaps * (self.counts[:, None] * share).sqrt()])
+        self.scatter.addmm_(spread.T, spread)
+        self.counts, self.means = self.counts + counts, self.means + share * gaps
+
+    @cached_property
+    def layer(self) -> tuple[Tensor, Tensor]:
+        """The weight and the bias of the scores. No label's count is in them, so a rare one is not slighted."""
+        centre, scatter = self.means.double().mean(dim=0), self.scatter.double()
+        scatter.diagonal().add_(self.shrink)
+        means = self.means - centre
+        weight = torch.cholesky_solve(means.T, torch.linalg.cholesky(scatter)).T
+        weight /= (weight * means).sum(dim=1, keepdim=True).clamp(min=1e-12).sqrt()
+        return weight.float(), (-weight @ centre).float()
+
+    def scores(self, questions: Sequence[Encoded]) -> Tensor:
+        parts = (questions[first : first + CHUNK] for first in range(0, len(questions), CHUNK))
+        return torch.cat([F.linear(self.features(part), *self.layer) for part in parts])

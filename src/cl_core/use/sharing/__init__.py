@@ -1,0 +1,1 @@
+"""Packs a study for a reviewer, and takes in a colleague's steps."""

@@ -1,0 +1,107 @@
+"""Takes another store's steps into this one."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+from cl_core import migrate
+from cl_core.errors import UserError
+from cl_core.store.records import OF_THIS_MACHINE, Lost, Record, checksums, kept_files
+from cl_core.store.retention import FINAL, claim, is_claimed
+from cl_core.store.steps import KINDS, MEMORY, PREDICTIONS, Ref
+from cl_core.store.store import Store
+from cl_core.use.sharing.packs import STORE
+
+
+def store_in(folder: Path) -> Store:
+    for root in (folder / "store", folder / STORE, folder / "results" / "store", folder):
+        if (
+            any(any(root.glob(f"{kind}/*/")) for kind in KINDS)
+            and (store := migrate.open_store(root.absolute())).folders()
+        ):
+            return store
+    raise UserError(f"{folder} holds no steps. Name an output folder, a store or a pack.")
+
+
+@dataclass
+class Merging:
+    own: Store
+    theirs: Store
+    import_paths: Sequence[str]
+    """Where the plug-ins lie on this machine."""
+    taken: list[str] = field(default_factory=list)
+    same: list[str] = field(default_factory=list)
+    refused: dict[str, str] = field(default_factory=dict)
+    """Each with the reason."""
+    stranded: list[str] = field(default_factory=list)
+    """They are sound, and rest on a refused step."""
+
+    def merge(self) -> None:
+        """Parents go first, so a merge that is killed leaves a sound store."""
+        steps = self.theirs.folders()
+        parents = {x: self.theirs.record(x)["parents"].values() if self.theirs.is_finished(x) else () for x in steps}
+        kept_out: set[str] = set()
+        for step in (step for step in TopologicalSorter(parents).static_order() if step in parents):
+            if problem := self._problem(step):
+                self.refused[step] = problem
+            elif kept_out.isdisjoint(parents[step]):
+                (self.taken if self._take(step) else self.same).append(step)
+                continue
+            else:
+                self.stranded.append(step)
+            kept_out.add(step)
+
+    def _problem(self, step: str) -> str | None:
+        if step.partition("/")[0] not in KINDS:
+            return "is of a kind that this cl-core does not know"
+        try:
+            record = self.theirs.record(step)
+            if self.theirs.step(Ref(step)).hashed(record["version"]) != step.rpartition("-")[2]:
+                return "is damaged: its settings do not give its key"
+            if any(Path(name).name != name for name in record["bytes"]):
+                return "is damaged: its record lists a file outside its folder"
+            for name in self._files(step):
+                self.theirs.file(step, name)
+        except Lost as lost:
+            return f"is damaged: its {lost.file.name} {lost.problem}"
+        if self.own.is_finished(step) and (names := _differing(self.own.record(step), record)):
+            return f"conflicts: its {' and '.join(names)} differs from yours"
+        needed = (x for x in record["parents"].values() if getattr(KINDS.get(x.partition("/")[0]), "is_reported", True))
+        absent = [x for x in needed if not self.own.is_finished(x) and not self.theirs.own_files(x)]
+        return f"rests on {absent[0]}, which neither store has" if absent and not record.get("saved") else None
+
+    def _files(self, step: str) -> set[str]:
+        """Those that it must have there. A checkpoint may have been pruned."""
+        record = self.theirs.record(step)
+        prunable = KINDS[record["kind"]].prunable
+        return {x for x in kept_files(record) if x != prunable or (self.theirs.folder(step) / x).exists()}
+
+    def _take(self, step: str) -> bool:
+        """Whether anything was new."""
+        record, files = self.theirs.record(step), self._files(step)
+        if is_claimed(self.theirs, step, by_waiting_steps=False):
+            claim(self.own, step, FINAL)
+        own = self.own.record(step).keys() if self.own.is_finished(step) else set()
+        if "packed" in own - record.keys() and "kept_scores" not in own:
+            self.own.remove(step)
+        with self.own.lock(step), self.own.draft(step) as draft:
+            if self.own.is_finished(step):
+                # What was forgotten here stays so.
+                lost = set(self.own.lost_files(step))
+                if not lost or not lost <= files & kept_files(self.own.record(step)) or "packed" in record:
+                    return False
+                files = lost
+            for name in files:
+                shutil.copyfile(self.theirs.file(step, name), draft / name)
+            kept = {name: value for name, value in record.items() if name not in OF_THIS_MACHINE}
+            self.own.publish(step, draft, kept | {"import_paths": list(self.import_paths)})
+        return True
+
+
+def _differing(own: Record, theirs: Record) -> list[str]:
+    first, second = (record.get("packed", checksums(record)) for record in (own, theirs))
+    # `forget` cuts these down.
+    cut = {name for name, mark in ((PREDICTIONS, "kept_scores"), (MEMORY, "scrubbed")) if mark in own or mark in theirs}
+    return sorted(name for name in first.keys() & second.keys() - cut if first[name] != second[name])

@@ -10,7 +10,17 @@ studies:
     orders:
       ten: [intents1, intents2, intents3, intents4, intents5, intents6, intents7, intents8, intents9, intents10]
 
+  # For without_task.py: 15 intents, drawn at random.
+  three_months:
+    recipe: gpt2_tiny
+    methods: [er, pcgr_plus, nearest_embedding]
+    fwt: false
+    orders: {three: [june, july, august]}
+
 tasks:
+  june: {base: clinc, labels: [book_flight, expiration_date, goodbye, insurance, travel_notification]}
+  july: {base: clinc, labels: [bill_due, no, payday, vaccines, what_is_your_name]}
+  august: {base: clinc, labels: [card_declined, flip_coin, pto_request_status, todo_list_update, traffic]}
   intents1:
     base: clinc
     labels: [accept_reservations, book_hotel, change_accent, credit_score, expiration_date, greeting,

@@ -1,10 +1,7 @@
 """The package as users install it, away from the checkout."""
 
-import os
 import shutil
-import subprocess
 import sys
-import sysconfig
 import tomllib
 from importlib.metadata import version
 from pathlib import Path
@@ -12,54 +9,17 @@ from statistics import fmean
 
 import pytest
 import yaml
+from installing import installed, repository_in, run, wheel_of
 from packaging.requirements import Requirement
 from support import ROOT, read_csv, save_config, text_config
 
 import cl_core.cli
 
 
-def run(*command, **options):
-    done = subprocess.run(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
-    )
-    assert done.returncode == 0, done.stdout[-5000:]
-    return done.stdout
-
-
-def installed(folder, source):
-    """The environment of a new venv that holds cl-core. It borrows the dependencies, but not the checkout."""
-    run(sys.executable, "-m", "venv", "--without-pip", folder)
-    python = folder / "bin/python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", source)
-    [packages] = folder.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    (folder / "bin/snakemake").write_text(f'#!/bin/sh\nexec "{python}" -m snakemake "$@"\n')
-    (folder / "bin/snakemake").chmod(0o755)
-    assert run(python, "-c", "import cl_core; print(cl_core.__file__)", cwd="/").startswith(str(packages))
-    return os.environ | {"PATH": f"{folder}/bin:/usr/bin:/bin"}
-
-
-@pytest.fixture
-def repository(tmp_path):
-    """A git repository of the working tree's files."""
-    folder = tmp_path / "repository"
-    for name in ("src", "config", "workflow", "profiles"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("Snakefile", "pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        shutil.copy(ROOT / name, folder)
-    for words in (
-        ["init"],
-        ["add", "."],
-        ["-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "."],
-    ):
-        run("git", *words, cwd=folder)
-    return folder
-
-
 @pytest.mark.slow
-def test_from_a_wheel_and_from_git_a_study_folder_runs_the_quickstart(tmp_path, repository):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
-    sources = {"wheel": next(tmp_path.glob("*.whl")), "git": f"git+file://{repository}"}
+def test_from_a_wheel_and_from_git_a_study_folder_runs_the_quickstart(tmp_path):
+    repository = repository_in(tmp_path)
+    sources = {"wheel": wheel_of(repository), "git": f"git+file://{repository}"}
     environments = {name: installed(tmp_path / name, source) for name, source in sources.items()}
     shutil.rmtree(repository)
     one_seed = ["--config", "only={seeds: [0]}"]

@@ -6,14 +6,42 @@ import sys
 from pathlib import Path
 
 import pytest
+from installing import installed, repository_in, wheel_of
 from support import ROOT, read_csv
 
 
-def follow(page, folder):
+def follow(page, folder, env=None):
     script = "".join(re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    env = env or os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     done = subprocess.run(["bash", "-euc", script], cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def from_a_wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    return installed(folder / "venv", wheel_of(repository_in(folder)))
+
+
+@pytest.mark.slow
+def test_a_method_is_debugged_packed_and_merged_as_the_page_says(tmp_path, from_a_wheel):
+    shown = follow("research.md", tmp_path, from_a_wheel)
+    assert re.search(r"At \S+/idea/method\.py:\d+, in IdeaTextMethod\.loss", shown) and "(Pdb) torch.Size([" in shown
+    assert "Nothing was stored." in shown and "Took in 7 steps. 11 were here already." in shown
+    lab, review = (
+        {x.name for x in tmp_path.glob(f"{name}/results/logs/train_task/*.log")} for name in ("lab", "review")
+    )
+    assert not [x for x in lab if "seed1" in x] and len(review) == 6
+    assert len(read_csv(tmp_path / "lab/results/tables/try_idea/runs.csv")) == 4
+
+
+@pytest.mark.slow
+def test_intents_are_learned_ranked_and_gated_as_the_page_says(tmp_path, from_a_wheel):
+    shown = follow("intents.md", tmp_path, from_a_wheel)
+    best, second = read_csv(tmp_path / "desk/ranked.csv")
+    assert best["label"] == "parcel" and float(best["probability"]) > 0.5 > float(second["probability"])
+    assert "No old class in the data fell" in shown and re.search("mended +the package never came", shown)
 
 
 @pytest.mark.slow

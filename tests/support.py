@@ -17,6 +17,7 @@ from PIL import Image
 from cl_core import cli
 from cl_core.config.base import Resources
 from cl_core.config.load import load_project
+from cl_core.config.text import Embedding
 from cl_core.jobs.execute import execute
 from cl_core.jobs.job import Job
 from cl_core.launch.planned import PlannedAgenda
@@ -287,6 +288,15 @@ def small_backbone(folder, architecture, seed=0):
     model.save_pretrained(folder)
     BuiltInTokenizer().save(folder)
     return folder
+
+
+def skip_without_the_sentence_encoder():
+    from huggingface_hub import model_info
+
+    try:
+        model_info(name := Embedding().sentence_encoder, timeout=30)
+    except Exception as error:
+        pytest.skip(f"{name} cannot be downloaded: {type(error).__name__}")
 
 
 def small_encoder(folder):

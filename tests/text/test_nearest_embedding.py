@@ -18,6 +18,7 @@ from support import (
     needs_shared,
     plan_of,
     read_csv,
+    skip_without_the_sentence_encoder,
     snakemake,
     steps_of,
     text_config,
@@ -135,8 +136,8 @@ def test_free_answers_stop_planning(tmp_path, task):
 @pytest.mark.slow
 @needs_shared
 def test_all_150_intents_are_learned_to_94(tmp_path):
-    [archive] = (SHARED / "data").rglob("clinc*.tar*")
-    shutil.unpack_archive(archive, tmp_path / "data", filter="data")
+    skip_without_the_sentence_encoder()
+    shutil.unpack_archive(SHARED / "data/text/clinc.tar.xz", tmp_path / "data", filter="data")
     config = yaml.safe_load((ROOT / "benchmarks/intents.yaml").read_text())
     snakemake(config | {"output": str(tmp_path / "out"), "data": str(tmp_path / "data")})
     [row] = read_csv(tmp_path / "out/tables/intents/runs.csv")

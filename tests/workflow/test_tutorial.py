@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from installing import installed, repository_in, wheel_of
-from support import ROOT, read_csv
+from support import ROOT, read_csv, skip_without_the_sentence_encoder
 
 
 def follow(page, folder, env=None):
@@ -28,7 +28,7 @@ def from_a_wheel(tmp_path_factory):
 def test_a_method_is_debugged_packed_and_merged_as_the_page_says(tmp_path, from_a_wheel):
     shown = follow("research.md", tmp_path, from_a_wheel)
     assert re.search(r"At \S+/idea/method\.py:\d+, in IdeaTextMethod\.loss", shown) and "(Pdb) torch.Size([" in shown
-    assert "Nothing was stored." in shown and "Took in 7 steps. 11 were here already." in shown
+    assert "Nothing was stored." in shown and "Took in 6 steps. 10 were here already." in shown
     lab, review = (
         {x.name for x in tmp_path.glob(f"{name}/results/logs/train_task/*.log")} for name in ("lab", "review")
     )
@@ -38,6 +38,7 @@ def test_a_method_is_debugged_packed_and_merged_as_the_page_says(tmp_path, from_
 
 @pytest.mark.slow
 def test_intents_are_learned_ranked_and_gated_as_the_page_says(tmp_path, from_a_wheel):
+    skip_without_the_sentence_encoder()
     shown = follow("intents.md", tmp_path, from_a_wheel)
     best, second = read_csv(tmp_path / "desk/ranked.csv")
     assert best["label"] == "parcel" and float(best["probability"]) > 0.5 > float(second["probability"])

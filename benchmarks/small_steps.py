@@ -48,8 +48,10 @@ def der_pp(folder: Path, given: argparse.Namespace) -> Figures:
     found = {"cl_core_cpu_s": workflow(folder, 1, study | {"seeds": list(range(SEEDS))})[1]}
     found["plain_cpu_s"] = timed(folder, sys.executable, ROOT / "benchmarks/plain_der_pp.py", given.mnist, SEEDS)[1]
     if given.mammoth:
+        # Further threads would spend CPU time on waiting.
+        one_thread = ["env", "OMP_NUM_THREADS=1", sys.executable]
         options = ["--model", "derpp", "--dataset", "seq-mnist", "--buffer_size", 200, "--load_best_args"]
-        found["mammoth_one_seed_cpu_s"] = timed(given.mammoth, sys.executable, "-m", "utils.main", *options)[1]
+        found["mammoth_one_seed_cpu_s"] = timed(given.mammoth, *one_thread, "-m", "utils.main", *options)[1]
     return found
 
 

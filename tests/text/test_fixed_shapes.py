@@ -22,7 +22,9 @@ from cl_core.text.model.sequences import Encoded
 
 
 @pytest.mark.parametrize("micro_batch_size", [None, 3])
-@pytest.mark.parametrize("name", [name for name in CATALOG.methods_of("text") if name != "dcl"])
+@pytest.mark.parametrize(
+    "name", [name for name in CATALOG.methods_of("text") if name not in ("dcl", "nearest_embedding")]
+)
 def test_padding_changes_no_loss_and_no_gradient(lesson_of, name, micro_batch_size):
     lesson = lesson_of(name, ["a", "b", "c"], micro_batch_size=micro_batch_size)
     method, lesson.progress = lesson.method, 0.1

@@ -84,7 +84,11 @@ def test_it_is_scored_without_the_task_and_trains_no_language_model(folder):
     assert all(x.name.startswith("nearestembedding") for x in folder.glob("out/store/train_task/*"))
     [weights, *_] = folder.glob("out/store/train_task/*/weights.safetensors")
     assert set(load_file(weights)) == {"projection", "counts", "means", "scatter"}
-    assert load_predictor(run_of(folder)).predict(["some red", "some monday", "some cat"]) == ["hot", "hot", "eat"]
+    assert load_predictor(run_of(folder)).predict(["my big red", "my old monday", "my big cat"]) == [
+        "hot",
+        "hot",
+        "eat",
+    ]
     assert set(load_predictor(run_of(folder)).rank(["some cat"], task="again")["label"]) == {"hot", "rest"}
 
 

@@ -193,11 +193,13 @@ def test_stored_predictions_name_their_files_until_the_class_is_forgotten(tmp_pa
     config = vision_config(tmp_path, ["simplecil"])
     shutil.copy(tmp_path / "images/train/cow/0.png", stray := tmp_path / "images/test/bee/stray.png")
     build(config)
-    stray = stray.rename(stray.with_name("renamed.png"))
+    stray.rename(stray.with_name("renamed.png"))
     build(config)
     rows = read_jsonl((run := tmp_path / "out/runs/s/o/simplecil/seed0") / "predictions/step2.jsonl")
-    assert load_predictor(run).predict([row["file"] for row in rows]) == [row["prediction"] for row in rows]
-    assert [row["prediction"] for row in rows if row["file"] == str(stray)] == ["cow"] and len(rows) == 19
+    assert load_predictor(run).predict([tmp_path / row["file"] for row in rows]) == [row["prediction"] for row in rows]
+    assert [row["prediction"] for row in rows if row["file"] == "images/test/bee/renamed.png"] == ["cow"] and len(
+        rows
+    ) == 19
     command(config, "forget", "--class", "bee")
     assert {row["label"] for row in read_jsonl(run / "predictions/step2.jsonl") if "file" not in row} == {"bee"}
 

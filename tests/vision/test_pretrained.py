@@ -320,8 +320,10 @@ def test_a_domain_incremental_study_scores_the_class_and_not_the_domain(tmp_path
     config["studies"]["s"]["orders"], domains["e\u0301te\u0301"] = {"o": ["\xe9t\xe9"]}, domains["day"]
     assert len(plan_of(config).studies["s"].runs[0].tasks) == 1
     domains["numbered"] = image_folders(tmp_path / "numbered", ["0", "1", "2"])
-    with pytest.raises(UserError, match="numbered shares no class with the others: it has '0', and they have 'ant'"):
+    with pytest.raises(UserError, match=r"numbered shares no class with the others\. It has '0', and they have 'ant'"):
         plan_of(config)
+    config["datasets"]["zoo"]["allow"] = ["new_classes"]
+    assert "zoo: the domain numbered shares no class with the others." in plan_of(config).studies["s"].cautions
 
 
 def test_uncropped_scales_the_whole_image_to_the_encoders_size():

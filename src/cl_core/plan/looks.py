@@ -20,6 +20,8 @@ def shown_names(study: Study, plan: StudyPlan, config: Config, catalog: Catalog,
     # A paper's name gives way to a variant that is already called so.
     taken = {study.names.get(x, x) for x in study.methods if x in study.names or x not in own}
     names = {method: name for method, name in own.items() if name not in taken} | study.names
+    below = {x.shipped for x in plan.methods.values()} - {*study.methods, *study.orders, *plan.groups, *tasks}
+    names = {x: shipped[x].name or x for x in sorted(below)} | names
     for alike in (study.methods, study.orders, plan.groups):
         for name, times in Counter(names.get(x, x) for x in alike).items():
             if times > 1:

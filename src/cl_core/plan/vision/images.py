@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from cl_core.config.catalog import ShippedDataset
@@ -115,7 +114,7 @@ class ImageSet:
         if digests:
             self._digests[step.id] = digests
         if origin.scans and split != "train":
-            found, here = origin.scans[source], f"{Path.cwd()}/"
+            found, here = origin.scans[source], f"{self.plan.config.output.absolute().parent}/"
             self.plan.image_names[step.id] = {
                 name: [found[at].name.removeprefix(here) for at in rows] for name, rows in chosen.items()
             }

@@ -17,8 +17,9 @@ from cl_core.plan.model import Run, StudyPlan, errors_name
 from cl_core.report.scores.examples import copied_samples, labels_in, training_data
 from cl_core.report.scores.results import Row
 from cl_core.report.scores.tallies import accuracy, tallies
+from cl_core.report.scores.within import anytime_average, scores_within
 from cl_core.store.records import Record, failed_replay
-from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES, WEIGHTS, WITHIN
+from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES, WEIGHTS
 from cl_core.store.store import Store
 from cl_core.text.data.labels import LABEL_METRICS
 from cl_core.vision.steps.kinds import TrainEncoder
@@ -97,15 +98,15 @@ class Scorer:
         warnings = [*(f"replay failed: {failure}" for failure in failures), *warnings]
         values |= _sizes(records) | self._task_aware(run)
         values["replay_failed"] = int(bool(failures)) or run.history.get("replay_failed", 0)
-        within = list(self._within(run))
-        values |= self._anytime(run, table, within)
+        within, anytime = self._within(run, table)
+        values |= anytime
         self._check_one_pass(run, records)
         return ScoredRun(rows, within, values, list(self._diagnostics(run, records)), warnings, records)
 
     def validation_metrics(self, run: Run) -> Row:
         run = replace(run, single_task={}, history={}, evaluations=run.selection)
         table = self._table(run, run.selection)
-        return self._metrics(run, table) | self._task_aware(run) | self._anytime(run, table, list(self._within(run)))
+        return self._metrics(run, table) | self._task_aware(run) | self._within(run, table)[1]
 
     def _task_aware(self, run: Run) -> Row:
         if not self.study.task_aware:
@@ -114,22 +115,14 @@ class Scorer:
         scores = [accuracy(found, classes, "within_task") for classes in run.tasks.values()]
         return {"a_last_task_aware": metrics.final_average({0: scores})}
 
-    def _within(self, run: Run) -> Iterator[Row]:
-        """`step` counts the tasks learned, with the share of the current one."""
-        for number, step in (x for x in run.evaluations if self.study.stops and WITHIN in self.record(x[1])["bytes"]):
-            for stop, found in self._tallies(step, WITHIN).items():
-                for task, classes in list(run.tasks.items())[:number]:
-                    place = round(number - 1 + stop / (self.study.stops + 1), 6)
-                    yield {"step": place, "task": task, "score": accuracy(found, classes)}
-
-    def _anytime(self, run: Run, table: dict[int, list[TaskScore]], within: list[Row]) -> Row:
-        if not self.study.stops:
-            return {}
-        points = {float(number): [x.score for x in scores] for number, scores in table.items()}
-        for row in within:
-            points.setdefault(row["step"], []).append(row["score"])
-        is_whole = len(points) == len(run.tasks) * (self.study.stops + 1)
-        return {"a_any": metrics.mean_of_means(points.values()) if is_whole else None}
+    def _within(self, run: Run, table: dict[int, list[TaskScore]]) -> tuple[list[Row], Row]:
+        if not (stops := self.study.stops):
+            return [], {}
+        rows, ends = (
+            list(scores_within(self.store, run, stops)),
+            {n: [x.score for x in own] for n, own in table.items()},
+        )
+        return rows, {"a_any": anytime_average(ends, rows, len(run.tasks) * (stops + 1))}
 
     def _check_one_pass(self, run: Run, records: dict[str, Record]) -> None:
         """Planning cannot know how often a plug-in calls `fit`."""

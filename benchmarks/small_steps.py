@@ -4,54 +4,45 @@
 """
 
 import argparse
-import ctypes
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SEEDS, ADOPT_ORPHANS = 10, 36
+SEEDS = 10
 Figures = dict[str, float]
 
 
-def timed(folder: Path, *command: object) -> tuple[float, float]:
-    """Seconds on the clock, and of the CPU in all processes that it started."""
-    started, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, text=True, check=False)
-    seconds = time.monotonic() - started
+def timed(folder: Path, cores: int, *command: object) -> float:
+    """Seconds on the clock. It is held to so many cores, so with one that also bounds its CPU time."""
+    chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+    started, words = time.monotonic(), ["taskset", "--cpu-list", chosen, *map(str, command)]
+    done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
-    with suppress(ChildProcessError):
-        while True:
-            os.wait()
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return seconds, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return time.monotonic() - started
 
 
-def workflow(folder: Path, cores: int, study: dict[str, object] | None = None) -> tuple[float, float]:
+def workflow(folder: Path, cores: int, study: dict[str, object] | None = None) -> float:
     config = {"use_gpu": False, "run": ["s"], "studies": {"s": study}} if study else {}
     (folder / "study.json").write_text(json.dumps(config | {"output": "results"}))
     options = ["--snakefile", ROOT / "Snakefile", "--cores", cores, "--configfile", "study.json"]
-    return timed(folder, sys.executable, "-m", "snakemake", "all_tables", *options)
+    return timed(folder, cores, sys.executable, "-m", "snakemake", "all_tables", *options)
 
 
 def der_pp(folder: Path, given: argparse.Namespace) -> Figures:
     shutil.copytree(given.mnist, folder / "results/data/mnist")
     study = {"recipe": "mlp_mnist", "dataset": "mnist", "methods": ["der_pp"], "orders": {"o": "split5"}}
-    found = {"cl_core_cpu_s": workflow(folder, 1, study | {"seeds": list(range(SEEDS))})[1]}
-    found["plain_cpu_s"] = timed(folder, sys.executable, ROOT / "benchmarks/plain_der_pp.py", given.mnist, SEEDS)[1]
+    found = {"cl_core_s": workflow(folder, 1, study | {"seeds": list(range(SEEDS))})}
+    found["plain_s"] = timed(folder, 1, sys.executable, ROOT / "benchmarks/plain_der_pp.py", given.mnist, SEEDS)
     if given.mammoth:
-        # Further threads would spend CPU time on waiting.
-        one_thread = ["env", "OMP_NUM_THREADS=1", sys.executable]
         options = ["--model", "derpp", "--dataset", "seq-mnist", "--buffer_size", 200, "--load_best_args"]
-        found["mammoth_one_seed_cpu_s"] = timed(given.mammoth, *one_thread, "-m", "utils.main", *options)[1]
+        found["mammoth_one_seed_s"] = timed(given.mammoth, 1, sys.executable, "-m", "utils.main", *options)
     return found
 
 
@@ -62,19 +53,19 @@ def many_steps(folder: Path, given: argparse.Namespace) -> Figures:
         "settings": {"train_per_class": 10, "eval_per_class": 5, "width": 8},
         "seeds": list(range(given.steps // 10)),
     }
-    found = {"first_run_s": workflow(folder, 1, study)[0]}
+    found = {"first_run_s": workflow(folder, 1, study)}
     records = [json.loads(file.read_text()) for file in folder.glob("results/store/*/*/step.json")]
     first, *rest = sorted((x for x in records if x["kind"] != "prepare_images"), key=lambda x: x["finished"])
     own = rest[-1]["finished"] - first["finished"] - sum(x["seconds"] for x in rest)
     found |= {"steps": len(records), "own_ms_per_step": 1000 * own / len(rest)}
     return found | {
         "work_ms_per_step": 1000 * sum(x["seconds"] for x in rest) / len(rest),
-        "again_s": workflow(folder, 1, study)[0],
+        "again_s": workflow(folder, 1, study),
     }
 
 
 def quickstart(folder: Path, given: argparse.Namespace) -> Figures:
-    return dict(zip(("wall_s", "cpu_s"), workflow(folder, 2), strict=True))
+    return {"two_cores_s": workflow(folder, 2)}
 
 
 PARTS = {part.__name__: part for part in (der_pp, many_steps, quickstart)}
@@ -86,8 +77,6 @@ if __name__ == "__main__":
     parser.add_argument("--mammoth", type=Path, help="a checkout of its commit 6a37124, with MNIST in data/")
     parser.add_argument("--steps", type=int, default=5000)
     given = parser.parse_args()
-    # The warm process outlives Snakemake by a moment. Its time, and its jobs', then counts here.
-    ctypes.CDLL(None).prctl(ADOPT_ORPHANS, 1)
     for name in given.parts:
         with tempfile.TemporaryDirectory() as temporary:
             figures = PARTS[name](Path(temporary), given)

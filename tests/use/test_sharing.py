@@ -195,3 +195,18 @@ def test_a_merge_brings_back_a_deleted_file_and_never_a_forgotten_one(colleague,
     (weights := next(tmp_path.glob("out/store/train_task/*/weights.safetensors"))).unlink()
     command(config, "merge", str(colleague))
     assert weights.exists() and not [x for x in contents(tmp_path / "out/store").values() if b"big red" in x]
+
+
+def test_weights_that_were_made_again_after_a_pack_are_not_replaced(colleague, tmp_path, capsys):
+    theirs = text_config(tmp_path, seeds=[0], settings={"epochs": 1}) | {"store": str(colleague / "store")}
+    command(theirs, "pack", "s", str(tmp_path / "pack.zip"))
+    config = text_config(tmp_path, settings={"epochs": 1}, orders={"other": ["colours", "days"]})
+    command(config, "merge", str(tmp_path / "pack.zip"))
+    build(config)
+    store = Store(tmp_path / "out/store")
+    [first] = (x for x in store.ids("train_task") if "-t1-" in x)
+    assert not store.record(first)["remade_differently"]
+    store.amend(first, remade=store.record(first)["remade"] | {"weights.safetensors": "as another device rounds"})
+    with pytest.raises(SystemExit, match="the 1 steps above were left out"):
+        command(config, "merge", str(colleague))
+    assert f"{first} conflicts: its weights" in capsys.readouterr().out

@@ -25,7 +25,7 @@ def predict(arguments: argparse.Namespace) -> None:
             f"there is nothing to predict. Give {'texts or --file' if run.is_text else 'images'} after RUN."
         )
     predictor = predictor_of(run, arguments.device, arguments.backbone)
-    rows: list[Any]
+    rows: Any
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: note(str(message))
         if arguments.top_k is None:

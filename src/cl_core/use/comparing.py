@@ -80,7 +80,10 @@ class Comparison:
 
 def compare(old: Predictor, new: Predictor, items: list[Item], task: str | None) -> Comparison:
     if not (old.labels and new.labels):
-        raise UserError("this compares classes, and a run knows no labels. `rank` in docs/models.md says which do.")
+        raise UserError(
+            "this compares classes, and one of the runs knows no labels. If its answers are labels, give them the "
+            "metric exact_match and run its study again, which trains nothing."
+        )
     # As the metrics do, and as `underscores: spaces` did to the answers that were learned.
     known = {*old.labels, *new.labels}
     alike = Counter(map(_plain, known))

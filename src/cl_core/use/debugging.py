@@ -45,6 +45,8 @@ def find_case(name: str, output: Path, plan: Callable[[], Plan]) -> Case:
             if all(store.is_whole(x) or x.startswith("download_") for x in step.roles.values()):
                 return Case(_with_todays_code(step), store)
     step = _planned(name, planned := plan())
+    if not step.is_stored and planned.store.has(step):
+        raise UserError(f"{step.target} is downloaded already, so there is nothing to run. Name another step.")
     wanted = set(step.roles.values())
     for other in reversed(planned.steps.values()):
         wanted.update(other.roles.values() if other.id in wanted and not planned.store.has(other) else ())

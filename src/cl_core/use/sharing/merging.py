@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cl_core import migrate
 from cl_core.errors import UserError
-from cl_core.store.records import OF_THIS_MACHINE, Lost, Record, checksums, kept_files
+from cl_core.store.records import OF_THIS_MACHINE, Lost, Record, kept_files
 from cl_core.store.retention import FINAL, claim, is_claimed
 from cl_core.store.steps import KINDS, MEMORY, PREDICTIONS, Ref
 from cl_core.store.store import Store
@@ -39,7 +39,7 @@ class Merging:
     """They are sound, and rest on a refused step."""
 
     def merge(self) -> None:
-        """Parents go first, so a merge that is killed leaves a sound store."""
+        """Parents go first, and the same command finishes a merge that was killed."""
         steps = self.theirs.folders()
         parents = {x: self.theirs.record(x)["parents"].values() if self.theirs.is_finished(x) else () for x in steps}
         kept_out: set[str] = set()
@@ -84,7 +84,8 @@ class Merging:
         if is_claimed(self.theirs, step, by_waiting_steps=False):
             claim(self.own, step, FINAL)
         own = self.own.record(step).keys() if self.own.is_finished(step) else set()
-        if "packed" in own - record.keys() and "kept_scores" not in own:
+        # The whole step takes the place of a pack's, unless something was made or forgotten in it here.
+        if "packed" in own - record.keys() and own.isdisjoint({"remade", "kept_scores"}):
             self.own.remove(step)
         with self.own.lock(step), self.own.draft(step) as draft:
             if self.own.is_finished(step):
@@ -101,7 +102,7 @@ class Merging:
 
 
 def _differing(own: Record, theirs: Record) -> list[str]:
-    first, second = (record.get("packed", checksums(record)) for record in (own, theirs))
+    first, second = (x.get("packed", x["sha256"]) | x.get("remade", {}) for x in (own, theirs))
     # `forget` cuts these down.
     cut = {name for name, mark in ((PREDICTIONS, "kept_scores"), (MEMORY, "scrubbed")) if mark in own or mark in theirs}
     return sorted(name for name in first.keys() & second.keys() - cut if first[name] != second[name])

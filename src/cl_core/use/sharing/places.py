@@ -25,8 +25,8 @@ class Places:
     def hidden(self, value: Any) -> Any:
         """A JSON value, with each known place as it is in the pack, and without the working and the home directory."""
         swaps = {str(path): str(place) for path, place in self.known.items()}
-        swaps |= {f"{self._here}/": "", f"{self._home}/": "~/"}
-        pattern = re.compile("|".join(map(re.escape, sorted(swaps, key=len, reverse=True))))
+        swaps |= {f"{path}/": short for path, short in ((self._home, "~/"), (self._here, "")) if path.name}
+        pattern = re.compile("|".join(map(re.escape, sorted(swaps, key=len, reverse=True))) or "(?!)")
 
         def visit(item: Any) -> Any:
             if isinstance(item, dict):

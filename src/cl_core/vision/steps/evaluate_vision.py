@@ -57,7 +57,7 @@ def _sharpness(step: EvaluateVision, scored: list[tuple[str, Tensor]]) -> float:
     answers, parts, stride = np.array(step.answers), [], 1 + sum(len(x) for _, x in scored) // MOST_ROWS
     tasks = {name: task for task in step.tasks or () for name in task}
     for label, scores in scored:
-        own = scores[::stride].numpy()
+        own = scores[::stride].detach().float().numpy()
         own = np.where(np.isin(step.classes, tasks[label]), own, -np.inf) if step.gives_task else own
         parts.append((own, np.broadcast_to(answers == step.answer_of[label], own.shape)))
     return sharpness(*map(np.concatenate, zip(*parts, strict=True)))

@@ -36,7 +36,10 @@ def use(folder, family, finished):
     predictor, rows = api.load_predictor(finished, DEVICE), read_jsonl(finished / "predictions/step2.jsonl")
     if family == "text":
         rows = [row for row in rows if row["task"] == "pets"]
-        found = predictor.predict([row["input"] for row in rows], "pets")
+        inputs = [row["input"] for row in rows]
+        found = predictor._method.answer("pets", predictor._questions("pets", inputs))
+        on_host = api.load_predictor(finished).rank(inputs, 2)["probability"]
+        assert list(predictor.rank(inputs, 2)["probability"]) == pytest.approx(list(on_host), abs=1e-3)
     else:
         found = predictor.predict([x for name in CLASSES[:4] for x in (folder / "images/test" / name).iterdir()])
     assert sorted(found) == sorted(row["prediction"] for row in rows)

@@ -35,8 +35,9 @@ def test_a_hundred_steps_take_under_eighty_lines_and_a_dry_run_counts_them(tmp_p
 def test_a_failure_comes_last_with_its_log_and_a_command_that_goes_on(tmp_path):
     config = vision_config(tmp_path, ["broken", "finetune"], orders={"o": {"tasks": 1}})
     config["methods"] = {"broken": {"base": "finetune", "first_lr": 1e30}}
-    *_, failed, cause, log, _, again = snakemake(config, check=False).splitlines()
+    *_, failed, cause, log, debug, _, again = snakemake(config, check=False).splitlines()
     assert failed.startswith("Failed: train_encoder/") and "the loss is nan" in cause
+    assert f" debug {failed.split()[1]} " in debug
     assert "the loss is nan" in (tmp_path / log.split()[-1]).read_text()
     config["methods"]["broken"]["first_lr"] = 0.01
     snakemake_command(config)

@@ -9,6 +9,7 @@ import sys
 import pytest
 from support import ROOT, agenda_of, contents, save_config, snakemake, text_config
 
+from cl_core.jobs.execute import preload
 from cl_core.jobs.logs import messages
 from cl_core.launch.specs import run_here
 
@@ -83,3 +84,11 @@ def test_a_job_never_waits_for_a_key_and_always_points_into_the_plug_in(tmp_path
     log = tmp_path / f"out/logs/{failed}.log"
     assert re.fullmatch(f"error: {cause}.*\n{place}\\.", messages(log)[-1]) and f" debug {failed} " in log.read_text()
     assert list(tmp_path.glob("out/logs/*/*.json")) == [log.with_suffix(".json")]
+
+
+def test_a_breakpoint_at_import_does_not_hold_up_the_warm_process(tmp_path, monkeypatch):
+    config = config_with(tmp_path, "pass", "importing")
+    (tmp_path / "importing/mine.py").write_text(f"breakpoint()\n{CODE}")
+    monkeypatch.setattr(sys, "breakpointhook", lambda: pytest.fail("it would wait for a key"))
+    preload(agenda_of(config).pending.values())
+    assert "importing.mine" not in sys.modules

@@ -18,7 +18,7 @@ from cl_core.config.code import import_object, make_importable
 from cl_core.errors import ReplayRejected, UserError
 from cl_core.jobs.devices import gpu_fault, lease_card, peak_bytes, sound_kernels, tune_cpu, visible_cards
 from cl_core.jobs.job import AnyJob, Job
-from cl_core.jobs.logs import Pulse, Say
+from cl_core.jobs.logs import Pulse, Say, without_a_terminal
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.records import Lost, failed_replay
 from cl_core.store.retention import claim_parents, release_parents
@@ -40,7 +40,7 @@ def preload(steps: Iterable[AnyStep]) -> None:
         make_importable(*step.context.import_paths)
         code_fingerprint(step)
         # A fault in a plug-in is for its own job to report.
-        with suppress(Exception):
+        with suppress(Exception), without_a_terminal():
             for name in (step.function, *(part.where() for part in step.parts)):
                 import_object(name)
             _check_plugins(step)

@@ -9,8 +9,8 @@ import sys
 import time
 import traceback
 from bdb import BdbQuit
-from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 from cl_core.bundle import COMMAND
@@ -62,8 +62,18 @@ def debug_command(output: Path, step_id: str) -> str:
     return f"{COMMAND} {shlex.join(['debug', step_id, *elsewhere])}"
 
 
-def _refuse_breakpoint(*arguments: object, **options: object) -> None:
-    raise UserError(NO_TERMINAL)
+@contextmanager
+def without_a_terminal() -> Iterator[None]:
+    """Whatever waited for a key would wait unseen, and for ever."""
+
+    def refuse(*arguments: object, **options: object) -> None:
+        raise UserError(NO_TERMINAL)
+
+    usual, sys.stdin, sys.breakpointhook = (sys.stdin, sys.breakpointhook), io.StringIO(), refuse
+    try:
+        yield
+    finally:
+        sys.stdin, sys.breakpointhook = usual
 
 
 def logged(log: Path, name: str, work: Callable[[Say], None], debugging: str = "") -> int:
@@ -81,11 +91,9 @@ def logged(log: Path, name: str, work: Callable[[Say], None], debugging: str = "
                 terminal.write(f"[{name}] {message}\n")
                 terminal.flush()
 
-        usual = sys.stdin, sys.breakpointhook
         try:
-            # Whatever waited for a key would wait unseen, and for ever.
-            sys.stdin, sys.breakpointhook = io.StringIO(), _refuse_breakpoint
-            work(say)
+            with without_a_terminal():
+                work(say)
         except Exception as error:
             cause = NO_TERMINAL if isinstance(error, BdbQuit) else str(error)
             if not isinstance(error, UserError | BdbQuit):
@@ -95,6 +103,4 @@ def logged(log: Path, name: str, work: Callable[[Say], None], debugging: str = "
             for place in filter(None, [file, terminal]) if debugging else ():
                 print(f"To debug it: {debugging}", file=place, flush=True)
             return 1
-        finally:
-            sys.stdin, sys.breakpointhook = usual
     return 0

@@ -58,7 +58,8 @@ class Merging:
             return "is of a kind that this cl-core does not know"
         try:
             record = self.theirs.record(step)
-            if self.theirs.step(Ref(step)).hashed(record["version"]) != step.rpartition("-")[2]:
+            # A step from an earlier release's saved state keeps an id that cannot be worked out again.
+            if not record.get("saved") and not step.endswith(self.theirs.step(Ref(step)).hashed(record["version"])):
                 return "is damaged: its settings do not give its key"
             if any(Path(name).name != name for name in record["bytes"]):
                 return "is damaged: its record lists a file outside its folder"

@@ -322,7 +322,7 @@ def test_a_domain_incremental_study_scores_the_class_and_not_the_domain(tmp_path
     domains["numbered"] = image_folders(tmp_path / "numbered", ["0", "1", "2"])
     with pytest.raises(UserError, match=r"numbered shares no class with the others\. It has '0', and they have 'ant'"):
         plan_of(config)
-    config["datasets"]["zoo"]["allow"] = ["new_classes"]
+    config["datasets"]["zoo"]["allow"] = ["new_classes", "shared_images"]
     assert "zoo: the domain numbered shares no class with the others." in plan_of(config).studies["s"].cautions
 
 

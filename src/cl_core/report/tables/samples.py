@@ -51,6 +51,11 @@ def samples_table(results: Results, name: str, view: SamplesTable) -> Table:
 
 def diversity_rows(results: Results) -> list[Row]:
     """One row per order, method and seed. Dist-n falls as a corpus grows, so each task's are cut to one size."""
+    models = [(run.order, run.method, run.seed, run.final_model) for run in results.study.runs]
+    return results.store.derived(str(models[0][-1]), f"diversity {digest(models)[:16]}", lambda: _diversity(results))
+
+
+def _diversity(results: Results) -> list[Row]:
     inputs: dict[tuple[str, int], dict[str, dict[str, list[str]]]] = {}
     for run in results.study.runs:
         for row in last_samples(results.store, run):
@@ -71,10 +76,7 @@ def diversity_rows(results: Results) -> list[Row]:
 
 def diversity_table(results: Results, name: str, view: DiversityTable) -> Table:
     by_cell: dict[tuple[str, str], list[Row]] = {}
-    models = [(run.order, run.method, run.seed, run.final_model) for run in results.study.runs]
-    for row in results.store.derived(
-        str(models[0][-1]), f"diversity {digest(models)[:16]}", lambda: diversity_rows(results)
-    ):
+    for row in diversity_rows(results):
         by_cell.setdefault((row["order"], row["method"]), []).append(row)
     found = {
         key: {metric: spread([row[metric] for row in rows]) for metric in DISTINCT} for key, rows in by_cell.items()

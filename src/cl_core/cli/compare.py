@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import fmean
@@ -10,7 +9,7 @@ from statistics import fmean
 from tabulate import tabulate
 
 from cl_core.api import predictor_of
-from cl_core.cli.models import note
+from cl_core.cli.models import note, warnings_as_notes
 from cl_core.errors import UserError
 from cl_core.files import write_text
 from cl_core.report.tables.render import csv_text
@@ -31,8 +30,7 @@ def compare(arguments: argparse.Namespace) -> None:
     if arguments.flips and arguments.flips.exists():
         raise UserError(f"{arguments.flips} exists, and nothing is overwritten. Choose another file for --flips.")
     items, (before, after) = _items(new, arguments), (predictor_of(x, arguments.device, None) for x in (old, new))
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: note(str(message))
+    with warnings_as_notes():
         found = comparing.compare(before, after, items, arguments.task)
     print(_classes(found), _flips(flips := list(found.flips())), sep="\n\n", end="\n\n")
     print("Time per input: {:.2f} ms old, {:.2f} ms new.".format(*(1000 * x for x in found.seconds_per_input)))

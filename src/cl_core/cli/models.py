@@ -4,6 +4,8 @@ import argparse
 import json
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +28,7 @@ def predict(arguments: argparse.Namespace) -> None:
         )
     predictor = predictor_of(run, arguments.device, arguments.backbone)
     rows: Any
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: note(str(message))
+    with warnings_as_notes():
         if arguments.top_k is None:
             answers = predictor.predict(inputs, arguments.task)
             rows = [{"input": item, "prediction": answer} for item, answer in zip(inputs, answers, strict=True)]
@@ -56,6 +57,13 @@ def save(arguments: argparse.Namespace) -> None:
 
 def note(message: str) -> None:
     print(f"Warning: {message}", file=sys.stderr)
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: note(str(message))
+        yield
 
 
 def _texts(run: FinishedRun, arguments: argparse.Namespace) -> list[str]:

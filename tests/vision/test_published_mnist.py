@@ -18,6 +18,20 @@ def test_every_printed_cell_has_a_run_with_its_settings(tmp_path):
         assert set(matches) == {1} and study.paper_orders == [printed[0]["orders"]]
 
 
+@pytest.mark.parametrize(
+    ("overlay", "comparable"),
+    [
+        ({"orders": {"split5": "split5", "mine": {"permutations": 2}}}, ["split5"]),
+        ({"orders": {"split5": "split5", "permuted20": "permuted20"}, "scenario": "class"}, ["split5"]),
+        ({"scenario": "task"}, []),
+    ],
+)
+def test_an_order_is_the_papers_only_under_its_own_scenario(tmp_path, overlay, comparable):
+    study = SHIPPED["studies"]["mnist_split"] | {"methods": ["split_finetune"], "seeds": [0], "names": {}} | overlay
+    plan = plan_of(SHIPPED | {"output": str(tmp_path / "out"), "run": ["s"], "studies": {"s": study}})
+    assert plan.studies["s"].paper_orders == comparable
+
+
 @pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(("name", "methods"), [("split", ["joint", "der_5120"]), ("permuted", ["er_5120"])])

@@ -60,7 +60,10 @@ def source_of(module: str) -> Path | None:
 
 @cache
 def _read_module(module: str, source: Path) -> tuple[str, list[str]]:
-    tree = ast.parse(source.read_bytes(), source)
+    try:
+        tree = ast.parse(source.read_bytes(), source)
+    except SyntaxError as error:
+        raise UserError(f"{source}:{error.lineno or 1}: {error.msg}. Correct it.") from None
     return code_digest(tree), [name for node in ast.walk(tree) for name in imported_by(node, module, source)]
 
 

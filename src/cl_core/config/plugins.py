@@ -12,7 +12,7 @@ from cl_core.config.parts import MANIFEST
 from cl_core.config.resolve import DEFAULT_PARTS, GROUPS
 from cl_core.config.schema import Family
 from cl_core.config.yaml_file import located, read_document
-from cl_core.errors import ConfigError, KeyPath, UserError, unknown
+from cl_core.errors import ConfigError, KeyPath, unknown
 
 NEEDED_BY_PLANNING = ("finetune", *DEFAULT_PARTS.values())
 SECTIONS: dict[str, Family] = {"text": "text", "vision": "vision", "drifts": "vision", "classifiers": "vision"}
@@ -98,11 +98,8 @@ def _registered(part: Part, family: Family, package: Path, path: KeyPath) -> Par
     untyped = (name for name, x in part.declares.items() if "type" not in x.model_fields_set and x.default.isdecimal())
     declares = part.declares | {name: part.declares[name].model_copy(update={"type": "number"}) for name in untyped}
     module, _, name = part.class_path.rpartition(".")
-    try:
-        source = source_of(module) if module else None
-        if source is None or name.encode() not in source.read_bytes():
-            raise ConfigError((*path, "class"), f"found no {part.class_path}. Write it as {package.name}.module.Class.")
-        given = {info.alias or key: getattr(part, key) for key, info in Part.model_fields.items()}
-        return Part.model_validate(given | {"declares": declares, "code": package_fingerprint(module)})
-    except SyntaxError as error:
-        raise UserError(f"{error.filename}:{error.lineno}: {error.msg}. Correct it.") from None
+    source = source_of(module) if module else None
+    if source is None or name.encode() not in source.read_bytes():
+        raise ConfigError((*path, "class"), f"found no {part.class_path}. Write it as {package.name}.module.Class.")
+    given = {info.alias or key: getattr(part, key) for key, info in Part.model_fields.items()}
+    return Part.model_validate(given | {"declares": declares, "code": package_fingerprint(module)})

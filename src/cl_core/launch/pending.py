@@ -6,7 +6,7 @@ from functools import cache
 from typing import Literal
 
 from cl_core.plan.model import Plan, Run, errors_name
-from cl_core.store.steps import EXAMPLES, IMAGES, SAMPLES, AnyStep
+from cl_core.store.steps import EXAMPLES, IMAGES, SAMPLES
 
 SHOWN_IN_REPORTS = {EXAMPLES, IMAGES, SAMPLES}
 
@@ -17,7 +17,8 @@ class Pending:
         self.plan, self.store = plan, plan.store
         self._is_whole = cache(lambda step: step not in forced and plan.store.has(plan.steps[step]))
         self._gaps = self._find_gaps()
-        self.steps = self._walk_up(x for study in plan.studies.values() for run in study.runs for x in self._needs(run))
+        wanted = (x for study in plan.studies.values() for run in study.runs for x in self._needs(run))
+        self.steps = plan.missing(wanted, self._is_whole)
 
     def behind(self, runs: Iterable[Run]) -> list[str]:
         """The pending steps that scoring these runs reads."""
@@ -25,7 +26,7 @@ class Pending:
 
     def all_behind(self, runs: Iterable[Run]) -> set[str]:
         """Those, and the pending steps that they wait for."""
-        return set(self._walk_up(self.behind(runs)))
+        return set(self.plan.missing(self.behind(runs), self._is_whole))
 
     def _needs(self, run: Run) -> list[str]:
         return [step for leaf in self._leaves(run) for step in (leaf, *sorted(self._gaps[leaf]))]
@@ -48,7 +49,7 @@ class Pending:
         for name, step in self.plan.steps.items():
             is_finished[name] = step.is_stored and self.store.is_finished(name)
             is_reportable[name] = not step.is_reported or (is_finished[name] and not self._lacks_shown_file(name))
-            parents = self._planned_parents(step)
+            parents = self.plan.parents(step)
             own = frozenset(x for x in parents if is_finished[name] and not is_reportable[x])
             gaps[name] = own.union(*(gaps[parent] for parent in parents))
         return gaps
@@ -56,20 +57,3 @@ class Pending:
     def _lacks_shown_file(self, step: str) -> bool:
         lost = set(self.store.lost_files(step, SHOWN_IN_REPORTS))
         return bool(lost.difference(self.store.record(step).get("forgotten", ())))
-
-    def _planned_parents(self, step: AnyStep) -> list[str]:
-        """The others come from a saved state."""
-        return [parent for parent in step.roles.values() if parent in self.plan.steps]
-
-    def _walk_up(self, wanted: Iterable[str]) -> dict[str, AnyStep]:
-        """Stop at each step that is whole: the files of those before it are not needed."""
-        pending: dict[str, AnyStep] = {}
-        queue = list(dict.fromkeys(wanted))
-        seen = set(queue)
-        while queue:
-            step = self.plan.steps[queue.pop()]
-            if not self._is_whole(step.id):
-                pending[step.id] = step
-                queue += [parent for parent in self._planned_parents(step) if parent not in seen]
-                seen.update(step.roles.values())
-        return pending

@@ -192,11 +192,28 @@ class Plan:
     def final_models(self) -> set[str]:
         return {run.final_model for study in self.studies.values() for run in study.runs if run.final_model}
 
+    def parents(self, step: AnyStep) -> list[str]:
+        """Without those that come from a saved state."""
+        return [parent for parent in step.roles.values() if parent in self.steps]
+
     def behind(self, steps: Iterable[str]) -> set[str]:
         """These, and all planned steps that they rest on."""
         found = set(steps)
         for step in reversed(self.steps.values()):
             found.update(step.roles.values() if step.id in found else ())
+        return found
+
+    def missing(self, wanted: Iterable[str], is_whole: Callable[[str], bool]) -> dict[str, AnyStep]:
+        """What must be made to have these. The files of the steps before a whole one are not needed."""
+        found: dict[str, AnyStep] = {}
+        queue = list(dict.fromkeys(wanted))
+        seen = set(queue)
+        while queue:
+            step = self.steps[queue.pop()]
+            if not is_whole(step.id):
+                found[step.id] = step
+                queue += [parent for parent in self.parents(step) if parent not in seen]
+                seen.update(step.roles.values())
         return found
 
     def add(self, step: S) -> Ref[S]:

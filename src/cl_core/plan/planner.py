@@ -21,9 +21,11 @@ from cl_core.plan.summaries import summary_of
 from cl_core.plan.text.runs import text_runs
 from cl_core.plan.text.tasks import TextTasks
 from cl_core.plan.views import plan_views
+from cl_core.plan.vision.class_orders import read_order
 from cl_core.plan.vision.encoders import as_published
 from cl_core.plan.vision.images import ImageSet
 from cl_core.plan.vision.runs import vision_runs
+from cl_core.plan.vision.scenarios import usual_scenario
 from cl_core.store.saved import SavedState
 from cl_core.store.steps import Ref
 from cl_core.store.store import Store
@@ -201,6 +203,8 @@ class _Planner:
             return False
         shipped = [self.plan.catalog.orders.get(x) for x in (name, f"{name}_1993")]
         if order not in shipped or study.stop_after or study.dataset in self.config.datasets:
+            return False
+        if study.scenario and study.scenario != usual_scenario(read_order(order, ())):
             return False
         return isinstance(order, dict) or not any(task in self.config.tasks for task in order)
 

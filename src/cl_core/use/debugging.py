@@ -47,10 +47,8 @@ def find_case(name: str, output: Path, plan: Callable[[], Plan]) -> Case:
     step = _planned(name, planned := plan())
     if not step.is_stored and planned.store.has(step):
         raise UserError(f"{step.target} is downloaded already, so there is nothing to run. Name another step.")
-    wanted = set(step.roles.values())
-    for other in reversed(planned.steps.values()):
-        wanted.update(other.roles.values() if other.id in wanted and not planned.store.has(other) else ())
-    missing = [x for x in planned.steps.values() if x.id in wanted and not planned.store.has(x)]
+    wanted = planned.missing(planned.parents(step), lambda x: planned.store.has(planned.steps[x]))
+    missing = [x for x in planned.steps.values() if x.id in wanted]
     if obstacle := next((planned.obstacles[x.id] for x in (*missing, step) if x.id in planned.obstacles), None):
         raise UserError(obstacle)
     return Case(step, planned.store, missing, planned.saved.values())
@@ -59,10 +57,7 @@ def find_case(name: str, output: Path, plan: Callable[[], Plan]) -> Case:
 def _with_todays_code(step: AnyStep) -> AnyStep:
     make_importable(*step.context.import_paths)
     parts = {name: x for name, x in vars(step).items() if isinstance(x, PartSetting) and x.code}
-    try:
-        codes = {name: package_fingerprint(x.class_path.rpartition(".")[0]) for name, x in parts.items()}
-    except SyntaxError as error:
-        raise UserError(f"{error.filename}:{error.lineno}: {error.msg}. Correct it.") from None
+    codes = {name: package_fingerprint(x.class_path.rpartition(".")[0]) for name, x in parts.items()}
     changes: dict[str, Any] = {name: x.model_copy(update={"code": codes[name]}) for name, x in parts.items()}
     return replace(step, **changes)
 

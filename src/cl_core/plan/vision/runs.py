@@ -12,7 +12,7 @@ from cl_core.plan.vision.chain import VisionChain
 from cl_core.plan.vision.class_orders import class_order, domain_order, read_order, sorted_classes
 from cl_core.plan.vision.combinations import check_combination, unlearned_classes
 from cl_core.plan.vision.images import ImageSet
-from cl_core.plan.vision.scenarios import Scenario, can_stop_within_task, check_one_pass
+from cl_core.plan.vision.scenarios import Scenario, can_stop_within_task, check_one_pass, usual_scenario
 from cl_core.vision.data.distortions import AGAIN, domain_names
 
 
@@ -48,7 +48,7 @@ def vision_runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str]
             tasks = [[f"again-{number}/{x}" if x in learned else x for x in task] for number, task in numbered]
         if (used := sum(not AGAIN.match(x) for task in tasks for x in task)) < len(images.classes):
             notes.append(f"The order {name} lists {used} of the {len(images.classes)} classes of {study.dataset}.")
-        kind = study.scenario or ("domain" if isinstance(order, Distortions) else "class")
+        kind = study.scenario or usual_scenario(order)
         saved = plan.saved[study.continue_from] if study.continue_from else None
         with blamed_on(method, study, path):
             scenario = Scenario.of(kind, [*grid.learned.values(), *tasks], answers, saved)

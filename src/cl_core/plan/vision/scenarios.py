@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cl_core.config.resolve import Method
+from cl_core.config.schema import Distortions
 from cl_core.config.vision import Decoder, Exemplars, FirstSchedule, Generator, Network, Schedule
 from cl_core.errors import UserError
 from cl_core.store.saved import SavedState
@@ -11,6 +12,10 @@ from cl_core.vision.data.distortions import NAME
 from cl_core.vision.steps.kinds import EvaluateVision, SharedHead, TrainEncoder
 
 Tasks = list[list[str]]
+
+
+def usual_scenario(order: object) -> str:
+    return "domain" if isinstance(order, Distortions) else "class"
 
 
 @dataclass(frozen=True)

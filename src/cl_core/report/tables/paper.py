@@ -9,9 +9,6 @@ from cl_core.report.tables.render import Cell, Table
 from cl_core.report.tables.samples import DISTINCT, REAL, diversity_rows
 from cl_core.report.tables.scores import format_spread
 
-DISTORTED = ("permuted", "rotated")
-"""The shipped orders whose printed figures are domain-incremental."""
-
 
 def paper_table(results: Results, name: str, view: PaperTable) -> Table:
     study, printed = results.study, results.study.printed[view.source]
@@ -59,8 +56,6 @@ def _comparable(study: StudyPlan, entry: Row, measured: list[Row]) -> list[Row]:
     if not same_experiment or not set(orders) <= set(study.paper_orders):
         return []
     rows: list[Row] = []
-    if any(run.scenario != ("domain" if run.order.startswith(DISTORTED) else "class") for run in study.runs):
-        return rows
     for order in orders:
         matching = [
             x for x in measured if x["order"] == order and _is_method(study.methods.get(x["method"]), entry, study)

@@ -10,7 +10,7 @@ from cl_core.config.buffer import BufferSettings
 from cl_core.errors import UserError
 from cl_core.text.batch import Batch
 from cl_core.text.model.sequences import Encoded, Pair
-from cl_core.train.policies import POLICIES, Policy, any_of
+from cl_core.train.policies import Policy, drawn_slots, policy_of
 
 
 class Buffer:
@@ -35,13 +35,12 @@ class Buffer:
 
     def drawn(self, lesson: Any) -> list[Encoded]:
         held = {slot: (task, (text, answer)) for task, own in self._state["held"].items() for slot, text, answer in own}
-        count = self.settings.replay_batch_size or lesson.settings.batch_size
-        slots = (self.policy.sample if self.policy else any_of)(torch.tensor(sorted(held), dtype=torch.long), count)
+        slots = drawn_slots(lesson, self.settings, self.policy, torch.tensor(sorted(held), dtype=torch.long))
         encode = lesson.method.lm.template.encode
         return [encode(task, [pair], replayed=True)[0] for task, pair in map(held.__getitem__, slots.tolist())]
 
     def begin_task(self, lesson: Any, passes: int) -> None:
-        kind = getattr(type(lesson.method), "policy", POLICIES[self.settings.buffer_policy])
+        kind = policy_of(lesson.method, self.settings)
         labels = np.zeros(passes * lesson.size, int)
         self.policy = kind(lesson, self.settings, self.settings.buffer_size, self._state["seen"], labels)
 

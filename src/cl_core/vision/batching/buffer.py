@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Exemplars
 from cl_core.errors import UserError
-from cl_core.train.policies import Policy, any_of
+from cl_core.train.policies import Policy, drawn_slots
 from cl_core.vision.batching.augment import random_view
 
 EMPTY = -1
@@ -81,9 +81,7 @@ class Buffer(nn.Module):
 
     def chosen(self, lesson: Any, filled: Tensor) -> Tensor:
         # BatchNorm needs two images.
-        filled = filled.repeat(2) if len(filled) == 1 else filled
-        count = self.settings.replay_batch_size or lesson.settings.batch_size
-        return (self.policy.sample if self.policy else any_of)(filled, count)
+        return drawn_slots(lesson, self.settings, self.policy, filled.repeat(2) if len(filled) == 1 else filled)
 
     def views(self, lesson: Any, slots: Tensor) -> Tensor:
         return random_view(self.pixels.index_select(0, slots), lesson.objective.network, lesson.augmentation)

@@ -52,6 +52,7 @@ def text_study(folder):
         "def short(answers, _):\n    return 100 * sum(len(x) < 9 for x in answers) / len(answers)\n"
     )
     tables = {"variety": {"kind": "diversity"}, "listing": {"kind": "samples", "task": "colours"}}
+    tables["variety_vs_paper"] = {"kind": "paper", "source": "pcgr_table3"}
     study = {"tables": tables, "prototype_error": True, "fwt": True, "figures": {"curves": {"kind": "curve"}}}
     config = text_config(folder, ["pcgr", "shared", "nearest_embedding"], **study)
     config["tasks"]["pets"]["metric"] = "short.py:short"

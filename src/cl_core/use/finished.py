@@ -70,7 +70,8 @@ class FinishedRun:
         """Read a table's inputs and answers from `input` and `target`, or else from the columns of the run's tasks."""
         own = self.history.columns
         known = [own[task]] if task and task in own else list(reversed(own.values()))
-        *others, last = [{"input": ["input"], "target": ["target"]}, *known, *known[:1]]
+        distinct = [x for at, x in enumerate(known) if x not in known[:at]]
+        *others, last = [{"input": ["input"], "target": ["target"]}, *distinct, *known[:1]]
         for columns in others:
             with suppress(UnknownColumn):
                 return read(columns["input"], columns["target"])

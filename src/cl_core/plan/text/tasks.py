@@ -35,6 +35,7 @@ class TextTasks:
         self._pools: dict[tuple[str, Split], Pools] = {}
         self._findings: dict[tuple[str, Split], Findings] = {}
         self._reading_findings: dict[tuple[object, ...], Findings] = {}
+        self._with_labels: set[tuple[str, Split]] = set()
         self._steps: dict[tuple[object, ...], Ref[PrepareText] | None] = {}
 
     def check(self, name: str, scored: Split, path: KeyPath, is_learned: bool = False) -> Findings:
@@ -90,6 +91,8 @@ class TextTasks:
         return self._reading_findings[arguments]
 
     def check_labels(self, name: str, scored: Split) -> None:
+        if (name, scored) in self._with_labels:
+            return
         task, examples = self._tasks[name], self._pools.get((name, scored), {}).get("train")
         if task.base:
             is_free = task.metric not in LABEL_METRICS or self.plan.catalog.tasks[task.base].has_free_answers
@@ -100,6 +103,7 @@ class TextTasks:
                 f"it chooses among labels, and the answers of {name} are free text. Give it a study of its own, "
                 "without that task."
             )
+        self._with_labels.add((name, scored))
 
     def columns(self, name: str) -> dict[str, list[str]]:
         task = self._tasks.get(name)

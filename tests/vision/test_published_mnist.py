@@ -6,6 +6,7 @@ import pytest
 import yaml
 from support import ROOT, SHARED, build, needs_shared, plan_of, read_csv
 
+from cl_core.report.captions import notes
 from cl_core.report.printed import is_printed_method
 
 SHIPPED = yaml.safe_load((ROOT / "config" / "mnist.yaml").read_text())
@@ -30,6 +31,25 @@ def test_an_order_is_the_papers_only_under_its_own_scenario(tmp_path, overlay, c
     study = SHIPPED["studies"]["mnist_split"] | {"methods": ["split_finetune"], "seeds": [0], "names": {}} | overlay
     plan = plan_of(SHIPPED | {"output": str(tmp_path / "out"), "run": ["s"], "studies": {"s": study}})
     assert plan.studies["s"].paper_orders == comparable
+
+
+@pytest.mark.parametrize(
+    ("others", "recipe"),
+    [
+        ([], "the paper's, with its settings for each method."),
+        (["lwf"], "the paper's, with its settings for ER 500."),
+        (["hasty"], "changed from the paper's (lr = 0.5 for hasty), with its settings for ER 500."),
+    ],
+)
+def test_a_caption_does_not_call_the_papers_own_settings_a_change(tmp_path, others, recipe):
+    study = SHIPPED["studies"]["mnist_split"] | {"methods": ["split_er_500", *others], "seeds": [0]}
+    config = {
+        "output": str(tmp_path / "out"),
+        "methods": SHIPPED["methods"] | {"hasty": {"base": "finetune", "lr": 0.5}},
+        "run": ["s"],
+        "studies": {"s": study | {"names": {"split_er_500": "ER 500"}}},
+    }
+    assert notes(plan_of(config).studies["s"]).endswith(f"Recipe: mlp_mnist, {recipe}")
 
 
 @pytest.mark.slow

@@ -92,17 +92,26 @@ def about_the_data(study: StudyPlan) -> str:
 
 
 def _recipe_sentence(study: StudyPlan) -> str:
-    changes = {x.base: [f"{key} = {value!r}" for key, value in x.departures.items()] for x in study.methods.values()}
+    rows = [row for table in study.printed.values() for row in table if row["recipe"] == study.paper_recipe]
+    methods = study.methods.values()
+    unprinted = {x.base for x in methods if not any(is_printed_method(x, row) for row in rows)}
+    # What the paper itself sets for a method is no change from it.
+    papers_own = list(dict.fromkeys(study.shown(x.base) for x in methods if x.departures and x.base not in unprinted))
+    changes = {
+        x.base: [f"{key} = {value!r}" for key, value in x.departures.items() if x.base in unprinted] for x in methods
+    }
     shared = [change for change in next(iter(changes.values()), []) if all(change in own for own in changes.values())]
     listed = shared + [
         f"{', '.join(own)} for {study.shown(name)}"
         for name in changes
         if (own := [x for x in changes[name] if x not in shared])
     ]
-    if study.paper_recipe and not listed:
-        return f"Recipe: {study.recipe}, the paper's."
-    rows = [row for table in study.printed.values() for row in table if row["recipe"] == study.paper_recipe]
-    if all(any(is_printed_method(method, row) for row in rows) for method in study.methods.values()):
-        return f"Recipe: {study.recipe}, the paper's, with its settings for each method."
-    kind = "changed from the paper's" if study.paper_recipe else "a reduced recipe, not the paper's"
-    return f"Recipe: {study.recipe}, {kind}" + (f" ({'; '.join(listed)})." if listed else ".")
+    kind = "changed from the paper's" if listed else "the paper's"
+    kind = kind if study.paper_recipe else "a reduced recipe, not the paper's"
+    whose = ", ".join(papers_own) if unprinted else "each method"
+    return (
+        f"Recipe: {study.recipe}, {kind}"
+        + f" ({'; '.join(listed)})" * bool(listed)
+        + f", with its settings for {whose}" * bool(papers_own)
+        + "."
+    )

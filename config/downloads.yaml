@@ -116,7 +116,8 @@ downloads:
     checksum: sha256:36923c3705a59e08fe9c3883d8bc2dd966ef93e22cb78ac41171782a698d56e0
   top/train.tsv:
     url: https://raw.githubusercontent.com/waynewu6250/Multi-intent-dialoguer/8729df4c721e8dc45a14c84bdf4243228c875106/raw_datasets/top-dataset-semantic-parsing/train.tsv
-    # No checksum is known. The URL names a commit, and the step records the file's SHA-256.
+    checksum: git:330d8d4fbd2895a93490d8b2004f1673bcf7e883
+    checksum_in_keys: false
   top/eval.tsv:
     url: https://raw.githubusercontent.com/waynewu6250/Multi-intent-dialoguer/8729df4c721e8dc45a14c84bdf4243228c875106/raw_datasets/top-dataset-semantic-parsing/eval.tsv
     checksum: sha256:c02f0c5e2c598bc7927e8ba5e291793d6776e2e9c02d18eb45e6c372504d2a5b

@@ -7,7 +7,7 @@
 #   tm19_*, tm20_*  ToDCL's calls, cut 80/10/10.
 #   banking, clinc  The intent, with spaces for underscores, and without out-of-scope queries.
 #   top_split2      The outermost intent: the five after the two commonest, which are better balanced. Set `labels` for
-#                   others. No checksum is known for train.tsv, so the step records its hash.
+#                   others.
 #   dstc8, atis_slot, mit_movie_eng  PCLL's slot lists. About 72% of dstc8 have no slot. ATIS is JointBERT's copy.
 #   WikiSQL         decaNLP's form, lower-cased, with the punctuation spaced out.
 #   srl             The sentence and the question, and the first answer.

@@ -41,6 +41,7 @@ def _sections(catalog: Catalog) -> Iterator[str]:
     keys: dict[str, type[BaseModel]] = {
         "Top level": schema.Config,
         "Only": schema.Only,
+        "Mirror": schema.Mirror,
         "Trackers": trackers.Trackers,
         "Tracker `wandb`": trackers.Wandb,
         "Tracker `mlflow`": trackers.Mlflow,

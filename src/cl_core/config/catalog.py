@@ -137,6 +137,14 @@ class Download(Model):
     megabytes: float | None = None
     equivalents: list[str] = []
     """The SHA-256 of other copies that convert to the same examples."""
+    checksum_in_keys: bool = True
+    """False where a release shipped the entry without one, so that the steps which rest on it keep their keys."""
+    mirror: str | None = None
+    """From the user's config. It enters no key."""
+
+    @property
+    def address(self) -> str:
+        return self.mirror or self.url
 
 
 class ShippedTask(Model):

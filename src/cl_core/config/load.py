@@ -13,7 +13,7 @@ from cl_core.config.catalog import Catalog
 from cl_core.config.plugins import find_package, with_plugin
 from cl_core.config.schema import Config
 from cl_core.config.yaml_file import Document, located, parse_document, read_document
-from cl_core.errors import UserError
+from cl_core.errors import ConfigError, UserError, unknown
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,17 @@ def load_project(root: Path, overlays: Sequence[Path] = (), overrides: Mapping[s
     with located(document):
         config: Config = validate(Config, document.values, ())
         plugins = [find_package(name, ("plugins", index)) for index, name in enumerate(config.plugins)]
+        catalog = _with_mirrors(catalog, config)
     return Project(config, reduce(partial(with_plugin, taken=set()), plugins, catalog), document, root, plugins)
+
+
+def _with_mirrors(catalog: Catalog, config: Config) -> Catalog:
+    downloads = dict(catalog.downloads)
+    for path, mirror in config.downloads.items():
+        if path not in downloads:
+            raise ConfigError(("downloads", path), unknown("download", path, downloads))
+        downloads[path] = downloads[path].model_copy(update={"mirror": mirror.url})
+    return catalog.model_copy(update={"downloads": downloads})
 
 
 @cache

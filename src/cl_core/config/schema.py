@@ -278,8 +278,8 @@ class Study(Model):
     split: Literal["test", "validation"] = "test"
     """The data that is scored. Tune on `validation`."""
     groups: Annotated[dict[Name, Columns], Definitions] = {}
-    """Named lists of orders that are averaged together. By default a text study is one group, `all`, and each order
-    of a vision study is its own. An order that no group lists is its own."""
+    """Named lists of orders that are averaged together. An order that no group lists is its own. Without any, the
+    orders of a text study that learn the same tasks are one group, which is called `all` if it is the only one."""
     fwt: bool = True
     """Text: also train Finetune on each task alone, as the reference for forward transfer."""
     scenario: Literal["class", "task", "domain"] | None = None
@@ -338,6 +338,19 @@ class Only(Model):
     """Run only these of its seeds."""
 
 
+def _check_url(url: str) -> str:
+    if not url.lower().startswith(("https://", "http://")):
+        raise ValueError("it must start with https:// or http://. Put a file that you already have in the data folder.")
+    return url
+
+
+class Mirror(Model):
+    """Another address for one of the [files that cl-core downloads](data.md#downloads). Its checksum still holds."""
+
+    url: Annotated[str, AfterValidator(_check_url)]
+    """It starts with `https://` or `http://`."""
+
+
 class Config(Model):
     """The top level."""
 
@@ -347,6 +360,8 @@ class Config(Model):
     """Where steps are kept. Null is `<output>/store`."""
     data: Folder | None = None
     """Where downloads are kept, and looked for. Null is `<output>/data`."""
+    downloads: Annotated[dict[str, Mirror], Definitions] = {}
+    """Mirrors, each under the path of its file below the data folder."""
     run: Annotated[Distinct[str], BeforeValidator(_listed), Field(min_length=1)]
     """The studies that `all_tables` builds."""
     only: Annotated[Only, Definitions] = Only()

@@ -17,13 +17,14 @@ from cl_core.files import file_digest, write_json
 from cl_core.jobs.job import Job
 from cl_core.store.steps import Context, Facts, Step
 
-RETRIES = 2
 TIMEOUT_SECONDS = 60
 MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
 
 
 class Destination(Context):
     target: str
+    entry: Download | None = None
+    """Of a file in the catalog, with the user's mirror."""
 
 
 class DownloadStep(Step[Facts]):
@@ -53,32 +54,28 @@ class DownloadBackbone(DownloadStep):
 
 
 def download_file(job: Job[DownloadFile, Facts]) -> None:
-    import pooch
+    from cl_core.jobs.fetching import fetch
 
-    url, target = job.step.url, Path(job.step.target)
-    job.say(f"downloading {url}")
-    known = None if (job.step.checksum or "").startswith("git:") else job.step.checksum
-    fetcher = pooch.create(
-        target.parent, "", registry={target.name: known}, urls={target.name: url}, retry_if_failed=RETRIES
-    )
-    try:
-        fetcher.fetch(target.name, downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS))
-    except (OSError, ValueError) as error:
-        # Pooch raises ValueError for a wrong checksum.
-        cause = "its checksum is wrong" if type(error) is ValueError else f"{type(error).__name__}: {error!s:.200}"
-        raise UserError(
-            f"could not download {url} ({cause}). Get the file another way, and put it at {target}"
-        ) from None
+    entry = job.step.context.entry or Download(url=job.step.url, checksum=job.step.checksum)
+
+    def progress(done: int, whole: int | None) -> None:
+        job.progress("kB", done // 1000, max(done, whole or int(1e6 * (entry.megabytes or 0))) // 1000)
+
+    job.say(f"downloading {entry.address}")
+    fetch(entry.address, Path(job.step.target), lambda path: not _mismatch(path, entry), progress)
 
 
 def check_download(path: Path, download: Download) -> None:
     """Check a file that may have been put in the data folder by hand."""
-    url, checksum = download.url, download.checksum
-    algorithm, _, expected = (checksum or "").partition(":")
-    if checksum and (found := _checksum(path, algorithm)) not in (expected, *download.equivalents):
-        raise UserError(
-            f"{path} has the {algorithm} {found}, not {expected}. Delete it, and it is downloaded again from {url}"
-        )
+    if mismatch := _mismatch(path, download):
+        raise UserError(f"{path} has {mismatch}. Delete it, and it is downloaded again from {download.address}")
+
+
+def _mismatch(path: Path, download: Download) -> str:
+    algorithm, _, expected = (download.checksum or "").partition(":")
+    if download.checksum and (found := _checksum(path, algorithm)) not in (expected, *download.equivalents):
+        return f"the {algorithm} {found}, not {expected}"
+    return ""
 
 
 def _checksum(path: Path, algorithm: str) -> str:

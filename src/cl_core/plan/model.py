@@ -239,5 +239,7 @@ class Plan:
 
     def download(self, path: str) -> Ref[DownloadFile]:
         """The step that fetches one of the catalog's files."""
-        entry, place = self.catalog.downloads[path], Destination(target=str(self.config.data_folder / path))
-        return self.add(DownloadFile(label=path, context=place, url=entry.url, checksum=entry.checksum))
+        entry = self.catalog.downloads[path]
+        place = Destination(target=str(self.config.data_folder / path), entry=entry)
+        checksum = entry.checksum if entry.checksum_in_keys else None
+        return self.add(DownloadFile(label=path, context=place, url=entry.url, checksum=checksum))

@@ -174,6 +174,8 @@ def _on_device(job: AnyJob, threads: int) -> Iterator[str]:
     """Set `job.device`, and yield the hardware's name."""
     import torch
 
+    from cl_core.jobs.cpu_products import fastest_products
+
     torch.set_num_threads(threads)
     fault = gpu_fault() if job.step.context.use_gpu else None
     cards = visible_cards() if job.step.context.use_gpu and not fault else []
@@ -183,7 +185,8 @@ def _on_device(job: AnyJob, threads: int) -> Iterator[str]:
         tune_cpu()
         cause = "no GPU is visible" if job.step.context.use_gpu else "use_gpu is off"
         job.say(f"warning: running on the CPU, since {fault}" if fault else f"{cause}: running on the CPU")
-        yield "CPU"
+        with fastest_products():
+            yield "CPU"
         return
     with lease_card(cards, job.resources.jobs_per_gpu, job.say) as index:
         torch.cuda.set_device(index)

@@ -15,6 +15,7 @@ from cl_core.jobs.job import AnyJob
 from cl_core.store.tensors import leave_unstored
 from cl_core.text.batch import Batch, Span
 from cl_core.text.batching.fixed_batch import FixedBatch
+from cl_core.text.model import vocabulary
 from cl_core.text.model.architectures import Shaping, find_shaping, load_pretrained
 from cl_core.text.model.compact import keep_only_matrices_in_bf16
 from cl_core.text.model.sequences import template_for
@@ -74,7 +75,10 @@ class LanguageModel(nn.Module):
             leave_unstored(module)
 
     def embed(self, tokens: Tensor) -> Tensor:
-        return self.model.get_input_embeddings()(tokens)
+        layer = self.model.get_input_embeddings()
+        if self._works_in_pieces and _is_plain(layer, nn.Embedding) and layer.padding_idx is None:
+            return vocabulary.embedding(layer.weight, tokens)
+        return layer(tokens)
 
     def logits(self, states: Tensor) -> Tensor:
         head = self.model.get_output_embeddings()
@@ -87,13 +91,27 @@ class LanguageModel(nn.Module):
     def relative_logits(self, states: Tensor) -> Tensor:
         """The logits less a constant for each position, which no softmax notices. They may be in bf16."""
         head = self.model.get_output_embeddings()
+        if self._works_in_pieces and self._has_plain_head and head.bias is None and not self.is_compact:
+            return vocabulary.logits(states, head.weight, head.weight.detach().mean(dim=0) if self.bf16 else None)
         return _centred_logits(states, head.weight, head.bias) if self._centres else self.logits(states)
+
+    def by_rows(self, losses: Callable[[Tensor, Tensor], Tensor], logits: Tensor, targets: Tensor) -> Tensor:
+        """`losses(logits, targets)`, for a function that treats each row by itself."""
+        return vocabulary.by_rows(losses, logits, targets) if self._works_in_pieces else losses(logits, targets)
 
     @property
     def _centres(self) -> bool:
-        head = self.model.get_output_embeddings()
-        is_plain = type(head) is nn.Linear and self.shaping == Shaping()
-        return self.bf16 and is_plain and not head._forward_hooks and not head._forward_pre_hooks
+        return self.bf16 and self._has_plain_head
+
+    @property
+    def _has_plain_head(self) -> bool:
+        return _is_plain(self.model.get_output_embeddings(), nn.Linear) and self.shaping == Shaping()
+
+    @property
+    def _works_in_pieces(self) -> bool:
+        """A recorded step cannot, since it must own all the memory that it writes to."""
+        weight = self.model.get_input_embeddings().weight
+        return weight.is_cpu and len(weight) >= vocabulary.FEWEST_TOKENS and self.recording_job is None
 
     def states(
         self, batch: Batch, shift: Tensor | None = None, start: Tensor | None = None, body: Any = None
@@ -103,7 +121,7 @@ class LanguageModel(nn.Module):
         An example's row of `shift` is added to all its input embeddings, and its row of `start` replaces the first.
         `body` is another network of this architecture to run instead.
         """
-        embedded = (body or self.model).get_input_embeddings()(batch.tokens)
+        embedded = body.get_input_embeddings()(batch.tokens) if body else self.embed(batch.tokens)
         if start is not None:
             embedded = torch.where((batch.position == 0)[:, None], start[batch.example], embedded)
         if shift is not None:
@@ -134,11 +152,17 @@ class LanguageModel(nn.Module):
         """Per position. It is zero outside `span`, where few logits or none are made."""
         positions = batch.predicting(span)
         logits = self.relative_logits(states.index_select(0, positions))
-        return batch.spread(token_losses(logits, batch.tokens.roll(-1)[positions]), positions, span)
+        return batch.spread(self.by_rows(token_losses, logits, batch.tokens.roll(-1)[positions]), positions, span)
 
     def mean_loss(self, batch: Batch, span: Span) -> Tensor:
         batch = batch.fixed()
         return batch.mean(self.cross_entropy(self.states(batch), batch, span), span)
+
+
+def _is_plain(layer: nn.Module, kind: type[nn.Module]) -> bool:
+    """Whether its weights say all that it does."""
+    is_wrapped = layer._forward_hooks or layer._forward_pre_hooks or "forward" in vars(layer)
+    return type(layer) is kind and not is_wrapped
 
 
 def additive_mask(sees: Tensor, like: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Token losses that mix cross-entropy with distillation from the previous model."""
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -41,9 +42,10 @@ def distilled_losses(
     logits, teacher_logits = (
         lm.relative_logits(states.index_select(0, positions)) for lm, states in (student, teacher)
     )
-    losses = divergence(logits, teacher_logits, settings)
+    by_rows = student[0].by_rows
+    losses = by_rows(partial(divergence, settings=settings), logits, teacher_logits)
     distils_all = settings.distill_on == "all" or batch.replayed == {True}
     if settings.distill_weight < 1 or not distils_all:
         gamma = settings.distill_weight * batch.field("replayed").clamp(min=int(distils_all))[batch.example[positions]]
-        losses = gamma * losses + (1 - gamma) * token_losses(logits, batch.tokens.roll(-1)[positions])
+        losses = gamma * losses + (1 - gamma) * by_rows(token_losses, logits, batch.tokens.roll(-1)[positions])
     return batch.spread(losses, positions, span)

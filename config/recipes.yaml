@@ -154,6 +154,27 @@ recipes:
       mem_mb: 16000
       runtime: 2880
 
+  resnet18_cpu:
+    doc: "`resnet18_cifar` at half the width and a tenth of the epochs. All of CIFAR-100 in about an hour on a CPU."
+    family: vision
+    base: resnet18_cifar
+    settings:
+      width: 32
+      stem_pool: true
+      autoaugment: false
+      batch_size: 64
+      first_epochs: 30
+      epochs: 10
+      first_milestones: [0.6, 0.85]
+      milestones: [0.6, 0.9]
+      head_scale: 8
+      adapter_views: 2
+      decoder_width: 128
+      decoder_steps: 200
+      decoder_batch_size: 100
+      mem_mb: 4000
+      jobs_per_gpu: 4
+
   resnet_tiny:
     doc: ResNet-18 at a quarter of the width, with a pooled stem, on 32 x 32 images. Minutes on a CPU.
     family: vision

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from cl_core.config.vision import Network
 from cl_core.vision.batching.augment import normalise
+from cl_core.vision.encoders.convolutions import convolve_doubled
 
 
 class UpBlock(nn.Module):
@@ -26,7 +27,11 @@ class UpBlock(nn.Module):
         self.shortcut = nn.Conv2d(inputs, outputs, 1, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.body(x) + self.resize(self.shortcut(x))
+        if x.is_cpu and isinstance(self.resize, nn.Upsample):
+            body = self.body[4:](convolve_doubled(self.body[:2](x), self.body.get_parameter("3.weight")))
+        else:
+            body = self.body(x)
+        return body + self.resize(self.shortcut(x))
 
 
 class ConditionalDecoder(nn.Module):

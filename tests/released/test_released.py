@@ -22,13 +22,16 @@ from support import (
     ways_back,
 )
 
-from cl_core import api
+from cl_core import api, cli
 from cl_core.config import code
 from cl_core.config.trackers import Trackers
 from cl_core.errors import UserError
 from cl_core.files import digest, read_json, read_jsonl, write_json
 from cl_core.migrate import open_store, stores
 from cl_core.migrate.plugins import _fingerprint, upgraded_plugin
+from cl_core.report.freshness import scores_file
+from cl_core.report.jobs import score_study
+from cl_core.report.tables.render import csv_text
 from cl_core.report.tracking.ledger import is_sent
 from cl_core.store.store import Store
 
@@ -36,7 +39,10 @@ RUNS = {
     "b6ab98f": ["text/o/pcgr", "text/o/shrink", "vision/o/pdr"],
     "eaa9af0": ["text/o/pcgr", "text/o/sapt", "text/o/near", "vision/o/pdr", "vision/o/er", "vision/o/held"],
 }
-both = pytest.mark.parametrize("release", RUNS)
+both = pytest.mark.parametrize("release", list(RUNS))
+"""The releases of format 1."""
+RUNS["93519fc"] = ["text/o/pcgr", "text/o/near", "text/o/nearest_embedding", "vision/o/pdr", "vision/o/er"]
+every = pytest.mark.parametrize("release", RUNS)
 
 
 def forget_code():
@@ -54,7 +60,7 @@ def unpacked(tmp_path, monkeypatch):
         with tarfile.open(Path(__file__).with_name(f"{release}.tar.xz")) as tar:
             tar.extractall(tmp_path, filter="data")
         config = yaml.safe_load(Path("study.yaml").read_text()) | {"allow_failed_replay": True}
-        config["recipes"] |= ways_back()[0]["recipes"]
+        config["recipes"] |= {} if release == "93519fc" else ways_back()[0]["recipes"]
         for overlay in (yaml.safe_load(Path(file).read_text()) for file in overlays):
             studies = {name: config["studies"][name] | own for name, own in overlay.pop("studies").items()}
             config |= overlay | {"studies": studies}
@@ -79,10 +85,12 @@ def assert_predicts(model, run=None, **places):
         found = zip((file.parent.name for file in files), predictor.predict(files), strict=True)
         assert sorted(found) == sorted((row["label"], row["prediction"]) for row in rows)
     else:
-        assert [predictor.predict([x["input"]], x["task"])[0] for x in rows] == [x["prediction"] for x in rows]
+        tasks = [None if "nearest_embedding" in str(model) else x["task"] for x in rows]
+        found = [predictor.predict([x["input"]], task)[0] for x, task in zip(rows, tasks, strict=True)]
+        assert found == [x["prediction"] for x in rows]
 
 
-@both
+@every
 def test_commands_that_only_read_see_it_whole_and_change_no_file(unpacked, release, capsys):
     config, count = unpacked(release), len(list(Path("out/store").glob("*/*/step.json")))
     before, places = contents("out") | contents("states"), sorted(Path("out").rglob("*"))
@@ -168,7 +176,7 @@ def test_tables_come_from_a_store_that_cannot_be_written(unpacked, monkeypatch):
     assert contents("out/store") == before and not agenda_of(config).stale
 
 
-@both
+@every
 def test_a_further_task_trains_from_its_checkpoints(unpacked, release):
     config = unpacked(release) | {"run": ["text"]}
     config["studies"]["text"]["orders"]["o"].append("days")
@@ -189,6 +197,39 @@ def test_its_saved_states_go_on_where_they_did_in_its_own_store_and_in_a_new_one
     assert len(Store(Path("out/store")).ids("train_task")) == 6 + 1
     api.save("out/runs/frozen/o/ranpac/seed0", "again")
     assert read_json(Path("again/state.json"))["format"] == 2 and api.load_predictor("again").names == ["0", "1", "2"]
+
+
+def test_the_stores_of_93519fc_give_their_scores_and_its_states_go_on(unpacked):
+    config = unpacked("93519fc")
+    files, scores = step_files("out"), {x: x.read_bytes() for x in Path().glob("out/tables/*/scores.csv")}
+    assert not run_jobs(agenda_of(config), [score_study]).pending and step_files("out") == files
+    forgotten = config | {"output": str(Path("forgotten").absolute()), "run": ["text"]}
+    assert not run_jobs(agenda_of(forgotten), [score_study]).pending
+    for output, study in (("out", "text"), ("out", "vision"), ("forgotten", "text")):
+        rows = read_json(scores_file(Path(output), study))["rows"]["scores"]
+        assert csv_text(rows).encode() == scores[Path("out/tables", study, "scores.csv")]
+
+    image_folders(Path("more"), seed=1)
+    for folder in Path().glob("more/*/[ef]*"):
+        folder.rename(Path("images", *folder.parts[1:]))
+    config["studies"]["text"] |= {"methods": ["pcgr"], "continue_from": "states/pcgr", "orders": {"o": ["days"]}}
+    config["studies"]["vision"] |= {"methods": ["er"], "continue_from": "states/er", "orders": {"o": [["eel", "fox"]]}}
+    config["studies"]["vision"]["prototype_error"] = False
+    agenda = run_jobs(agenda_of(config | {"output": str(Path("new").absolute())}), [score_study])
+    assert sorted(x.kind for x in agenda.pending.values() if x.trains) == ["train_encoder", "train_task"]
+    for study in config["run"]:
+        rows = read_json(scores_file(Path("new"), study))["rows"]["scores"]
+        assert len(rows) == 6 and None not in [row["score"] for row in rows]
+
+
+@pytest.mark.parametrize("study", ["text", "vision"])
+def test_the_packs_of_93519fc_give_their_tables_and_merge(unpacked, study):
+    config = unpacked("93519fc")
+    cli.main(["unpack", f"{study}.zip", "review"])
+    for name in ("scores.csv", "runs.csv", "summary.csv", "diagnostics.csv"):
+        assert Path("review/rebuilt/tables", study, name).read_bytes() == Path("out/tables", study, name).read_bytes()
+    command(merged := config | {"output": str(Path("merged").absolute()), "run": [study]}, "merge", f"{study}.zip")
+    assert not agenda_of(merged).pending
 
 
 def test_image_steps_and_plug_ins_that_a_config_did_not_show_are_taken_up_later(unpacked):

@@ -7,12 +7,14 @@ import os
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from cl_core.deleting import delete_files
+from cl_core.deleting import delete_files, delete_scratch
 from cl_core.errors import UserError
+
+TEMPORARY_PREFIX, TEMPORARY_LOCK = "cl-core-", ".cl-core-temporary"
 
 
 def digest(value: Any) -> str:
@@ -48,6 +50,14 @@ def is_locked(path: Path) -> bool:
     return False
 
 
+def is_inner_path(name: object) -> bool:
+    """Whether it names something below whatever folder it is joined to."""
+    if not isinstance(name, str) or "\0" in name:
+        return False
+    path = PurePosixPath(name)
+    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts
+
+
 def sync(path: Path) -> None:
     """Wait until the file is on the disk, so that a power cut cannot leave a finished step hollow."""
     with path.open("rb") as file:
@@ -80,6 +90,29 @@ def new_folder(folder: Path) -> Iterator[Path]:
         for file in filter(Path.is_file, draft.rglob("*")):
             file.chmod(draft.stat().st_mode & 0o666)
         draft.replace(folder)
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """One that `clear_abandoned_folders` finds if this process is killed."""
+    folder = Path(tempfile.mkdtemp(prefix=TEMPORARY_PREFIX))
+    try:
+        with (draft := folder / f"{TEMPORARY_LOCK}.tmp").open("wb") as lock:
+            # Without locks, the folder is never taken for abandoned.
+            with suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                draft.rename(folder / TEMPORARY_LOCK)
+            yield folder
+    finally:
+        delete_scratch(folder)
+
+
+def clear_abandoned_folders() -> None:
+    """The system releases a folder's lock however its process ends."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{TEMPORARY_PREFIX}*"):
+        with suppress(OSError):
+            if (folder / TEMPORARY_LOCK).stat().st_uid == os.getuid() and not is_locked(folder / TEMPORARY_LOCK):
+                delete_scratch(folder)
 
 
 def write_text(path: Path, text: str) -> None:

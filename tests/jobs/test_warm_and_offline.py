@@ -1,14 +1,20 @@
 """The warm process beside a GPU's driver, and jobs on a node without a network."""
 
+import os
 import shutil
 import socket
 import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 import transformers
 from support import compute, small_backbone, text_config
 
+from cl_core.files import temporary_folder
 from cl_core.jobs import warm
+from cl_core.launch.owners import clear_dead_lock
 
 DRIVER = """
 static int started;
@@ -39,6 +45,30 @@ def test_the_warm_process_forks_beside_a_driver_unless_cuda_has_started(tmp_path
     monkeypatch.setenv(warm.ADDRESS, "")
     with warm.start("preparation:prepare", str(driver), str(starts_cuda)):
         assert warm.call("preparation:work") == (None if starts_cuda else 7)
+
+
+def test_a_warm_process_that_is_killed_starts_again(monkeypatch):
+    monkeypatch.setenv(warm.ADDRESS, "")
+    with warm.start("os:getpid") as server:
+        for _ in range(2):
+            assert warm.call("builtins:abs", -7) == 7
+            (killed := server.process).kill()
+            killed.wait()
+        assert warm.call("builtins:abs", -7) == 7
+    assert server.process.returncode == 0 and not Path(os.environ[warm.ADDRESS]).exists()
+
+
+def test_the_next_run_clears_the_temporary_folder_of_a_killed_one_and_no_other(tmp_path, monkeypatch):
+    (place := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(place))
+    monkeypatch.setattr(tempfile, "tempdir", str(place))
+    (users := place / "cl-core-checkout").mkdir()
+    script = "import os; from cl_core.files import *\nwith temporary_folder(): os.kill(os.getpid(), 9)"
+    subprocess.run([sys.executable, "-c", script], check=False)
+    with temporary_folder() as in_use:
+        assert len(list(place.iterdir())) == 3
+        clear_dead_lock(tmp_path / ".snakemake")
+        assert set(place.iterdir()) == {users, in_use}
 
 
 @pytest.mark.slow

@@ -14,45 +14,74 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from cl_core.deleting import delete_scratch
+from cl_core.files import temporary_folder
 from cl_core.jobs.logs import QUIET
 
 ADDRESS = "CL_CORE_WARM"
 SECONDS_TO_SAVE = 60
+MOST_RESTARTS = 5
 GENTLE_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
 CUDA_NOT_INITIALISED = 3
 
 
-def start(preparation: str, *arguments: str) -> subprocess.Popen[bytes] | None:
-    """Serve the jobs of this process, until it ends or closes the returned process's standard input.
+class Server:
+    """Serves the jobs of this process until that ends. A server that is killed starts again, and jobs wait for it."""
 
-    The server first calls `preparation`, which is given as module:function.
-    """
+    def __init__(self, listener: socket.socket, words: Sequence[str], cleanup: ExitStack) -> None:
+        self._listener, self._words, self._cleanup = listener, words, cleanup
+        # A server ends once nothing holds the writing end.
+        self._lifeline, self._held = os.pipe()
+        self.process = self._launch()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        os.close(self._held)
+        self._watcher.join()
+
+    def _launch(self) -> subprocess.Popen[bytes]:
+        descriptor, quiet = self._listener.fileno(), subprocess.DEVNULL
+        command = [sys.executable, "-P", "-m", __name__, str(descriptor), *self._words]
+        return subprocess.Popen(command, stdin=self._lifeline, stdout=quiet, stderr=quiet, pass_fds=[descriptor])
+
+    def _watch(self) -> None:
+        """Closing the listener then sends every job on by itself."""
+        with self._cleanup, suppress(OSError):
+            self._cleanup.callback(os.close, self._lifeline)
+            for _ in range(MOST_RESTARTS):
+                if self.process.wait() >= 0:
+                    return
+                self.process = self._launch()
+            self.process.wait()
+
+
+def start(preparation: str, *arguments: str) -> Server | None:
+    """The server first calls `preparation`, which is given as module:function."""
     # macOS's system libraries do not survive a fork, and of AMD's driver we cannot tell whether it has started.
     if sys.platform != "linux" or Path("/dev/kfd").exists():
         return None
-    address = Path(tempfile.mkdtemp(prefix="cl-core-")) / "socket"
-    with socket.socket(socket.AF_UNIX) as listener:
+    with ExitStack() as cleanup:
+        address = str(cleanup.enter_context(temporary_folder()) / "socket")
+        listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
         try:
-            listener.bind(str(address))
+            listener.bind(address)
         except OSError:  # The path of a socket may be no longer than about 100 bytes.
-            delete_scratch(address.parent)
             return None
         listener.listen(1024)
-        command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), preparation, *arguments]
-        quiet = subprocess.DEVNULL
-        server = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, pass_fds=[listener.fileno()]
-        )
-    os.environ[ADDRESS] = str(address)
-    return server
+        os.environ[ADDRESS] = address
+        return Server(listener, [preparation, *arguments], cleanup.pop_all())
 
 
 def call(function: str, *arguments: Any) -> int | None:

@@ -13,11 +13,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from cl_core.deleting import delete_files
-from cl_core.files import is_locked
+from cl_core.files import clear_abandoned_folders, is_locked
 
 
 def clear_dead_lock(state: Path) -> None:
     """`state` is the .snakemake folder. This process becomes an owner too."""
+    clear_abandoned_folders()
     owners = state / "cl-core-owners"
     owners.mkdir(parents=True, exist_ok=True)
     with FileLock(state / "cl-core-owners.lock"):

@@ -2,7 +2,6 @@
 
 import pdb
 import sys
-import tempfile
 import traceback
 from bdb import BdbQuit
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +13,7 @@ from cl_core import migrate
 from cl_core.config.code import make_importable, package_fingerprint
 from cl_core.config.parts import PartSetting
 from cl_core.errors import UserError
-from cl_core.files import read_json
+from cl_core.files import read_json, temporary_folder
 from cl_core.jobs.blame import is_plugins_frame
 from cl_core.jobs.execute import make
 from cl_core.launch.specs import kept_spec
@@ -80,8 +79,8 @@ def _planned(name: str, plan: Plan) -> AnyStep:
 def debug_case(case: Case) -> bool:
     """Whether the step ran to its end."""
     saved = [x for state in case.saved for x in state.steps if not case.store.is_whole(x)]
-    with tempfile.TemporaryDirectory(prefix="cl-core-debug-") as folder:
-        store = ScratchStore(Path(folder), case.store, {case.step.id, *(x.id for x in case.missing), *saved})
+    with temporary_folder() as folder:
+        store = ScratchStore(folder, case.store, {case.step.id, *(x.id for x in case.missing), *saved})
         for state in case.saved:
             for name in set(state.steps) & set(saved):
                 store.folder(name).parent.mkdir(parents=True, exist_ok=True)

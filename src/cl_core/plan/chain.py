@@ -7,6 +7,7 @@ from typing import Any
 from cl_core.config.base import Resources
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Family, Split, Study
+from cl_core.metrics.identity import metric_code
 from cl_core.metrics.text import metric_name
 from cl_core.plan.model import Plan, Run
 from cl_core.store.steps import Context
@@ -38,11 +39,15 @@ class Chain:
             history = self.saved.state.history
             # Scores on another split, or by another metric, cannot share a table with the new ones.
             metrics = {task: metric_name(x) if isinstance(x, str) else "accuracy" for task, x in tasks.items()}
+            edited = {
+                task for task, code in history.metric_code.items() if tasks[task] and metric_code(tasks[task]) != code
+            }
             scores = [
                 row
                 for row in history.scores
                 if row["score"] is not None
                 and row["split"] == self.study.split
+                and row["task"] not in edited
                 and metrics[row["task"]] in (row["metric"], "")
             ]
             rows, learned = Counter(row["task"] for row in scores), len(history.tasks)

@@ -142,6 +142,10 @@ class StudyPlan:
     """For the `images` of its runs, if they are the user's: each class's files, in the order of the predictions."""
     failed_replays: dict[str, int] = field(default_factory=dict)
     """By method, the number of runs whose replay failed. It is known only once they are scored."""
+    trials: dict[str, int] = field(default_factory=dict)
+    """Under `pick`, how many points of the sweep each of the study's `methods` had. It is known once one is picked."""
+    runs_packed_code: bool | None = None
+    """In a pack: whether its metrics are run, or the scores taken that it kept of them."""
 
     @property
     def metrics(self) -> dict[str, str]:
@@ -150,6 +154,11 @@ class StudyPlan:
     def root(self, output: Path) -> Path:
         """Where its tables, its figures and the report go."""
         return output / PART if self.is_part else output
+
+    def records(self, store: Store) -> dict[str, Record]:
+        """Of all steps that its tables rest on."""
+        saved = {step for run in self.runs for step in run.saved}
+        return store.lineage((leaf for run in self.runs for leaf in run.leaves()), saved)
 
     def shown(self, name: str) -> str:
         """What tables and figures call a method, an order, a group or a task."""

@@ -136,7 +136,7 @@ class _Planner:
     def _described(self, name: str, study: Study, grid: Grid, runs: list[Run]) -> StudyPlan:
         """`study` is as the user wrote it, and the grid's is what `only` left."""
         recipe, given, methods, found = grid.recipe, grid.study, grid.methods, grid.found
-        groups = _groups(study, recipe.family, grid.path)
+        groups = _groups(study, grid.path) if study.groups or recipe.family != "text" else self._same_tasks(study)
         return StudyPlan(
             name=name,
             family=recipe.family,
@@ -165,6 +165,16 @@ class _Planner:
                 if x.images and x.images in self.plan.image_names
             },
         )
+
+    def _same_tasks(self, study: Study) -> dict[str, list[str]]:
+        """Only orders of the same tasks can be averaged."""
+        alike: dict[frozenset[str], list[str]] = {}
+        for name, order in study.orders.items():
+            tasks = self.plan.catalog.orders[order] if isinstance(order, str) else order
+            # An order that `only` leaves out has not been checked.
+            learned = tasks[: study.stop_after] if isinstance(tasks, list) else [tasks]
+            alike.setdefault(frozenset(map(str, learned)), []).append(name)
+        return {"all" if len(alike) == 1 else " + ".join(orders): orders for orders in alike.values()}
 
     def _saved(self, study: Study, recipe: Recipe, path: KeyPath) -> SavedState | None:
         if not (folder := study.continue_from):
@@ -216,9 +226,7 @@ def _unread_settings(study: Study, methods: list[Method], path: KeyPath) -> list
     return [f"No method of this study reads the setting {key}." for key in study.settings if key not in read]
 
 
-def _groups(study: Study, family: Family, path: KeyPath) -> dict[str, list[str]]:
-    if family == "text" and not study.groups:
-        return {"all": list(study.orders)}
+def _groups(study: Study, path: KeyPath) -> dict[str, list[str]]:
     for group, orders in study.groups.items():
         for index, order in enumerate(orders):
             if order not in study.orders:

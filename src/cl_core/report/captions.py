@@ -49,7 +49,7 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
     if any(run.saved for run in study.runs):
         parts.append("The runs go on from a saved state, whose scores and times are included.")
     if study.pick:
-        parts.append(f"Each method's point of the sweep was picked by {study.pick} on validation data.")
+        parts.append(_about_the_picks(study))
     if study.lacks_held_out:
         parts.append(
             "That data was held out of the training data, so no model here, baselines included, saw all of it."
@@ -69,6 +69,17 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
     if shows_scores and blind:
         parts.append(f"{', '.join(blind)} is given no task, and has its own pretrained sentence encoder.")
     return " ".join(filter(None, parts))
+
+
+def _about_the_picks(study: StudyPlan) -> str:
+    """A method that had more trials had more chances."""
+    by_count: dict[int, list[str]] = {}
+    for base in dict.fromkeys(method.base for method in study.methods.values()):
+        by_count.setdefault(study.trials.get(base, 1), []).append(study.shown(base))
+    untuned = by_count.pop(1, [])
+    tuned = "; ".join(f"{count} trials for {', '.join(names)}" for count, names in by_count.items())
+    sentences = [f"Settings were picked by {study.pick} on validation data, from {tuned}."] * bool(tuned)
+    return " ".join(sentences + [f"{', '.join(untuned)} had 1 trial, and so no pick."] * bool(untuned))
 
 
 def _about_the_scenario(study: StudyPlan) -> Iterator[str]:

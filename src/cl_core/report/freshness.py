@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from cl_core import metrics
-from cl_core.files import digest, file_digest, read_note, size_of, write_json
+from cl_core.files import digest, file_digest, is_inner_path, read_note, size_of, write_json
 from cl_core.metrics.text import find_metric
 from cl_core.plan.model import StudyPlan
 from cl_core.report.scores.run_view import view_files
@@ -20,14 +20,13 @@ def stamp_of(store: Store, study: StudyPlan) -> str:
     names = (
         {metric for run in study.runs for metric in run.tasks.values() if metric} if study.family == "text" else set()
     )
-    saved = {step for run in study.runs for step in run.saved}
-    records = store.lineage((leaf for run in study.runs for leaf in run.leaves()), saved)
     made = {
         step: [record["finished"], checksums(record), record.get("forgotten") or None]
-        for step, record in records.items()
+        for step, record in study.records(store).items()
     }
     described = {"runs": list(map(vars, study.runs)), "methods": {name: vars(x) for name, x in study.methods.items()}}
-    return digest([vars(study) | described, _report_code(), {name: find_metric(name)[1] for name in names}, made])
+    code = {name: find_metric(name)[1] for name in names if study.runs_packed_code is not False}
+    return digest([vars(study) | described, _report_code(), code, made])
 
 
 def is_current(root: Path, store: Store, study: StudyPlan) -> bool:
@@ -47,11 +46,16 @@ def is_built(root: Path, study: str) -> bool:
 
 
 def written_before(root: Path, study: str) -> list[Path]:
-    return [root / path for path in read_note(stamp_file(root, study)).get("written", [])]
+    return _below(root, read_note(stamp_file(root, study)).get("written", []))
 
 
 def run_folders_before(root: Path, study: str) -> set[Path]:
-    return {(root / x).parent for x in read_note(stamp_file(root, study)).get("files", ()) if x.endswith("/run.json")}
+    return {x.parent for x in _below(root, read_note(stamp_file(root, study)).get("files", ())) if x.name == "run.json"}
+
+
+def _below(root: Path, names: Iterable[str]) -> list[Path]:
+    """These files may be deleted, and an output folder may be a stranger's."""
+    return [root / name for name in names if is_inner_path(name)]
 
 
 def mark_current(root: Path, study: str, stamp: str, written: Collection[Path], views: Iterable[Path]) -> None:

@@ -13,6 +13,7 @@ from cl_core.plan.model import StudyPlan
 from cl_core.report.freshness import mark_current, run_folders_before, scores_file, stamp_of, written_before
 from cl_core.report.page.whole import section_file
 from cl_core.report.scores.collect import collect, without_unpicked
+from cl_core.report.scores.commits import mixed_commits
 from cl_core.report.scores.results import Results, Row
 from cl_core.report.scores.run_view import run_folder, view_files, write_run_view
 from cl_core.report.scores.scoring import Scorer
@@ -50,6 +51,7 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
         scored = read_note(scores_file(study.root(output), study.name))
     root = study.root(output)
     rows, folder = scored["rows"], root / "tables" / study.name
+    study = replace(study, cautions=[*study.cautions, *mixed_commits(study.records(store).values())])
     failed = Counter(row["method"] for row in rows["runs"] if row["replay_failed"])
     results = Results(replace(without_unpicked(study, rows["picks"]), failed_replays=failed), store, rows)
     summary = summary_table(

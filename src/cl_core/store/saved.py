@@ -28,6 +28,8 @@ class History(BaseModel):
     """In the order learned. Text: the name of each task's metric. Vision: its classes."""
     scores: list[dict[str, Any]] = []
     """As the rows of scores.csv."""
+    metric_code: dict[str, str] = {}
+    """By task, the fingerprint of the user's own metric that gave them."""
     single_task: dict[str, float] = {}
     train_seconds: float = 0
     critical_path_seconds: float = 0

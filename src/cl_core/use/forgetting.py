@@ -1,7 +1,6 @@
 """Removes a task's or a class's examples from the store and the output. Models and scores stay."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import asdict
 from functools import partial
 from itertools import dropwhile
 from pathlib import Path
@@ -15,7 +14,7 @@ from cl_core.files import is_locked, read_json, read_jsonl, write_json, write_js
 from cl_core.metrics.text import METRICS
 from cl_core.plan.model import SCANS, SCRATCH_FOLDER
 from cl_core.report.scores.examples import LABELS, copied_samples, labels_in
-from cl_core.report.scores.scoring import score_text
+from cl_core.report.scores.text_scores import scores_to_keep
 from cl_core.store.records import RECORD, Record, kept_files
 from cl_core.store.steps import BUFFER, EXAMPLES, MEMORY, PREDICTIONS, SAMPLES
 from cl_core.store.store import STEP_FILE, STEP_ID, Store
@@ -136,7 +135,7 @@ class Forgetting:
     def _scores(self, task: str, rows: list[dict[str, object]]) -> dict[str, dict[str, object]]:
         """Under every metric that a table may ask for later, since the predictions cannot be scored again."""
         defined = self.project.config.tasks.get(task)
-        return {name: asdict(score_text(name, rows)) for name in {*METRICS, *([defined.metric] if defined else [])}}
+        return scores_to_keep({*METRICS, *([defined.metric] if defined else [])}, rows)
 
     def _leftovers(self, touched: Collection[str]) -> Iterator[Removal]:
         """Logs can quote an example, and a step that was killed or damaged leaves its files behind."""

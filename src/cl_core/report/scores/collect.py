@@ -1,6 +1,8 @@
 """Scores all runs of a study, after picking from its sweep on validation data."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from cl_core.errors import UserError
@@ -31,7 +33,8 @@ def collect(scorer: Scorer) -> tuple[Results, list[ScoredRun]]:
 
 def without_unpicked(study: StudyPlan, picks: Sequence[Row]) -> StudyPlan:
     dropped = {row["method"] for row in picks if not row["picked"]}
-    return with_runs(study, [run for run in study.runs if run.method not in dropped])
+    trials = dict(Counter(method.base for method in study.methods.values())) if picks else {}
+    return with_runs(replace(study, trials=trials), [run for run in study.runs if run.method not in dropped])
 
 
 def _picks(scorer: Scorer) -> list[Row]:

@@ -6,24 +6,26 @@ from cl_core.store.steps import SAMPLES, Ref
 from cl_core.store.store import Store
 from cl_core.text.data.examples import read_examples
 from cl_core.text.data.labels import labels_of
-from cl_core.text.steps.kinds import TrainTask
+from cl_core.text.steps.kinds import TrainParents, TrainTask
 
 LABELS = "labels"
 
 
-def training_data(store: Store, model: Ref[TrainTask] | None, task: str) -> str | None:
-    """None if the task was learned in another store."""
+def training_data(store: Store, model: Ref[TrainTask] | None) -> dict[str, str]:
+    """By task. One that was learned in another store has none."""
+    found: dict[str, str] = {}
     while model and store.is_finished(model):
-        parents = store.step(model).parents
-        if data := parents.data.get(task):
-            return data if store.is_finished(data) else None
-        model = parents.model
-    return None
+        parents = TrainParents.gathered(store.record(model)["parents"])
+        found, model = parents["data"] | found, parents.get("model")
+    return {task: data for task, data in found.items() if store.is_finished(data)}
 
 
 def training_inputs(store: Store, model: Ref[TrainTask] | None, task: str) -> list[str]:
     """Empty if they are not at hand."""
-    data = training_data(store, model, task)
+    return _inputs_in(store, training_data(store, model).get(task))
+
+
+def _inputs_in(store: Store, data: str | None) -> list[str]:
     return [example.input for example in read_examples(store.folder(data))] if data and store.is_whole(data) else []
 
 
@@ -44,8 +46,9 @@ def _count_copies(store: Store, step: str) -> dict[str, tuple[int, int]]:
         return {}
     model: Ref[TrainTask] = Ref(step if record["kind"] == TrainTask.kind else record["parents"]["model"])
     kept, counts = [row for row in read_jsonl(store.file(step, SAMPLES)) if row["status"] == "kept"], {}
+    data = training_data(store, model)
     for task in dict.fromkeys(row["task"] for row in kept):
-        if real := set(training_inputs(store, model, task)):
+        if real := set(_inputs_in(store, data.get(task))):
             own = [row["input"] for row in kept if row["task"] == task]
             counts[task] = sum(text in real for text in own), len(own)
     return counts

@@ -10,6 +10,7 @@ import yaml
 
 from cl_core.deleting import delete_files, files_named
 from cl_core.files import digest, read_jsonl, write_json, write_jsonl, write_text
+from cl_core.metrics.identity import is_users_metric, metric_code
 from cl_core.metrics.text import metric_name
 from cl_core.plan.model import Run
 from cl_core.report.scores.results import Row
@@ -49,9 +50,12 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
     }
     view = {"format": FORMAT, "metrics": scored.metrics, "warnings": scored.warnings, "steps": steps}
     view |= {"sacrebleu": scorer.signatures(run)}
+    is_read = study.family == "text" and study.runs_packed_code is not False
+    own_metrics = {task: x for task, x in run.tasks.items() if is_read and is_users_metric(x)}
     history = History(
         tasks={task: metric_name(x) if isinstance(x, str) else x for task, x in run.tasks.items()},
         scores=[row | {"metric": metric_name(row["metric"])} for row in scored.scores],
+        metric_code=run.history.get("metric_code", {}) | {task: metric_code(x) for task, x in own_metrics.items()},
         single_task={task: score for task, score in scorer.single_task_scores(run).items() if score is not None},
         train_seconds=scored.metrics["train_seconds"],
         critical_path_seconds=scored.metrics["critical_path_seconds"],

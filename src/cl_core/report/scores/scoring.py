@@ -1,7 +1,6 @@
 """Scores one run from its stored predictions, and gathers what its steps measured."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 
@@ -9,14 +8,14 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from cl_core.errors import UserError
-from cl_core.files import read_jsonl
 from cl_core.metrics import matrix as metrics
 from cl_core.metrics.bleu import signature
-from cl_core.metrics.text import metric_name, score
+from cl_core.metrics.identity import is_users_metric
 from cl_core.plan.model import Run, StudyPlan, errors_name
 from cl_core.report.scores.examples import copied_samples, labels_in, training_data
 from cl_core.report.scores.results import Row
 from cl_core.report.scores.tallies import accuracy, tallies
+from cl_core.report.scores.text_scores import TaskScore, can_be_scored, kept_score, rows_by_task, score_text
 from cl_core.report.scores.within import anytime_average, scores_within
 from cl_core.store.records import Record, failed_replay
 from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES, WEIGHTS
@@ -26,24 +25,6 @@ from cl_core.vision.steps.kinds import TrainEncoder
 
 LABELLED = ("accuracy", *LABEL_METRICS, "set_match", "joint_goal_accuracy")
 CHECKS = ("replays_checked", "replays_rejected")
-
-
-@dataclass(frozen=True)
-class TaskScore:
-    metric: str
-    n_items: int
-    score: float | None
-    """None if the task's data was no longer there."""
-    chance: float | None = None
-
-
-def score_text(metric: str, rows: Sequence[Row]) -> TaskScore:
-    value = score(metric, [row["prediction"] for row in rows], [row["references"] for row in rows])
-    return TaskScore(metric, len(rows), value, _majority([row["references"][0] for row in rows]))
-
-
-def _majority(labels: Sequence[str]) -> float:
-    return 100 * max(Counter(labels).values()) / len(labels)
 
 
 def _near_chance(first: TaskScore) -> list[str]:
@@ -73,6 +54,7 @@ class Scorer:
         self._labels_in = cache(partial(labels_in, store))
         self._task_score = cache(self._score_task)
         self._tallies = lru_cache(maxsize=64)(lambda step, name: tallies(store.file(step, name)))
+        self._rows = lru_cache(maxsize=1)(lambda step: rows_by_task(store.file(step, PREDICTIONS)))
 
     def score_run(self, run: Run) -> ScoredRun:
         names = list(run.tasks)
@@ -146,15 +128,10 @@ class Scorer:
             counts = [found[name]["count"] for name in detail if name in found]
             chance = 100 * max(counts) / sum(counts) if counts else None
             return TaskScore("accuracy", sum(counts), accuracy(found, detail), chance)
-        rows = read_jsonl(self.store.file(step, PREDICTIONS))
-        if rows := [row for row in rows if row["task"] == task]:
+        rows, runs_code = self._rows(step).get(task, []), self.study.runs_packed_code
+        if can_be_scored(rows) and not (runs_code is False and is_users_metric(detail)):
             return score_text(detail, rows)
-        kept = self.record(step).get("kept_scores", {}).get(task)
-        if kept and metric_name(detail) not in (by_name := {metric_name(name): x for name, x in kept.items()}):
-            raise UserError(
-                f"the predictions for {task} were forgotten, so its `metric` must be one of: {', '.join(by_name)}."
-            )
-        return replace(TaskScore(**by_name[metric_name(detail)]), metric=detail) if kept else TaskScore(detail, 0, None)
+        return kept_score(self.record(step), task, detail, checks_code=runs_code is None)
 
     def single_task_scores(self, run: Run) -> dict[str, float | None]:
         own = {task: self.task_score(step, task, run).score for task, step in run.single_task.items()}
@@ -182,14 +159,14 @@ class Scorer:
     def signatures(self, run: Run) -> dict[str, str]:
         """sacrebleu's, for each task that BLEU scored."""
         tasks = [task for task, metric in run.tasks.items() if metric == "bleu"]
-        rows = read_jsonl(self.store.file(run.evaluations[-1][1], PREDICTIONS)) if tasks else []
-        references = {task: [row["references"] for row in rows if row["task"] == task] for task in tasks}
-        return {task: signature(own) for task, own in references.items() if own}
+        rows = self._rows(run.evaluations[-1][1]) if tasks else {}
+        return {task: signature([row["references"] for row in rows[task]]) for task in tasks if task in rows}
 
     def labels(self, run: Run) -> dict[str, list[str]]:
         """Of the text tasks whose answers are labels."""
         tasks = (task for task, metric in run.tasks.items() if metric in LABEL_METRICS)
-        found = {x: self._labels_in(data) for x in tasks if (data := training_data(self.store, run.final_model, x))}
+        data = training_data(self.store, run.final_model)
+        found = {x: self._labels_in(data[x]) for x in tasks if x in data}
         return run.history.get("labels", {}) | {task: labels for task, labels in found.items() if labels}
 
     def _costs(self, run: Run, records: dict[str, Record]) -> Row:

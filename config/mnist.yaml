@@ -1,6 +1,6 @@
 # The MNIST table of Buzzega et al., Dark Experience for General Continual Learning (NeurIPS 2020), on a CPU.
 #   bin/snakemake --cores all all_tables --configfile config/mnist.yaml
-# Every setting is the authors' own. docs/reproduced.md has the figures.
+# Every setting is the authors' own, apart from the row that says otherwise. docs/reproduced.md has the figures.
 run: [mnist_split, mnist_permuted, mnist_rotated]
 use_gpu: false
 
@@ -34,12 +34,13 @@ studies:
     seeds: [0, 1, 2]
     settings: {batch_size: 128}
     methods:
-      [permuted_joint, permuted_finetune, permuted_online_ewc, permuted_si, permuted_er_200, permuted_a_gem_200,
-       permuted_der_200, permuted_der_pp_200, permuted_er_500, permuted_a_gem_500, permuted_der_500,
+      [permuted_joint, permuted_finetune, permuted_online_ewc, permuted_online_ewc_10, permuted_si, permuted_er_200,
+       permuted_a_gem_200, permuted_der_200, permuted_der_pp_200, permuted_er_500, permuted_a_gem_500, permuted_der_500,
        permuted_der_pp_500, permuted_er_5120, permuted_a_gem_5120, permuted_der_5120, permuted_der_pp_5120]
     names:
       {permuted_joint: Joint, permuted_finetune: Finetune,
        permuted_online_ewc: Online EWC, permuted_si: SI,
+       permuted_online_ewc_10: "Online EWC (lambda 10, not the printed 0.7)",
        permuted_er_200: ER 200, permuted_a_gem_200: A-GEM 200,
        permuted_der_200: DER 200, permuted_der_pp_200: DER++ 200,
        permuted_er_500: ER 500, permuted_a_gem_500: A-GEM 500,
@@ -92,6 +93,8 @@ methods:
   permuted_joint: {base: joint, lr: 0.2}
   permuted_finetune: {base: finetune, lr: 0.2}
   permuted_online_ewc: {base: online_ewc, lr: 0.1, ewc_lambda: 0.7}
+  # A departure. The printed 0.7 is not in the paper's own grid for this setting, and 10 is.
+  permuted_online_ewc_10: {base: online_ewc, lr: 0.1, ewc_lambda: 10}
   permuted_si: {base: si, lr: 0.1, si_weight: 0.5, si_damping: 1}
   permuted_er_200: {base: er, buffer_size: 200, lr: 0.2, replay_batch_size: 128}
   permuted_a_gem_200: {base: a_gem, buffer_size: 200, lr: 0.1, replay_batch_size: 128}

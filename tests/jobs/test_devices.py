@@ -15,7 +15,7 @@ import torch
 from support import compute, in_new_process, plan_of, steps_of, text_config
 
 from cl_core.errors import UserError
-from cl_core.jobs import execute
+from cl_core.jobs import devices, execute
 from cl_core.jobs.devices import lease_card, tune_cpu
 from cl_core.jobs.job import Job
 from cl_core.launch.owners import clear_dead_lock
@@ -141,3 +141,34 @@ def test_jobs_keep_away_from_tf32_and_cudnns_attention_and_leave_no_trace(tmp_pa
     monkeypatch.setattr(Job, "progress", lambda *arguments: seen.add(flags()))
     compute(text_config(tmp_path, settings={"epochs": 1}))
     assert seen == {(False, False)} and flags() == (True, True)
+
+
+def tf32_stays_off_whatever_the_caller_chose():
+    backends = torch.backends
+    operators = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul]
+    choices = [
+        lambda: None,
+        lambda: torch.set_float32_matmul_precision("medium"),
+        lambda: setattr(backends.cudnn.conv, "fp32_precision", "ieee"),
+        lambda: setattr(backends, "fp32_precision", "tf32"),
+    ]
+    for choose in choices:
+        choose()
+        before = [x.fp32_precision for x in operators]
+        with devices.sound_kernels():
+            assert {x.fp32_precision for x in operators} == {"ieee"}
+            assert not backends.cuda.matmul.allow_tf32 and not backends.cudnn.allow_tf32
+        assert [x.fp32_precision for x in operators] == before
+
+
+def test_tf32_stays_off_under_nvidias_variable_and_under_either_kind_of_flag(monkeypatch):
+    monkeypatch.setenv("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "1")
+    in_new_process(tf32_stays_off_whatever_the_caller_chose)
+
+
+def test_a_step_does_not_inherit_the_peak_of_the_one_before():
+    block = torch.ones(2**28, dtype=torch.uint8)
+    del block
+    earlier = devices.peak_bytes("cpu")
+    devices.reset_peak("cpu")
+    assert devices.peak_bytes("cpu") < earlier - 2**27

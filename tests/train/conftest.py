@@ -35,11 +35,8 @@ def simulated_graphs(monkeypatch):
         graph.trace = watch.trace
 
     stream = SimpleNamespace(wait_stream=lambda other: None)
-    generator = SimpleNamespace(graphsafe_set_state=lambda state: None, clone_state=lambda: None)
     cuda = SimpleNamespace(CUDAGraph=Graph, graph=capture, graph_pool_handle=object, stream=nullcontext)
-    vars(cuda).update(
-        Stream=lambda: stream, current_stream=lambda: stream, current_device=int, default_generators=[generator]
-    )
+    vars(cuda).update(Stream=lambda: stream, current_stream=lambda: stream)
     names = {"cuda": cuda, "empty_like": torch.empty_like, "_foreach_copy_": torch._foreach_copy_}
     monkeypatch.setattr(graphs, "torch", SimpleNamespace(**names))
     monkeypatch.setattr(graphs, "pinned", lambda tensor: tensor)

@@ -331,3 +331,24 @@ def test_a_plug_ins_own_step_function_still_runs(tmp_path):
     optimise(job, "own", layer, optimiser, 2, 3, lambda epoch, index: {"loss": torch.tensor(float(index))})
     assert job.facts.pop("traces") == {"own": [{"loss": x} for x in (0, 1, 2)] * 2}
     assert job.facts == {"curves": {"own": [{"loss": 1}] * 2}, "step_mode": "eager"}
+
+
+def test_a_check_reads_terms_from_several_devices(monkeypatch):
+    """A plug-in's constant term lies on the host, and torch stacks only tensors of one device."""
+
+    class Elsewhere(torch.Tensor):
+        device = "cuda:0"
+
+    def stack(tensors, usual=torch.stack):
+        assert len({x.device for x in tensors}) == 1
+        return usual(tensors)
+
+    def norms(tensors):
+        return [x.abs() for x in tensors]
+
+    monkeypatch.setattr(torch, "stack", stack)
+    monkeypatch.setattr(torch, "_foreach_norm", norms)
+    expected = {"loss": torch.tensor(2.0).as_subclass(Elsewhere), "constant": torch.tensor(3.0)}
+    assert mismatch(expected, expected, False, dict) == ""
+    replayed = expected | {"constant": torch.tensor(4.0)}
+    assert mismatch(replayed, expected, False, lambda: expected) == "constant is off by 1, where its size is 3"

@@ -9,13 +9,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
 LARGEST_KEPT_BLOCK = 32 * 2**20
+RESET_PEAK_RSS = "5"
 
 
 def visible_cards() -> list[str]:
@@ -75,31 +77,58 @@ def lease_card(
         time.sleep(0.2)
 
 
-def peak_bytes(device: str) -> int:
-    """The most that this process has held: tensors on a GPU, or else host memory, the libraries' included."""
-    if device == "cpu":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    import torch
+def reset_peak(device: str) -> None:
+    """Short steps share a process, and each has a peak of its own."""
+    if device != "cpu":
+        import torch
 
-    return torch.cuda.max_memory_allocated(device)
+        torch.cuda.reset_peak_memory_stats(device)
+        return
+    with suppress(OSError):  # Only Linux has it.
+        Path("/proc/self/clear_refs").write_text(RESET_PEAK_RSS)
+
+
+def peak_bytes(device: str) -> int:
+    """The most held since `reset_peak`: tensors on a GPU, or else host memory, the libraries' included."""
+    if device != "cpu":
+        import torch
+
+        return torch.cuda.max_memory_allocated(device)
+    with suppress(OSError, IndexError):
+        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 @contextmanager
 def sound_kernels() -> Iterator[None]:
-    """Turn off two defaults of cuDNN, and leave them as they were for a program that called us.
+    """Turn off TF32 and cuDNN's attention, and leave both as they were for a program that called us.
 
-    Its "fp32" convolutions keep 10 bits. Its attention gives NaN gradients at some widths with a mask (pytorch#196678).
+    TF32 keeps 10 bits of an "fp32" number. That attention gives NaN gradients at some widths (pytorch#196678).
     """
-    from torch.backends import cuda, cudnn
+    import torch
+    from torch.backends import cuda, cudnn, mkldnn
 
-    tf32, attention = cudnn.allow_tf32, cuda.cudnn_sdp_enabled()
-    cudnn.allow_tf32 = False
-    cuda.enable_cudnn_sdp(False)
+    # torch has one flag for each operator, and two older ones that can be read only while they agree with those.
+    operators: list[Any] = [cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
+    precisions, attention = [x.fp32_precision for x in operators], cuda.cudnn_sdp_enabled()
+    products, convolutions = "highest", True
+    with suppress(RuntimeError):
+        products = torch.get_float32_matmul_precision()
+    with suppress(RuntimeError):
+        convolutions = cudnn.allow_tf32
+
+    def set_flags(products: str, convolutions: bool, precisions: Sequence[str], attention: bool) -> None:
+        torch.set_float32_matmul_precision(products)
+        cudnn.allow_tf32 = convolutions
+        for operator, precision in zip(operators, precisions, strict=True):
+            operator.fp32_precision = precision
+        cuda.enable_cudnn_sdp(attention)
+
+    set_flags("highest", False, ["ieee"] * len(operators), False)
     try:
         yield
     finally:
-        cudnn.allow_tf32 = tf32
-        cuda.enable_cudnn_sdp(attention)
+        set_flags(products, convolutions, precisions, attention)
 
 
 def tune_cpu() -> None:

@@ -14,9 +14,6 @@ from cl_core.launch.planned import PlannedAgenda
 from cl_core.launch.printing import print_tables
 from cl_core.store.steps import KINDS
 
-LEAKING_LIMITER = ("9.27.",)
-"""The releases that start one more endless timer for each job that ends under a rate limit."""
-
 
 def wishes_of(words: Sequence[str]) -> Wishes:
     """A Snakefile sees these options only after all its rules are read."""
@@ -35,8 +32,6 @@ def wishes_of(words: Sequence[str]) -> Wishes:
 
 
 def attach(workflow: Any, agenda: PlannedAgenda) -> None:
-    from snakemake import __version__
-
     prepare, execute = workflow._prepare_dag, workflow.execute
 
     def with_stages(*arguments: Any, **options: Any) -> None:
@@ -53,8 +48,8 @@ def attach(workflow: Any, agenda: PlannedAgenda) -> None:
 
     def start(log: object) -> None:
         limit = workflow.scheduler.job_rate_limiter
-        # That is the default. A limit of the user's own is kept.
-        if __version__.startswith(LEAKING_LIMITER) and limit and (limit.max_jobs, limit.timespan) == (100, 1):
+        # Under a rate limit, each job that ends starts one more endless timer. A limit of the user's own is kept.
+        if limit and (limit.max_jobs, limit.timespan) == (100, 1):
             workflow.scheduler.job_rate_limiter = None
         # They have chosen the jobs by now. Snakemake would also hold back each job that follows one of theirs.
         workflow.dag.untilrules = set()

@@ -1,7 +1,7 @@
 """Compares what a replay did with what the step's Python does from the same state."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -70,10 +70,20 @@ def _kind(name: str) -> str:
     return next((kind for kind in (GRADIENT, STATE, RANDOM) if name.startswith(kind)), "")
 
 
+def _norms(tensors: Sequence[Tensor]) -> list[float]:
+    """One read for each device. A constant term of the loss may lie on the host."""
+    found: dict[int, float] = {}
+    for device in {x.device for x in tensors}:
+        own = [at for at, x in enumerate(tensors) if x.device == device]
+        norms = torch._foreach_norm([tensors[at] for at in own])
+        found |= zip(own, torch.stack([x.float() for x in norms]).tolist(), strict=True)
+    return [found[at] for at in range(len(tensors))]
+
+
 def _lengths(tensors: Tensors) -> dict[str, float]:
     """Of their finite entries, and zero for whole numbers. A GPU does them all in a few launches."""
     reals = {name: x.float() for name, x in tensors.items() if x.is_floating_point()}
-    norms = torch.stack(torch._foreach_norm(list(reals.values()))).tolist() if reals else []
+    norms = _norms(list(reals.values()))
     return dict.fromkeys(tensors, 0.0) | {
         name: norm if math.isfinite(norm) else float(x.nan_to_num(0, 0, 0).double().norm())
         for (name, x), norm in zip(reals.items(), norms, strict=True)
@@ -86,8 +96,7 @@ def _distances(outcome: Tensors, expected: Tensors) -> dict[str, float]:
     reals = [name for name in shared if expected[name].is_floating_point()]
     gaps = {name: 0 if outcome[name].equal(expected[name]) else math.inf for name in shared if name not in reals}
     differences = torch._foreach_sub([outcome[x] for x in reals], [expected[x] for x in reals])
-    norms = torch.stack([x.float() for x in torch._foreach_norm(differences)]).tolist()
-    for name, difference, norm in zip(reals, differences, norms, strict=True):
+    for name, difference, norm in zip(reals, differences, _norms(differences), strict=True):
         if math.isfinite(norm):
             gaps[name] = norm
         else:

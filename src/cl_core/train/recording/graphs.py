@@ -47,18 +47,12 @@ class Graphs:
         """This runs nothing. What the returned function gives back is overwritten by the next replay."""
         places = {name: tensor.to(self.device, copy=True) for name, tensor in inputs.items()}
         graph = torch.cuda.CUDAGraph()
-        try:
-            # The outer block restores the stream, which a capture that fails does not.
-            with torch.cuda.stream(self._stream), torch.cuda.graph(graph, pool=self._pool, stream=self._stream):
-                made = work(places)
-                outputs = {name: self._places[_key(name, tensor)] for name, tensor in made.items()}
-                if made:
-                    torch._foreach_copy_(list(outputs.values()), list(made.values()))
-        except Exception:
-            # It can also leave the generator waiting for the capture to end, which would fail every later draw.
-            generator = torch.cuda.default_generators[torch.cuda.current_device()]
-            generator.graphsafe_set_state(generator.clone_state())
-            raise
+        # The outer block restores the stream, which a capture that fails does not.
+        with torch.cuda.stream(self._stream), torch.cuda.graph(graph, pool=self._pool, stream=self._stream):
+            made = work(places)
+            outputs = {name: self._places[_key(name, tensor)] for name, tensor in made.items()}
+            if made:
+                torch._foreach_copy_(list(outputs.values()), list(made.values()))
         number = len(self._graphs)
         self._graphs.append(graph)
 

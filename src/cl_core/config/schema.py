@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -66,13 +67,28 @@ def _check_folder(path: Path) -> Path:
     return path
 
 
+def _check_label(label: str) -> str:
+    if not label.strip():
+        raise ValueError("a label cannot be empty. Write one.")
+    return unicodedata.normalize("NFC", label.strip())
+
+
+Label = Annotated[str, AfterValidator(_check_label)]
 Columns = Annotated[Distinct[str], BeforeValidator(_listed), Field(min_length=1)]
 UserPath = Annotated[Path, AfterValidator(_absolute)]
 Folder = Annotated[Path, AfterValidator(expanded), AfterValidator(_check_folder)]
 NameOrPath = Annotated[str, AfterValidator(with_variables)]
 Holdout = Annotated[float, Field(gt=0, lt=1)]
 TextOddity = Literal[
-    "overlap", "unseen_answers", "answers_in_inputs", "alternatives", "letter_case", "metric", "cuts", "question"
+    "overlap",
+    "unseen_answers",
+    "answers_in_inputs",
+    "alternatives",
+    "letter_case",
+    "metric",
+    "cuts",
+    "tokens",
+    "question",
 ]
 ImageOddity = Literal[
     "overlap",
@@ -84,6 +100,8 @@ ImageOddity = Literal[
     "lost_bands",
     "dim",
     "new_classes",
+    "spellings",
+    "ids",
 ]
 Definitions = BeforeValidator(_without_nulls)
 
@@ -135,6 +153,10 @@ class Task(Model):
     """What the model is told before each input of this task, in place of the recipe's `prompt`."""
     labels: Annotated[PositiveInt | Distinct[str] | None, Field(union_mode="left_to_right")] = None
     """Keep only the examples with these answers. A number keeps that many answers, drawn with a fixed seed."""
+    answers: Literal["labels", "text"] | None = None
+    """Whether the answers are [labels](models.md#labels-and-probabilities) or free text. Null works that out."""
+    label_prefix: Label | None = None
+    """Starts each answer, as `shop-` turns 0 into `shop-0`. It keeps this task's labels apart from another's."""
     underscores: Literal["keep", "spaces"] = "keep"
     """`spaces` turns underscores in answers into spaces."""
     group_references: bool = False
@@ -154,10 +176,12 @@ class Task(Model):
     def _one_source(self) -> "Task":
         if [self.train or self.test or self.valid, self.hub, self.base].count(None) != 2:
             raise ValueError("give exactly one of `train` (a file), `hub` (a data set id) and `base` (a shipped task).")
-        of_files = {"input", "target", "split", "group", "holdout", "encoding", "delimiter", "sheet"}
+        of_files = {"input", "target", "split", "group", "holdout", "encoding", "delimiter", "sheet", "label_prefix"}
         unread = self.model_fields_set & of_files
         if self.base and unread:
             raise ValueError(f"`{min(unread)}` describes your own files, and does nothing beside `base`. Remove it.")
+        if self.label_prefix and self.metric in ("set_match", "set_f1", "joint_goal_accuracy"):
+            raise ValueError(f"`label_prefix` is for answers of one label, and not for {self.metric}. Remove it.")
         return self
 
 
@@ -295,6 +319,9 @@ class Study(Model):
     analysis only."""
     continue_from: UserPath | None = None
     """A folder that `cl-core save` wrote. The orders then list only the new tasks, and `seeds` defaults to its seed."""
+    rename: Annotated[dict[Label, Label], Definitions] = {}
+    """Old labels or classes, each with its new name. The two are [one label](data.md#labels) in scores and
+    predictions. Nothing is trained again, and a saved state remembers it."""
     needs_gpu: bool = False
     """Stop if there is no GPU, unless `allow_cpu` is set."""
     stop_after: PositiveInt | None = None

@@ -19,6 +19,7 @@ from cl_core.metrics.bleu import SPLIT_BY_CHARACTER, References, bleu
 
 NO_SLOTS = "No slot in this sentence."
 NO_TAGS, TAG_SEPARATORS, SET_METRICS = "none", "[,;|]", ("set_match", "set_f1")
+WHOLE_ANSWER_METRICS = ("exact_match", "cased_match", "label_match", "set_match", "joint_goal_accuracy")
 WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 Metric = Callable[[Sequence[str], References], float]
 
@@ -34,7 +35,7 @@ def cased_match(predictions: Sequence[str], references: References) -> float:
 
 def set_match(predictions: Sequence[str], references: References) -> float:
     """All tags must be right, in any order."""
-    return _share_equal(predictions, references, _tags)
+    return _share_equal(predictions, references, tags_of)
 
 
 def set_f1(predictions: Sequence[str], references: References) -> float:
@@ -43,11 +44,11 @@ def set_f1(predictions: Sequence[str], references: References) -> float:
     def f1(given: frozenset[str], wanted: frozenset[str]) -> float:
         return 2 * len(given & wanted) / (len(given) + len(wanted)) if given or wanted else 1
 
-    pairs = zip(map(_tags, predictions), references, strict=True)
-    return 100 * fmean(max(f1(given, _tags(x)) for x in wanted) for given, wanted in pairs)
+    pairs = zip(map(tags_of, predictions), references, strict=True)
+    return 100 * fmean(max(f1(given, tags_of(x)) for x in wanted) for given, wanted in pairs)
 
 
-def _tags(text: str) -> frozenset[str]:
+def tags_of(text: str) -> frozenset[str]:
     return frozenset(tag.strip() for tag in re.split(TAG_SEPARATORS, text.lower())) - {"", NO_TAGS}
 
 
@@ -58,10 +59,10 @@ def joint_goal_accuracy(predictions: Sequence[str], references: References) -> f
 
 def label_match(predictions: Sequence[str], references: References) -> float:
     """O-LoRA's exact match, which also ignores punctuation and runs of spaces."""
-    return _share_equal(predictions, references, _unpunctuated)
+    return _share_equal(predictions, references, unpunctuated)
 
 
-def _unpunctuated(text: str) -> list[str]:
+def unpunctuated(text: str) -> list[str]:
     return text.lower().translate(WITHOUT_PUNCTUATION).split()
 
 
@@ -96,7 +97,7 @@ def _stemmer() -> Callable[[str], list[str]]:
 
 def confused_labels(metric: str, labels: Iterable[str]) -> list[str]:
     """Some that `metric` takes for one, though they differ in more than case, spaces and a sentence's punctuation."""
-    if not (read := {"label_match": _unpunctuated, "rouge_l": _rouge_words}.get(metric)):
+    if not (read := {"label_match": unpunctuated, "rouge_l": _rouge_words}.get(metric)):
         return []
     alike: dict[tuple[str, ...], set[str]] = {}
     for label in labels:

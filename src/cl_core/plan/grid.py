@@ -29,6 +29,16 @@ class Grid:
 
 
 @contextmanager
+def blamed_on_key(path: KeyPath) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError:
+        raise
+    except UserError as error:
+        raise ConfigError(path, str(error)) from None
+
+
+@contextmanager
 def blamed_on(method: Method, study: Study, path: KeyPath) -> Iterator[None]:
     try:
         yield

@@ -60,6 +60,8 @@ class Run:
     scenario: str = "class"
     columns: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     """For each of a user's text tasks, its `input` and `target`."""
+    answers: dict[str, str] = field(default_factory=dict)
+    """The `answers` of the text tasks that say what theirs are."""
     images: str | None = None
     """The step that prepares its scored images."""
 

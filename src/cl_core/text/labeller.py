@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
+from cl_core.metrics.labels import Naming
 from cl_core.text.method import StepSettings, TextMethod
 from cl_core.text.model.sequences import Encoded
 from cl_core.text.sentence_encoder import SentenceEncoder
@@ -13,6 +14,8 @@ class Labeller(TextMethod):
     """Its `memory` has the labels of each task. Tasks that name one label share it."""
 
     lm: SentenceEncoder
+    counts: Tensor
+    """Of the examples of each column."""
 
     def __init__(self, lm: SentenceEncoder, settings: StepSettings, label_choice: str) -> None:
         super().__init__(lm, settings)
@@ -24,6 +27,18 @@ class Labeller(TextMethod):
         return {label: at for at, label in enumerate(dict.fromkeys(x for own in self.memory.values() for x in own))}
 
     def scores(self, questions: Sequence[Encoded]) -> Tensor:
+        raise NotImplementedError
+
+    def unite(self, naming: Naming) -> None:
+        """Make one label of all its spellings and former names. Training keeps them apart, so this can change."""
+        before, counts = self.labels, self.counts.tolist()
+        names = naming.names(self.memory, lambda answer: counts[before[answer]])
+        self.memory.update({task: list(dict.fromkeys(names[x] for x in own)) for task, own in self.memory.items()})
+        if len(after := self.labels) < len(before):
+            self.join_columns([after[names[x]] for x in before])
+
+    def join_columns(self, targets: list[int]) -> None:
+        """Become what learning each column's examples under its column in `targets` would have given."""
         raise NotImplementedError
 
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,9 @@ from typing import Any
 
 from cl_core.config.schema import Dataset, Task
 from cl_core.data.findings import Findings, Note
+from cl_core.data.own_splits import scoring_validation
 from cl_core.errors import UserError
+from cl_core.metrics.labels import CASED, READINGS, Naming, loosely, with_later
 from cl_core.text.data.user_tasks import read_file
 from cl_core.use.predictor import Predictor
 from cl_core.vision.data.layouts import user_sources
@@ -81,20 +83,38 @@ class Comparison:
 def compare(old: Predictor, new: Predictor, items: list[Item], task: str | None) -> Comparison:
     if not (old.labels and new.labels):
         raise UserError(
-            "this compares classes, and one of the runs knows no labels. If its answers are labels, give them the "
-            "metric exact_match and run its study again, which trains nothing."
+            "this compares classes, and one of the runs knows no labels. If its answers are labels, give its tasks "
+            "`answers: labels` and run its study again, which trains nothing."
         )
-    # As the metrics do, and as `underscores: spaces` did to the answers that were learned.
-    known = {*old.labels, *new.labels}
-    alike = Counter(map(_plain, known))
-    spelling = {_plain(x): x for x in known if alike[_plain(x)] == 1}
-    items = [Item(x.name, x.input, [y if y in known else spelling.get(_plain(y), y) for y in x.labels]) for x in items]
+    name_of = _common_names(old, new, [label for item in items for label in item.labels])
+    items = [Item(x.name, x.input, list(map(name_of, x.labels))) for x in items]
     (before, then), (after, now) = (_timed(x, [item.input for item in items], task) for x in (old, new))
-    return Comparison(items, (before, after), (then, now), (old.labels, new.labels))
+    answers = list(map(name_of, before)), list(map(name_of, after))
+    return Comparison(items, answers, (then, now), (set(map(name_of, old.labels)), set(map(name_of, new.labels))))
 
 
-def _plain(label: str) -> str:
-    return label.lower().replace("_", " ")
+def _common_names(old: Predictor, new: Predictor, given: list[str]) -> Callable[[str], str]:
+    """One name for each label, however the models and the data spell it. The new model's spelling comes first.
+
+    Spellings that look alike are one label, as under `underscores: spaces`, unless a model has learned them as two.
+    """
+    rename = with_later(old.naming.rename, new.naming.rename)
+    readings = sorted((old.naming.strictest, new.naming.strictest), key=list(READINGS).index)
+    strict, lenient = (Naming(rename=rename, readings={"": x}) for x in readings)
+
+    def look_of(label: str) -> str:
+        return loosely(lenient.identity(label))
+
+    apart: set[str] = set()
+    for labels in (old.labels, new.labels, given if readings[0] == CASED else ()):
+        counts = Counter(look for look, _ in {(look_of(x), strict.identity(x)) for x in labels})
+        apart |= {look for look, count in counts.items() if count > 1}
+
+    def identity(label: str) -> tuple[str, str]:
+        return (look := look_of(label)), strict.identity(label) * (look in apart)
+
+    names = {identity(x): strict.renamed(x) for x in reversed([*new.labels, *old.labels, *given])}
+    return lambda label: names.get(identity(label), label)
 
 
 def _timed(predictor: Predictor, inputs: list[Any], task: str | None) -> tuple[list[str], float]:
@@ -105,10 +125,11 @@ def _timed(predictor: Predictor, inputs: list[Any], task: str | None) -> tuple[l
 
 
 def text_items(file: Path, inputs: list[str], targets: list[str], note: Note) -> list[Item]:
-    """Of a table that marks splits, only the test rows."""
+    """Of a table that marks splits, only the held-out rows."""
     examples, marks = read_file(file, Task(test=file, input=inputs, target=targets), note)
-    if "test" in marks:
-        examples = [x for x, mark in zip(examples, marks, strict=True) if mark == "test"]
+    if marks:
+        held_out = scoring_validation({mark: mark for mark in marks})["test"]
+        examples = [x for x, mark in zip(examples, marks, strict=True) if mark == held_out]
     return [Item(x.input, x.input, x.targets) for x in examples]
 
 

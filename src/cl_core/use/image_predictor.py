@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from cl_core.errors import UserError
 from cl_core.files import write_json, write_text
 from cl_core.jobs.devices import sound_kernels
+from cl_core.metrics.labels import CASED, Naming
 from cl_core.store.steps import PROTOTYPES, Ref
 from cl_core.store.tensors import save_tensors
 from cl_core.use.finished import FinishedRun
@@ -54,6 +55,7 @@ class ImagePredictor(Predictor):
         run.import_parts(Ref(run.evaluation), self._step.parents.encoder)
         self._network = run.store.step(self._step.parents.encoder).network
         self.names = self.labels = list(dict.fromkeys(self._step.answers))
+        self.naming = Naming.of(self._step.rename or {}, {"classes": CASED})
         tasks = self._step.tasks if self._step.gives_task and self._step.tasks else []
         self._tasks = {f"task{n}": [self._step.classes.index(x) for x in own] for n, own in enumerate(tasks, start=1)}
         """The places of each one's scores, if the run must be told the task."""

@@ -11,13 +11,13 @@ from tabulate import tabulate
 
 from cl_core.data.findings import Findings
 from cl_core.plan.model import Plan, StudyPlan
+from cl_core.plan.text.at_hand import split_at_hand
 from cl_core.plan.text.language_models import Reader, kept_inputs, template_of
 from cl_core.report.captions import about_the_data
 from cl_core.store.steps import AnyStep
-from cl_core.text.data.examples import Example, normalised, read_examples
-from cl_core.text.data.prepare import read_split
+from cl_core.text.data.examples import Example, normalised
 from cl_core.text.model.sequences import Template
-from cl_core.text.steps.kinds import EvaluateText, PrepareText, TrainTask
+from cl_core.text.steps.kinds import EvaluateText, TrainTask
 from cl_core.vision.data.pixels import decode, read_content
 from cl_core.vision.data.prepare import select
 from cl_core.vision.data.relatives import copies
@@ -44,14 +44,17 @@ def _text(plan: Plan, study: StudyPlan, steps: list[AnyStep]) -> Iterator[str]:
     scored = {task: x for step in steps if isinstance(step, EvaluateText) for task, x in step.parents.data.items()}
     trainers = (step for step in steps if isinstance(step, TrainTask))
     readers = {(task, step.parents.data[task], step.backbone): step for step in trainers for task in step.task}
+    splits = {data: split_at_hand(plan.store, plan[data]) for _, data, _ in readers}
+    inputs = {(task, data): {normalised(x.input) for x in splits[data][0]} for task, data, _ in readers}
     for (task, data, _), step in readers.items():
-        train, instruction = _split(plan, plan[data])
-        test = _split(plan, plan[scored[task]])[0] if task in scored else []
+        train, instruction = splits[data]
+        test = split_at_hand(plan.store, plan[scored[task]])[0] if task in scored else []
         if not train:
             yield f"\n{task}: its data is not downloaded yet, or is gone."
             continue
         yield f"\n{task}, scored by {next(run.tasks[task] for run in study.runs if task in run.tasks)}"
-        trained = {normalised(example.input) for example in train}
+        beside = {other for run in study.runs if task in run.tasks for other in run.tasks}
+        trained = set().union(*(own for (other, _), own in inputs.items() if other in beside))
         rows = [
             ["train", *_counts(task, train, step), ""],
             [study.split, *_counts(task, test, step), sum(normalised(example.input) in trained for example in test)],
@@ -59,13 +62,6 @@ def _text(plan: Plan, study: StudyPlan, steps: list[AnyStep]) -> Iterator[str]:
         header = ["split", "examples", "answers", "input words", "answer words", "cut inputs", "also in train"]
         yield tabulate(rows, header, disable_numparse=True)
         yield from (f"  {_shortened(text)!r}" for text in _as_seen(task, train[:SHOWN], step, instruction))
-
-
-def _split(plan: Plan, step: PrepareText) -> tuple[list[Example], str | None]:
-    if plan.store.is_whole(step.id):
-        return read_examples(plan.store.folder(step.id)), plan.store.record(step.id)["facts"].get("instruction")
-    is_here = all(Path(step.context.data, path).exists() for path in step.context.downloads)
-    return read_split(step) if is_here and step.id not in plan.obstacles else ([], None)
 
 
 def _counts(task: str, examples: Sequence[Example], step: TrainTask) -> list[object]:

@@ -1,11 +1,13 @@
 """What a text run and a vision run both offer once they are finished."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cl_core.bundle import COMMAND
 from cl_core.errors import UserError
 from cl_core.files import new_folder
+from cl_core.metrics.labels import Naming
 from cl_core.use.finished import FinishedRun
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ class Predictor:
     """The tasks of a text run, or the classes of a vision run, in the order learned."""
     labels: list[str]
     """The classes, or the labels of those text tasks whose answers are labels."""
+    naming: Naming
 
     def __init__(self, run: FinishedRun, device: str) -> None:
         import torch
@@ -66,7 +69,7 @@ class Predictor:
             self._export(draft)
 
     def _listed(self, inputs: Any, task: str | None) -> list[Any]:
-        if isinstance(inputs, str | bytes | dict) or not hasattr(inputs, "__len__"):
+        if isinstance(inputs, str | bytes | dict) or not hasattr(inputs, "__len__") or not getattr(inputs, "ndim", 1):
             raise UserError("the inputs must be a list, a Series or a DataFrame. Put a single one in [brackets].")
         if not hasattr(inputs, "notna"):
             return list(inputs)
@@ -83,6 +86,12 @@ class Predictor:
                 f"an earlier release scored {self._run.folder}, and measured nothing that turns its scores into "
                 f"probabilities. Run `{COMMAND} redo {self._run.evaluation}` and then the study, both with its "
                 "--configfile. That trains nothing."
+            )
+        if found == 1 and len(self.labels) > 1:
+            warnings.warn(
+                "the probabilities are not calibrated, since the data that this run was scored on could not tell its "
+                "labels apart. Check that it names them as the training data does, and run the study again.",
+                stacklevel=1,
             )
         return float(found)
 

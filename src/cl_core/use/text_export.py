@@ -13,7 +13,9 @@ from cl_core.text.model.low_rank import save_lora
 from cl_core.use.predictor import EXPORT_FORMAT
 
 
-def export_text(method: TextMethod, backbone: Path | None, sharpness: float, folder: Path) -> None:
+def export_text(
+    method: TextMethod, backbone: Path | None, sharpness: float, rename: dict[str, str], folder: Path
+) -> None:
     lm, template = method.lm, method.lm.template
     if isinstance(method, NearestEmbedding):
         return _export_labeller(method, sharpness, folder)
@@ -49,6 +51,7 @@ def export_text(method: TextMethod, backbone: Path | None, sharpness: float, fol
         "max_input_words": template.settings.max_input_words,
         "max_tokens": template.max_tokens,
         "tasks": tasks,
+        "rename": rename,
     }
     write_json(folder / "prompts.json", prompts)
     write_text(folder / "README.md", files("cl_core.use").joinpath("text_export.md").read_text(encoding="utf-8"))

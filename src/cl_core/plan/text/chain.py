@@ -13,9 +13,11 @@ from cl_core.data.models import BY_CONTENT, folder_digest
 from cl_core.errors import UserError, unknown
 from cl_core.files import file_digest
 from cl_core.jobs.downloads import DownloadBackbone
+from cl_core.metrics.labels import Naming
 from cl_core.plan.chain import Chain
 from cl_core.plan.model import Plan, Run
 from cl_core.plan.text import language_models
+from cl_core.plan.text.labels import StudyLabels
 from cl_core.plan.text.language_models import Reader
 from cl_core.plan.text.tasks import TextTasks
 from cl_core.plan.weights import hub_model
@@ -30,6 +32,7 @@ from cl_core.text.steps.kinds import (
     ReplayParents,
     TrainParents,
     TrainTask,
+    UncheckedTask,
     UpdatePrototypes,
 )
 
@@ -39,8 +42,11 @@ INTENT_QUESTION = "{intent_question}"
 
 
 class TextChain(Chain):
-    def __init__(self, plan: Plan, study: Study, method: Method, seed: int, tasks: TextTasks) -> None:
+    def __init__(
+        self, plan: Plan, study: Study, method: Method, seed: int, tasks: TextTasks, labels: StudyLabels
+    ) -> None:
         super().__init__(plan, study, method, seed)
+        self.labels = labels
         self.tasks, self.learner, self.backbone = tasks, method.parts["learner"], method[text.Backbone]
         self.download: Ref[DownloadBackbone] | None = None
         self.embeds = text.Embedding in method
@@ -81,6 +87,7 @@ class TextChain(Chain):
         tasks = [*learned, *tasks]
         run = self.new_run(order, {task: self.tasks.metric(task) for task in tasks})
         run.columns = {task: own for task in tasks if (own := self.tasks.columns(task))}
+        run.answers = {task: own for task in tasks if (own := self.tasks.declared_answers(task))}
         if self.learner.part.old_data == "joint":
             # Sorted, so that all orders of these tasks share the step.
             self._score(run, self._first(sorted(tasks)), tasks)
@@ -100,11 +107,11 @@ class TextChain(Chain):
         return run
 
     def single_task(self, task: str) -> str:
-        return self._evaluation(self._first([task]), [task], self.study.split)
+        return self._evaluation(self._first([task]), [task], self.study.split, is_last=False)
 
     def _score(self, run: Run, model: Model, tasks: list[str]) -> None:
         run.final_model = model
-        self.score(run, len(tasks), partial(self._evaluation, model, tasks))
+        self.score(run, len(tasks), partial(self._evaluation, model, tasks, is_last=len(tasks) == len(run.tasks)))
         scored = self.plan[Ref[EvaluateText](run.evaluations[-1][1])].parents.data
         run.unscored += [task for task in tasks if task not in scored and task not in run.unscored]
 
@@ -140,10 +147,11 @@ class TextChain(Chain):
     def _train(self, learner: ChosenPart, number: int, tasks: list[str], parents: TrainParents) -> Model:
         """The first task reads no setting of replay or distillation, so a sweep over those shares it."""
         method, part, is_later = self.method, learner.as_setting(first_task=number == 1), number > 1
+        unchecked = {task: left for task in tasks if (left := self._reading(task)[1])}
         step = TrainTask(
             label=self.label(part.id, f"t{number}", tasks[0] if len(tasks) == 1 else "joint"),
             parents=parents,
-            context=replace(self.context, effort=learner.part.effort[is_later]),
+            context=replace(self.context, effort=learner.part.effort[is_later], unchecked=unchecked),
             seed=self.seed,
             learner=part,
             task=tasks,
@@ -196,12 +204,13 @@ class TextChain(Chain):
         folder, replays = self.context.backbone, text.Replay in self.method
         if folder and replays and language_models.is_here(folder):
             language_models.check_question(Path(folder), self.backbone)
-        scored, check = self.study.held_out, self.tasks.check_reading
-        for task in tasks if self.embeds else ():
+        return [self._reading(task)[0] for task in tasks]
+
+    def _reading(self, task: str) -> tuple[Findings, UncheckedTask | None]:
+        scored, reader = self.study.held_out, Reader(self.context.backbone, self.embeds)
+        if self.embeds:
             self.tasks.check_labels(task, scored)
-        return [
-            check(task, scored, self._prompting([task], None), Reader(folder, self.embeds), replays) for task in tasks
-        ]
+        return self.tasks.check_reading(task, scored, self._prompting([task], None), reader, text.Replay in self.method)
 
     def _prototypes(self, task: str, model: Model, old: Model | None, stored: Prototypes | None) -> Prototypes:
         shift = self.method[text.Shift] if old else None
@@ -214,27 +223,36 @@ class TextChain(Chain):
         )
         return self.plan.add(step)
 
-    def _evaluation(self, model: Model, tasks: list[str], split: Split) -> str:
+    def _evaluation(self, model: Model, tasks: list[str], split: Split, is_last: bool) -> str:
         limit = self.method[text.TextSample].eval_examples
         found = {task: self.tasks.step(task, split, self.study.held_out, limit) for task in tasks}
         data = {task: step for task, step in found.items() if step}
 
-        def on(chosen: dict[str, Ref[PrepareText]]) -> EvaluateText:
+        def on(chosen: dict[str, Ref[PrepareText]], naming: Naming | None) -> EvaluateText:
             return EvaluateText(
                 label=self.label(self.plan[model].key.rsplit("-", 2)[0]),
                 parents=EvaluationParents(model=model, backbone=self.download, data=chosen),
                 context=self.context,
                 seed=self.seed,
                 answering=self.learner.read_from("evaluation"),
+                naming=naming,
             )
 
+        *as_good, naming = self.labels.namings(tuple(tasks), self.embeds)
         at_hand = {task: step for task, step in data.items() if self.plan.is_at_hand(step)}
-        if len(at_hand) < len(data):
-            # The model may have been scored while more of the data was still there.
-            earlier = (
-                x["parents"] for x in self.plan.finished(EvaluateText.kind).values() if x["parents"]["model"] == model
-            )
-            choices = ({task: x for task, x in data.items() if roles.get(f"data {task}") == x} for roles in earlier)
-            done = [x for x in choices if x.keys() >= at_hand.keys() and self.plan.store.is_whole(on(x).id)]
-            return self.plan.add(on(max(done, key=len, default=at_hand)))
-        return self.plan.add(on(data))
+        if len(at_hand) == len(data):
+            done = [step for x in as_good if self.plan.store.is_finished((step := on(data, x)).id)]
+            return self.plan.add(done[0] if done else on(data, naming))
+        # The model may have been scored while more of the data was still there.
+        done = []
+        for name, record in self.plan.finished(EvaluateText.kind).items():
+            if record["parents"]["model"] != model:
+                continue
+            chosen = {task: x for task, x in data.items() if record["parents"].get(f"data {task}") == x}
+            then = self.plan.store.step(Ref[EvaluateText](name)).naming
+            # A predictor takes the names of its labels from the last evaluation.
+            fits = not is_last or (then or Naming()).rename == self.labels.rename
+            if fits and chosen.keys() >= at_hand.keys() and self.plan.store.is_whole((step := on(chosen, then)).id):
+                done.append(step)
+        best = max(done, key=lambda x: (len(x.parents.data), x.naming == naming), default=on(at_hand, naming))
+        return self.plan.add(best)

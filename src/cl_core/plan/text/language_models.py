@@ -11,6 +11,7 @@ from cl_core.config import text
 from cl_core.data.findings import Findings
 from cl_core.errors import UserError
 from cl_core.files import read_note
+from cl_core.metrics.text import WHOLE_ANSWER_METRICS
 from cl_core.text.data.examples import Example
 from cl_core.text.model.sequences import SentenceTemplate, Template, cut_words, template_for
 from cl_core.text.model.tokenizer import BuiltInTokenizer, PretrainedTokenizer
@@ -117,6 +118,14 @@ def check_cuts(
         )
     before, after = len({example.input for example in examples}), len(set(kept))
     findings.count("cuts", before - after, before, "different training inputs equal another once they are cut", cure)
+
+
+def check_answer_cuts(examples: Sequence[Example], settings: text.Backbone, metric: str, findings: Findings) -> None:
+    """For a model that writes its answers."""
+    if metric in WHOLE_ANSWER_METRICS:
+        count = sum(min(len(x.split()) for x in example.targets) > settings.max_answer_words for example in examples)
+        finding = f"training answers are cut, and {metric} accepts only whole ones"
+        findings.count("cuts", count, len(examples), finding, "Raise `max_answer_words`.")
 
 
 def check_replayable(examples: Sequence[Example], question: str, findings: Findings) -> None:

@@ -8,9 +8,11 @@ from pydantic import Field
 from cl_core.config.base import Distinct, validate
 from cl_core.config.resolve import Resolver
 from cl_core.errors import ConfigError
-from cl_core.plan.grid import Grid, blamed_on
+from cl_core.plan.grid import Grid, blamed_on, blamed_on_key
 from cl_core.plan.model import Plan, Run
 from cl_core.plan.text.chain import TextChain
+from cl_core.plan.text.labels import StudyLabels
+from cl_core.plan.text.overlap import Overlaps
 from cl_core.plan.text.tasks import TextTasks
 
 TaskList = Annotated[Distinct[str], Field(min_length=1)]
@@ -27,21 +29,33 @@ def text_runs(grid: Grid, plan: Plan, data: TextTasks, resolver: Resolver) -> li
     orders = {
         name: validate(TaskList, x, (*path, "orders", name))[: study.stop_after] for name, x in study.orders.items()
     }
-    grid.found.extend(data.check(task, study.held_out, path, is_learned=True) for task in grid.learned)
-    for name, tasks in orders.items():
-        grid.refuse_learned(tasks, grid.learned, name)
-        grid.found.extend(data.check(x, study.held_out, (*path, "orders", name, at)) for at, x in enumerate(tasks))
+    labels = StudyLabels(data, study, plan.saved[study.continue_from] if study.continue_from else None)
+    scored, rename, named = study.held_out, labels.rename, [*grid.learned, *(x for own in orders.values() for x in own)]
+    with blamed_on_key((*path, "rename")):
+        grid.found.extend(data.check(task, scored, rename, path, is_learned=True) for task in grid.learned)
+        for name, tasks in orders.items():
+            grid.refuse_learned(tasks, grid.learned, name)
+            grid.found.extend(data.check(x, scored, rename, (*path, "orders", name, at)) for at, x in enumerate(tasks))
+        labels.check_rename(named)
     runs = []
     for (order, tasks), method, seed in product(orders.items(), grid.methods, study.seeds):
         with blamed_on(method, study, path):
-            chain, learner = TextChain(plan, study, method, seed, data), method.parts["learner"].part
+            chain, learner = TextChain(plan, study, method, seed, data, labels), method.parts["learner"].part
             chain.order_length = len(grid.learned) + len(study.orders[order])
             runs.append(chain.run(order, tasks))
             grid.found.extend(chain.reading_findings(tasks))
             if study.fwt and learner.old_data != "joint" and "untrained" not in learner.traits and not chain.embeds:
                 user_layers = [x for x in method.layers[len(grid.recipe.layers) :] if not x.shipped]
-                alone = TextChain(
-                    plan, study, resolver.build(grid.recipe, "finetune", "finetune", user_layers), seed, data
-                )
+                finetune = resolver.build(grid.recipe, "finetune", "finetune", user_layers)
+                alone = TextChain(plan, study, finetune, seed, data, labels)
                 runs[-1].single_task = {task: alone.single_task(task) for task in tasks}
+    with blamed_on_key((*path, "rename")):
+        labels.check_known(named, is_whole=not (study.stop_after or plan.config.only.orders))
+    overlaps, choices = (
+        Overlaps(data, study),
+        {x for method in grid.methods if (x := method.flat().get("label_choice"))},
+    )
+    for tasks in orders.values():
+        grid.found.extend(overlaps.of_order([*grid.learned, *tasks]))
+        grid.found.extend(labels.findings([*grid.learned, *tasks], choices))
     return runs

@@ -1,7 +1,8 @@
 """Plans the steps that prepare text tasks. Users' files are read now, so that a fault stops the run before training."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,19 +14,23 @@ from cl_core.config.text import Backbone
 from cl_core.data.findings import Findings, own_split
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.files import digest
+from cl_core.metrics.labels import reading_of, renamer
 from cl_core.metrics.text import check_references, find_metric
 from cl_core.plan.model import Plan
-from cl_core.plan.text.language_models import Reader, check_cuts, check_replayable
+from cl_core.plan.text.at_hand import split_at_hand
+from cl_core.plan.text.language_models import Reader, check_answer_cuts, check_cuts, check_replayable
+from cl_core.plan.text.tokens import check_tokens
 from cl_core.store.steps import Ref
+from cl_core.text.data.examples import Example
 from cl_core.text.data.inspection import inspect
-from cl_core.text.data.labels import LABEL_METRICS, labels_of
+from cl_core.text.data.labels import LABEL_METRICS, RARE_LABELS, can_be_chosen, labels_of
 from cl_core.text.data.prepare import PAPER_SIZES, content_digest, user_split
 from cl_core.text.data.selection import Pools, Selection
 from cl_core.text.data.user_tasks import files_of, identity_of, user_pools
-from cl_core.text.steps.kinds import PrepareText, TextDataContext, TextDataParents, UserFiles
+from cl_core.text.steps.kinds import PrepareText, TextDataContext, TextDataParents, UncheckedTask, UserFiles
 
-RARE_LABELS = 20
-"""A task may bring so many labels with one example each."""
+Sources = tuple[tuple[str, Split], ...]
+"""The tasks and splits that a finding rests on."""
 
 
 class TextTasks:
@@ -33,12 +38,14 @@ class TextTasks:
         self.plan = plan
         self._tasks: dict[str, Task] = {}
         self._pools: dict[tuple[str, Split], Pools] = {}
-        self._findings: dict[tuple[str, Split], Findings] = {}
-        self._reading_findings: dict[tuple[object, ...], Findings] = {}
+        self._findings: dict[tuple[object, ...], Findings] = {}
+        self._readings: dict[tuple[object, ...], tuple[Findings, UncheckedTask | None]] = {}
         self._with_labels: set[tuple[str, Split]] = set()
         self._steps: dict[tuple[object, ...], Ref[PrepareText] | None] = {}
 
-    def check(self, name: str, scored: Split, path: KeyPath, is_learned: bool = False) -> Findings:
+    def check(
+        self, name: str, scored: Split, rename: Mapping[str, str], path: KeyPath, is_learned: bool = False
+    ) -> Findings:
         """Read the task, and return what the user should know about it. One that `is_learned` may have no data."""
         if is_learned and name not in (*self.plan.config.tasks, *self.plan.catalog.tasks):
             return Findings(name)
@@ -48,9 +55,9 @@ class TextTasks:
             raise ConfigError(("tasks", name), "it has no `train` file, so it cannot be learned. Add one.")
         # A file that was never read is more likely misspelt than deleted.
         partly = is_learned or (bool(gone) and self._was_read(name, gone))
-        if (name, scored) not in self._findings or (gone and not partly):
-            self._findings[name, scored] = self._read(name, scored, partly)
-        findings = self._findings[name, scored]
+        if (arguments := (name, scored, *rename.items())) not in self._findings or (gone and not partly):
+            self._findings[arguments] = self._read(name, scored, rename, partly)
+        findings = self._findings[arguments]
         if is_learned or not gone:
             return findings
         note = f"{name}: {' and '.join(x.name for x in gone)} is gone, so it could not be checked for changes."
@@ -58,7 +65,7 @@ class TextTasks:
             findings, warnings=[*findings.warnings, f"{note} Its examples are taken to be those that were last read."]
         )
 
-    def _read(self, name: str, scored: Split, partly: bool) -> Findings:
+    def _read(self, name: str, scored: Split, rename: Mapping[str, str], partly: bool) -> Findings:
         task = self._tasks[name]
         findings = Findings(name, task.allow)
         try:
@@ -67,43 +74,120 @@ class TextTasks:
             raise ConfigError(("tasks", name, "metric"), str(error)) from None
         if task.base:
             return replace(findings, origins=_shipped_origins(self.plan.catalog.tasks[task.base]))
-        with _blamed_on(name):
+        # A fault in it is the study's, and not this task's.
+        renamer(rename, reading_of(task.metric))
+        with blamed_on_task(name):
             pools = self._pools[name, scored] = user_pools(task, scored, self.plan.config.data_folder, findings, partly)
             # A study that tunes on validation data also reports on test data.
             for split in (x for x in pools if x in (scored, "test")):
                 check_references(task.metric, [target for example in pools[split] for target in example.targets])
-                inspect(task.metric, pools.get("train", []), pools[split], split, findings)
+                inspect(task, rename, pools.get("train", []), pools[split], split, findings)
         # The captions must stay true once the files are gone.
         identity = (identity_of(name, task), scored)
         if "train" in pools:
             self.plan.known.remember(identity, {"cautions": findings.cautions, "origins": findings.origins})
         return replace(findings, **self.plan.known.recall(identity))
 
-    def check_reading(self, name: str, scored: Split, settings: Backbone, reader: Reader, replays: bool) -> Findings:
-        """How these settings would harm the task's training examples."""
-        if (arguments := (name, scored, settings, reader, replays)) not in self._reading_findings:
-            examples = self._pools.get((name, scored), {}).get("train", [])
-            findings = self._reading_findings[arguments] = Findings(name, self._tasks[name].allow)
-            with _blamed_on(name):
+    def check_reading(
+        self, name: str, scored: Split, settings: Backbone, reader: Reader, replays: bool
+    ) -> tuple[Findings, UncheckedTask | None]:
+        """How these settings would harm the task's examples, and what is left for its training job to find out."""
+        if (arguments := (name, scored, settings, reader, replays)) not in self._readings:
+            task, pools, findings = self._tasks[name], self._pools.get((name, scored), {}), self.new_findings(name)
+            examples, read = pools.get("train", []), {x: pools[x] for x in ("train", scored, "test") if x in pools}
+            with blamed_on_task(name):
                 if replays and not settings.chat:
                     check_replayable(examples, settings.question, findings)
                 check_cuts(name, examples, settings, reader, findings)
-        return self._reading_findings[arguments]
+                if not reader.embeds:
+                    check_answer_cuts(examples, settings, task.metric, findings)
+                is_tried = examples and check_tokens(read, task.metric, settings, reader, self.plan.known, findings)
+            topic = ("reading", settings.in_effect(), reader.embeds, replays)
+            left = UncheckedTask(metric=task.metric, allowed=list(task.allow) if examples else None)
+            self._readings[arguments] = (
+                self.lasting(topic, [name], scored, {((name, "train"),): findings}),
+                None if is_tried or not reader.folder else left,
+            )
+        return self._readings[arguments]
 
     def check_labels(self, name: str, scored: Split) -> None:
         if (name, scored) in self._with_labels:
             return
-        task, examples = self._tasks[name], self._pools.get((name, scored), {}).get("train")
-        if task.base:
+        task, pools = self._tasks[name], self._pools.get((name, scored), {})
+        if task.answers:
+            is_free = task.answers == "text"
+        elif task.base:
             is_free = task.metric not in LABEL_METRICS or self.plan.catalog.tasks[task.base].has_free_answers
         else:
-            is_free = bool(examples and not labels_of(examples, RARE_LABELS))
+            is_free = "train" in pools and not can_be_chosen(pools["train"], pools.get(scored, []))
         if is_free:
+            seem = f" Over {RARE_LABELS} of them occur once." * (not task.base)
             raise UserError(
                 f"it chooses among labels, and the answers of {name} are free text. Give it a study of its own, "
                 "without that task."
+                + f"{seem} If they are labels, give the task `answers: labels`."
+                * (not task.answers)
             )
         self._with_labels.add((name, scored))
+
+    def new_findings(self, name: str) -> Findings:
+        return Findings(name, self._tasks[name].allow if name in self._tasks else None)
+
+    def lasting(self, topic: object, tasks: list[str], scored: Split, found: Mapping[Sources, Findings]) -> Findings:
+        """With the cautions that rest on files that have gone since these tasks, or their first ones, were planned."""
+        identities = [(topic, scored, tasks[:count]) for count in range(len(tasks), 0, -1)]
+        earlier = next(filter(None, map(self.plan.known.recall, identities)), {}).get("cautions", {})
+        cautions = {json.dumps(sources): own.cautions for sources, own in found.items() if own.cautions}
+        for sources, own in earlier.items():
+            if not all(self._has(name, split, scored) for name, split in json.loads(sources)):
+                cautions[sources] = own
+        if cautions or earlier:
+            self.plan.known.remember(identities[0], {"cautions": cautions})
+        warnings = [warning for own in found.values() for warning in own.warnings]
+        return Findings(warnings=warnings, cautions=[x for _, own in sorted(cautions.items()) for x in own])
+
+    def _has(self, name: str, split: Split, scored: Split) -> bool:
+        return name in self._tasks and (not self.is_own(name) or split in self._pools[name, scored])
+
+    def is_own(self, name: str) -> bool:
+        return name in self._tasks and not self._tasks[name].base
+
+    def is_read(self, name: str, scored: Split) -> bool:
+        """Planning has all its examples from their files."""
+        return self.is_own(name) and {"train", scored, "test"} <= self._pools[name, scored].keys()
+
+    def examples(self, name: str, split: Split, scored: Split) -> list[Example]:
+        """Those that are at hand: in the user's files, in the store, or in the downloads of a planned step."""
+        if split in (pools := self._pools.get((name, scored), {})):
+            return pools[split]
+        steps = [self.plan[x] for arguments, x in self._steps.items() if x and arguments[:3] == (name, split, scored)]
+        if self.is_own(name):
+            known = self.plan.known.recall(identity_of(name, self._tasks[name]))
+            contents = (content for read, content in known.items() if read.startswith(f"{split} {scored} "))
+            steps = [PrepareText(label=name, task=name, content=content) for content in contents]
+        return max((split_at_hand(self.plan.store, step)[0] for step in steps), key=len, default=[])
+
+    def answers(self, name: str, scored: Split) -> set[str]:
+        """Of all splits in the user's files, as the steps spell them."""
+        found = {
+            x for pool in self._pools.get((name, scored), {}).values() for example in pool for x in example.targets
+        }
+        return set(map(Selection.of(self._tasks[name]).spelt, found)) if found else found
+
+    def labels(self, name: str, scored: Split) -> list[str]:
+        """Those that it trains on. Empty if its answers are free text, or are not known before a download."""
+        if not (task := self._tasks.get(name)):
+            return []
+        declared = "labels" if (name, scored) in self._with_labels else task.answers
+        found = labels_of(self._pools.get((name, scored), {}).get("train", []), declared=declared)
+        listed = task.labels if task.base and isinstance(task.labels, list) else []
+        return list(map(Selection.of(task).spelt, found or listed))
+
+    def group_column(self, name: str) -> str:
+        return (name in self._tasks and self._tasks[name].group) or ""
+
+    def declared_answers(self, name: str) -> str | None:
+        return self._tasks[name].answers if name in self._tasks else None
 
     def columns(self, name: str) -> dict[str, list[str]]:
         task = self._tasks.get(name)
@@ -204,7 +288,7 @@ def _shipped_origins(entry: ShippedTask) -> dict[Split, str]:
 
 
 @contextmanager
-def _blamed_on(task: str) -> Iterator[None]:
+def blamed_on_task(task: str) -> Iterator[None]:
     try:
         yield
     except (UserError, OSError) as error:

@@ -191,5 +191,6 @@ class VisionChain(EncoderChain):
             shared=scenario.shared(seen),
             gives_task=scenario.kind == "task" or None,
             counted=scenario.is_distorted or None,
+            rename=self.study.rename or None,
         )
         return self._add(step, scored)

@@ -10,6 +10,7 @@ from cl_core.data.findings import Findings, drawn_split, own_split
 from cl_core.data.splits import missing_splits
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.files import digest
+from cl_core.metrics.labels import composed
 from cl_core.plan.model import SCANS, SCRATCH_FOLDER, Plan
 from cl_core.plan.vision.class_orders import as_spelt_in, sorted_classes
 from cl_core.store.steps import Ref
@@ -17,6 +18,7 @@ from cl_core.vision.data.distortions import stored_name
 from cl_core.vision.data.folders import HOLD_OUT
 from cl_core.vision.data.inspection import inspect
 from cl_core.vision.data.layouts import user_sources
+from cl_core.vision.data.overlap import Overlap
 from cl_core.vision.data.prepare import select, selection_digest
 from cl_core.vision.data.scanning import Scan, scan
 from cl_core.vision.data.sources import Source
@@ -40,7 +42,8 @@ class _Origin:
 class ImageSet:
     def __init__(self, plan: Plan, name: str, path: KeyPath, learned: frozenset[str] = frozenset()) -> None:
         """The classes that were `learned` before a saved state need no images."""
-        self.plan, self.name, self.learned = plan, name, learned
+        self.plan, self.name, self.learned = plan, name, frozenset(map(composed, learned))
+        self.overlap: Overlap | None = None
         self._digests: dict[str, dict[str, str]] = {}
         """For each step of a user's images, the digest of each class."""
         self.domains: dict[str, list[str]] = {}
@@ -54,7 +57,7 @@ class ImageSet:
         self.dataset = user.get(name)
         self.findings = Findings(name, self.dataset.allow if self.dataset else None)
         self.origin = self._located(lambda: self._user(user[name]) if name in user else self._shipped(shipped[name]))
-        self.classes = [name for name in self.origin.classes if name not in learned]
+        self.classes = [name for name in self.origin.classes if name not in self.learned]
         if name not in user:
             self.origin.train_per_class = shipped[name].train_per_class
         for split in missing_splits(self.origin.sources, "validation"):
@@ -146,19 +149,10 @@ class ImageSet:
         origin = self._scanned(sources, None if dataset.domains else dataset.classes, dataset.holdout)
         for domain in dataset.domains or ():
             self.domains[domain] = [name for name in origin.classes if name.startswith(f"{domain}/")]
-        plain = {domain: {name.partition("/")[2] for name in own} for domain, own in self.domains.items()}
-        for domain, own in plain.items():
-            others = set().union(*(names for other, names in plain.items() if other != domain))
-            if own and others and own.isdisjoint(others):
-                finding = f"the domain {domain} shares no class with the others"
-                cure = f"It has {min(own)!r}, and they have {min(others)!r}. Name the classes alike in all domains."
-                self.findings.doubt("new_classes", finding, cure)
-            if lacking := sorted(others - own):
-                self.findings.caution(f"the domain {domain} lacks {', '.join(lacking[:10])}, which others have")
-        present = set().union(*plain.values())
-        if plain and (missing := set(as_spelt_in(present, dataset.classes or [])) - present):
+        present = {name.partition("/")[2] for own in self.domains.values() for name in own}
+        if self.domains and (missing := set(as_spelt_in(present, dataset.classes or [])) - present):
             raise UserError(f"`classes`: {unknown('class', min(missing), present)}")
-        inspect(dataset, origin.scans or {}, self.findings)
+        self.overlap = inspect(dataset, origin.scans or {}, self.findings)
         return origin
 
     def _shipped(self, entry: ShippedDataset) -> _Origin:

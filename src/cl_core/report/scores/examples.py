@@ -29,9 +29,12 @@ def _inputs_in(store: Store, data: str | None) -> list[str]:
     return [example.input for example in read_examples(store.folder(data))] if data and store.is_whole(data) else []
 
 
-def labels_in(store: Store, data: str) -> list[str]:
+def labels_in(store: Store, data: str, declared: str | None = None) -> list[str]:
+    """`declared` is the task's `answers`."""
     return store.derived(
-        data, LABELS, lambda: labels_of(read_examples(store.folder(data))) if store.is_whole(data) else []
+        data,
+        LABELS,
+        lambda: labels_of(read_examples(store.folder(data)), declared=declared) if store.is_whole(data) else [],
     )
 
 

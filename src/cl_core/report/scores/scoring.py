@@ -164,10 +164,11 @@ class Scorer:
 
     def labels(self, run: Run) -> dict[str, list[str]]:
         """Of the text tasks whose answers are labels."""
-        tasks = (task for task, metric in run.tasks.items() if metric in LABEL_METRICS)
+        tasks = (task for task, metric in run.tasks.items() if metric in LABEL_METRICS or task in run.answers)
         data = training_data(self.store, run.final_model)
-        found = {x: self._labels_in(data[x]) for x in tasks if x in data}
-        return run.history.get("labels", {}) | {task: labels for task, labels in found.items() if labels}
+        found = {x: self._labels_in(data[x], run.answers.get(x)) for x in tasks if x in data}
+        known = run.history.get("labels", {}) | {task: labels for task, labels in found.items() if labels}
+        return {task: labels for task, labels in known.items() if run.answers.get(task) != "text"}
 
     def _costs(self, run: Run, records: dict[str, Record]) -> Row:
         """A shared step counts in full for each run. Stored bytes are what the method carries to a further task."""

@@ -2,24 +2,38 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+from cl_core.config.schema import Task
 from cl_core.data.findings import Findings
+from cl_core.data.overlap import Used
 from cl_core.errors import UserError
 from cl_core.metrics.bleu import short_references
+from cl_core.metrics.labels import Naming
 from cl_core.metrics.text import METRICS, confused_labels, metric_name, score
-from cl_core.text.data.examples import Example, normalised
+from cl_core.text.data.examples import Example
 from cl_core.text.data.labels import LABEL_METRICS, labels_of
+from cl_core.text.data.overlap import WITHIN_TASK, items_of
+from cl_core.text.data.selection import Selection
 
 NEARLY_ALL = 0.9
 MOST_LABELS = 200
 PLACEHOLDERS = ({"-1"}, {"-1.0"}, {"-100"}, {"?"})
+NONSENSE = "qzx vjk"
 
 
-def inspect(metric: str, train: Sequence[Example], scored: Sequence[Example], split: str, findings: Findings) -> None:
+def inspect(
+    task: Task,
+    rename: Mapping[str, str],
+    train: Sequence[Example],
+    scored: Sequence[Example],
+    split: str,
+    findings: Findings,
+) -> None:
     if not scored:
         return
-    labels = _labels(train)
+    metric, labels = task.metric, set(map(str.lower, labels_of(train, declared=task.answers)))
+    naming, spelt = Naming.of(rename, {"": metric}), Selection.of(task).spelt
     if confused := confused_labels(metric, labels):
         raise UserError(
             f"{metric} cannot tell the answers {' and '.join(map(repr, confused[:3]))} apart. "
@@ -28,14 +42,11 @@ def inspect(metric: str, train: Sequence[Example], scored: Sequence[Example], sp
     if labels and metric in METRICS:
         _tags_as_alternatives(train, findings)
         _letter_case(metric, train, findings)
-    _overlap(train, scored, split, findings)
-    _unseen_answers(metric, train, scored, split, findings)
-    _answers_in_inputs(train, scored, split, findings)
+    Used("train", {"": items_of(train)}, WITHIN_TASK).check(items_of(scored), split, findings)
+    is_labelled = bool(labels) and (metric in LABEL_METRICS or task.answers == "labels")
+    _unseen_answers(lambda x: naming.identity(spelt(x)), is_labelled, train, scored, split, findings)
+    _answers_in_inputs(labels, scored, split, findings)
     _blind_metric(metric, scored, findings)
-
-
-def _labels(train: Sequence[Example]) -> set[str]:
-    return set(map(str.lower, labels_of(train)))
 
 
 def _tags_as_alternatives(train: Sequence[Example], findings: Findings) -> None:
@@ -63,20 +74,16 @@ def _letter_case(metric: str, train: Sequence[Example], findings: Findings) -> N
             return findings.doubt("letter_case", "labels that differ only in letter case count as one", cure)
 
 
-def _overlap(train: Sequence[Example], scored: Sequence[Example], split: str, findings: Findings) -> None:
-    cure = f"Remove them, or leave the {split} file out, and a part of `train` is held out."
-    inputs, groups = {normalised(x.input) for x in train}, {x.group for x in train} - {None}
-    shared = sum(normalised(x.input) in inputs for x in scored)
-    findings.count("overlap", shared, len(scored), f"{split} inputs are also training inputs", cure)
-    related = sum(x.group in groups for x in scored)
-    findings.count("overlap", related, len(scored), f"{split} examples share a group with training examples", cure)
-
-
 def _unseen_answers(
-    metric: str, train: Sequence[Example], scored: Sequence[Example], split: str, findings: Findings
+    identity: Callable[[str], str],
+    is_labelled: bool,
+    train: Sequence[Example],
+    scored: Sequence[Example],
+    split: str,
+    findings: Findings,
 ) -> None:
-    known = {target.lower() for example in train for target in example.targets}
-    unseen = [example for example in scored if known.isdisjoint(map(str.lower, example.targets))]
+    known = set(map(identity, {target for example in train for target in example.targets}))
+    unseen = [example for example in scored if known.isdisjoint(map(identity, example.targets))]
     if not train or not unseen:
         return
     answers = {example.targets[0] for example in unseen}
@@ -86,15 +93,14 @@ def _unseen_answers(
             f"no {split} answer occurs in training: all are {shown}, which marks hidden labels. Score on a file that "
             "has answers, or leave this one out, and a part of `train` is held out."
         )
-    is_labelled = metric in LABEL_METRICS and _labels(train)
     if is_labelled or (len(unseen) == len(scored) > 2 and len(answers) == 1):
         cure = f"Check that answers such as {shown} are not hidden, and that the files spell them alike."
         findings.count("unseen_answers", len(unseen), len(scored), f"{split} answers never occur in training", cure)
 
 
-def _answers_in_inputs(train: Sequence[Example], scored: Sequence[Example], split: str, findings: Findings) -> None:
+def _answers_in_inputs(labels: set[str], scored: Sequence[Example], split: str, findings: Findings) -> None:
     """A choice among listed options names several labels, and an extracted span stands anywhere. Neither counts."""
-    labels = labels if len(labels := _labels(train)) <= MOST_LABELS else set()
+    labels = labels if len(labels) <= MOST_LABELS else set()
     patterns = {label: re.compile(rf"(?<!\w){re.escape(label)}(?!\w)") for label in labels}
 
     def gives_away(example: Example) -> bool:
@@ -118,6 +124,15 @@ def _blind_metric(metric: str, scored: Sequence[Example], findings: Findings) ->
         return findings.doubt("metric", f"{name} fails on the references themselves", cure)
     if best < 99.995:
         findings.doubt("metric", f"the references themselves score {best:.1f} under {name}, not 100", "Check `metric`.")
+    elif metric not in METRICS and _accepts_anything(metric, references):
+        findings.caution(f"{name} gives 100 to wrong answers too")
     if metric == "bleu" and (short := short_references(references)) > len(scored) / 2:
         finding = f"{short} of {len(scored)} references are too short for BLEU, so the few others decide the score"
         findings.doubt("metric", finding, "`exact_match` and `rouge_l` suit short answers.")
+
+
+def _accepts_anything(metric: str, references: list[list[str]]) -> bool:
+    try:
+        return score(metric, [NONSENSE] * len(references), references) >= 99.995
+    except Exception:  # The user's metric need not be able to read this.
+        return False

@@ -1,6 +1,7 @@
 """The choices that apply to any task: which labels, how they are spelled, and how references are grouped."""
 
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from cl_core.config.schema import Split, Task
@@ -23,26 +24,36 @@ class Selection:
         labels = [unicodedata.normalize("NFC", label) for label in labels] if isinstance(labels, list) else labels
         return cls(labels, task.underscores, task.group_references)
 
-    def filtered(self, pools: Pools) -> Pools:
+    def filtered(self, pools: Pools, read: Callable[[str], str] = str) -> Pools:
+        """`read` gives the same for all spellings of a label."""
         if self.labels is None:
             return pools
-        present = {example.targets[0] for example in pools["train"]}
+        kept = set(map(read, self._kept(pools["train"], read) if "train" in pools else self._listed))
+        return {split: [x for x in pool if read(x.targets[0]) in kept] for split, pool in pools.items()}
+
+    @property
+    def _listed(self) -> list[str]:
+        return self.labels if isinstance(self.labels, list) else []
+
+    def _kept(self, train: list[Example], read: Callable[[str], str]) -> list[str]:
+        present = {read(x): x for x in sorted({example.targets[0] for example in train})}
         if isinstance(self.labels, int):
             if self.labels > len(present):
                 raise UserError(
                     f"`labels` asks for {self.labels}, and there are {len(present)}. To name one, use a list."
                 )
-            kept = set(fixed_shuffle(present, "labels")[: self.labels])
-        else:
-            kept = set(self.labels)
-            if (label := min(kept - present, default=None)) is not None:
-                raise UserError(f"`labels`: {unknown('label', label, present)}")
-        return {split: [example for example in pool if example.targets[0] in kept] for split, pool in pools.items()}
+            return fixed_shuffle(present.values(), "labels")[: self.labels]
+        if (label := min((x for x in self._listed if read(x) not in present), default=None)) is not None:
+            raise UserError(f"`labels`: {unknown('label', label, present.values())}")
+        return self._listed
+
+    def spelt(self, answer: str) -> str:
+        return answer.replace("_", " ") if self.underscores == "spaces" else answer
 
     def finished(self, examples: list[Example], split: Split, limit: int | None) -> list[Example]:
         """`examples` are already shuffled, so a smaller `limit` takes a part of a larger one's."""
         if self.underscores == "spaces":
-            examples = [Example(x.input, tuple(target.replace("_", " ") for target in x.targets)) for x in examples]
+            examples = [Example(x.input, tuple(map(self.spelt, x.targets))) for x in examples]
         if self.group_references and split != "train":
             references: dict[str, dict[str, None]] = {}
             for example in examples:

@@ -1,6 +1,7 @@
 """Turns a user's files into the splits of a task."""
 
 import re
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from cl_core.data.splits import equal_pairs, families, hold_out, missing_splits
 from cl_core.data.tables.delimited import read_text
 from cl_core.data.tables.records import Layout, cell_text, read_records
 from cl_core.errors import UserError
+from cl_core.metrics.labels import READINGS, reading_of
 from cl_core.metrics.text import NO_TAGS, SET_METRICS, TAG_SEPARATORS, parse_slots
 from cl_core.text.data.examples import NO_SLOTS, Example, normalised, slot_text
 from cl_core.text.data.selection import Pools, Selection
@@ -25,7 +27,7 @@ def files_of(task: Task) -> dict[Split, Path]:
 
 def identity_of(name: str, task: Task) -> object:
     """What decides a task's examples. Its folder may move, so only its files' names count."""
-    unread = {"train", "valid", "test", "metric", "instruction", "allow"}
+    unread = {"train", "valid", "test", "metric", "instruction", "answers", "allow"}
     files = {split: file.name for split, file in files_of(task).items()}
     return name, files, task.model_dump(mode="json", exclude=unread, exclude_defaults=True)
 
@@ -39,20 +41,24 @@ def user_pools(task: Task, scored: Split, data_folder: Path, findings: Findings,
         for split, mark in shares_of(set(marks), role, files, path).items():
             pools[split] = [x for x, own in zip(examples, marks, strict=True) if own == mark] if mark else examples
             findings.origins[split] = own_split(mark or (task.hub and split_of(path.stem)) or split)
-    if "train" not in pools:
-        # Which labels a number keeps follows from the training file.
-        pools = {} if isinstance(task.labels, int) else pools
-        kept = task.labels if isinstance(task.labels, list) else None
-        pools = {split: [x for x in pool if kept is None or x.targets[0] in kept] for split, pool in pools.items()}
-    else:
-        pools = Selection.of(task).filtered(pools)
-        if missing := missing_splits({*pools, *(x for x in files if not files[x].exists())}, scored):
-            pools |= _held_out(pools["train"], missing, task.holdout)
-            findings.origins |= dict.fromkeys(missing, drawn_split(task.holdout))
+    # Which labels a number keeps follows from the training file.
+    if "train" not in pools and isinstance(task.labels, int):
+        return {}
+    pools = Selection.of(task).filtered(pools, READINGS[reading_of(task.metric)])
+    if prefix := task.label_prefix:
+        pools = {split: [_prefixed(example, prefix) for example in pool] for split, pool in pools.items()}
+    missing = missing_splits({*pools, *(x for x in files if not files[x].exists())}, scored)
+    if missing and "train" in pools:
+        pools |= _held_out(pools["train"], missing, task.holdout)
+        findings.origins |= dict.fromkeys(missing, drawn_split(task.holdout))
     for split, examples in pools.items():
         if not examples:
             raise UserError(f"no {split} examples are left. Add examples, or change `labels` or `holdout`.")
     return pools
+
+
+def _prefixed(example: Example, prefix: str) -> Example:
+    return replace(example, targets=tuple(prefix + target for target in example.targets))
 
 
 def _held_out(examples: list[Example], splits: list[Split], share: float) -> Pools:

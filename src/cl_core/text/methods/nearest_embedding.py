@@ -21,7 +21,6 @@ CHUNK = 4096
 
 class NearestEmbedding(Labeller):
     projection: Tensor
-    counts: Tensor
     means: Tensor
     scatter: Tensor
 
@@ -65,6 +64,15 @@ class NearestEmbedding(Labeller):
         spread = torch.cat([features - means[columns], gaps * (self.counts[:, None] * share).sqrt()])
         self.scatter.addmm_(spread.T, spread)
         self.counts, self.means = self.counts + counts, self.means + share * gaps
+
+    def join_columns(self, targets: list[int]) -> None:
+        columns = torch.tensor(targets, device=self.counts.device)
+        members = F.one_hot(columns).T * self.counts
+        counts = members.sum(dim=1)
+        means = (members / counts[:, None]) @ self.means
+        spread = (self.means - means[columns]) * self.counts[:, None].sqrt()
+        self.scatter.addmm_(spread.T, spread)
+        self.counts, self.means = counts, means
 
     @cached_property
     def layer(self) -> tuple[Tensor, Tensor]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TypeVar
 
 from cl_core.config.text import Backbone
@@ -23,7 +24,12 @@ class Encoded:
     input_end: int
     answer_start: int
     replayed: bool = False
-    cut: bool = False
+    cuts: tuple[str, ...] = ()
+    """The settings whose limits shortened it."""
+
+    @property
+    def cut(self) -> bool:
+        return bool(self.cuts)
 
     def input_only(self, end: int) -> "Encoded":
         """The prompt, the input and the end token: what a generator of inputs learns."""
@@ -36,6 +42,8 @@ class Template:
 
     gap = " "
     """Starts each input and each answer."""
+    token_setting = "max_tokens"
+    """What the user calls the limit of tokens."""
 
     def __init__(self, tokenizer: Tokenizer, settings: Backbone, max_tokens: int) -> None:
         self.tokenizer, self.settings, self.max_tokens = tokenizer, settings, max_tokens
@@ -74,8 +82,9 @@ class Template:
             answer = whole_answer[: room - min(len(whole_input), room // 4)]
             head = prompt + _cut(whole_input, room - len(answer), self.settings.cut_input)
             tokens = [*head, *self.question, *answer, self.end]
-            cut = input_cut or answer_cut or len(whole_input) + len(whole_answer) > room
-            encoded.append(Encoded(task, tokens, len(prompt), len(head), len(head) + len(self.question), replayed, cut))
+            cuts = self._cuts(input_cut, answer_cut, len(whole_input) + len(whole_answer) > room)
+            answer_start = len(head) + len(self.question)
+            encoded.append(Encoded(task, tokens, len(prompt), len(head), answer_start, replayed, cuts))
         return encoded
 
     def questions(self, task: str, inputs: Sequence[str], answer_room: int) -> list[Encoded]:
@@ -84,9 +93,25 @@ class Template:
         encoded = []
         for tokens, cut in self._words(inputs, self.settings.max_input_words, self.settings.cut_input):
             head = prompt + _cut(tokens, room, self.settings.cut_input)
-            whole = head + self.question
-            encoded.append(Encoded(task, whole, len(prompt), len(head), len(whole), cut=cut or len(tokens) > room))
+            whole, cuts = head + self.question, self._cuts(cut, False, len(tokens) > room)
+            encoded.append(Encoded(task, whole, len(prompt), len(head), len(whole), cuts=cuts))
         return encoded
+
+    def cut_warning(self, items: Sequence[Encoded], what: str) -> str | None:
+        """It names the limits that applied. `what` names the items."""
+        if not (limits := sorted({limit for item in items for limit in item.cuts})):
+            return None
+        if self.token_setting not in limits:
+            room = f"`{self.token_setting}` had room for the rest."
+        elif self.max_tokens < self.settings.max_tokens:
+            room = f"This model reads at most {self.max_tokens} tokens."
+        else:
+            room = ""
+        names = " and ".join(f"`{limit}`" for limit in limits)
+        return f"{sum(item.cut for item in items)} of {len(items)} {what} were cut to fit {names}. {room}".strip()
+
+    def _cuts(self, *apply: bool) -> tuple[str, ...]:
+        return tuple(compress(("max_input_words", "max_answer_words", self.token_setting), apply))
 
     def answer_tokens(self, answers: Sequence[str]) -> list[list[int]]:
         """As training saw them, with the end token."""
@@ -145,6 +170,7 @@ class SentenceTemplate(Template):
     """A sentence encoder reads the input between its two marks, and nothing of the task."""
 
     gap = ""
+    token_setting = "sentence_tokens"
 
     def __init__(self, tokenizer: Tokenizer, settings: Backbone, max_tokens: int) -> None:
         super().__init__(tokenizer, settings, max_tokens)

@@ -21,6 +21,8 @@ TEMPLATE_DATE = date(2025, 1, 1)
 class Tokenizer(Protocol):
     start: int
     end: int
+    unknown: int | None = None
+    """The token that stands for what it cannot read."""
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]: ...
 
@@ -104,7 +106,7 @@ class PretrainedTokenizer(Tokenizer):
         if end is None:
             wanted = "a sentence encoder of BERT's kind" if of_encoder else "a causal language model"
             raise UserError(f"the tokenizer in {folder} has no end token. Choose {wanted}.")
-        self.start, self.end = end if start is None else start, end
+        self.start, self.end, self.unknown = end if start is None else start, end, own.unk_token_id
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         if not texts:

@@ -5,6 +5,7 @@ import numpy as np
 from cl_core.files import write_jsonl
 from cl_core.jobs.job import Job
 from cl_core.metrics.calibration import sharpness
+from cl_core.metrics.labels import Naming
 from cl_core.store.steps import PREDICTIONS, Facts
 from cl_core.text.data.examples import read_examples
 from cl_core.text.labeller import Labeller
@@ -14,27 +15,30 @@ from cl_core.text.steps.loading import frozen_method
 
 def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
     method = frozen_method(job, job.step.parents.model, job.step.answering)
-    rows, scores = [], []
+    naming, rows, scores, is_right = job.step.naming or Naming(), [], [], []
+    if isinstance(method, Labeller):
+        method.unite(naming)
     for number, (task, shape) in enumerate(method.tasks.items()):
         if task not in job.step.parents.data:
             continue
         job.progress("task", number + 1, len(method.tasks))
         examples = read_examples(job.store.folder(job.step.parents.data[task]))
         questions = method.lm.template.questions(task, [example.input for example in examples], shape.answer_room)
-        if cut := sum(question.cut for question in questions):
-            job.warn(
-                f"{cut} of {len(questions)} scored inputs of {task} were cut to fit `max_input_words` and `max_tokens`."
-            )
+        if warning := method.lm.template.cut_warning(questions, f"scored inputs of {task}"):
+            job.warn(warning)
         if isinstance(method, Labeller):
             scores.append(method.scores(questions).cpu())
             answers = method.best(task, scores[-1])
+            labels = np.array([naming.identity(label, task) for label in method.labels])
+            is_right += [np.isin(labels, [naming.identity(x, task) for x in example.targets]) for example in examples]
         else:
-            answers = method.answer(task, questions)
+            answers = [naming.renamed(answer, task) for answer in method.answer(task, questions)]
         for example, answer in zip(examples, answers, strict=True):
-            rows.append({"task": task, "input": example.input, "references": example.targets, "prediction": answer})
+            references = [naming.renamed(target, task) for target in example.targets]
+            rows.append({"task": task, "input": example.input, "references": references, "prediction": answer})
     write_jsonl(job.out / PREDICTIONS, rows)
     job.facts["by_task"] = method.measured
-    if isinstance(method, Labeller) and scores:
-        labels = list(method.labels)
-        is_right = np.array([[label in row["references"] for label in labels] for row in rows])
-        job.facts["sharpness"] = sharpness(np.concatenate(scores), is_right)
+    if scores:
+        job.facts["sharpness"] = sharpness(np.concatenate(scores), np.array(is_right))
+        if not np.any(is_right):
+            job.warn("no scored answer is a label that was learned, so the probabilities are not calibrated.")

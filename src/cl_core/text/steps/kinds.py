@@ -12,6 +12,7 @@ from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split
 from cl_core.data.models import check_unchanged
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile
+from cl_core.metrics.labels import Naming
 from cl_core.store.steps import (
     MEMORY,
     PROTOTYPES,
@@ -81,6 +82,14 @@ class PrepareText(Step[TextDataFacts]):
     """For a task that keeps upstream's splits whole, the split that its study scores."""
 
 
+class UncheckedTask(Value):
+    """A task whose examples planning did not try on the tokenizer."""
+
+    metric: str
+    allowed: list[str] | None
+    """As for `Findings`."""
+
+
 class ModelContext(Context):
     backbone: str | None = None
     """The folder of a pretrained model."""
@@ -90,6 +99,7 @@ class ModelContext(Context):
     """How many times the backbone's size a checkpoint is."""
     effort: float = 1
     takes_encoder_decoder: bool = True
+    unchecked: dict[str, UncheckedTask] = field(default_factory=dict)
 
 
 class ModelStep(Step[F]):
@@ -266,3 +276,5 @@ class EvaluateText(ModelStep[Facts]):
     parents: EvaluationParents
     answering: dict[str, Any]
     """The method's settings that only evaluation reads."""
+    naming: Naming | None = None
+    """Only where it matters. Without it, labels that differ in letter case alone are one."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from cl_core.data.findings import Findings
+from cl_core.errors import UserError
 from cl_core.files import write_json
 from cl_core.jobs.job import Job
 from cl_core.store.steps import MEMORY
@@ -10,7 +12,8 @@ from cl_core.store.tensors import save_weights, share_unstored
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.lesson import Lesson, Supplies
 from cl_core.text.method import TaskShape, TextMethod
-from cl_core.text.model.sequences import Encoded
+from cl_core.text.model.sequences import Encoded, Pair, Template
+from cl_core.text.model.token_losses import judge_losses, token_losses
 from cl_core.text.steps.generate_replay import kept_samples, stored_samples, write_samples
 from cl_core.text.steps.kinds import TrainFacts, TrainTask
 from cl_core.text.steps.loading import frozen_method, new_method, restore
@@ -31,12 +34,11 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
     for task in step.task:
         if instruction := job.store.facts(parents.data[task]).get("instruction"):
             method.lm.template.instructions[task] = instruction
-        encoded = method.lm.template.encode(task, training_pairs(job.store.folder(parents.data[task])))
-        if cut := sum(item.cut for item in encoded):
-            job.warn(
-                f"{cut} of {len(encoded)} training examples of {task} were cut to fit `max_input_words`, "
-                "`max_answer_words` and `max_tokens`."
-            )
+        pairs = training_pairs(job.store.folder(parents.data[task]))
+        _check_tokens(job, method.lm.template, task, pairs)
+        encoded = method.lm.template.encode(task, pairs)
+        if warning := method.lm.template.cut_warning(encoded, f"training examples of {task}"):
+            job.warn(warning)
         examples += encoded
         method.tasks[task] = TaskShape.of(encoded)
         seed_torch(step.seed, task, "weights")
@@ -54,6 +56,18 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
         job.facts["instructions"] = method.lm.template.instructions
     if method.lm.revision:
         job.facts["backbone"] = method.lm.revision
+
+
+def _check_tokens(job: Job[TrainTask, TrainFacts], template: Template, task: str, pairs: list[Pair]) -> None:
+    if not (unchecked := job.step.context.unchecked.get(task)):
+        return
+    findings, embeds = Findings(task, unchecked.allowed), bool(job.step.embeds)
+    try:
+        judge_losses(token_losses(template, pairs, None if embeds else unchecked.metric), "training", embeds, findings)
+    except UserError as error:
+        raise UserError(f"tasks.{task}: {error}") from None
+    for caution in findings.cautions:
+        job.warn(caution)
 
 
 def new_lesson(

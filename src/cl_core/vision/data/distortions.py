@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from cl_core.config.schema import Distortions
+from cl_core.metrics.labels import composed
 
 NAME = re.compile(r"(permuted|rotated)-(\d+)-([\d.]+)/(.+)", re.DOTALL)
 """The kind, the task's number, the seed or the angle, and the class."""
@@ -26,7 +27,8 @@ def domain_names(rule: Distortions, seed: int, learned: int) -> list[str]:
 
 def stored_name(name: str, stored: Container[str]) -> str:
     """The class whose files hold the images of `name`."""
-    return name if name in stored else found[4] if (found := NAME.fullmatch(name)) else first_name(name)
+    plain = name if name in stored else found[4] if (found := NAME.fullmatch(name)) else first_name(name)
+    return plain if plain in stored else composed(plain)
 
 
 def first_name(name: str) -> str:

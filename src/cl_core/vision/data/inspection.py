@@ -7,16 +7,19 @@ from cl_core.config.schema import Dataset, Split
 from cl_core.data.findings import Findings
 from cl_core.errors import UserError
 from cl_core.vision.data.contrast import check_contrast, range_advice
+from cl_core.vision.data.ids import check_ids
+from cl_core.vision.data.overlap import NOT_COPIES, Overlap
 from cl_core.vision.data.relatives import Likeness, copies
 from cl_core.vision.data.scanning import Scan
 from cl_core.vision.data.traits import LOSSES
 
 LONGEST_CROPPED = 2
 """An image that is longer, for its width, loses most of itself to the central square."""
-NOT_COPIES = "If small differences matter here, add `allow: [near_copies]`."
 
 
-def inspect(dataset: Dataset, scans: Mapping[Split, Scan], findings: Findings) -> None:
+def inspect(dataset: Dataset, scans: Mapping[Split, Scan], findings: Findings) -> Overlap:
+    """Returns what a study needs in order to check its own tasks."""
+    check_ids(scans, bool(dataset.domains), findings)
     everything = [image for found in scans.values() for image in found]
     _contrast(everything, findings)
     _losses(everything, findings)
@@ -33,7 +36,9 @@ def inspect(dataset: Dataset, scans: Mapping[Split, Scan], findings: Findings) -
         findings.caution("near copies count as different images")
     names = copies(everything, likeness)
     _shared_by_classes(everything, names, bool(dataset.domains), findings)
-    _overlap(scans, dict(zip((x.digest for x in everything), names, strict=True)), findings)
+    overlap = Overlap(scans, dict(zip((x.digest for x in everything), names, strict=True)))
+    overlap.check_whole(findings)
+    return overlap
 
 
 def _contrast(images: Scan, findings: Findings) -> None:
@@ -74,17 +79,3 @@ def _shared_by_classes(images: Scan, names: list[str], has_domains: bool, findin
     else:
         findings.caution(finding)
         findings.warn(f"{findings.name}: {pair} are one picture, with two labels.")
-
-
-def _overlap(scans: Mapping[Split, Scan], names: Mapping[str, str], findings: Findings) -> None:
-    trained = {names[x.digest]: x for x in scans["train"]}
-    groups = {x.group for x in scans["train"]} - {None}
-    for split, found in (item for item in scans.items() if item[0] != "train"):
-        if shared := [x for x in found if names[x.digest] in trained]:
-            cure = (
-                f"One pair is {shared[0].name} and {trained[names[shared[0].digest]].name}. Remove them. {NOT_COPIES}"
-            )
-            finding = f"{split} images are also training images, or near copies of them"
-            findings.count("overlap", len(shared), len(found), finding, cure)
-        related, cure = sum(x.group in groups for x in found), "Give each group one split, or set `group: false`."
-        findings.count("overlap", related, len(found), f"{split} images share a group with training images", cure)

@@ -6,7 +6,7 @@ from cl_core.config.schema import Split
 from cl_core.data.splits import fixed_shuffle, hold_out
 from cl_core.errors import UserError
 from cl_core.files import digest
-from cl_core.vision.data.inspection import NOT_COPIES
+from cl_core.vision.data.overlap import NOT_COPIES
 from cl_core.vision.data.relatives import Likeness, copies
 from cl_core.vision.data.scanning import Scan
 from cl_core.vision.steps.kinds import Choice

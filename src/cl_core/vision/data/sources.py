@@ -1,6 +1,5 @@
 """Where a split's images come from."""
 
-import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Literal
 from cl_core.config.schema import Split
 from cl_core.data.findings import Findings
 from cl_core.data.tables.records import Layout
+from cl_core.metrics.labels import composed
 from cl_core.vision.data import benchmarks, idx
 from cl_core.vision.data.columns import Columns
 from cl_core.vision.data.decoding import Decoding
@@ -43,7 +43,7 @@ class Source:
         if self.domains:
             own = ((name, x) for name, source in self.domains.items() for x in source.pictures(findings))
             return (replace(x, label=f"{name}/{x.label}") for name, x in own)
-        path, wanted = Path(self.path), {unicodedata.normalize("NFC", name) for name in self.classes or ()}
+        path, wanted = Path(self.path), set(map(composed, self.classes or ()))
         readers: dict[str, Callable[[], Iterator[Picture]]] = {
             "folder": lambda: folder_pictures(path, wanted or None, self.columns.group, findings),
             "npz": lambda: Arrays(path, self.columns).pictures(self.part, self.decoding, findings),
@@ -54,4 +54,5 @@ class Source:
             "tinyimagenet": lambda: benchmarks.tinyimagenet(path, str(self.part)),
         }
         found = (x for x in readers[self.reader]() if self.mark in (None, x.split))
-        return (x for x in found if not wanted or unicodedata.normalize("NFC", x.label) in wanted)
+        found = (x if x.label.isascii() else replace(x, label=composed(x.label)) for x in found)
+        return (x for x in found if not wanted or x.label in wanted)

@@ -68,8 +68,8 @@ def _predictions(step: EvaluateVision, scored: Iterable[tuple[str, Tensor]]) -> 
     tasks = {name: task for task in step.tasks or () for name in task}
     for label, scores in scored:
         # An answer goes by the name that it has in the image's own task or domain, so a right one equals the label.
-        own = {step.answer_of[name]: name for name in (tasks[label] if step.shared else [label])}
-        names = [f"{label.partition('/')[0]}/{x}" if step.domains else own.get(x, x) for x in answers]
+        own = {step.answer_of[name]: name for name in [*(tasks[label] if step.shared else ()), label]}
+        names = [own.get(x, f"{label.partition('/')[0]}/{x}" if step.domains else x) for x in answers]
         columns = [chosen := scores.argmax(dim=1)]
         if tasks and not step.shared:
             among = torch.tensor([classes.index(name) for name in tasks[label]])

@@ -11,6 +11,7 @@ from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split
 from cl_core.data.models import check_unchanged
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile
+from cl_core.metrics.labels import renamer
 from cl_core.store.steps import (
     BUFFER,
     MEMORY,
@@ -390,16 +391,20 @@ class EvaluateVision(EncoderStep[Facts]):
     """The network is told each image's task, and only that task's classes compete."""
     counted: bool | None = None
     """Equal predictions share a row, which has their `count`. Distorted domains would fill gigabytes."""
+    rename: dict[str, str] | None = None
 
     @property
     def answers(self) -> list[str]:
         """What each of the classifier's scores stands for. Several may stand for one answer."""
-        is_shared_head = self.shared and not self.parents.prototypes
-        return self.shared.answers if self.shared and is_shared_head else list(self.answer_of.values())
+        if self.shared and not self.parents.prototypes:
+            return list(map(renamer(self.rename or {}), self.shared.answers))
+        return list(self.answer_of.values())
 
     @cached_property
     def answer_of(self) -> dict[str, str]:
         """For each class."""
         if self.shared:
-            return {name: self.shared.answers[row] for name, row in zip(self.classes, self.shared.rows, strict=True)}
-        return {name: name.partition("/")[2] if self.domains else first_name(name) for name in self.classes}
+            names = [self.shared.answers[row] for row in self.shared.rows]
+        else:
+            names = [name.partition("/")[2] if self.domains else first_name(name) for name in self.classes]
+        return dict(zip(self.classes, map(renamer(self.rename or {}), names), strict=True))

@@ -128,7 +128,7 @@ def test_an_unreachable_hub_data_set_says_where_to_put_it(tmp_path, monkeypatch)
         ("a.csv", "text,label\né,x\n".encode() + b"\xe9,y\n", r"a.csv:3: this is not UTF-8"),
         ("a.csv", "text,label\na,x\n".encode("utf-16-le"), "set `encoding: utf-16-le`"),
         ("a.jsonl", b'{"text": "a", "label": "x"}\n{"text": \n', "a.jsonl:3: this is not valid JSON"),
-        ("a.jsonl", b'{"text": "a", "label": "x"}\n\n{"text": "b"}\n', "a.jsonl:3: unknown column 'label'"),
+        ("a.jsonl", b'{"text": "a", "label": "x"}\n\n{"text": "b"}\n', "a.jsonl:3: the column 'label' is empty"),
         ("a.json", b'[{"text": "a", "label": "x", "label": "y"}]', "has a key twice"),
         ("a.json", b'{"text": ["a"], "label": ["x"]}', "holds columns, not examples"),
         ("a.json", b'[{"text": "\\ud800", "label": "x"}]', "half of a surrogate pair"),

@@ -41,7 +41,8 @@ def read_document(file: Path, is_shipped: bool = False) -> Document:
         raise UserError(f"{file}: cannot read this config file ({error.strerror}).") from None
 
 
-def parse_document(source: bytes | str, name: str, is_shipped: bool = False) -> Document:
+def parse_document(source: bytes | str, name: str, is_shipped: bool = False, list_key: str | None = None) -> Document:
+    """With a `list_key`, the top level may be a list, which then lies under that key."""
     document = Document()
 
     def convert(node: yaml.Node, path: KeyPath) -> Any:
@@ -81,8 +82,12 @@ def parse_document(source: bytes | str, name: str, is_shipped: bool = False) -> 
         mark = getattr(error, "problem_mark", None)
         place = f"{name}:{mark.line + 1}" if mark else name
         raise UserError(f"{place}: this is not valid YAML ({getattr(error, 'problem', error)}). Correct it.") from None
+    if list_key and isinstance(root, yaml.SequenceNode):
+        document.values = {list_key: convert(root, (list_key,))}
+        return document
     if root is not None and not isinstance(root, yaml.MappingNode):
-        raise UserError(f"{name}: the top level must be a mapping of keys such as `run:` and `studies:`.")
+        wanted = "a list of examples" if list_key else "a mapping of keys such as `run:` and `studies:`"
+        raise UserError(f"{name}: the top level must be {wanted}.")
     document.values = convert(root, ()) if root else {}
     return document
 

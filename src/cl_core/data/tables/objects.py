@@ -34,20 +34,28 @@ def locate(place: str, header: Sequence[object], columns: Sequence[str]) -> list
     return indices
 
 
-def object_records(
-    items: Sequence[tuple[str, Any]], columns: list[str], optional: Sequence[str], note: Note
-) -> Iterator[Entry]:
-    """An `optional` column that some items have counts as empty in the others."""
+def has_columns(item: Any, columns: Sequence[str]) -> bool:
+    own = set(map(plain, item)) if isinstance(item, dict) else set()
+    return bool(columns) and all(own & {plain(name), plain(name.partition(".")[0])} for name in columns)
+
+
+def object_records(items: Sequence[tuple[str, Any]], columns: list[str], note: Note) -> Iterator[Entry]:
+    """A key that some items have counts as an empty cell in the others, unless they misspell it."""
     rows = [(place, _columns_of(place, item, columns)) for place, item in items]
-    present = {plain(name) for _, row in rows for name in row}
+    wanted, shapes = set(map(plain, columns)), [set(map(plain, x)) for x in {tuple(row) for _, row in rows}]
+    beside = {column: set[str]().union(*(x for x in shapes if plain(column) in x)) for column in columns}
     for place, row in rows:
         own = set(map(plain, row))
-        for column in (column for column in optional if plain(column) in present - own):
-            if not difflib.get_close_matches(plain(column), own - set(map(plain, columns)), cutoff=0.75):
-                row[column] = None
+        for column in (column for column in columns if beside[column] and plain(column) not in own):
+            if alike := difflib.get_close_matches(plain(column), own - wanted - beside[column], cutoff=0.75):
+                raise UserError(
+                    f"{place}: unknown column {column!r}, though other examples have it. Rename {alike[0]!r}."
+                )
+            if not own & wanted:
+                raise UserError(f"{place}: this object has none of the keys {', '.join(columns)}. Remove it.")
+            row[column] = None
         values = list(row.values())
         yield place, [values[index] for index in locate(place, list(row), columns)], row
-    wanted = set(map(plain, columns))
     chats = [place for (place, item), (_, row) in zip(items, rows, strict=True) if _chat_of(item) and row.get("system")]
     if chats and "user" in wanted and "system" not in wanted:
         note(f"{chats[0]}: the system turns of {len(chats)} chats are not read. To read them, set `input: input`.")

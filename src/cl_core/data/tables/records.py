@@ -1,4 +1,4 @@
-"""Reads named columns from a user's file: CSV, TSV, JSON, JSONL, Parquet or xlsx."""
+"""Reads named columns from a user's file: CSV, TSV, JSON, JSONL, YAML, Parquet or xlsx."""
 
 import json
 import unicodedata
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cl_core.config.yaml_file import parse_document
 from cl_core.data.findings import Note
 from cl_core.data.tables.delimited import (
     HEADER_ROWS,
@@ -16,14 +17,17 @@ from cl_core.data.tables.delimited import (
     leading_rows,
     read_text,
 )
-from cl_core.data.tables.objects import Entry, are_turns, locate, object_records, plain, questions_of
+from cl_core.data.tables.objects import Entry, are_turns, has_columns, locate, object_records, plain, questions_of
 from cl_core.data.tables.parquet import Unreadable, flat_columns, parquet_columns, parquet_rows
 from cl_core.data.tables.workbook import read_sheets
+from cl_core.data.tables.yaml_items import is_rasa, rasa_items
 from cl_core.errors import UserError, unknown
 
 MAX_FILE_BYTES = 512 << 20
 DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 SUFFIXES = (*DELIMITED, ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm")
+YAML = (".yml", ".yaml")
+"""Read only where they are named, since one that lies beside data is more likely its config."""
 HEADINGS = {"input", "target", "text", "label", "labels", "class", "class index", "category", "sentence", "title"}
 
 
@@ -32,8 +36,6 @@ class Layout:
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
-    optional: Sequence[str] = ()
-    """The columns that some objects may lack."""
     likely: Sequence[str] = ()
     """Further names by which the header is known."""
 
@@ -42,8 +44,8 @@ def read_records(path: Path, columns: list[str], layout: Layout, note: Note) -> 
     suffix = path.suffix.lower()
     if not path.is_file():
         raise UserError(f"{path} is not a file. Relative paths start at the working directory.")
-    if suffix not in SUFFIXES:
-        raise UserError(f"{path}: unknown type of file. Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx.")
+    if suffix not in (*SUFFIXES, *YAML):
+        raise UserError(f"{path}: unknown type of file. Save it as .csv, .tsv, .json, .jsonl, .yml, .parquet or .xlsx.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB. Use a sample of it.")
     if suffix == ".parquet":
@@ -51,14 +53,14 @@ def read_records(path: Path, columns: list[str], layout: Layout, note: Note) -> 
         chosen = [name for name in names if plain(name) in outer]
         read = list(dict.fromkeys([*chosen, *flat_columns(path)])) if len(chosen) >= len(set(columns)) else names
         items = [(f"{path}, row {number}", row) for number, row in enumerate(parquet_rows(path, read), start=1)]
-        return object_records(items, columns, layout.optional, note)
+        return object_records(items, columns, note)
     if suffix in (".xlsx", ".xlsm"):
         return _workbook(path, layout, columns, note)
     text = read_text(path, layout.encoding, note)
     if suffix in DELIMITED:
         return _delimited(path, text, layout, columns, note)
-    items = [x for item in _json_items(path, text, columns, note) for x in questions_of(*item)]
-    return object_records(items, columns, layout.optional, note)
+    found = (_yaml_items if suffix in YAML else _json_items)(path, text, columns, note)
+    return object_records([x for item in found for x in questions_of(*item)], columns, note)
 
 
 def cell_text(value: Any, place: str) -> str:
@@ -182,8 +184,16 @@ def _json_items(path: Path, text: str, columns: list[str], note: Note) -> Iterat
     return iter(values)
 
 
+def _yaml_items(path: Path, text: str, columns: list[str], note: Note) -> Iterator[tuple[str, Any]]:
+    document = parse_document(text, str(path), list_key="examples")
+    if is_rasa(document.values):
+        return rasa_items(document)
+    items = _unwrapped(path, document.values, columns, note) or [document.values] * bool(document.values)
+    return ((f"{path}, item {number}", item) for number, item in enumerate(items, start=1))
+
+
 def _unwrapped(path: Path, value: Any, columns: list[str], note: Note) -> list[Any] | None:
-    """The examples of a whole JSON document: a list, or an object around one list of objects."""
+    """The examples of a whole document: a list, or the one list of objects that lies some keys down."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
     if any(map(are_turns, value.values())):
@@ -193,12 +203,24 @@ def _unwrapped(path: Path, value: Any, columns: list[str], note: Note) -> list[A
             note(f"{path}: only its Instances are read. To read the instruction too, set `input: [Definition, input]`.")
         definition = value["Definition"] if isinstance(value["Definition"], str) else " ".join(value["Definition"])
         return [{"Definition": definition} | item if isinstance(item, dict) else item for item in instances]
-    lists = [name for name, item in value.items() if isinstance(item, list) and item and isinstance(item[0], dict)]
+    lists = dict(_object_lists(value))
+    fitting = {name: items for name, items in lists.items() if any(has_columns(x, columns) for x in items)}
+    if not fitting and has_columns(value, columns) and any(isinstance(x, str) for x in value.values()):
+        return None
+    lists = fitting or lists
     if len(lists) > 1:
         raise UserError(f"{path} holds several lists of examples ({', '.join(lists)}). Save each in its own file.")
     if not lists and value and all(isinstance(item, list | dict) for item in value.values()):
         raise UserError(f'{path} holds columns, not examples. Save a list of objects (pandas: orient="records").')
-    return value[lists[0]] if lists else None
+    return next(iter(lists.values()), None)
+
+
+def _object_lists(value: dict[str, Any], above: str = "") -> Iterator[tuple[str, list[Any]]]:
+    for name, item in value.items():
+        if isinstance(item, dict):
+            yield from _object_lists(item, f"{above}{name}.")
+        elif isinstance(item, list) and item and isinstance(item[0], dict):
+            yield above + name, item
 
 
 def _likeness(cells: Sequence[object], columns: list[str], line: int) -> tuple[int, bool, int]:

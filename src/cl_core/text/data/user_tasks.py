@@ -71,7 +71,7 @@ def _held_out(examples: list[Example], splits: list[Split], share: float) -> Poo
 def read_file(path: Path, task: Task, note: Note) -> tuple[list[Example], list[Split]]:
     """Its examples and, if a column says that, the split of each."""
     columns = [*task.input, *task.target, *filter(None, [task.group])]
-    layout = Layout(task.encoding, task.delimiter, task.sheet, optional=[*task.input[1:], *task.target[1:]])
+    layout = Layout(task.encoding, task.delimiter, task.sheet)
     # In a table of texts, that column more likely judges the row.
     examples, column = [], SplitColumn(task.split, [*columns, "is_valid"])
     for place, values, row in read_records(path, columns, layout, note):
@@ -128,7 +128,7 @@ def read_inputs(path: Path, columns: list[str] | None, note: Note) -> list[str]:
     if path.suffix.lower() == ".txt" and not columns and path.is_file():
         return list(filter(None, map(str.strip, read_text(path, None, note).split("\n"))))
     texts, columns = [], columns or ["input"]
-    for place, values, _ in read_records(path, columns, Layout(optional=columns[1:]), note):
+    for place, values, _ in read_records(path, columns, Layout(), note):
         texts.append(" ".join(filter(None, (cell_text(value, place) for value in values))))
         if not texts[-1]:
             raise UserError(f"{place}: the column {columns[0]!r} is empty. Fill it in, or remove the row.")

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageSequence
 
 from cl_core.errors import UserError
-from cl_core.vision.data.pixels import in_rgb, is_deep, opened, reading, to_uint8, unloaded, upright
+from cl_core.vision.data.pixels import from_file, in_rgb, is_deep, opened, reading, to_uint8, upright
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def _all_bands(content: bytes, name: str) -> np.ndarray:
             page = page.convert("RGBA" if page.has_transparency_data else "RGB")
         return np.atleast_3d(np.asarray(page))
 
-    pages = [channels(upright(page)) for page in ImageSequence.Iterator(unloaded(content, name))]
+    pages = from_file(content, name, lambda image: [channels(upright(x)) for x in ImageSequence.Iterator(image)])
     return np.concatenate([page for page in pages if page.shape[:2] == pages[0].shape[:2]], axis=2)
 
 

@@ -8,7 +8,7 @@ from cl_core.config.schema import OFF, Dataset, Split
 from cl_core.data.findings import Findings, own_split
 from cl_core.data.hub import hub_files
 from cl_core.data.own_splits import by_split, scoring_validation, shares_of, split_of
-from cl_core.data.tables.records import SUFFIXES
+from cl_core.data.tables.records import SUFFIXES, YAML
 from cl_core.errors import UserError
 from cl_core.vision.data import idx
 from cl_core.vision.data.columns import Columns
@@ -44,7 +44,7 @@ def _source(path: Path, dataset: Dataset, findings: Findings) -> Source:
     if not path.exists():
         raise UserError(f"{path} does not exist. Relative paths start at the working directory.")
     is_idx = path.is_file() and idx.IMAGES.fullmatch(path.name)
-    if not path.is_dir() and not is_idx and path.suffix.lower() not in (".npz", *SUFFIXES):
+    if not path.is_dir() and not is_idx and path.suffix.lower() not in (".npz", *SUFFIXES, *YAML):
         raise UserError(f"{path} is not a folder, a table of images or an .npz file. Unpack or convert it.")
     source = Source(
         "folder" if path.is_dir() else "idx" if is_idx else "npz" if path.suffix.lower() == ".npz" else "table",

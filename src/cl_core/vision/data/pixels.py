@@ -3,17 +3,21 @@
 import io
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from cl_core.config.schema import Split
 from cl_core.errors import UserError
+from cl_core.vision.data.metadata import without_metadata
 
+T = TypeVar("T")
 MAX_PIXELS = 150_000_000
 MAX_FILE_BYTES = 1 << 30
+PALETTE_SIZE = 256
 TURNS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
 TURNS |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
 """By EXIF orientation."""
@@ -90,15 +94,34 @@ def in_rgb(image: Image.Image, name: str) -> Image.Image:
 def opened(content: bytes | np.ndarray | Image.Image, name: str, size: int | None) -> Image.Image:
     if not isinstance(content, bytes):
         return Image.fromarray(content) if isinstance(content, np.ndarray) else content
-    image = unloaded(content, name)
-    if size:
-        image.draft(None, (2 * size, 2 * size))
-    return upright(image)
+
+    def load(image: Image.Image) -> Image.Image:
+        if size:
+            image.draft(None, (2 * size, 2 * size))
+        if isinstance(opacities := image.info.get("transparency"), bytes):
+            image.info["transparency"] = opacities[:PALETTE_SIZE]
+        return upright(image)
+
+    return from_file(content, name, load)
 
 
-def unloaded(content: bytes, name: str) -> Image.Image:
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        image = Image.open(io.BytesIO(content))
+def from_file(content: bytes, name: str, read: Callable[[Image.Image], T]) -> T:
+    """What `read` makes of the unloaded image. If that fails, it gets the file with less and less of its metadata."""
+    # Pillow warns of odd tags, and of sizes that `MAX_PIXELS` allows.
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return read(_unloaded(content, name))
+        except (UserError, MemoryError):
+            raise
+        except Exception:  # Each of Pillow's parsers raises its own.
+            for keeps_orientation in (True, False):
+                with suppress(Exception):
+                    return read(_unloaded(without_metadata(content, keeps_orientation), name))
+            raise
+
+
+def _unloaded(content: bytes, name: str) -> Image.Image:
+    image = Image.open(io.BytesIO(content))
     if image.width * image.height > MAX_PIXELS:
         raise _too_large(name)
     return image
@@ -107,7 +130,10 @@ def unloaded(content: bytes, name: str) -> Image.Image:
 def upright(image: Image.Image) -> Image.Image:
     """Pillow's own function writes all tags back, and fails on an odd one."""
     image.load()
-    turn = TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    try:
+        turn = TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # Viewers too show an image as it is stored if they cannot read its EXIF.
+        turn = None
     return image if turn is None else image.transpose(Image.Transpose[turn])
 
 

@@ -1,13 +1,14 @@
 """What planning measures of each image, once: what decoding would lose, and what it looks like."""
 
 import hashlib
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image
 
-from cl_core.vision.data.pixels import in_rgb, is_deep, opened, reading, unloaded
+from cl_core.vision.data.pixels import from_file, in_rgb, is_deep, opened, reading
 
 SKETCH_SIDE, SKETCH_BITS = 16, 512
 LOSSES = {
@@ -75,10 +76,14 @@ def unread_part(content: bytes | np.ndarray, name: str) -> str:
     if not isinstance(content, bytes):
         return ""
     with reading(name):
-        image = unloaded(content, name)
-        if getattr(image, "tag_v2", {}).get(ExifTags.Base.SamplesPerPixel, 0) > len(image.mode.removesuffix("X")):
-            return "bands"
-        # A camera's second picture, or a smaller page, is a preview.
+        return from_file(content, name, _unread_part)
+
+
+def _unread_part(image: Image.Image) -> str:
+    if getattr(image, "tag_v2", {}).get(ExifTags.Base.SamplesPerPixel, 0) > len(image.mode.removesuffix("X")):
+        return "bands"
+    # A camera's second picture, or a smaller page, is a preview. A page that does not open has nothing to lose.
+    with suppress(EOFError, OSError, SyntaxError, TypeError, ValueError):
         if getattr(image, "is_animated", False) and image.format != "MPO":
             size = image.size
             image.seek(1)

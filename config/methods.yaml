@@ -382,7 +382,7 @@ methods:
       part:
         class: cl_core.vision.methods.r_dfcil.RDfcil
         effort: [1, 3.3]
-        traits: [local_cross_entropy, needs_growing_head, several_passes]
+        traits: [local_cross_entropy, needs_two_classes, needs_growing_head, several_passes]
         uses: [generator]
         first_task: finetune
         declares: &r_dfcil_weights
@@ -408,7 +408,7 @@ methods:
       part:
         class: cl_core.vision.methods.ccil.Ccil
         effort: [1, 3.3]
-        traits: [local_cross_entropy, keeps_statistics, needs_growing_head, several_passes]
+        traits: [local_cross_entropy, needs_two_classes, keeps_statistics, needs_growing_head, several_passes]
         uses: [generator]
         declares:
           <<: *r_dfcil_weights
@@ -507,7 +507,8 @@ methods:
       recipes:
         resnet18: &mammoth
           {batch_size: 32, first_epochs: 50, epochs: 50, first_lr: 0.1, lr: 0.1, first_milestones: [0.7, 0.9],
-           milestones: [0.7, 0.9], first_weight_decay: 0, weight_decay: 0, momentum: 0, brightness: 0, autoaugment: false}
+           milestones: [0.7, 0.9], first_weight_decay: 0, weight_decay: 0, momentum: 0, brightness: 0, autoaugment: false,
+           buffer_offers: every_epoch}
         resnet_tiny: {buffer_size: 500}
         mlp_mnist: {lr: 0.01}
 
@@ -603,7 +604,7 @@ methods:
       part:
         class: cl_core.vision.methods.l2p.L2p
         effort: [1.2, 1.2]
-        traits: [local_cross_entropy, needs_transformer]
+        traits: [local_cross_entropy, needs_transformer, adds_weights]
         declares:
           l2p_pool: {default: 10, type: int, min: 1, fixed: true, doc: Prompts in the pool.}
           l2p_length: {default: 10, type: int, min: 1, fixed: true, doc: Tokens in a prompt.}
@@ -648,7 +649,7 @@ methods:
       part:
         class: cl_core.vision.methods.ranpac_adapter.FirstTaskAdapter
         version: 2
-        traits: [frozen, encodes_once]
+        traits: [frozen, encodes_once, adds_weights]
         declares:
           adapter_width: {default: 64, type: int, min: 1, fixed: true, doc: Hidden size of an adapter.}
       settings: {classifier: random_projection, head: cosine, encoder_lr_share: 1, lr_decay: cosine}
@@ -686,6 +687,7 @@ methods:
         disguised_weight: {default: 1, doc: "Weight of all disguised images, where all real ones weigh 1."}
     dpcr:
       class: cl_core.vision.drift.dpcr.Dpcr
+      traits: [fits_whole_map]
       uses: [augmentation]
       covariances: 1
       declares:
@@ -761,7 +763,10 @@ methods:
       traits: [fitted, accumulates]
       declares:
         ranpac_features: {default: 10000, type: int, min: 1, is_squared: true, doc: Random ReLU features.}
-        ranpac_penalty: {default: 0, doc: "Lambda. At 0 it is chosen after each task, on a fifth of that task's training images."}
+        ranpac_penalty:
+          default: 0
+          is_tuned: true
+          doc: Lambda. At 0 it is chosen after each task, on a fifth of its training images. A small task keeps the earlier one.
     aligned_head:
       class: cl_core.vision.fitted.alignment.AlignedHead
       reads_prototypes: true

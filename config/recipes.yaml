@@ -18,6 +18,7 @@ recipes:
       keep_unended: true
       drop_slotless: true
       shift_scale_floor: 1e-8
+      buffer_offers: once
       mem_mb: 8000
       runtime: 240
 
@@ -34,6 +35,7 @@ recipes:
       max_grad_norm: 1.0
       top_k: 20
       <<: *latent
+      buffer_offers: once
       jobs_per_gpu: 4
 
   chat:
@@ -53,6 +55,7 @@ recipes:
       lr: 2e-4
       max_grad_norm: 1.0
       <<: *latent
+      buffer_offers: once
       mem_mb: 48000
       runtime: 480
 
@@ -97,6 +100,7 @@ recipes:
       warmup: 0
       lr_decay: none
       max_grad_norm: 1.0
+      buffer_offers: once
       mem_mb: 16000
       runtime: 240
 
@@ -111,6 +115,7 @@ recipes:
       decoder_rounds: 4
       autoaugment_fill: 128
       autoaugment_shear: bicubic
+      buffer_offers: once
       mem_mb: 8000
       runtime: 240
 
@@ -202,6 +207,7 @@ recipes:
       generator_steps: 100
       generator_width: 16
       generator_batch_size: 64
+      buffer_offers: once
       jobs_per_gpu: 4
 
   resnet_digits:
@@ -292,6 +298,7 @@ recipes:
       decoder_batch_size: 128
       decoder_steps: 1000
       decoder_rounds: 4
+      buffer_offers: once
       mem_mb: 16000
       runtime: 240
 
@@ -326,4 +333,5 @@ recipes:
       # In so few steps, a lower one leaves the decoded images without a class.
       alpha: 4
       decoder_temperature: 0.1
+      buffer_offers: once
       jobs_per_gpu: 4

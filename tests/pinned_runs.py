@@ -19,7 +19,7 @@ def pinned(name):
 
 
 def pinned_config(family, folder, **settings):
-    names = list(CATALOG.methods_of(family))
+    names, settings = list(CATALOG.methods_of(family)), {"buffer_offers": "every_epoch"} | settings
     if family == "vision":
         # Low rates, and enough values under each BatchNorm, or another CPU's rounding would grow within a few steps.
         settings |= {"first_lr": 1e-3, "lr": 1e-3, "first_epochs": 2, "decoder_lr": 1e-4, "generator_lr": 1e-4}

@@ -61,6 +61,8 @@ def unpacked(tmp_path, monkeypatch):
             tar.extractall(tmp_path, filter="data")
         config = yaml.safe_load(Path("study.yaml").read_text()) | {"allow_failed_replay": True}
         config["recipes"] |= {} if release == "93519fc" else ways_back()[0]["recipes"]
+        for study in (x for x in config["studies"].values() if "er" in x["methods"]):
+            study["settings"] = study.get("settings", {}) | {"buffer_offers": "every_epoch"}
         for overlay in (yaml.safe_load(Path(file).read_text()) for file in overlays):
             studies = {name: config["studies"][name] | own for name, own in overlay.pop("studies").items()}
             config |= overlay | {"studies": studies}

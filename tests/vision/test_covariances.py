@@ -91,7 +91,7 @@ def test_dpcrs_classifier_is_joint_ridge_regression_with_unit_rows(features):
 def test_a_linear_change_carries_both_moments_exactly(features):
     matrix, new_task = torch.randn(5, 5), torch.randn(99, 5)
     pairs, stored, true = (new_task, new_task @ matrix), statistics(features), statistics(features @ matrix)
-    change = SimpleNamespace(augmented_pairs=lambda purpose: pairs)
+    change = SimpleNamespace(augmented_pairs=lambda purpose: pairs, step=SimpleNamespace(is_small=None))
     for tolerance in (0, 1e-9):
         torch.testing.assert_close(Dpcr(dpcr_rank_tolerance=tolerance).carry(change, stored), true, atol=1e-4, rtol=0)
     moved = closed_form(random_features=64).moved(pairs, None, stored["means"], stored["covariances"])

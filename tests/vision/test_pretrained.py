@@ -232,6 +232,7 @@ def test_ranpac_is_not_misled_by_rounding_where_no_penalty_fits_best():
     centres, labels, warnings = 1 + torch.rand(4, 32), torch.arange(4).repeat(50), []
     # The held images repeat the fitted ones, so the error only grows with the penalty.
     task = SimpleNamespace(previous={}, features=centres[labels[:20]], labels=labels[:20], classes=4)
+    task.step = SimpleNamespace(is_small=None)
     task.seed_for_all_tasks, task.stream, task.warn = id, lambda _: np.random.RandomState(0), warnings.append
     chosen = RandomProjection(ranpac_features=500, ranpac_penalty=0)
     scores = chosen.scores(None, chosen.learn(task), centres[labels] + 0.05 * torch.randn(200, 32))

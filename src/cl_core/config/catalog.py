@@ -26,6 +26,8 @@ class Declared(Model):
     a plug-in's setting that the first task reads."""
     is_squared: bool = False
     """A classifier stores its square in numbers, for the estimate of disk space."""
+    is_tuned: bool = False
+    """At 0 a classifier chooses it on each task's images, and so is told if they are too few."""
 
     @model_validator(mode="before")
     @classmethod
@@ -54,13 +56,16 @@ Trait = Literal[
     "encodes_once",  # A frozen objective whose features are stored.
     "keeps_every_class",  # Its buffer needs room for an image of each class.
     "local_cross_entropy",  # It calls the hook of that name, which cannot learn a task of one class.
+    "needs_two_classes",  # Nothing in its loss holds the old classes up against a cross-entropy over all.
     "needs_growing_head",  # It reads the head's outputs as the old classes' and then the new ones'.
     "needs_transformer",  # Its encoder must be a plain vision transformer.
+    "adds_weights",  # It trains new weights within the encoder, such as prompts or adapters.
     "several_passes",  # It trains on a task more than once, whatever `epochs` says.
     "keeps_statistics",  # It stores the class means and covariance that a generator can match.
     "fitted",  # A classifier that learns after each task, in a step of its own.
     "accumulates",  # A fitted one that is handed what it returned after the previous task.
     "refines_head",  # A fitted one that starts from the trained head.
+    "fits_whole_map",  # A drift estimator that, unless told of a small task, does not start from the identity.
 ]
 
 

@@ -251,11 +251,14 @@ class Embedding(Settings):
     group = "embedding"
 
     sentence_encoder: Annotated[NameOrPath, Field(min_length=1)] = "sentence-transformers/all-MiniLM-L6-v2"
-    """A Hugging Face encoder, by id or folder. A text's embedding is the mean of its tokens' last states."""
+    """A Hugging Face encoder, by id or folder. A model of sentence-transformers gives that library's embeddings, and
+    any other the mean of its tokens' last states."""
     sentence_encoder_revision: str = "main"
     """The branch, tag or commit to fetch."""
     sentence_tokens: Annotated[int, Field(ge=32)] = 256
-    """The longest sequence."""
+    """The longest sequence. A model of sentence-transformers has its own, unless you set this."""
+    sentence_prompt: str | None = None
+    """Put before each text, such as `"query: "` for E5. Null takes the model's default prompt, if it has one."""
 
     def as_backbone(self, usual: Backbone) -> Backbone:
         own = {"backbone": self.sentence_encoder, "backbone_revision": self.sentence_encoder_revision}

@@ -161,12 +161,13 @@ class Optimiser(Settings):
     """SGD or Adam."""
     momentum: Share = 0.9
     """SGD's."""
-    batch_size: Annotated[int, Field(ge=2)] = 128
-    """Images per step."""
+    batch_size: PositiveInt = 128
+    """Images per step. BatchNorm needs two or more, unless it is frozen."""
     micro_batches: PositiveInt = 1
     """Pass a batch in this many parts, and average their gradients. BatchNorm sees one part at a time."""
     encoder_lr_share: PositiveFloat = 1.0
-    """The encoder's learning rate, as a share of the head's. A pretrained one wants less than 1."""
+    """The encoder's learning rate, as a share of the head's. A pretrained one wants less than 1. Weights that a
+    method adds to it, such as adapters and prompts, learn at the head's rate."""
     frozen_batch_norm: bool = False
     """BatchNorm keeps its running statistics in training. A task's few classes would skew a pretrained encoder's."""
     lr_decay: Literal["steps", "cosine"] = "steps"
@@ -188,7 +189,7 @@ class FirstSchedule(Settings):
     """Null takes `epochs` times `first_epochs_factor`."""
     first_epochs_factor: PositiveFloat = 2.0
     """How much longer the first task trains than the later ones."""
-    first_batch_size: Annotated[int, Field(ge=2)] | None = None
+    first_batch_size: PositiveInt | None = None
     """Null takes `batch_size`."""
     first_lr: PositiveFloat | None = 0.1
     """Learning rate. Null takes `lr`."""
@@ -228,7 +229,8 @@ class Adapter(Settings):
     adapter_lr: PositiveFloat = 1e-3
     """Learning rate."""
     adapter_start: Literal["random", "identity"] = "random"
-    """LDC starts at random. `identity` suits an encoder that hardly moves, or tasks with few images."""
+    """LDC starts at random. `identity` suits an encoder that hardly moves. Unless this is set, a small task takes
+    `identity`."""
     adapter_batch_size: PositiveInt = 128
     """Pairs per step."""
     adapter_views: PositiveInt | None = None

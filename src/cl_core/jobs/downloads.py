@@ -19,6 +19,8 @@ from cl_core.store.steps import Context, Facts, Step
 
 TIMEOUT_SECONDS = 60
 MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
+MODULE_FILES = ["[0-9]*_*/*.json", "[0-9]*_*/model*.safetensors"]
+"""Those of sentence-transformers, in folders such as 1_Pooling."""
 
 
 class Destination(Context):
@@ -98,15 +100,16 @@ def download_backbone(job: Job[DownloadBackbone, Facts]) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as temporary:
         folder = Path(temporary) / "model"
-        wanted: dict[str, Any] = {"allow_patterns": MODEL_FILES, "ignore_patterns": "*/*"}
+        wanted: dict[str, Any] = {"allow_patterns": MODEL_FILES + MODULE_FILES, "ignore_patterns": "[!0-9]*/*"}
         try:
             if constants.HF_HUB_OFFLINE:
                 # A snapshot's folder is named after its commit.
                 cached = Path(snapshot_download(name, revision=job.step.revision, local_files_only=True, **wanted))
                 commit = cached.name
                 folder.mkdir()
-                for file in (file for pattern in MODEL_FILES for file in cached.glob(pattern)):
-                    shutil.copyfile(file, folder / file.name)
+                for file in (x.relative_to(cached) for own in wanted["allow_patterns"] for x in cached.glob(own)):
+                    (folder / file).parent.mkdir(exist_ok=True)
+                    shutil.copyfile(cached / file, folder / file)
             else:
                 commit = str(HfApi().model_info(name, revision=job.step.revision, timeout=TIMEOUT_SECONDS).sha)
                 snapshot_download(name, revision=commit, local_dir=folder, **wanted)

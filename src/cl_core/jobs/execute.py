@@ -19,6 +19,7 @@ from cl_core.errors import ReplayRejected, UserError
 from cl_core.jobs.devices import gpu_fault, lease_card, peak_bytes, sound_kernels, tune_cpu, visible_cards
 from cl_core.jobs.job import AnyJob, Job
 from cl_core.jobs.logs import Pulse, Say, without_a_terminal
+from cl_core.jobs.streams import seed_job
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.records import Lost, failed_replay
 from cl_core.store.retention import claim_parents, release_parents
@@ -98,6 +99,7 @@ def _attempt(step: AnyStep, store: Store, say: Say, threads: int, rejection: str
         if step.uses_torch:
             hardware = stack.enter_context(_on_device(job, threads))
             stack.enter_context(sound_kernels())
+            seed_job(step)
         if rejection:
             job.facts["replays_rejected"] = 1
             job.warn(f"{rejection}. The job went back to its last checked save, and on from there eagerly.")

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from cl_core.config.buffer import BufferSettings
 from cl_core.config.resolve import Method
 from cl_core.config.text import CUTS, Backbone, Latent
 from cl_core.config.vision import Network
@@ -21,6 +22,7 @@ FIXED = {
     "peft_scale",
     "latent_size",
     "latent_scale",
+    "sentence_prompt",
 }
 """The shared settings that shape the saved weights, or what they mean."""
 LATENT_FORM = ("latent_size", "latent_scale", "kl_per_token", "kl_free_nats", "kl_free_leak", "bag_of_words_weight")
@@ -33,6 +35,18 @@ def with_saved_latent(method: Method, saved: SavedState | None) -> Method:
     before = Latent(**{name: x for name, x in saved.state.settings.items() if name in LATENT_FORM})
     kept = {name: getattr(before, name) for name in LATENT_FORM if name not in method.given}
     return replace(method, groups=method.groups | {Latent.group: method[Latent].model_copy(update=kept)})
+
+
+def with_saved_offers(method: Method, saved: SavedState | None) -> Method:
+    """A reservoir that has counted every epoch's offers goes on so, or new examples would hardly get in."""
+    if not saved or BufferSettings not in method or "buffer_offers" in method.given:
+        return method
+    before = saved.state.settings
+    first_epochs = before.get("first_epochs") or round(before.get("epochs", 1) * before.get("first_epochs_factor", 1))
+    if max(first_epochs, before.get("epochs", 1)) == 1:
+        return method
+    kept = {"buffer_offers": before.get("buffer_offers", BufferSettings().buffer_offers)}
+    return replace(method, groups=method.groups | {"buffer": method[BufferSettings].model_copy(update=kept)})
 
 
 def check_continuation(saved: SavedState, method: Method) -> None:

@@ -13,7 +13,7 @@ from cl_core.config.yaml_file import located
 from cl_core.data.findings import Findings
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.plan import only
-from cl_core.plan.continuing import check_continuation, with_saved_latent
+from cl_core.plan.continuing import check_continuation, with_saved_latent, with_saved_offers
 from cl_core.plan.grid import Grid, blamed_on
 from cl_core.plan.looks import colour_numbers, shown_names
 from cl_core.plan.model import Plan, Run, StudyPlan
@@ -109,7 +109,8 @@ class _Planner:
             method = self.resolver.method(recipe, name, layer, (*path, "methods", index))
             for point in self.resolver.swept(recipe, method, study.sweep, (*path, "sweep")):
                 with blamed_on(point, study, path):
-                    methods.append(with_saved_latent(as_published(point, self.config.data_folder, network), saved))
+                    published = as_published(point, self.config.data_folder, network)
+                    methods.append(with_saved_offers(with_saved_latent(published, saved), saved))
         return methods
 
     def _runs(self, grid: Grid) -> list[Run]:

@@ -8,12 +8,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from cl_core.errors import UserError
+from cl_core.store.frozen import marked, unstored
 from cl_core.store.records import RECORD, checked
 from cl_core.store.steps import WEIGHTS
 
 TENSOR_FORMAT = "1"
 """It is part of every file, so raising it would change their checksums."""
-UNSTORED = "cl_core_unstored"
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], note: str = "") -> None:
@@ -34,12 +34,12 @@ def load_tensors(path: Path, device: str = "cpu") -> dict[str, Tensor]:
 
 
 def state_of(module: nn.Module) -> dict[str, Tensor]:
-    left_out = _aliases(module).keys() | _unstored(module).keys()
+    left_out = _aliases(module).keys() | unstored(module).keys()
     return {name: tensor for name, tensor in module.state_dict().items() if name not in left_out}
 
 
 def restore_state(module: nn.Module, tensors: dict[str, Tensor]) -> None:
-    tensors = tensors | _unstored(module)
+    tensors = marked(module) | tensors
     _fit_buffers(module, tensors)
     found = module.load_state_dict(tensors | {alias: tensors[x] for alias, x in _aliases(module).items()}, strict=False)
     if name := next(iter([*found.unexpected_keys, *found.missing_keys]), None):
@@ -65,24 +65,6 @@ def save_weights(folder: Path, module: nn.Module) -> None:
 
 def load_weights(folder: Path, module: nn.Module) -> None:
     restore_state(module, load_tensors(folder / WEIGHTS))
-
-
-def leave_unstored(module: nn.Module) -> None:
-    """Keep a module's own parameters out of checkpoints. They must never train, and come back when it is built."""
-    module.__dict__[UNSTORED] = True
-
-
-def share_unstored(module: nn.Module, source: nn.Module) -> None:
-    """Let `module` use the very tensors that `source` has for these, so that a device holds them once."""
-    theirs = _unstored(source)
-    for path, part in module.named_modules():
-        for name, _ in list(part.named_parameters(path, recurse=False)) if UNSTORED in part.__dict__ else ():
-            setattr(part, name.rpartition(".")[2], theirs[name])
-
-
-def _unstored(module: nn.Module) -> dict[str, Tensor]:
-    marked = ((path, part) for path, part in module.named_modules() if UNSTORED in part.__dict__)
-    return {name: value for path, part in marked for name, value in part.named_parameters(path, recurse=False)}
 
 
 def _aliases(module: nn.Module) -> dict[str, str]:

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from cl_core.config.text import SCRATCH, Backbone
 from cl_core.data.models import downloaded_revision
 from cl_core.jobs.job import AnyJob
-from cl_core.store.tensors import leave_unstored
+from cl_core.store.frozen import leave_unstored
 from cl_core.text.batch import Batch, Span
 from cl_core.text.batching.fixed_batch import FixedBatch
 from cl_core.text.model import vocabulary

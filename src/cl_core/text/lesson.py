@@ -12,6 +12,8 @@ from cl_core.config.text import Rehearsal, TextTraining
 from cl_core.errors import UserError
 from cl_core.files import write_jsonl
 from cl_core.jobs.job import Job
+from cl_core.jobs.streams import restoring_generators
+from cl_core.store.frozen import changed_weights, shared_weights
 from cl_core.store.steps import SAMPLES
 from cl_core.text.batch import Batch
 from cl_core.text.batching.feed import Feed
@@ -79,7 +81,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
     def teacher(self) -> Method:
         """The method as the previous task left it."""
         # Building a model draws random weights, which must not disturb the step that happens to ask first.
-        with torch.random.fork_rng(devices=[]):
+        with restoring_generators():
             teacher = self._supplies.teacher()
         teacher.lm.bf16 = self.bf16
         return teacher
@@ -202,6 +204,11 @@ class Lesson(Work[TrainTask, TrainFacts]):
         method.eval().lm.bf16 = self.is_recorded = False
         if pairs:
             method.buffer.end_task(self.task, list(pairs.values()))
+        if "teacher" in vars(self) and (names := changed_weights(method, shared_weights(method, self.teacher))):
+            raise UserError(
+                f"{type(method).__name__} has changed `{names[0]}`, which it shares with its teacher. Set "
+                "`frozen_base: stored`, which gives the teacher weights of its own."
+            )
 
     def usual_optimiser(self, groups: Groups) -> torch.optim.Optimizer:
         return torch.optim.AdamW(groups, self.lr, betas=(0.9, 0.98), eps=self.settings.adam_epsilon, fused=True)

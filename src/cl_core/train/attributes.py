@@ -1,19 +1,22 @@
 """What a plug-in leaves in plain attributes while it learns. A number is stored, and anything else is never misread."""
 
+import copy
 import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from cl_core.errors import UserError
 from cl_core.jobs.job import AnyJob
+from cl_core.store.frozen import checksum
 
-LIBRARIES = ("cl_core", "torch", "torchvision", "transformers", "timm", "peft")
+LIBRARIES = ("cl_core", "torch", "torchvision", "transformers", "sentence_transformers", "timm", "peft")
 LOOKED_AFTER = {*vars(nn.Module()), "forward", "memory", "measured", "tasks", "task_sizes", "contrasts_all_classes"}
+ADAPTER_STATE = ("merged_adapters", "scaling", "_active_adapter", "_disable_adapters")
+"""The plain attributes that decide what one of peft's layers computes. They are stored as they are."""
 DEEPEST = 5
 NEW_BUFFER, UNSTORED = "buffer", "unstored"
 
@@ -68,9 +71,16 @@ class Attributes:
         values, buffers = dict(self._plain()), dict(self.module.named_buffers())
         carried = {name: values[name] for name in earlier if name in values} | self.changed()
         notes = {name: x if x is None or type(x) in (bool, int, float) else UNSTORED for name, x in carried.items()}
+        notes |= {name: x for name, x in self._adapter_state() if name in carried}
         return notes | dict.fromkeys([*(x for x in earlier if x in buffers), *self.new_buffers()], NEW_BUFFER)
 
+    def _adapter_state(self) -> Iterator[tuple[str, Any]]:
+        for path, part in self.module.named_modules():
+            if type(part).__module__.startswith("peft."):
+                yield from ((f"{path}.{name}", vars(part)[name]) for name in ADAPTER_STATE if name in vars(part))
+
     def _plain(self) -> Iterator[tuple[str, Any]]:
+        yield from self._adapter_state()
         for path, part in self.module.named_modules():
             for name, value in () if type(part).__module__.split(".")[0] in LIBRARIES else vars(part).items():
                 if name not in LOOKED_AFTER and not type(value).__module__.endswith("batching.buffer"):
@@ -85,7 +95,7 @@ class Attributes:
             if id(value) in stored or depth > DEEPEST or callable(value) > isinstance(value, nn.Module):
                 return id(value)
             if isinstance(value, Tensor):
-                value = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
+                return checksum(value)
             if isinstance(value, np.ndarray):
                 return hashlib.sha256(value.tobytes()).digest()
             inner = value if isinstance(value, Mapping) else getattr(value, "__dict__", None)
@@ -108,7 +118,7 @@ def set_attributes(module: nn.Module, values: Mapping[str, Any], buffers: list[s
 
 
 def restore_attributes(module: nn.Module, notes: Mapping[str, Any]) -> None:
-    values = {path: Unstored(path) if x == UNSTORED else x for path, x in notes.items() if x != NEW_BUFFER}
+    values = {path: Unstored(path) if x == UNSTORED else copy.copy(x) for path, x in notes.items() if x != NEW_BUFFER}
     set_attributes(module, values, [path for path in notes if path not in values])
 
 

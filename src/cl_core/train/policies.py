@@ -52,16 +52,22 @@ class Reservoir(Policy):
 
     def __init__(self, lesson: Any, settings: BufferSettings, capacity: int, seen: int, labels: np.ndarray) -> None:
         super().__init__(lesson, settings, capacity, seen, labels)
+        # In the last epoch, so that a task does not replay itself before then, and DER keeps trained logits.
+        self.offers = lesson.size if settings.buffer_offers == "once" else len(labels)
+        passed_over, labels = np.full(len(labels) - self.offers, capacity), labels[-self.offers :]
         size, first, before = capacity, np.zeros_like(labels), seen + np.arange(len(labels))
         if per_class := getattr(settings, "buffer_per_class", None):
             size, first = per_class, labels * per_class
             for label in np.unique(labels):
                 before[labels == label] = np.arange((labels == label).sum())
         drawn = reservoir_slots(before, size, lesson.stream("reservoir"))
-        self.slots = np.where(drawn < size, first + drawn, capacity)
+        self.slots = np.concatenate([passed_over, np.where(drawn < size, first + drawn, capacity)])
 
     def offer(self, positions: np.ndarray) -> np.ndarray:
         return self.slots[positions]
+
+    def put_forward(self) -> int:
+        return self.offers
 
 
 class PerTask(Policy):

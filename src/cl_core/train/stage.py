@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from cl_core.errors import UserError
 from cl_core.jobs.job import AnyJob
 from cl_core.train.learner import Learner, own_hook
+from cl_core.train.measuring import Hook, sparing_statistics
 from cl_core.train.optimise import Terms, optimise
 from cl_core.train.own_gradients import OwnGradients
 from cl_core.train.recording.check import GRADIENT
@@ -123,10 +124,7 @@ class Trainer:
         self._listed: list[Tensor] = list(self.parameters.values())
         self._has_plugins = any(part.code for part in job.step.parts)
         self._own_gradients = OwnGradients(self._listed) if self._has_plugins and stage.learner else None
-        self._before, self._update, self._after = (
-            own_hook(stage.learner, name, stage.lesson) if stage.learner else None
-            for name in ("before_update", "update", "after_update")
-        )
+        self._before, self._update, self._after = map(self._hook, ("before_update", "update", "after_update"))
         for group in stage.optimiser.param_groups if stage.pace.peak else ():
             group["lr_share"] = group.get("lr_share", 1) * (group["lr"] / stage.pace.peak)
         what = f"the stage {stage.name!r}"
@@ -136,6 +134,10 @@ class Trainer:
             self.recorder = Recorder(job, what, lambda: dict(stage.module.named_buffers()), stage.bf16)
             if torch.device(job.device).type == "cuda" and self._repays_compiling():
                 self.compiler = Compiler(job.store.root / ".compiled", job.warn)
+
+    def _hook(self, name: str) -> Hook | None:
+        hook = own_hook(self.stage.learner, name, self.stage.lesson) if self.stage.learner else None
+        return sparing_statistics(hook, self.stage.module) if hook and self._has_plugins else hook
 
     def close(self) -> None:
         if self.recorder:

@@ -29,7 +29,7 @@ class Work(Generic[S, F]):
         return self.job.device
 
     def seed(self, *purpose: object) -> None:
-        """Seed torch from the run's seed, the task and `purpose`."""
+        """Seed torch, NumPy and `random` from the run's seed, the task and `purpose`."""
         seed_torch(*self.step.stream, *purpose)
 
     def stream(self, *purpose: object) -> np.random.RandomState:
@@ -41,7 +41,8 @@ class Work(Generic[S, F]):
     def measure(self, name: str, by_task: Mapping[str, float]) -> None:
         """For diagnostics.csv."""
         facts: Facts = self.facts
-        facts.setdefault("by_task", {})[name] = dict(by_task)
+        measured = facts.setdefault("by_task", {}).setdefault(name, {})
+        measured |= {task: x if type(x) is int else float(x) for task, x in by_task.items()}
 
     def warn(self, message: str) -> None:
         self.job.warn(message)

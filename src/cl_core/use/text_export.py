@@ -5,11 +5,12 @@ from pathlib import Path
 
 from cl_core.errors import UserError
 from cl_core.files import write_json, write_text
+from cl_core.store.frozen import changed_weights
 from cl_core.store.tensors import save_tensors
 from cl_core.text.method import TextMethod
 from cl_core.text.methods.nearest_embedding import NearestEmbedding
 from cl_core.text.model.compact import widen
-from cl_core.text.model.low_rank import save_lora
+from cl_core.text.model.low_rank import is_as_added, merge_lora, save_lora
 from cl_core.use.predictor import EXPORT_FORMAT
 
 
@@ -19,6 +20,7 @@ def export_text(
     lm, template = method.lm, method.lm.template
     if isinstance(method, NearestEmbedding):
         return _export_labeller(method, sharpness, folder)
+    has_own_backbone = bool(changed_weights(lm))
     widen(lm.model)
     method.fold_into_backbone()
     is_usual = type(method).answer is TextMethod.answer and type(method).readied is TextMethod.readied
@@ -27,6 +29,8 @@ def export_text(
             f"{type(method).__name__} chooses among modules for each input, which neither transformers nor peft can "
             "do. Use `predict`, or the Python API."
         )
+    if hasattr(lm.model, "peft_config") and (has_own_backbone or not is_as_added(lm.model)):
+        merge_lora(lm.model)
     if hasattr(lm.model, "peft_config"):
         save_lora(lm.model, lm.revision or {"id": str(backbone)}, folder)
     else:
@@ -59,10 +63,9 @@ def export_text(
 
 def _export_labeller(method: NearestEmbedding, sharpness: float, folder: Path) -> None:
     template, (weight, bias) = method.lm.template, method.layer
-    method.lm.model.save_pretrained(folder)
-    template.tokenizer.save(folder)
+    encoding = method.lm.save(folder)
     tensors = {"projection": method.projection, "weight": sharpness * weight, "bias": sharpness * bias}
     save_tensors(folder / "classifier.safetensors", tensors)
     limits = {"max_input_words": template.settings.max_input_words, "max_tokens": template.max_tokens}
-    write_json(folder / "labels.json", {"format": EXPORT_FORMAT, "labels": list(method.labels)} | limits)
+    write_json(folder / "labels.json", {"format": EXPORT_FORMAT, "labels": list(method.labels)} | limits | encoding)
     write_text(folder / "README.md", files("cl_core.use").joinpath("label_export.md").read_text(encoding="utf-8"))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from cl_core.config.vision import FirstSchedule, Schedule
 from cl_core.errors import UserError
 from cl_core.jobs.job import Job
+from cl_core.jobs.streams import restoring_generators
 from cl_core.store.steps import PROTOTYPES
 from cl_core.store.tensors import load_tensors
 from cl_core.train.learner import Groups, optimiser_of
@@ -22,6 +23,7 @@ from cl_core.vision.batching.augment import normalise, plain_view
 from cl_core.vision.batching.feed import Feed
 from cl_core.vision.batching.images import Images
 from cl_core.vision.encoders.networks import batch_norms, encode, pass_size, relative_pixels
+from cl_core.vision.encoders.tuning import own_parameters
 from cl_core.vision.steps.kinds import EncoderFacts, TrainEncoder
 
 Loss = Callable[..., Terms]
@@ -70,7 +72,7 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
     def teacher(self) -> Learning:
         """The network as the previous task left it."""
         # Building a network draws random weights, which must not disturb the step that happens to ask first.
-        with torch.random.fork_rng(devices=[]):
+        with restoring_generators():
             teacher = self._teacher()
         speed_up(teacher.encoder, self.job.device, self.bf16)
         return teacher
@@ -87,7 +89,7 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
 
     @cached_property
     def generator(self) -> Dreamer:
-        with torch.random.fork_rng(devices=[]):
+        with restoring_generators():
             return self._generator()
 
     def dream(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -136,12 +138,14 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         also: Extra | None = None,
         afterwards: Callable[[int, Tensor], object] | None = None,
     ) -> None:
-        """Train every parameter that requires a gradient, and those of `helpers`, which are dropped afterwards."""
+        """Train every parameter that requires a gradient, and those of `helpers`, which are dropped afterwards.
+
+        It leaves them in eval mode.
+        """
         schedule = schedule or self.schedule
         self.lr = schedule.lr
         trained = nn.ModuleList([self.objective, *([helpers] if helpers else [])]).train(not frozen_statistics)
-        for layer in batch_norms(self.objective.encoder) if self.settings.frozen_batch_norm else ():
-            layer.eval()
+        frozen = nn.ModuleList(batch_norms(self.objective.encoder) if self.settings.frozen_batch_norm else ()).eval()
         optimiser = self._optimiser([x for x in trained.parameters() if x.requires_grad], schedule)
         network, stream = self.objective.network, (*self.step.stream, stage)
         images = images or self.images
@@ -162,7 +166,7 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
                 stage,
                 trained,
                 partial(feed.draw_with, also) if also else feed.draw,
-                partial(self._losses, loss),
+                partial(self._losses, loss, frozen),
                 optimiser,
                 Pace(schedule.epochs, feed.steps_per_epoch, lambda epoch, index: rates(epoch), schedule.lr),
                 self.settings.max_grad_norm,
@@ -173,8 +177,11 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
                 bf16=self.bf16,
             )
         )
+        trained.eval()
 
-    def _losses(self, loss: Loss, update: Update) -> Iterator[Terms]:
+    def _losses(self, loss: Loss, frozen: nn.Module, update: Update) -> Iterator[Terms]:
+        # A hook that has measured in eval mode calls `train()`, which wakes these layers too.
+        frozen.eval()
         tensors = dict(update.tensors)
         # BatchNorm needs two images.
         count = max(1, min(self.settings.micro_batches, *(len(x) // 2 for x in tensors.values())))
@@ -192,7 +199,7 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
     def _optimiser(self, parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
         groups: Groups = [{"params": parameters}]
         if (share := self.settings.encoder_lr_share) != 1:
-            slow = set(self.objective.encoder.parameters())
+            slow = own_parameters(self.objective.encoder)
             groups = [
                 {"params": [x for x in parameters if x in slow], "lr_share": share},
                 {"params": [x for x in parameters if x not in slow]},
@@ -208,7 +215,7 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
 def split_batches(indices: Tensor, size: int) -> list[Tensor]:
     """Keep the last, smaller batch. BatchNorm cannot train on one image, so a lone one joins the batch before."""
     batches = list(indices.split(size))
-    if len(batches[-1]) == 1:
+    if len(batches[-1]) == 1 < size:
         batches[-2:] = [torch.cat(batches[-2:]) if len(batches) > 1 else indices.repeat(2)]
     return batches
 

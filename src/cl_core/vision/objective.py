@@ -10,7 +10,7 @@ from cl_core.train.learner import Learner
 from cl_core.train.optimise import Terms
 from cl_core.vision.batching.buffer import Buffer
 from cl_core.vision.encoders.networks import Head, build_encoder, feature_size
-from cl_core.vision.encoders.tuning import add_lora
+from cl_core.vision.encoders.tuning import add_lora, mark_own_parameters
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.reservoir import fit_with_reservoir
 
@@ -27,6 +27,7 @@ class Objective(Learner):
         super().__init__()
         self.network = network
         self.encoder = build_encoder(network, pretrained)
+        mark_own_parameters(self.encoder)
         if network.peft_rank:
             add_lora(self.encoder, network.peft_rank, network.peft_scale)
         self.head = Head(feature_size(self.encoder, network.image_size, network.channels), network)

@@ -10,6 +10,7 @@ from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Split, Study
 from cl_core.data.findings import Findings
 from cl_core.data.models import BY_CONTENT, folder_digest
+from cl_core.data.sentence_folders import SentenceModel, sentence_model
 from cl_core.errors import UserError, unknown
 from cl_core.files import file_digest
 from cl_core.jobs.downloads import DownloadBackbone
@@ -66,6 +67,7 @@ class TextChain(Chain):
         elif name != text.SCRATCH:
             self.download = hub_model(plan, name, self.backbone.backbone_revision)
             folder = plan[self.download].target
+        self.sentence_model = self._sentence_model(folder) if self.embeds else None
         self.context = ModelContext(
             **vars(self.shared_context),
             backbone=folder,
@@ -80,6 +82,12 @@ class TextChain(Chain):
         is_frozen = self.peft or text.Frozen in method or "untrained" in self.learner.part.traits
         if self.backbone.frozen_base != "stored" and not is_frozen:
             raise UserError("this method would train all weights. Set `peft_rank`, or `frozen_base: stored`.")
+
+    def _sentence_model(self, folder: str | None) -> SentenceModel | None:
+        if self.saved:
+            return self.saved.store.step(Model(self.saved.state.model)).sentence_model
+        own = None if self.download else Path(str(folder))
+        return sentence_model(self.method[text.Embedding], "sentence_tokens" in self.method.given, own)
 
     def run(self, order: str, tasks: list[str]) -> Run:
         state = self.saved and self.saved.state
@@ -148,6 +156,7 @@ class TextChain(Chain):
         """The first task reads no setting of replay or distillation, so a sweep over those shares it."""
         method, part, is_later = self.method, learner.as_setting(first_task=number == 1), number > 1
         unchecked = {task: left for task in tasks if (left := self._reading(task)[1])}
+        training = method.get(text.TextTraining) or text.TextTraining()
         step = TrainTask(
             label=self.label(part.id, f"t{number}", tasks[0] if len(tasks) == 1 else "joint"),
             parents=parents,
@@ -156,7 +165,7 @@ class TextChain(Chain):
             learner=part,
             task=tasks,
             backbone=self._prompting(tasks, parents.model),
-            training=method.get(text.TextTraining) or text.TextTraining(),
+            training=training,
             peft=self.peft,
             latent=method.get(text.Latent),
             frozen=method.get(text.Frozen),
@@ -164,7 +173,8 @@ class TextChain(Chain):
             distillation=method.get(text.Distillation) if is_later else None,
             untrained=("untrained" in learner.part.traits and self.backbone.backbone != text.SCRATCH) or None,
             embeds=self.embeds or None,
-            buffer=(buffer := method.get(BufferSettings)) and buffer.for_order(self.order_length),
+            sentence_model=self.sentence_model,
+            buffer=(buffer := method.get(BufferSettings)) and buffer.for_step(self.order_length, training.epochs),
             chat_template=self._chat_template(),
             replay=method.get(text.Replay) if is_later and "samples_itself" in learner.part.traits else None,
         )
@@ -207,7 +217,7 @@ class TextChain(Chain):
         return [self._reading(task)[0] for task in tasks]
 
     def _reading(self, task: str) -> tuple[Findings, UncheckedTask | None]:
-        scored, reader = self.study.held_out, Reader(self.context.backbone, self.embeds)
+        scored, reader = self.study.held_out, Reader(self.context.backbone, self.embeds, self.sentence_model)
         if self.embeds:
             self.tasks.check_labels(task, scored)
         return self.tasks.check_reading(task, scored, self._prompting([task], None), reader, text.Replay in self.method)

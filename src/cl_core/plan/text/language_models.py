@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from cl_core.config import text
 from cl_core.data.findings import Findings
+from cl_core.data.sentence_folders import SentenceModel
 from cl_core.errors import UserError
 from cl_core.files import read_note
 from cl_core.metrics.text import WHOLE_ANSWER_METRICS
 from cl_core.text.data.examples import Example
+from cl_core.text.model.sentences import library_template
 from cl_core.text.model.sequences import SentenceTemplate, Template, cut_words, template_for
 from cl_core.text.model.tokenizer import BuiltInTokenizer, PretrainedTokenizer
 from cl_core.text.steps.kinds import TrainTask
@@ -32,10 +34,11 @@ class Reader(NamedTuple):
 
     folder: str | None
     embeds: bool = False
+    sentence_model: SentenceModel | None = None
 
     @classmethod
     def of(cls, step: TrainTask) -> "Reader":
-        return cls(step.context.backbone, bool(step.embeds))
+        return cls(step.context.backbone, bool(step.embeds), step.sentence_model)
 
 
 def is_here(folder: str | None) -> bool:
@@ -45,8 +48,10 @@ def is_here(folder: str | None) -> bool:
 def check_backbone(step: TrainTask) -> None:
     """Build the method on it as a job would. A large model is built without its weights."""
     folder = Path(str(step.context.backbone))
-    if (attempt := repr((folder, step.backbone, step.learner, step.peft))) in _tried:
+    if (attempt := repr((folder, step.backbone, step.learner, step.peft, step.sentence_model))) in _tried:
         return
+    if step.sentence_model:
+        step.sentence_model.check(folder)
     if not any(any(folder.glob(pattern)) for pattern in TOKENIZER_FILES):
         raise UserError(f"{folder} has no tokenizer. Save it there too, with the tokenizer's `save_pretrained`.")
     if read_note(folder / "config.json").get("architectures") not in (FAMILIAR_ENCODERS if step.embeds else FAMILIAR):
@@ -75,6 +80,8 @@ def template_of(settings: text.Backbone, reader: Reader) -> Template | None:
         return Template(BuiltInTokenizer(), settings, settings.max_tokens)
     if not is_here(folder):
         return None
+    if template := library_template(settings, Path(folder), reader.sentence_model):
+        return template
     if reader.embeds:
         return SentenceTemplate(_tokenizer(Path(folder), True), settings, token_limit(settings, folder))
     is_encoder_decoder = bool(read_note(Path(folder, "config.json")).get("is_encoder_decoder"))
@@ -91,7 +98,7 @@ def kept_inputs(task: str, examples: Sequence[Example], settings: text.Backbone,
     kept = [cut_words(example.input, settings.max_input_words, settings.cut_input) for example in examples]
     # No token is shorter than a byte, so most tasks need no tokenizer here.
     room = token_limit(settings, reader.folder) - len(f"{settings.prompt_of(task)}{settings.question}".encode()) - 4
-    room = 0 if settings.chat else room
+    room = 0 if settings.chat or reader.sentence_model else room
     long = [at for at, x in enumerate(examples) if len(f"{kept[at]}{x.targets[0]}".encode()) > room]
     if long and (template := template_of(settings, reader)):
         pairs = [(examples[at].input, examples[at].targets[0]) for at in long]

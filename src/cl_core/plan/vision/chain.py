@@ -8,6 +8,7 @@ from cl_core.config.vision import Adapter, Augmentation, Decoder, ImageSample
 from cl_core.errors import UserError
 from cl_core.plan.model import Run
 from cl_core.plan.vision.encoder_chain import Encoder, EncoderChain, Prototypes
+from cl_core.plan.vision.small_tasks import is_small
 from cl_core.store.steps import Ref
 from cl_core.vision.steps import kinds as steps
 
@@ -44,16 +45,15 @@ class VisionChain(EncoderChain):
             encoder = self._encoder(number, task, old, prototypes, old_classes) if old else self._first_encoder(task)
             if keeps_prototypes:
                 if old and prototypes and self.drift.part.old_data != "replayed":
-                    prototypes = self._moved_prototypes(number, task, old, encoder, prototypes)
+                    prototypes = self._moved_prototypes(task, tasks[: number - 1], old, encoder, prototypes)
                 else:
                     prototypes = self._class_means(seen, encoder, self.covariances)
                 if self.study.prototype_error:
                     run.prototype_checks.append((number, [prototypes, self._class_means(seen, encoder, None)]))
                 if number == 2 and old and not state and (decoder := self.plan[prototypes].parents.decoder):
                     run.features = self._features(old_classes, old, decoder) if self._shows_features(order) else None
-            fitted = (
-                self._fitted(task, encoder, prototypes, fitted) if "fitted" in self.classifier.part.traits else None
-            )
+            is_fitted = "fitted" in self.classifier.part.traits
+            fitted = self._fitted(task, tasks[: number - 1], encoder, prototypes, fitted) if is_fitted else None
             self.score(
                 run, number, partial(self._evaluation, learned, tasks[:number], seen, encoder, prototypes, fitted)
             )
@@ -95,10 +95,15 @@ class VisionChain(EncoderChain):
         return self._add(step, task)
 
     def _moved_prototypes(
-        self, number: int, task: list[str], old: Encoder, new: Encoder, stored: Prototypes
+        self, task: list[str], earlier: list[list[str]], old: Encoder, new: Encoder, stored: Prototypes
     ) -> Prototypes:
+        number, small = len(earlier) + 1, partial(is_small, self.image_set, self.train_images, task, earlier)
         decoder = self._decoder(number, old, stored) if Decoder in self.method else None
         part, sees_views = self.drift.as_setting(), bool({"adapter", "augmentation"} & set(self.drift.part.uses))
+        adapter = self.method.get(Adapter) if sees_views else None
+        if adapter and "adapter_start" not in self.method.given and small():
+            # So few pairs leave most of a random map as it is.
+            adapter = adapter.model_copy(update={"adapter_start": "identity"})
         step = steps.ReencodePrototypes(
             label=self.label(part.id, f"t{number}"),
             parents=steps.PrototypeParents(
@@ -115,7 +120,8 @@ class VisionChain(EncoderChain):
             drift=part,
             covariances=self.covariances,
             layer_moments=self._needs_layer_moments(),
-            adapter=self.method.get(Adapter) if sees_views else None,
+            adapter=adapter,
+            is_small=("fits_whole_map" in self.drift.part.traits and small()) or None,
             augmentation=self.method[Augmentation] if sees_views else None,
         )
         return self._add(step, task)
@@ -138,7 +144,12 @@ class VisionChain(EncoderChain):
         return (Decoder in self.method and not self.traits.has_batch_norm) or None
 
     def _fitted(
-        self, task: list[str], encoder: Encoder, prototypes: Prototypes | None, before: Fitted | None
+        self,
+        task: list[str],
+        earlier: list[list[str]],
+        encoder: Encoder,
+        prototypes: Prototypes | None,
+        before: Fitted | None,
     ) -> Fitted:
         part, own = self.classifier.as_setting(), self.classifier.part
         parents = steps.ClassifierParents(
@@ -149,8 +160,15 @@ class VisionChain(EncoderChain):
             features=self._encodings(encoder, self.train_images, task),
         )
         label = self.label(part.id, f"{self.context.classes}-classes")
+        tunes = any(own.declares[name].is_tuned and not value for name, value in self.classifier.options)
         step = steps.FitClassifier(
-            label=label, parents=parents, context=self.context, seed=self.seed, classifier=part, task=task
+            label=label,
+            parents=parents,
+            context=self.context,
+            seed=self.seed,
+            classifier=part,
+            task=task,
+            is_small=(tunes and is_small(self.image_set, self.train_images, task, earlier)) or None,
         )
         return self._add(step, task)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cl_core.config.resolve import Method
-from cl_core.config.vision import Decoder, Generator, Network, Schedule
+from cl_core.config.vision import Decoder, FirstSchedule, Generator, Network, Optimiser, Schedule
 from cl_core.errors import UserError
 from cl_core.plan.vision.encoders import traits_of
 
@@ -51,12 +51,25 @@ def check_combination(method: Method) -> None:
             f"{network.encoder} has no BatchNorm layer, and model inversion works by matching their statistics. "
             "Choose an encoder that has them, or a method without a decoder or generator."
         )
+    if traits.has_batch_norm and "untrained" not in objective.part.traits:
+        _check_batch_sizes(method)
     if "untrained" in objective.part.traits and "refines_head" in classifier.part.traits:
         raise UserError(f"{objective.name} trains no head that could be aligned. Choose another `classifier`.")
+    if "frozen" in objective.part.traits and "refines_head" in classifier.part.traits:
+        raise UserError("a frozen network's head has no rows for later classes to align. Choose another `classifier`.")
     if covariance_powers(method) - {1} and traits_of(network).gives_negative_features:
         raise UserError(
             f"the classifier {classifier.name} takes roots of features, and {network.encoder} gives negative ones. "
             "Set `classifier: correlation`, which takes none, or choose a ResNet."
+        )
+
+
+def _check_batch_sizes(method: Method) -> None:
+    sizes = {"batch_size": method[Optimiser].batch_size, "first_batch_size": method[FirstSchedule].first_batch_size}
+    if not method[Optimiser].frozen_batch_norm and (name := next((x for x in sizes if sizes[x] == 1), None)):
+        raise UserError(
+            f"`{name}` is 1, and the BatchNorm layers of {method[Network].encoder} need two images to take statistics "
+            "of a batch. Raise it, set `frozen_batch_norm: true`, or choose an encoder without them, such as `mlp`."
         )
 
 
@@ -68,10 +81,21 @@ def unlearned_classes(method: Method, order: str, tasks: list[list[str]], is_fir
     if "untrained" in part.traits and not method[Network].pretrained:
         yield f"{method.base} never trains its encoder, which has random weights here. Choose a pretrained `encoder`."
     is_local = "local_cross_entropy" in part.traits and method[Schedule].cross_entropy_over == "new_classes"
-    if is_local and any(len(task) == 1 for task in tasks[is_first:]):
+    has_lone_class = any(len(task) == 1 for task in tasks[is_first:])
+    cure = "Set `cross_entropy_over: all_classes`"
+    if has_lone_class and "needs_two_classes" in part.traits:
+        cure = "Give each task two classes or more, or choose another method"
+        is_meant = "cross_entropy_over" in method.given or method.parts["classifier"].part.reads_prototypes
+        if not (is_local and is_meant):
+            raise UserError(
+                f"{method.base} cannot learn a task of one class, as {order} has. Its cross-entropy sees only the "
+                "task's images: over the new classes it is zero, and over all it teaches the network to give that "
+                f"class to every image. {cure}."
+            )
+    if is_local and has_lone_class:
         fault = (
             f"{method.base} takes its cross-entropy over the new classes alone, so its network never learns a task of "
-            f"one class, as {order} has. Set `cross_entropy_over: all_classes`"
+            f"one class, as {order} has. {cure}"
         )
         # A classifier of prototypes learns such a class all the same.
         if not method.parts["classifier"].part.reads_prototypes and "cross_entropy_over" not in method.given:

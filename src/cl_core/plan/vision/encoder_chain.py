@@ -161,6 +161,7 @@ class EncoderChain(Chain):
             raise UserError(
                 f"it keeps an image of every class, and has {classes} by task {number}. Raise `buffer_size`."
             )
+        adds_weights = bool(self.network.peft_rank) or "adds_weights" in objective.part.traits
         step = steps.TrainEncoder(
             label=self.label(part.id, f"t{number}"),
             parents=parents,
@@ -169,7 +170,7 @@ class EncoderChain(Chain):
             objective=part,
             task=task,
             network=self.network,
-            buffer=(buffer := self.method.get(Exemplars)) and buffer.for_order(len(self.scenario.tasks)),
+            buffer=self._buffer(objective, number == 1),
             augmentation=self.method[Augmentation],
             optimiser=self._optimiser(number == 1),
             first_schedule=self._first_schedule() if number == 1 else None,
@@ -177,8 +178,17 @@ class EncoderChain(Chain):
             replayed=replayed,
             shared=self.scenario.shared([*(replayed or ()), *task]),
             stops=(can_stop_within_task(self.method) and self.study.stops_within_task) or None,
+            has_fast_adapters=(adds_weights and self.method[Optimiser].encoder_lr_share != 1) or None,
         )
         return self._add(step, [*(replayed or ()), *task])
+
+    def _buffer(self, objective: ChosenPart, is_first: bool) -> Exemplars | None:
+        if not (buffer := self.method.get(Exemplars)):
+            return None
+        epochs = self.method[Schedule].epochs
+        epochs = self.method[FirstSchedule].epochs(epochs) if is_first else epochs
+        # Such an objective chooses its exemplars itself, in one go.
+        return buffer.for_step(len(self.scenario.tasks), 1 if "keeps_every_class" in objective.part.traits else epochs)
 
     def _generator(self, number: int, old: Encoder) -> Ref[steps.TrainGenerator]:
         step = steps.TrainGenerator(

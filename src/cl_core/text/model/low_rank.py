@@ -7,7 +7,7 @@ from typing import Any
 from safetensors.torch import save_file
 
 from cl_core.config.text import Peft
-from cl_core.store.tensors import leave_unstored
+from cl_core.store.frozen import leave_unstored
 
 
 def add_lora(model: Any, settings: Peft) -> None:
@@ -32,6 +32,29 @@ def add_lora(model: Any, settings: Peft) -> None:
     for module in model.modules():
         if any(not parameter.requires_grad for parameter in module.parameters(recurse=False)):
             leave_unstored(module)
+
+
+def is_as_added(model: Any) -> bool:
+    """No adapter is merged, switched off or rescaled, of which peft's files could not tell."""
+    from peft.tuners.tuners_utils import BaseTunerLayer
+
+    config = model.peft_config["default"]
+    layers = (x for x in model.modules() if isinstance(x, BaseTunerLayer))
+    usual = {"default": config.lora_alpha / config.r}
+    return not any(x.merged or x.disable_adapters or x.scaling != usual for x in layers)
+
+
+def merge_lora(model: Any) -> None:
+    """Add each adapter to the layer below it, and leave a model without any."""
+    from peft.tuners.tuners_utils import BaseTunerLayer
+
+    for name, layer in [x for x in model.named_modules() if isinstance(x[1], BaseTunerLayer)]:
+        if layer.disable_adapters:
+            layer.unmerge()
+        elif not layer.merged:
+            layer.merge()
+        model.set_submodule(name, layer.get_base_layer())
+    del model.peft_config
 
 
 def save_lora(model: Any, backbone: dict[str, str], folder: Path) -> None:

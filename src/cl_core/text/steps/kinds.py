@@ -11,6 +11,7 @@ from cl_core.config.catalog import Download
 from cl_core.config.parts import PartSetting
 from cl_core.config.schema import Split
 from cl_core.data.models import check_unchanged
+from cl_core.data.sentence_folders import SentenceModel
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile
 from cl_core.metrics.labels import Naming
 from cl_core.store.steps import (
@@ -219,6 +220,8 @@ class TrainTask(ModelStep[TrainFacts]):
     """It leaves a pretrained backbone as it is."""
     embeds: bool | None = None
     """Its backbone is a frozen sentence encoder."""
+    sentence_model: SentenceModel | None = None
+    """Without it, an embedding is the mean of the last states, whatever the encoder's folder says."""
 
     @property
     def leaves_backbone_out(self) -> bool:

@@ -5,12 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cl_core.config.parts import PartSetting
 from cl_core.errors import UserError
 from cl_core.files import read_json, read_note
 from cl_core.jobs.job import Job
+from cl_core.jobs.streams import stream_seed
+from cl_core.store.frozen import note_sources, share_unstored
 from cl_core.store.steps import MEMORY, Ref
 from cl_core.store.store import Store
-from cl_core.store.tensors import load_weights, share_unstored
+from cl_core.store.tensors import load_weights
 from cl_core.text.batching.buffer import Buffer
 from cl_core.text.decoding.encoder_decoder import EncoderDecoder
 from cl_core.text.language_model import LanguageModel
@@ -19,6 +22,7 @@ from cl_core.text.model.low_rank import add_lora
 from cl_core.text.sentence_encoder import SentenceEncoder
 from cl_core.text.steps.kinds import ModelStep, TrainTask
 from cl_core.train.attributes import restore_attributes
+from cl_core.train.seeding import as_first_built
 
 ModelJob = Job[ModelStep[Any], Any]
 
@@ -27,9 +31,12 @@ def build_method(
     step: TrainTask, backbone: Path | None, answering: Mapping[str, Any] | None = None, with_weights: bool = True
 ) -> TextMethod:
     """`answering` holds the method's settings that only evaluation reads."""
-    lm = _language_model(step, backbone, with_weights)
     learner = step.learner.model_copy(update={"options": {**step.learner.options, **(answering or {})}})
-    method: TextMethod = learner.build(lm, replace(step, learner=learner).settings)
+    with as_first_built(learner, stream_seed(step.seed, "weights")):
+        lm = _language_model(step, backbone, with_weights)
+        if learner.code and backbone and with_weights:
+            note_sources(lm)
+        method: TextMethod = learner.build(lm, replace(step, learner=learner).settings)
     if step.buffer:
         method.buffer = Buffer(step.buffer, method.memory)
     return method
@@ -37,7 +44,7 @@ def build_method(
 
 def _language_model(step: TrainTask, backbone: Path | None, with_weights: bool) -> LanguageModel:
     if step.embeds and backbone:
-        return SentenceEncoder(step.backbone, backbone)
+        return SentenceEncoder(step.backbone, backbone, step.sentence_model)
     is_encoder_decoder = backbone and read_note(backbone / "config.json").get("is_encoder_decoder")
     lm = (EncoderDecoder if is_encoder_decoder else LanguageModel)(step.backbone, backbone, with_weights)
     if is_encoder_decoder and not step.context.takes_encoder_decoder:
@@ -61,10 +68,10 @@ def new_method(job: ModelJob, step: TrainTask, answering: Mapping[str, Any] | No
     return method
 
 
-def restore(method: TextMethod, store: Store, model: Ref[TrainTask]) -> TextMethod:
-    """Give a new method the state that `model` stored."""
-    facts = store.facts(model)
-    if store.step(model).leaves_backbone_out and facts.get("backbone") != method.lm.revision:
+def restore(method: TextMethod, store: Store, model: Ref[TrainTask], part: PartSetting | None = None) -> TextMethod:
+    """Give a new method the state that `model` stored. `part` is the method's, if that step's was another."""
+    step, facts = store.step(model), store.facts(model)
+    if step.leaves_backbone_out and facts.get("backbone") != method.lm.revision:
         raise UserError(
             f"the adapters in {store.folder(model)} were trained on {facts.get('backbone')}, and the backbone is now "
             f"{method.lm.revision}. Put that commit's files in its folder, or redo the step."
@@ -74,7 +81,8 @@ def restore(method: TextMethod, store: Store, model: Ref[TrainTask]) -> TextMeth
     method.memory.update(read_json(store.file(model, MEMORY)))
     for task, shape in facts["tasks"].items():
         method.tasks[task] = TaskShape(**shape)
-        method.add_task(task)
+        with as_first_built(part or step.learner, stream_seed(step.seed, task, "weights")):
+            method.add_task(task)
     restore_attributes(method, facts.get("attributes", {}))
     load_weights(store.folder(model), method)
     return method

@@ -7,8 +7,9 @@ from cl_core.data.findings import Findings
 from cl_core.errors import UserError
 from cl_core.files import write_json
 from cl_core.jobs.job import Job
+from cl_core.store.frozen import share_unstored
 from cl_core.store.steps import MEMORY
-from cl_core.store.tensors import save_weights, share_unstored
+from cl_core.store.tensors import save_weights
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.lesson import Lesson, Supplies
 from cl_core.text.method import TaskShape, TextMethod
@@ -27,7 +28,7 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
     seed_torch(step.seed, "weights")
     method = new_method(job, step)
     if parents.model:
-        restore(method, job.store, parents.model).to(job.device)
+        restore(method, job.store, parents.model, step.learner).to(job.device)
     if step.scrubbed:
         job.warn(f"its memory lacks the texts that went when {', '.join(step.scrubbed)} was forgotten.")
     examples = []
@@ -44,7 +45,7 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
         seed_torch(step.seed, task, "weights")
         method.add_task(task)
     replayed = stored_samples(job.store, parents.replay, method) if parents.replay else []
-    with noting_attributes(job, method.to(job.device), parents.model):
+    with noting_attributes(job, method.to(job.device).eval(), parents.model):
         method.learn(new_lesson(job, method, examples, replayed))
 
     save_weights(job.out, method)
@@ -75,7 +76,9 @@ def new_lesson(
 ) -> Lesson:
     def teacher() -> TextMethod:
         assert job.step.parents.model, "the first task has no teacher"
-        return frozen_method(job, job.step.parents.model, twin=method)
+        # A plug-in may change the pretrained weights, which must not reach its teacher.
+        shares = not job.step.learner.code or job.step.backbone.frozen_base != "stored"
+        return frozen_method(job, job.step.parents.model, twin=method if shares else None)
 
     def untrained() -> TextMethod:
         share_unstored(fresh := new_method(job, job.step), method)

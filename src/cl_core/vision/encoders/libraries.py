@@ -81,9 +81,8 @@ def _transformers_model(architecture: dict[str, Any], pretrained: Path | None) -
         return kind(config, **options)
     # It would list the weights of the classifier that is dropped.
     transformers.logging.set_verbosity_error()
-    model, found = kind.from_pretrained(
-        pretrained, config=config, dtype=torch.float32, local_files_only=True, output_loading_info=True, **options
-    )
+    options |= {"local_files_only": True, "trust_remote_code": False, "output_loading_info": True}
+    model, found = kind.from_pretrained(pretrained, config=config, dtype=torch.float32, **options)
     if missing := sorted(found["missing_keys"]):
         raise UserError(f"{pretrained} lacks weights such as {missing[0]}, which would be random. Check `encoder`.")
     return model

@@ -11,7 +11,9 @@ from torchvision.models.resnet import BasicBlock
 
 from cl_core.config.vision import Network
 from cl_core.errors import UserError
+from cl_core.train.measuring import evaluating
 from cl_core.vision.encoders import libraries
+from cl_core.vision.encoders.convolutions import skip_padding
 from cl_core.vision.encoders.resizing import Resized
 
 M = TypeVar("M", bound=nn.Module)
@@ -97,6 +99,7 @@ def feature_size(encoder: nn.Module, image_size: int, channels: int = 3) -> int:
 
 
 def place(module: M, device: str) -> M:
+    skip_padding(module)
     # Channels-last about doubles a CPU's speed.
     return module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -107,8 +110,8 @@ def batch_norms(encoder: nn.Module) -> list[nn.BatchNorm2d]:
 
 @torch.no_grad()
 def encode(encoder: nn.Module, batches: Iterable[Tensor]) -> Tensor:
-    encoder.eval()
-    return torch.cat([encoder(images) for images in batches])
+    with evaluating(encoder):
+        return torch.cat([encoder(images) for images in batches])
 
 
 def pass_size(network: Network, device: str) -> int:

@@ -1,4 +1,4 @@
-"""Two ways to adapt a frozen transformer encoder: prompts before its tokens, and LoRA."""
+"""Adapts an encoder by new weights: prompts before a transformer's tokens, and LoRA."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,6 +8,20 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.errors import UserError
+
+OWN = "cl_core_own"
+"""An attribute of a layer: the names of the parameters that it came with. A copy of the layer has it too."""
+
+
+def mark_own_parameters(encoder: nn.Module) -> None:
+    for layer in encoder.modules():
+        vars(layer)[OWN] = {name for name, _ in layer.named_parameters(recurse=False)}
+
+
+def own_parameters(encoder: nn.Module) -> set[nn.Parameter]:
+    """Without the adapters and prompts that a method has added. Of an encoder that a method built itself, all."""
+    named = ((layer, *x) for layer in encoder.modules() for x in layer.named_parameters(recurse=False))
+    return {x for layer, name, x in named if name in vars(layer).get(OWN, ())} or set(encoder.parameters())
 
 
 def blocks_of(encoder: nn.Module) -> tuple[list[nn.Module], nn.LayerNorm] | None:

@@ -132,6 +132,10 @@ class EncoderStep(Step[F]):
 
 class EncoderFacts(Facts):
     task_sizes: list[int]
+    backbone: NotRequired[dict[str, str]]
+    """In the first step, the id and commit of an encoder from the Hub."""
+    seeds: NotRequired[list[int]]
+    """Those under which a plug-in's constructor and each `add_task` ran."""
     buffered: NotRequired[dict[str, int]]
     """For each class so far, the images that the buffer holds. Under a shared head, for each of its outputs."""
     may_be_buffered: NotRequired[list[str]]
@@ -178,6 +182,8 @@ class TrainEncoder(EncoderStep[EncoderFacts]):
     shared: SharedHead | None = None
     stops: int | None = None
     """How often it also stores its weights within the task, to be scored."""
+    has_fast_adapters: bool | None = None
+    """`encoder_lr_share` slows its encoder, and not the weights that it has added to that."""
 
     def disk_bytes(self) -> float:
         side = self.network.stored_size or self.network.image_size
@@ -327,6 +333,8 @@ class ReencodePrototypes(EncoderStep[Facts]):
     augmentation: vision.Augmentation | None = None
     layer_moments: bool | None = None
     """For the decoder of an encoder that has no BatchNorm."""
+    is_small: bool | None = None
+    """The task has too few images to say how every direction of the features has moved."""
 
     def disk_bytes(self) -> float:
         return 4 * self.context.classes * self.context.features**2 if self.covariances else super().disk_bytes()
@@ -360,6 +368,8 @@ class FitClassifier(EncoderStep[Facts]):
     parents: ClassifierParents
     classifier: PartSetting
     task: list[str]
+    is_small: bool | None = None
+    """The task has too few images for the classifier to choose a setting on them."""
 
     def disk_bytes(self) -> float:
         return super().disk_bytes() + 4 * self.context.fitted_numbers

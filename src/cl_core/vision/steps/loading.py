@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from cl_core.files import read_json
+from cl_core.jobs.streams import stream_seed
 from cl_core.store.steps import BUFFER, MEMORY, WEIGHTS, Ref
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors, restore_state
 from cl_core.train.attributes import restore_attributes
+from cl_core.train.seeding import as_first_built
 from cl_core.vision.batching.buffer import Buffer
 from cl_core.vision.encoders.folding import fold_batch_norms
 from cl_core.vision.encoders.networks import place
@@ -25,15 +27,25 @@ def new_objective(step: TrainEncoder, pretrained: Path | None) -> Objective:
     return objective
 
 
+def building_seeds(store: Store, encoder: Ref[TrainEncoder]) -> list[int]:
+    """Those of the constructor and of each `add_task`. For a step that did not record them, any fixed ones do."""
+    record = store.record(encoder)
+    seed, tasks = record["settings"]["seed"], range(len(record["facts"]["task_sizes"]))
+    return record["facts"].get("seeds") or [stream_seed(seed, "weights"), *(stream_seed(seed, x) for x in tasks)]
+
+
 def restore(
     step: TrainEncoder, store: Store, encoder: Ref[TrainEncoder], with_buffer: bool = False, file: str = WEIGHTS
 ) -> Objective:
     """Build the objective that `step` names, with the state that `encoder` stored."""
-    objective, facts = new_objective(step, None), store.facts(encoder)
+    facts, seeds = store.facts(encoder), building_seeds(store, encoder)
+    with as_first_built(step.objective, seeds[0]):
+        objective = new_objective(step, None)
     if MEMORY in store.record(encoder)["bytes"]:
         objective.memory.update(read_json(store.file(encoder, MEMORY)))
-    for size in facts["task_sizes"]:
-        objective.add_task(size)
+    for size, seed in zip(facts["task_sizes"], seeds[1:], strict=True):
+        with as_first_built(step.objective, seed):
+            objective.add_task(size)
     tensors, notes = from_store(store, store.folder(encoder) / file), facts.get("attributes", {})
     restore_attributes(objective, notes)
     if step.buffer:

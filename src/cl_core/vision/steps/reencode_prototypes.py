@@ -2,6 +2,7 @@
 
 import torch
 
+from cl_core.errors import UserError
 from cl_core.jobs.job import Job
 from cl_core.store.steps import PROTOTYPES, Facts
 from cl_core.store.tensors import load_tensors, save_tensors
@@ -9,7 +10,7 @@ from cl_core.vision.batching.augment import plain_view
 from cl_core.vision.encoders.networks import pass_size
 from cl_core.vision.inversion.layer_moments import measure_layers
 from cl_core.vision.objective import Objective
-from cl_core.vision.prototypes import DriftEstimator, EncoderChange, class_covariances, class_means
+from cl_core.vision.prototypes import DriftEstimator, EncoderChange, Statistics, class_covariances, class_means
 from cl_core.vision.steps.encode_images import features_of
 from cl_core.vision.steps.kinds import ReencodePrototypes
 from cl_core.vision.steps.loading import folded_network
@@ -25,13 +26,25 @@ def reencode_prototypes(job: Job[ReencodePrototypes, Facts]) -> None:
     if job.step.parents.prototypes and job.step.drift:
         stored = load_tensors(job.store.folder(job.step.parents.prototypes) / PROTOTYPES, job.device)
         estimator: DriftEstimator = job.step.drift.build()
+        before = stored["means"].clone()
         moved = estimator.carry(change, stored)
-        job.facts["shift"] = (moved["means"] - stored["means"]).norm(dim=1).tolist()
+        _check_widths(job.step.drift.id, moved, statistics)
+        if moved["means"].shape == before.shape:
+            job.facts["shift"] = (moved["means"] - before).norm(dim=1).tolist()
         statistics = {name: torch.cat([moved[name], new]) for name, new in statistics.items()}
     if job.step.layer_moments:
         batches = change.images.in_order(pass_size(change.new.network, job.device))
         statistics |= measure_layers(change.new.encoder, (plain_view(x, change.new.network) for x in batches))
     save_tensors(job.out / PROTOTYPES, statistics)
+
+
+def _check_widths(estimator: str, moved: Statistics, new: Statistics) -> None:
+    for name in (name for name in new if moved[name].shape[1:] != new[name].shape[1:]):
+        raise UserError(
+            f"the features now have {new[name].shape[-1]} dimensions, and {estimator} leaves the old classes' {name} "
+            f"at {moved[name].shape[-1]}. Set `drift` to an estimator whose `{'move' if name == 'means' else 'carry'}` "
+            "returns them at the new width."
+        )
 
 
 def new_change(job: Job[ReencodePrototypes, Facts]) -> EncoderChange:

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from cl_core.data.models import downloaded_revision
 from cl_core.errors import UserError
 from cl_core.files import replacing, write_json
 from cl_core.jobs.job import Job
+from cl_core.jobs.streams import stream_seed
 from cl_core.store.steps import BUFFER, MEMORY, WEIGHTS
 from cl_core.store.tensors import save_tensors
 from cl_core.train.attributes import noting_attributes
@@ -19,7 +21,7 @@ from cl_core.vision.lesson import Dreamer, Lesson
 from cl_core.vision.objective import Objective
 from cl_core.vision.steps.checkpoints import frozen_in, stop_file, to_store
 from cl_core.vision.steps.kinds import EncoderFacts, TrainEncoder
-from cl_core.vision.steps.loading import folded_network, new_objective, restore
+from cl_core.vision.steps.loading import building_seeds, folded_network, new_objective, restore
 from cl_core.vision.steps.train_generator import load_generator
 
 
@@ -28,13 +30,19 @@ def train_encoder(job: Job[TrainEncoder, EncoderFacts]) -> None:
     objective: Objective
     if step.parents.encoder:
         objective = restore(step, job.store, step.parents.encoder, with_buffer=True)
+        seeds = building_seeds(job.store, step.parents.encoder)
     else:
         seed_torch(step.seed, "weights")
         pretrained = step.context.pretrained
         objective = new_objective(step, Path(pretrained) if pretrained else None)
+        seeds = [stream_seed(step.seed, "weights")]
+        if pretrained and (revision := downloaded_revision(Path(pretrained))):
+            job.facts["backbone"] = revision
     seed_torch(*step.stream, "weights")
     objective.add_task((0 if step.parents.encoder else len(step.shared.answers)) if step.shared else len(step.task))
-    place(objective, job.device)
+    if step.objective.code:
+        job.facts["seeds"] = [*seeds, stream_seed(*step.stream, "weights")]
+    place(objective, job.device).eval()
     with noting_attributes(job, objective, step.parents.encoder):
         objective.select_task(len(objective.task_sizes) - 1)
         if step.task:

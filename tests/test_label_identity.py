@@ -23,7 +23,7 @@ from support import (
 from cl_core import cli
 from cl_core.api import UserError, load_predictor, save
 from cl_core.files import read_json
-from cl_core.metrics.labels import Naming
+from cl_core.metrics.labels import Naming, lookalikes
 from cl_core.metrics.text import score
 from cl_core.report.captions import about_the_data
 
@@ -114,6 +114,27 @@ def test_the_name_of_a_label():
         "K": "K",
     }
     assert (naming.renamed("A; x, new", "tags"), naming.renamed("A", "chess")) == ("New, new, x", "A")
+
+
+def test_labels_look_alike_unless_a_sign_or_a_gap_may_be_meant():
+    different = ["a", "A", "AA", "AA-", "AA+", "-1", "1-2", "12", "t_-5", "t_5", "C++", ".", "..."]
+    assert lookalikes([*different, "lost card", "Lost_Card", "7", "07.0"]) == [
+        ["07.0", "7"],
+        ["Lost_Card", "lost card"],
+    ]
+
+
+def test_label_match_must_tell_the_labels_of_all_tasks_apart(tmp_path):
+    def spell(label, task, _):
+        return {"blueish": "C", "catish": "C++"}.get(label, label)
+
+    with pytest.raises(UserError, match=r"cannot tell the answers 'c' and 'c\+\+' of different tasks apart"):
+        plan_of(desk(tmp_path, spell, "finetune", task={"metric": "label_match"}))
+
+
+def test_compare_says_which_model_has_seen_the_data(clean, capsys):
+    cli.main(["compare", *[str(run_of(clean[0]))] * 2, "--data", str(clean[0] / "june_train.csv")])
+    assert "the old model was trained on 12 of these 12 inputs" in capsys.readouterr().err
 
 
 def test_cased_match_keeps_two_labels_and_needs_the_test_file_to_spell_them(tmp_path):

@@ -38,6 +38,9 @@ def compare(arguments: argparse.Namespace) -> None:
         write_text(arguments.flips, csv_text(flips))
     for doubt in found.doubts():
         note(doubt)
+    for name, run in (("old", old), ("new", new)):
+        if run.is_text and (count := comparing.count_learned(run, items)):
+            note(f"the {name} model was trained on {count} of these {len(items)} inputs, which flatters it.")
     if limit is not None:
         if fallen := found.fallen(limit):
             names = ", ".join(f"{x.label} ({x.new - x.old:+.1f})" for x in fallen)

@@ -20,6 +20,7 @@ READINGS: dict[str, Callable[[str], str]] = {
 """What each of these metrics sees of an answer. The strictest comes first."""
 ID = re.compile(r"(?:label|class)?[ _]?-?\d+(?:\.0+)?", re.IGNORECASE)
 """A label that says nothing of its meaning."""
+LETTER, GAP = r"[^\W\d_]", r"(?:\s+|[_-])"
 
 
 def reading_of(metric: str) -> str:
@@ -36,7 +37,9 @@ def loosely(label: str) -> str:
     text = unicodedata.normalize("NFKC", label).casefold().strip()
     if number := re.fullmatch(r"(-?)0*(\d+)(?:\.0+)?", text):
         return number[1] + number[2]
-    return re.sub(r"(?<=[^\W\d])[\s_-]+|[\s_-]+(?=[^\W\d])", "", text.rstrip(".")) or text
+    text = text.rstrip(".") or text
+    # A gap between two digits, or a sign at either end, may be meant.
+    return re.sub(rf"(?<={LETTER}){GAP}(?=[^\W_])|(?<=\d){GAP}(?={LETTER})", "", text)
 
 
 def renamer(rename: Mapping[str, str], reading: str = CASED) -> Callable[[str], str]:

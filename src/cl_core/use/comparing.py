@@ -13,7 +13,12 @@ from cl_core.data.findings import Findings, Note
 from cl_core.data.own_splits import scoring_validation
 from cl_core.errors import UserError
 from cl_core.metrics.labels import CASED, READINGS, Naming, loosely, with_later
+from cl_core.report.scores.examples import training_data
+from cl_core.store.steps import Ref
+from cl_core.text.data.examples import normalised, read_examples
 from cl_core.text.data.user_tasks import read_file
+from cl_core.text.steps.kinds import EvaluateText
+from cl_core.use.finished import FinishedRun
 from cl_core.use.predictor import Predictor
 from cl_core.vision.data.layouts import user_sources
 
@@ -131,6 +136,14 @@ def text_items(file: Path, inputs: list[str], targets: list[str], note: Note) ->
         held_out = scoring_validation({mark: mark for mark in marks})["test"]
         examples = [x for x, mark in zip(examples, marks, strict=True) if mark == held_out]
     return [Item(x.input, x.input, x.targets) for x in examples]
+
+
+def count_learned(run: FinishedRun, items: list[Item]) -> int:
+    """The texts that are among a run's training inputs, as far as its store still has those."""
+    model = run.store.step(Ref[EvaluateText](run.evaluation)).parents.model
+    data = filter(run.store.is_whole, training_data(run.store, model).values())
+    learned = {normalised(x.input) for step in data for x in read_examples(run.store.folder(step))}
+    return sum(normalised(item.input) in learned for item in items)
 
 
 def image_items(path: Path, image: str | None, label: str | None, note: Note) -> list[Item]:

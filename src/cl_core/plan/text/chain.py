@@ -95,7 +95,7 @@ class TextChain(Chain):
         tasks = [*learned, *tasks]
         run = self.new_run(order, {task: self.tasks.metric(task) for task in tasks})
         run.columns = {task: own for task in tasks if (own := self.tasks.columns(task))}
-        run.answers = {task: own for task in tasks if (own := self.tasks.declared_answers(task))}
+        run.answers = {task: kind for task in tasks if (kind := self.tasks.declared_answers(task))}
         if self.learner.part.old_data == "joint":
             # Sorted, so that all orders of these tasks share the step.
             self._score(run, self._first(sorted(tasks)), tasks)

@@ -6,8 +6,9 @@ from functools import cache
 
 from cl_core.config.schema import Study
 from cl_core.data.findings import Findings
-from cl_core.errors import UserError, unknown
+from cl_core.errors import ConfigError, UserError, unknown
 from cl_core.metrics.labels import CASED, ID, READINGS, USUAL, Naming, lookalikes, renamer, with_later
+from cl_core.metrics.text import confused_labels
 from cl_core.plan.text.tasks import Sources, TextTasks
 from cl_core.store.saved import History, SavedState
 from cl_core.store.steps import Ref
@@ -61,14 +62,28 @@ class StudyLabels:
     def findings(self, tasks: list[str], choices: set[str]) -> Iterator[Findings]:
         """`choices` has the `label_choice` of each method that chooses among labels."""
         learned = {task: self._learned(task) for task in tasks}
-        name_of = self._naming(tasks).names(learned)
+        self._check_joined(learned, naming := self._naming(tasks))
+        name_of = naming.names(learned)
         labels = {task: {name_of[x] for x in own} for task, own in learned.items()}
         found = {"ids": self._shared_ids(labels), "lookalikes": self._lookalikes(labels)}
         found |= {choice: self._without_rivals(labels, choice) for choice in sorted(choices)}
         return (self._data.lasting(x, tasks, self._scored, dict(own)) for x, own in found.items())
 
+    def _check_joined(self, learned: dict[str, list[str]], naming: Naming) -> None:
+        """As within one task, punctuation may be all that tells two labels apart."""
+        tasks = [task for task in learned if naming.reading(task) == "label_match"]
+        own = next(filter(self._data.is_own, reversed(tasks)), None)
+        if own and (
+            confused := confused_labels("label_match", {naming.renamed(x, t) for t in tasks for x in learned[t]})
+        ):
+            raise ConfigError(
+                ("tasks", own),
+                f"label_match cannot tell the answers {' and '.join(map(repr, confused[:3]))} of different tasks "
+                "apart. Set `metric: exact_match`, or join them under the study's `rename` if they mean the same.",
+            )
+
     def _shared_ids(self, labels: dict[str, set[str]]) -> Iterator[tuple[Sources, Findings]]:
-        ids = {task: own for task, own in labels.items() if all(map(ID.fullmatch, own))}
+        ids = {task: set(filter(ID.fullmatch, own)) for task, own in labels.items()}
         counts = Counter(label for own in ids.values() for label in own)
         tasks = [task for task, own in ids.items() if any(counts[label] > 1 for label in own)]
         if any(map(self._data.is_own, tasks)):

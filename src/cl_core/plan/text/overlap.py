@@ -21,7 +21,8 @@ class Overlaps:
         study = self._study
         if not any(map(self._data.is_own, tasks)):
             return
-        pairs: list[tuple[Split, Split]] = [(split, "train") for split in dict.fromkeys((study.held_out, "test"))]
+        splits: set[Split] = {study.held_out, "test"} if len(tasks) > 1 else set()
+        pairs: list[tuple[Split, Split]] = [(split, "train") for split in sorted(splits)]
         if study.pick or study.split == "validation":
             pairs.append(("test", "validation"))
         for scored, used in pairs:

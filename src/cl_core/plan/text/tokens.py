@@ -53,10 +53,12 @@ def _keeps_every_byte(folder: str) -> bool:
 def _fetched(name: str, revision: str) -> str:
     """A folder with the tokenizer alone. It may stay empty, since the job that downloads the model says why."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     cache_folder = (SCRATCH_FOLDER / "tokenizers").absolute()
     wanted = [*TOKENIZER_FILES, "*config.json", "merges.txt", "*tokens*.json", "modules.json", "*.jinja"]
-    with suppress(Exception):  # The client raises the errors of several HTTP libraries, and its own.
+    # The client raises the errors of several HTTP libraries, and its own.
+    with suppress(Exception), disable_progress_bars():
         return snapshot_download(
             name, revision=revision, cache_dir=cache_folder, allow_patterns=wanted, etag_timeout=TIMEOUT_SECONDS
         )

@@ -77,7 +77,7 @@ def vision_runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str]
                 notes += unlearned_classes(method, name, tasks[: study.stop_after], is_first=not learned)
             chain = VisionChain(plan, study.model_copy(update={"rename": rename}), method, seed, images, scenario)
             runs.append(chain.run(name, tasks[: study.stop_after]))
-        grid.found.append(of_order := Findings(name))
+        grid.found.append(of_order := Findings(f"The order {name}"))
         with blamed_on_key((*path, "orders", name)):
             labels.check_rivals(scenario, len(runs[-1].tasks), label_of, study.task_aware, of_order)
     _check_overlap(study, images, runs, findings)

@@ -27,12 +27,13 @@ LABELLED = ("accuracy", *LABEL_METRICS, "set_match", "joint_goal_accuracy")
 CHECKS = ("replays_checked", "replays_rejected")
 
 
-def _near_chance(first: TaskScore) -> list[str]:
+def _near_chance(first: TaskScore, has_epochs: bool) -> list[str]:
+    cure = "Train it longer." if has_epochs else "Check its labels, or choose another encoder."
     if first.score is None or first.chance is None:
         return []
     if first.chance < 100 and first.score <= first.chance + 0.1 * (100 - first.chance) and first.metric in LABELLED:
-        return [f"the first task scores {first.score:.1f}, near chance ({first.chance:.1f}). Train it longer."]
-    return [f"the first task scores {first.score:.1f}, near chance (0). Train it longer."] * (first.score < 1)
+        return [f"the first task scores {first.score:.1f}, near chance ({first.chance:.1f}). {cure}"]
+    return [f"the first task scores {first.score:.1f}, near chance (0). {cure}"] * (first.score < 1)
 
 
 @dataclass
@@ -73,7 +74,8 @@ class Scorer:
         ]
         records = self.lineage(run)
         warnings = list(dict.fromkeys(warning for record in records.values() for warning in record["warnings"]))
-        warnings += _near_chance(next(iter(table.values()))[0]) if self.study.methods[run.method].learns else []
+        if (method := self.study.methods[run.method]).learns:
+            warnings += _near_chance(next(iter(table.values()))[0], "epochs" in method.settings)
         values = self._metrics(run, table) | self._costs(run, records)
         values |= {"unscored_tasks": "; ".join(run.unscored)}
         failures = list(filter(None, map(failed_replay, records.values())))

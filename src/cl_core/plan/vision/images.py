@@ -44,6 +44,7 @@ class ImageSet:
         """The classes that were `learned` before a saved state need no images."""
         self.plan, self.name, self.learned = plan, name, frozenset(map(composed, learned))
         self.overlap: Overlap | None = None
+        """Of a user's images, once they are inspected."""
         self._digests: dict[str, dict[str, str]] = {}
         """For each step of a user's images, the digest of each class."""
         self.domains: dict[str, list[str]] = {}
@@ -62,6 +63,10 @@ class ImageSet:
             self.origin.train_per_class = shipped[name].train_per_class
         for split in missing_splits(self.origin.sources, "validation"):
             self.findings.origins[split] = drawn_split(self.origin.holdout)
+
+    def inspect(self) -> None:
+        if self.dataset and not self.overlap:
+            self.overlap = inspect(self.dataset, self.origin.scans or {}, self.findings)
 
     def fit(self, publishers: str | None) -> str | None:
         """How its images become square, unless by cutting out the centre."""
@@ -152,7 +157,6 @@ class ImageSet:
         present = {name.partition("/")[2] for own in self.domains.values() for name in own}
         if self.domains and (missing := set(as_spelt_in(present, dataset.classes or [])) - present):
             raise UserError(f"`classes`: {unknown('class', min(missing), present)}")
-        self.overlap = inspect(dataset, origin.scans or {}, self.findings)
         return origin
 
     def _shipped(self, entry: ShippedDataset) -> _Origin:

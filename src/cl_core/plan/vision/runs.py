@@ -48,6 +48,7 @@ def vision_runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str]
     with blamed_on_key(images.path):
         labels.check_spellings(classes, label_of, findings)
         labels.check_domains(images.domains, label_of, findings)
+        images.inspect()
     grid.found.extend([images.findings, findings])
     runs = []
     for (name, order), method, seed in product(orders.items(), grid.methods, study.seeds):

@@ -677,6 +677,19 @@ methods:
       declares:
         <<: *closed_form_settings
         decoded_weight: {default: 0.3, doc: "Weight of all decoded images, where all real ones weigh 1."}
+    closed_form_varied:
+      class: cl_core.vision.drift.varied.VariedClosedForm
+      covariances: 1
+      uses: [augmentation]
+      declares:
+        <<: *closed_form_settings
+        random_features: {default: 2048, type: int, doc: "ReLU features that correct the means, or 0 for none."}
+        random_features_ridge: {default: 0.03, min: 1e-12, doc: Shrinks that correction toward zero.}
+        fit_nudged: {default: 2000, type: int, min: 1, doc: New images that are nudged toward draws from the old classes.}
+        nudge_steps: {default: 3, type: int, doc: Gradient steps on each of them.}
+        nudge_size: {default: 0.06, doc: The root mean square of a step over normalised pixels.}
+        fit_turned: {default: 4000, type: int, doc: "New images that are turned, and have their colours shuffled."}
+        varied_weight: {default: 1, doc: "Weight of all those images, where all real ones weigh 1."}
     closed_form_disguised:
       class: cl_core.vision.drift.disguised.DisguisedClosedForm
       covariances: 1

@@ -139,6 +139,7 @@ def jobs_on_it():
     with (
         patch("cl_core.jobs.execute._on_device", lease),
         patch("cl_core.jobs.execute.peak_bytes", return_value=0),
+        patch("cl_core.jobs.execute.reset_peak"),
         patch("cl_core.store.tensors.load_file", load),
         patch("torch.empty", lambda *size, pin_memory=False, **options: empty(*size, **options)),
     ):

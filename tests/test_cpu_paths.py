@@ -109,6 +109,8 @@ def test_a_vocabulary_in_pieces_gives_the_losses_and_gradients_of_a_whole_one(tm
         monkeypatch.setattr(vocabulary, name, value)
     assert {"_Join", "_Lookup", "_Split"} <= operators_of(outcome)
     assert_near(outcome(), whole, share)
+    with vocabulary.weights_prepared_once():
+        assert_near(outcome(), whole, share)
 
 
 def test_pieces_can_be_differentiated_twice(monkeypatch):

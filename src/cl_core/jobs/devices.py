@@ -106,10 +106,11 @@ def sound_kernels() -> Iterator[None]:
     TF32 keeps 10 bits of an "fp32" number. That attention gives NaN gradients at some widths (pytorch#196678).
     """
     import torch
-    from torch.backends import cuda, cudnn, mkldnn
+    from torch.backends import cuda, cudnn
 
     # torch has one flag for each operator, and two older ones that can be read only while they agree with those.
-    operators: list[Any] = [cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
+    onednn: Any = torch.backends.mkldnn
+    operators: list[Any] = [cuda.matmul, cudnn.conv, cudnn.rnn, onednn.matmul, onednn.conv, onednn.rnn]
     precisions, attention = [x.fp32_precision for x in operators], cuda.cudnn_sdp_enabled()
     products, convolutions = "highest", True
     with suppress(RuntimeError):

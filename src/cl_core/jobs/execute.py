@@ -16,7 +16,7 @@ from importlib.metadata import version
 from cl_core.bundle import COMMAND
 from cl_core.config.code import import_object, make_importable
 from cl_core.errors import ReplayRejected, UserError
-from cl_core.jobs.devices import gpu_fault, lease_card, peak_bytes, sound_kernels, tune_cpu, visible_cards
+from cl_core.jobs.devices import gpu_fault, lease_card, peak_bytes, reset_peak, sound_kernels, tune_cpu, visible_cards
 from cl_core.jobs.job import AnyJob, Job
 from cl_core.jobs.logs import Pulse, Say, without_a_terminal
 from cl_core.jobs.streams import seed_job
@@ -111,6 +111,7 @@ def _attempt(step: AnyStep, store: Store, say: Say, threads: int, rejection: str
                 job.warn(f"{parent} was made a second time, and differs from the copy that earlier runs used.")
         function = import_object(step.function)
         Pulse.beat({"device": job.device})
+        reset_peak(job.device)
         job.started = time.monotonic()
         function(job)
         step.check_inputs()

@@ -7,7 +7,9 @@ So this works on pieces that fit the cache, and uses again the memory of the few
 import math
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,19 @@ WEIGHTS_PER_PIECE = 1 << 20
 LOGITS_PER_PIECE = 1 << 19
 
 _spare: dict[int, list[np.ndarray]] = defaultdict(list)
+_prepared: ContextVar[dict[object, Sequence[Tensor]]] = ContextVar("prepared")
+
+
+@contextmanager
+def weights_prepared_once() -> Iterator[None]:
+    """Passes in this block share one bf16 copy of each weight, and one gradient. No weight may change in it."""
+    token = _prepared.set({})
+    try:
+        # Autocast keeps its copies until its outermost block ends.
+        with torch.autocast("cpu", enabled=torch.is_autocast_enabled("cpu")):
+            yield
+    finally:
+        _prepared.reset(token)
 
 
 def embedding(weight: Tensor, tokens: Tensor) -> Tensor:
@@ -29,10 +44,12 @@ def embedding(weight: Tensor, tokens: Tensor) -> Tensor:
 
 def logits(states: Tensor, weight: Tensor, centre: Tensor | None = None) -> Tensor:
     """`states @ weight.T`. With `centre`, that is first taken from each row, and the product is in bf16."""
-    pieces = _Split.apply(weight, max(64, WEIGHTS_PER_PIECE // weight.shape[1] // 64 * 64))
-    if centre is not None:
-        states, pieces = states.bfloat16(), ((x - centre).bfloat16() for x in pieces)
-    return _Join.apply(-1, *(F.linear(states, x) for x in pieces))
+    prepared, key = _prepared.get({}), (id(weight), centre is None, torch.is_grad_enabled())
+    if key not in prepared:
+        pieces = _Split.apply(weight, max(64, WEIGHTS_PER_PIECE // weight.shape[1] // 64 * 64))
+        prepared[key] = pieces if centre is None else [(x - centre).bfloat16() for x in pieces]
+    states = states if centre is None else states.bfloat16()
+    return _Join.apply(-1, *(F.linear(states, x) for x in prepared[key]))
 
 
 def by_rows(losses: Callable[[Tensor, Tensor], Tensor], logits: Tensor, targets: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Replay through a conditional VAE whose decoder is the task model: what PCGR, PCLL and DCL share."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from cl_core.text.decoding.generation import generate_examples
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import Draft, StepSettings, TextMethod
+from cl_core.text.model.vocabulary import weights_prepared_once
 from cl_core.text.parts.distillation import distilled_losses
 from cl_core.text.parts.scale_free import Projection, Standardiser, rate_of
 from cl_core.train.optimise import Terms
@@ -116,7 +118,10 @@ class LatentReplay(TextMethod):
             return {"kl_weight": kl_weight, "noise": self.noise(len(batch))}
 
     def loss(self, lesson: Lesson, batch: Batch) -> Terms:
-        batch = batch.fixed()
+        with weights_prepared_once() if self.lm.device == "cpu" else nullcontext():
+            return self._terms(lesson, batch.fixed())
+
+    def _terms(self, lesson: Lesson, batch: Batch) -> Terms:
         settings, target, given = self.latent, self.reconstructed(batch), lesson.step_inputs(batch)
         own = self.passes(batch, self.lm.states(batch), target, given["noise"])
         distillation = lesson.step.distillation

@@ -11,6 +11,7 @@ import pytest
 import yaml
 from support import (
     agenda_of,
+    build,
     command,
     compute,
     contents,
@@ -227,11 +228,21 @@ def test_the_stores_of_93519fc_give_their_scores_and_its_states_go_on(unpacked):
 @pytest.mark.parametrize("study", ["text", "vision"])
 def test_the_packs_of_93519fc_give_their_tables_and_merge(unpacked, study):
     config = unpacked("93519fc")
-    cli.main(["unpack", f"{study}.zip", "review"])
+    if study == "text":
+        with pytest.raises(SystemExit, match=r"need its own metric 'initial\.py:initial'.*add --run-code"):
+            cli.main(["unpack", "text.zip", "review"])
+    cli.main(["unpack", f"{study}.zip", "review", *["--run-code"] * (study == "text")])
     for name in ("scores.csv", "runs.csv", "summary.csv", "diagnostics.csv"):
         assert Path("review/rebuilt/tables", study, name).read_bytes() == Path("out/tables", study, name).read_bytes()
     command(merged := config | {"output": str(Path("merged").absolute()), "run": [study]}, "merge", f"{study}.zip")
     assert not agenda_of(merged).pending
+
+
+def test_scores_that_93519fc_kept_do_not_pass_for_those_of_a_colleagues_metric(unpacked):
+    config = unpacked("93519fc") | {"output": str(Path("merged").absolute()), "run": ["text"]}
+    command(config, "merge", "forgotten")
+    with pytest.raises(UserError, match=r"code that is not known to be your initial\.py:initial"):
+        build(config)
 
 
 def test_image_steps_and_plug_ins_that_a_config_did_not_show_are_taken_up_later(unpacked):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from PIL import Image
 from support import (
     ROOT,
     agenda_of,
@@ -17,6 +18,7 @@ from support import (
     command,
     contents,
     flip_a_bit,
+    image_folders,
     read_csv,
     text_config,
     vision_config,
@@ -60,6 +62,9 @@ def text_study(folder):
 
 
 def vision_study(folder):
+    image_folders(folder / "images")
+    for name in ("ant", "bee"):
+        Image.new("RGB", (8, 8), (90, 90, 90)).save(folder / "images/train" / name / f"private_{name}.png")
     return vision_config(folder, ["pdr", "er"], prototype_error=True, figures={"points": {"kind": "features"}})
 
 
@@ -105,10 +110,14 @@ def test_elsewhere_a_pack_gives_the_same_tables_and_with_the_data_the_same_steps
     )
     # In LaTeX, the path that the pack hides is escaped.
     original = {name: text for name, text in original.items() if not (name.endswith(".tex") and "sentence" in text)}
-    quoting = [name for name, text in original.items() if "the first example is" in text]
+    quoting = [
+        name
+        for name, text in original.items()
+        if "the first example is" in text or "private_" in text.replace("\\", "")
+    ]
     assert len(original) > 8 and "prototype_error_old" in rebuilt["diagnostics.csv"]
     assert [name for name in original if original[name] != rebuilt[name]] == quoting
-    assert set(quoting) <= {"warnings.csv", "summary.md"}
+    assert set(quoting) <= {"warnings.csv", "summary.md", "summary.tex"}
 
     monkeypatch.chdir("review")
     wanted = [line.split("`")[1] for line in Path("README.md").read_text().splitlines() if line.startswith("- `")]

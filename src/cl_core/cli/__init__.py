@@ -77,6 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     commands[pack].add_argument("file", type=Path, metavar="FILE", help="a new zip file")
     commands[unpack].add_argument("file", type=Path, metavar="FILE")
     commands[unpack].add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
+    commands[unpack].add_argument("--run-code", action="store_true", help="run the metrics that came with the pack")
     commands[merge].add_argument("folder", type=Path, metavar="FOLDER", help="an output folder, a store or a pack")
     _add_model_options(commands)
     return parser
@@ -87,7 +88,9 @@ def _add_model_options(commands: Commands) -> None:
         own.add_argument("run", type=Path, metavar="RUN", help="such as results/runs/STUDY/ORDER/METHOD/seed0")
         own.add_argument("--store", type=Path, help="the store, if it has moved")
         own.add_argument("--backbone", type=Path, help="the pretrained language model's folder, if it has moved")
-    commands[save].add_argument("--allow-old-data", action="store_true", help="also a method that keeps old data")
+    commands[save].add_argument(
+        "--allow-old-data", action="store_true", help="also keep any training data that the model holds"
+    )
     for command in (export, save):
         commands[command].add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
     own = commands[predict]

@@ -1,14 +1,15 @@
 """The commands that hand a study to someone else."""
 
 import argparse
-import tempfile
-from pathlib import Path
+import re
 
 from cl_core import migrate
 from cl_core.cli.models import note
 from cl_core.cli.studies import project_of
 from cl_core.errors import UserError
+from cl_core.files import temporary_folder
 from cl_core.use.sharing import packs
+from cl_core.use.sharing.contents import REBUILT
 from cl_core.use.sharing.merging import Merging, store_in
 from cl_core.use.sharing.packing import pack_study
 
@@ -25,26 +26,28 @@ def pack(arguments: argparse.Namespace) -> None:
 
 def unpack(arguments: argparse.Namespace) -> None:
     """Turn a pack into a study folder, and rebuild its tables from its predictions."""
-    packs.extract(arguments.file, arguments.folder)
-    tables = packs.rebuild(arguments.folder)
-    print((tables / "summary.txt").read_text(encoding="utf-8"))
+    opened = packs.unpack(arguments.file, arguments.folder, arguments.run_code)
+    tables = arguments.folder / REBUILT / "tables" / opened.study.name
+    print(_printable((tables / "summary.txt").read_text(encoding="utf-8")))
+    if (metrics := opened.own_metrics) and not arguments.run_code:
+        note(_printable(f"the scores under {', '.join(metrics)} are the author's. --run-code works them out again."))
     print(f"The tables are in {tables}. {arguments.folder / 'README.md'} says how to train them afresh.")
 
 
 def merge(arguments: argparse.Namespace) -> None:
     """Take in the steps of another output folder, store or pack, after checking each."""
     project, folder = project_of(arguments), arguments.folder
-    with tempfile.TemporaryDirectory() as temporary:
+    with temporary_folder() as temporary:
         if folder.is_file():
-            packs.extract(folder, folder := Path(temporary, "pack"))
+            packs.extract(folder, folder := temporary / "pack")
         theirs, own = store_in(folder), migrate.open_store(project.config.store_folder)
         if own.root.resolve() == theirs.root.resolve():
             raise UserError(f"{arguments.folder} is this config's own store. Name the other one.")
         own.upgrade()
-        merging = Merging(own, theirs, [str(package.parent) for package in project.plugins])
+        merging = Merging(own, theirs, project.config.data_folder, [str(package.parent) for package in project.plugins])
         merging.merge()
     for step, problem in merging.refused.items():
-        print(f"{step} {problem}")
+        print(_printable(f"{step} {problem}"))
     print(f"Took in {len(merging.taken):,} steps. {len(merging.same):,} were here already.")
     if merging.refused:
         raise UserError(
@@ -52,3 +55,8 @@ def merge(arguments: argparse.Namespace) -> None:
             "them. Yours are unchanged, and the next run makes what is missing. Another device may round "
             "differently, which gives a conflict."
         )
+
+
+def _printable(text: str) -> str:
+    """A stranger's text must not steer the terminal."""
+    return re.sub(r"[\0-\t\v-\x1f\x7f-\x9f]", " ", text)

@@ -172,7 +172,7 @@ def forget(arguments: argparse.Namespace) -> None:
     forgetting = Forgetting(
         project_of(arguments), _store(arguments, not arguments.dry_run), arguments.tasks, arguments.classes
     )
-    copies, removals = forgetting.copies(), forgetting.removals()
+    copies, removals, notes = forgetting.copies(), forgetting.removals(), forgetting.texts.notes()
     for removal in removals:
         print(f"{removal.path}: {removal.what}")
         if not arguments.dry_run:
@@ -180,6 +180,8 @@ def forget(arguments: argparse.Namespace) -> None:
     print(f"{'Would remove' if arguments.dry_run else 'Removed'} these {len(removals)}.")
     for task, (copied, count) in copies.items():
         print(f"{copied} of {count} pseudo-samples of {task} ({copied / count:.0%}) equalled a training input.")
+    for warning in notes:
+        print(f"Warning: {warning}")
     print("The weights stay, and a model may still write what it was trained on. Your own files are not touched.")
 
 

@@ -34,6 +34,10 @@ class PartSetting(Model):
         """A plug-in's code is no longer what its key says."""
         return bool(self.code) and self.code != package_fingerprint(self.class_path.rpartition(".")[0])
 
+    @property
+    def is_shipped(self) -> bool:
+        return self.class_path.startswith("cl_core.") and self.where() in _shipped().values()
+
     def in_effect(self, exclude_defaults: bool = False) -> dict[str, Any]:
         return {name: x for name, x in self.options.items() if not exclude_defaults or name not in self.defaults}
 

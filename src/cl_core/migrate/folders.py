@@ -6,10 +6,11 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from cl_core.errors import UserError
 from cl_core.migrate.clues import Clues
 from cl_core.migrate.records import Conversion, Json, upgraded, upgraded_settings
 from cl_core.migrate.stores import ConvertedStore, raw_records
-from cl_core.store.records import FORMAT
+from cl_core.store.records import FORMAT, OF_THIS_MACHINE
 from cl_core.store.saved import STEPS, SavedRun, SavedState, checked_state
 from cl_core.store.steps import KINDS
 from cl_core.store.store import Store
@@ -17,20 +18,30 @@ from cl_core.store.store import Store
 
 def open_state(folder: Path, store: Store | None = None) -> SavedState:
     """A step takes the id that `store` has for it. Without one it keeps its own, since it lacks its ancestors."""
-    content, root = checked_state(folder), folder.absolute() / STEPS
+    content = checked_state(folder)
+    try:
+        saved = _converted_state(folder.absolute(), content, store)
+        saved.check()
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise UserError(
+            f"{folder} is not a sound state: it holds values that no run has. Save the run again."
+        ) from None
+    return saved
+
+
+def _converted_state(folder: Path, content: Json, store: Store | None) -> SavedState:
+    root = folder / STEPS
     ids, clues, records = store.former_ids if isinstance(store, ConvertedStore) else {}, Clues(root), {}
     for name, old in raw_records(root).items():
         new = upgraded(old, {role: ids.get(x, x) for role, x in old["parents"].items()}, clues)[0]
         if name in ids:
             new |= {"key": ids[name].partition("/")[2], "made_as": old.get("made_as", name)}
-        records[name] = new
+        records[name] = {key: x for key, x in new.items() if key not in OF_THIS_MACHINE}
     content |= {
         x: ids.get(content[x], content[x]) for x in ("model", "prototypes", "classifier", "evaluation") if x in content
     }
     content["settings"].pop("published", None)
-    return SavedState(
-        folder.absolute(), SavedRun.model_validate(content), ConvertedStore(root, Conversion({}, records), clues)
-    )
+    return SavedState(folder, SavedRun.model_validate(content), ConvertedStore(root, Conversion({}, records), clues))
 
 
 def current_view(view: Json, store: ConvertedStore) -> Json:

@@ -1,11 +1,12 @@
 """A finished step's record, and reading its files: each is checked against the record's checksum first."""
 
+import re
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from cl_core.bundle import COMMAND
 from cl_core.errors import UserError
-from cl_core.files import file_digest, read_note, signature
+from cl_core.files import file_digest, is_inner_path, read_note, signature
 from cl_core.store.steps import KINDS
 
 FORMAT = 2
@@ -45,6 +46,10 @@ class Record(TypedDict):
     """By task and metric, the scores of the predictions that it removed."""
     scrubbed: NotRequired[list[str]]
     """The tasks for whose sake it removed texts from the method's memory."""
+    cut_together: NotRequired[list[str]]
+    """Files that lost the answers which stand for one example. They fit each other, and no other copy."""
+    one_shot_labels: NotRequired[list[str]]
+    """Labels with one training example that stay, since further examples had them."""
     derived: NotRequired[dict[str, Any]]
     """What reports had worked out from files that were then forgotten, or left out of a pack."""
     packed: NotRequired[dict[str, str]]
@@ -99,6 +104,7 @@ def _whole(folder: Path, record: Any) -> Record | None:
     try:
         check_format(folder, max(FORMAT, record["format"]))
         is_whole = Record.__required_keys__ <= record.keys() and record["bytes"].keys() == record["sha256"].keys()
+        is_whole &= _stays_in_its_store(record)
         if kind := KINDS.get(record["kind"]):
             names, settings, parents = kind.setting_names(), record["settings"].keys(), kind.parent_type()
             is_whole &= {name for name in names if names[name]} <= settings <= names.keys()
@@ -109,6 +115,21 @@ def _whole(folder: Path, record: Any) -> Record | None:
     if is_whole:
         check_format(folder, record["format"])
     return record if is_whole else None
+
+
+def is_step_id(name: object) -> bool:
+    return isinstance(name, str) and bool(re.fullmatch(r"\w+/[\w-]+", name))
+
+
+def _stays_in_its_store(record: Any) -> bool:
+    """Its names become paths, and it may be a stranger's."""
+    facts, classes = record["facts"], record["facts"].get("classes")
+    steps = [f"{record['kind']}/{record['key']}", *record["parents"].values(), *filter(None, [facts.get("frozen_in")])]
+    files = [*record["bytes"], *record.get("cut_together", ())]
+    files += [
+        x for own in (classes.values() if isinstance(classes, dict) else ()) for x in own.values() if isinstance(x, str)
+    ]
+    return all(map(is_step_id, steps)) and all(is_inner_path(name) and "/" not in name for name in files)
 
 
 def check_format(path: Path, found: int) -> None:

@@ -3,22 +3,24 @@
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from cl_core.bundle import COMMAND
 from cl_core.config.schema import Family
 from cl_core.errors import UserError
-from cl_core.files import digest, file_digest, read_json, write_json
-from cl_core.store.records import FORMAT, OF_THIS_MACHINE, RECORD, Lost, check_format, checksums
+from cl_core.files import digest, file_digest, is_inner_path, read_json, write_json
+from cl_core.store.foreign import foreign_classes
+from cl_core.store.records import FORMAT, RECORD, Lost, check_format, checksums
 from cl_core.store.retention import FINAL, claim
-from cl_core.store.steps import MEMORY
+from cl_core.store.steps import MEMORY, Ref
 from cl_core.store.store import Store
 
 STATE = "state.json"
 STEPS = "steps"
 BACKBONE = "backbone"
+StepId = Annotated[str, Field(pattern=r"^\w+/[\w-]+$")]
 
 
 class History(BaseModel):
@@ -36,6 +38,8 @@ class History(BaseModel):
     replay_failed: int = 0
     labels: dict[str, list[str]] = {}
     """Of the text tasks whose answers are labels."""
+    answers: dict[str, str] = {}
+    """Of the text tasks that say whether theirs are `labels` or `text`."""
     columns: dict[str, dict[str, list[str]]] = {}
 
 
@@ -47,10 +51,10 @@ class SavedRun(BaseModel):
     settings: dict[str, Any]
     history: History
     needs_old_data: bool
-    model: str
-    prototypes: str | None
-    classifier: str | None = None
-    evaluation: str
+    model: StepId
+    prototypes: StepId | None
+    classifier: StepId | None = None
+    evaluation: StepId
     """These four are ids of steps in the folder. Of the last, only the record is there."""
     files: dict[str, str] = {}
     """The SHA-256 of every other file."""
@@ -68,9 +72,9 @@ def checked_state(folder: Path) -> dict[str, Any]:
     try:
         content: dict[str, Any] = read_json(file)
         check_format(file, max(FORMAT, content["format"]))
-        if content.pop("sha256") != digest(content):
+        if content.pop("sha256") != digest(content) or not all(map(is_inner_path, content["files"].keys())):
             raise ValueError
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise UserError(f"{file} is damaged. Copy the folder again, or save the run again.") from None
     for name, checksum in content["files"].items():
         if not (folder / name).is_file() or file_digest(folder / name) != checksum:
@@ -94,12 +98,28 @@ class SavedState:
     def backbone(self) -> Path | None:
         return self.folder / BACKBONE if any(name.startswith(f"{BACKBONE}/") for name in self.state.files) else None
 
+    def check(self) -> None:
+        """It may be a stranger's, so it may name no file outside its folder, and no code but a method's."""
+        again = "Save the run again."
+        try:
+            for step in (*self.steps, self.state.evaluation):
+                if name := next(foreign_classes(self.store.step(Ref(step))), None):
+                    raise UserError(f"{self.folder} is not a sound state: {name!r} is no method's class. {again}")
+                for file in self.store.record(step)["bytes"]:
+                    self.store.file(step, file)
+        except Lost as lost:
+            raise UserError(
+                f"{lost.file} is missing or damaged. Copy the folder again, or save the run again."
+            ) from None
+
     def check_fits(self, store: Store) -> None:
         """A step has one copy in a store, and further steps are keyed by its name."""
         for step in filter(store.is_finished, self.steps):
-            saved, own = (checksums(place.record(step)) for place in (self.store, store))
-            # What was forgotten here stays so.
-            own = {name: x for name, x in own.items() if name != MEMORY or "scrubbed" not in store.record(step)}
+            records = self.store.record(step), store.record(step)
+            # Either may lack what was forgotten or not saved. The store's copy then stays as it is.
+            cut = {name for x in records if x.get("scrubbed") for name in (MEMORY, *x.get("cut_together", ()))}
+            saved, own = map(checksums, records)
+            own = {name: x for name, x in own.items() if name not in cut.difference(store.lost_files(step))}
             if any(own.get(name, checksum) != checksum for name, checksum in saved.items()):
                 raise UserError(
                     f"{store.root} holds another copy of {step} than {self.folder}, as a GPU can make. Go on in a new "
@@ -121,15 +141,13 @@ class SavedState:
                     (draft / name).replace(store.folder(step) / name)
 
 
-def copy_step(store: Store, step: str, target: Store, names: tuple[str, ...]) -> None:
-    """With only the files `names`, and a record that names no place on this machine."""
-    record, folder = store.record(step), target.folder(step)
-    folder.mkdir(parents=True)
-    files = [Path(shutil.copyfile(store.file(step, name), folder / name)) for name in names if name in record["bytes"]]
-    left_out = (*OF_THIS_MACHINE, "remade", "remade_differently", "forgotten", "kept_scores")
+def copy_step(store: Store, step: str, target: Store, names: tuple[str, ...], record: dict[str, Any]) -> None:
+    """With only the files `names`. `record` is what may be told of the step."""
+    (folder := target.folder(step)).mkdir(parents=True)
+    present = (name for name in names if name in store.record(step)["bytes"])
+    files = [Path(shutil.copyfile(store.file(step, name), folder / name)) for name in present]
     contents = {"bytes": {x.name: x.stat().st_size for x in files}, "sha256": {x.name: file_digest(x) for x in files}}
-    kept = {name: value for name, value in record.items() if name not in left_out}
-    write_json(folder / RECORD, kept | contents | {"keep": None, "saved": True})
+    write_json(folder / RECORD, record | contents | {"keep": None, "saved": True})
 
 
 def _is_sound(store: Store, step: str, name: str) -> bool:

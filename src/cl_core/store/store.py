@@ -186,6 +186,8 @@ class Store:
     def _restore(self, step_id: str, draft: Path, contents: dict[str, dict[str, Any]]) -> None:
         """Bring back the lost files and touch nothing else, since finished runs rest on this step."""
         record, lost = self.record(step_id), self.lost_files(step_id)
+        if not set(lost).isdisjoint(together := record.get("cut_together", ())):
+            lost, record = sorted({*lost, *together}), {**record, "cut_together": [], "scrubbed": []}
         remade = record.get("remade", {}) | {name: contents["sha256"][name] for name in lost}
         changes = {
             "bytes": record["bytes"] | {name: contents["bytes"][name] for name in lost},
@@ -210,13 +212,14 @@ class Store:
             write_json(self.folder(step_id) / RECORD, {**self.record(step_id), **changes})
 
     def redact(self, step_id: str, name: str, write: Callable[[Path], None], **changes: Any) -> None:
-        """Replace a file by a part of itself."""
+        """Replace a file by a part of itself. `write` may put those of further files beside it."""
         with self.lock(step_id), self.draft(step_id) as draft:
             record, folder = self.record(step_id), self.folder(step_id)
             write(draft / name)
-            changes["bytes"] = record["bytes"] | {name: (draft / name).stat().st_size}
-            changes["sha256"] = record["sha256"] | {name: file_digest(draft / name)}
-            changes["remade"] = {other: x for other, x in record.get("remade", {}).items() if other != name}
+            cut = {file.name: file for file in draft.iterdir()}
+            changes["bytes"] = record["bytes"] | {x: file.stat().st_size for x, file in cut.items()}
+            changes["sha256"] = record["sha256"] | {x: file_digest(file) for x, file in cut.items()}
+            changes["remade"] = {other: x for other, x in record.get("remade", {}).items() if other not in cut}
             write_json(draft / RECORD, {**record, **changes})
             for file in (
                 x for x in self.own_files(step_id) if not (draft / x.name).exists() and x.name in record["bytes"]

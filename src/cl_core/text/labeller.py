@@ -16,6 +16,8 @@ class Labeller(TextMethod):
     lm: SentenceEncoder
     counts: Tensor
     """Of the examples of each column."""
+    label_rows: tuple[str, ...] = ("counts",)
+    """The tensors that have a row for each label. Without a label's rows, a model never saw its one example."""
 
     def __init__(self, lm: SentenceEncoder, settings: StepSettings, label_choice: str) -> None:
         super().__init__(lm, settings)

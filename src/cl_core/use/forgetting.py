@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from functools import partial
-from itertools import dropwhile
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -10,18 +9,16 @@ from safetensors import SafetensorError, safe_open
 from cl_core.config.load import Project
 from cl_core.deleting import files_named
 from cl_core.errors import UserError, unknown
-from cl_core.files import is_locked, read_json, read_jsonl, write_json, write_jsonl
-from cl_core.metrics.text import METRICS
+from cl_core.files import is_locked
 from cl_core.plan.model import SCANS, SCRATCH_FOLDER
-from cl_core.report.scores.examples import LABELS, copied_samples, labels_in
-from cl_core.report.scores.text_scores import scores_to_keep
-from cl_core.store.records import RECORD, Record, kept_files
-from cl_core.store.steps import BUFFER, EXAMPLES, MEMORY, PREDICTIONS, SAMPLES
+from cl_core.report.scores.examples import copied_samples
+from cl_core.store.records import Record, kept_files
+from cl_core.store.steps import BUFFER, EXAMPLES, MEMORY, SAMPLES
 from cl_core.store.store import STEP_FILE, STEP_ID, Store
-from cl_core.text.data.labels import LABEL_METRICS
-from cl_core.text.steps.kinds import EvaluateText, PrepareText, TrainTask
-from cl_core.use.forgotten_pages import Removal, deletion, from_output
-from cl_core.use.memories import Scrubber
+from cl_core.text.steps.kinds import TrainTask
+from cl_core.use.forgotten_pages import from_output
+from cl_core.use.forgotten_texts import ForgottenTexts, tasks_of
+from cl_core.use.removals import Removal, deletion
 from cl_core.vision.data.distortions import stored_name
 from cl_core.vision.data.scanning import scans_of
 from cl_core.vision.steps.kinds import EncodeImages, PrepareImages
@@ -29,12 +26,13 @@ from cl_core.vision.steps.kinds import EncodeImages, PrepareImages
 
 class Forgetting:
     def __init__(self, project: Project, store: Store, tasks: Collection[str], classes: Collection[str]) -> None:
-        self.project, self.tasks, self.classes = project, set(tasks), set(classes)
+        self.tasks, self.classes = set(tasks), set(classes)
         self.store, self.output = store, project.config.output
         self.records = {step: self.store.record(step) for step in self.store.ids()}
         for what, names, known in (("task", tasks, self._known_tasks()), ("class", classes, self._known_classes())):
             if (name := min(set(names) - known, default=None)) is not None:
                 raise UserError(f"{self.store.root}: {unknown(what, name, known)}")
+        self.texts = ForgottenTexts(project, store, self.records, tasks)
 
     def copies(self) -> dict[str, tuple[int, int]]:
         """For each task, how many of its pseudo-samples equal a training input, and how many there are."""
@@ -46,37 +44,16 @@ class Forgetting:
 
     def removals(self) -> list[Removal]:
         """The copies in the output come first, so that an interrupted command finds the task in the store again."""
-        touched = [step for step, record in self.records.items() if self.tasks & _tasks_of(record)]
+        touched = [step for step, record in self.records.items() if self.tasks & tasks_of(record)]
         return [
-            *from_output(self.output, self.tasks, self.classes),
+            *from_output(self.output, self.texts, self.classes),
             *self._leftovers(touched),
-            *self._from_methods(touched),
+            *self.texts.removals(),
             *(x for step in self.records for x in self._from_step(step)),
         ]
 
-    def _from_methods(self, steps: list[str]) -> Iterator[Removal]:
-        """What a method chose to remember, or a plug-in to say."""
-        at_hand = [(x, name) for x in steps for name in (EXAMPLES, SAMPLES) if (self.store.folder(x) / name).exists()]
-        rows = (row for step, name in at_hand for row in read_jsonl(self.store.folder(step) / name))
-        inputs = frozenset(row.get("input") for row in rows if "task" not in row or row["task"] in self.tasks)
-        for step in (step for step in steps if self.records[step]["kind"] == TrainTask.kind):
-            record, folder = self.records[step], self.store.folder(step)
-            if record["warnings"] and record["settings"]["learner"].get("code"):
-                yield Removal(folder / RECORD, "a plug-in's warnings", partial(self.store.amend, step, warnings=[]))
-            # A model that embeds remembers only its labels.
-            if not (folder / MEMORY).exists() or record["settings"].get("embeds"):
-                continue
-            later = list(dropwhile(lambda task: task not in self.tasks, record["facts"]["tasks"]))
-            memory = read_json(self.store.file(step, MEMORY))
-            if (kept := Scrubber(inputs - {None, ""}, later).scrubbed(memory)) != memory:
-                gone = sorted({*record.get("scrubbed", ()), *self.tasks.intersection(later)})
-                write = partial(write_json, value=kept)
-                yield Removal(
-                    folder / MEMORY, "its texts", partial(self.store.redact, step, MEMORY, write, scrubbed=gone)
-                )
-
     def _known_tasks(self) -> set[str]:
-        return {task for record in self.records.values() for task in _tasks_of(record)}
+        return {task for record in self.records.values() for task in tasks_of(record)}
 
     def _known_classes(self) -> set[str]:
         prepared = (x for x in self.records.values() if x["kind"] == PrepareImages.kind)
@@ -89,7 +66,7 @@ class Forgetting:
 
     def _from_step(self, step: str) -> Iterator[Removal]:
         record, folder = self.records[step], self.store.folder(step)
-        own, names = self.tasks & _tasks_of(record), {}
+        own, names = self.tasks & tasks_of(record), {}
         if record["kind"] in (PrepareImages.kind, EncodeImages.kind):
             entries = record["facts"]["classes"]
             names = {
@@ -108,34 +85,11 @@ class Forgetting:
             names = {EXAMPLES: f"the examples of {min(own)}", SAMPLES: "pseudo-samples"}
         for name in (name for name in names if name in kept_files(record)):
             yield Removal(folder / name, names[name], partial(self._forget, step, name))
-        if own and record["kind"] == EvaluateText.kind:
-            rows = read_jsonl(self.store.file(step, PREDICTIONS))
-            if count := sum(row["task"] in own for row in rows):
-                kept = {
-                    task: self._scores(task, [x for x in rows if x["task"] == task])
-                    for task in own & {x["task"] for x in rows}
-                }
-                rest = [row for row in rows if row["task"] not in own]
-                write, kept = partial(write_jsonl, rows=rest), record.get("kept_scores", {}) | kept
-                redact = partial(self.store.redact, step, PREDICTIONS, write, kept_scores=kept)
-                yield Removal(folder / PREDICTIONS, f"{count} predictions", redact)
 
     def _forget(self, step: str, name: str) -> None:
-        """A task's labels stay, since a predictor chooses among them."""
-        if name == EXAMPLES and self._is_learned_with_labels(step) and (labels := labels_in(self.store, step)):
-            self.store.amend(step, derived={LABELS: labels})
+        if name == EXAMPLES:
+            self.texts.keep_labels(step)
         self.store.forget(step, name)
-
-    def _is_learned_with_labels(self, data: str) -> bool:
-        name, catalog = self.records[data]["settings"]["task"], self.project.catalog
-        task = self.project.config.tasks.get(name) or catalog.tasks.get(name)
-        trainers = (x for x in self.records.values() if x["kind"] == TrainTask.kind)
-        return bool(task and task.metric in LABEL_METRICS) and any(data in x["parents"].values() for x in trainers)
-
-    def _scores(self, task: str, rows: list[dict[str, object]]) -> dict[str, dict[str, object]]:
-        """Under every metric that a table may ask for later, since the predictions cannot be scored again."""
-        defined = self.project.config.tasks.get(task)
-        return scores_to_keep({*METRICS, *([defined.metric] if defined else [])}, rows)
 
     def _leftovers(self, touched: Collection[str]) -> Iterator[Removal]:
         """Logs can quote an example, and a step that was killed or damaged leaves its files behind."""
@@ -183,11 +137,3 @@ class Forgetting:
 def _buffered(record: Record) -> dict[str, int]:
     facts = record["facts"]
     return dict.fromkeys(facts["may_be_buffered"], 1) if "may_be_buffered" in facts else facts.get("buffered", {})
-
-
-def _tasks_of(record: Record) -> set[str]:
-    """The text tasks whose examples, real or generated, a step may hold."""
-    if record["kind"] == PrepareText.kind:
-        return {record["settings"]["task"]}
-    scored = (role.removeprefix("data ") for role in record["parents"] if role.startswith("data "))
-    return {*scored, *record["facts"].get("replay", ()), *record["facts"].get("tasks", ())}

@@ -1,21 +1,27 @@
 """Writes all that a finished run needs in order to predict and to go on."""
 
+import re
 import shutil
 from pathlib import Path
-from typing import Any
 
+from cl_core.config.code import make_importable
+from cl_core.deleting import delete_scratch
 from cl_core.errors import UserError
-from cl_core.files import new_folder, read_json
+from cl_core.files import new_folder
 from cl_core.jobs.execute import execute
 from cl_core.plan.vision.encoders import own_folder
 from cl_core.store.saved import BACKBONE, STEPS, History, SavedRun, copy_step
-from cl_core.store.steps import EXAMPLES, KINDS, MEMORY, WEIGHTS, Ref, step_from_json
+from cl_core.store.steps import KINDS, WEIGHTS, Ref, step_from_json
 from cl_core.store.store import Store
-from cl_core.text.data.examples import read_examples
 from cl_core.text.steps.kinds import EvaluateText, TrainTask
 from cl_core.use.backbones import find_backbone
 from cl_core.use.finished import FinishedRun
+from cl_core.use.privacy.corpus import Corpus
+from cl_core.use.privacy.records import RecordFilter
+from cl_core.use.privacy.states import KEEP, scrub_model, without_lone_answers
 from cl_core.vision.steps.kinds import EvaluateVision
+
+MODEL_SUFFIXES = (".json", ".txt", ".model", ".jinja", ".safetensors")
 
 
 def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Path | None) -> list[str]:
@@ -39,14 +45,15 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
         run.import_parts(Ref(store.record(run.evaluation)["parents"]["encoder"]), planned=step)
         execute(step, store, lambda message: None)
 
-    settings, notes = dict(described["settings"]), []
+    settings, history, notes = dict(described["settings"]), History.model_validate(view["history"]), []
+    corpus = Corpus(store, store.lineage([run.evaluation] * run.is_text), history.labels, history.answers)
+    told = RecordFilter(corpus, corpus.trained, is_complete=not corpus.gone_tasks)
     with new_folder(folder) as draft:
+        saved = Store(draft / STEPS)
         if run.is_text:
             model: str = (trained := store.step(Ref[EvaluateText](run.evaluation)).parents.model)
-            steps, notes = (
-                [model],
-                [] if store.step(trained).buffer or store.step(trained).embeds else _repeated_inputs(store, trained),
-            )
+            steps = [model]
+            make_importable(*store.record(model).get("import_paths", ()))
             if pretrained := find_backbone(run, trained, backbone):
                 shutil.copytree(pretrained, draft / BACKBONE, ignore=_all_but_the_model, copy_function=shutil.copyfile)
                 name = _without_folders(settings["backbone"], store.step(trained))
@@ -55,17 +62,27 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
             parents = store.step(Ref[EvaluateVision](run.evaluation)).parents
             model, steps = parents.encoder, [parents.encoder, *filter(None, [parents.classifier])]
             if frozen := store.facts(parents.encoder).get("frozen_in"):
-                copy_step(store, frozen, Store(draft / STEPS), (WEIGHTS,))
+                copy_step(store, frozen, saved, (WEIGHTS,), told.shared(frozen))
             if folder_of_encoder := own_folder(settings["encoder"]):
                 settings["encoder"] = f"hf:{folder_of_encoder.name}"
         for name in (*steps, *filter(None, [view["prototypes"]]), run.evaluation):
-            copy_step(store, name, Store(draft / STEPS), KINDS[name.partition("/")[0]].carries)
+            copy_step(store, name, saved, KINDS[name.partition("/")[0]].carries, told.shared(name))
+        if run.is_text and not allow_old_data:
+            history, lone = without_lone_answers(history, corpus, model)
+            notes += [f"{lone} answers stand for one example each, so they were left out. {KEEP}"] * bool(lone)
+            notes += scrub_model(corpus, model, saved)
+            for scratch in saved.root.glob(".*/"):
+                delete_scratch(scratch)
+        elif run.is_text and not view["needs_old_data"]:
+            notes.append(
+                "the state keeps any training texts that the method remembers, and answers that occurred once."
+            )
         state = SavedRun(
             family="text" if run.is_text else "vision",
             method=described["method"],
             seed=described["seed"],
             settings=settings,
-            history=History.model_validate(view["history"]),
+            history=history,
             needs_old_data=not can_go_on,
             classifier=None if run.is_text else parents.classifier,
             model=model,
@@ -77,27 +94,10 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
 
 
 def _all_but_the_model(folder: str, names: list[str]) -> list[str]:
-    return [name for name in names if Path(name).suffix not in (".json", ".txt", ".model", ".jinja", ".safetensors")]
+    """A sentence encoder has its further modules in folders such as 1_Pooling."""
+    modules = {name for name in names if re.fullmatch(r"\d+_\w+", name) and Path(folder, name).is_dir()}
+    return [x for x in names if x not in modules and Path(x).suffix not in MODEL_SUFFIXES]
 
 
 def _without_folders(name: str, step: TrainTask) -> str:
     return name if name == step.backbone.backbone else Path(name).name
-
-
-def _repeated_inputs(store: Store, model: Ref[TrainTask]) -> list[str]:
-    """A method's memory may hold text that it generated, and that may repeat what it was trained on."""
-    held = set(_texts(read_json(store.file(model, MEMORY))))
-    records = store.lineage([model]) if held else {}
-    data = [step for step, record in records.items() if EXAMPLES in record["bytes"] and store.is_whole(step)]
-    repeated = held & {example.input for step in data for example in read_examples(store.folder(step))}
-    note = (
-        f"the method's memory holds {len(held)} generated texts, of which {len(repeated)} equal a training input that "
-        "is still in the store."
-    )
-    return [note] if held else []
-
-
-def _texts(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
-        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item)]
-    return [value] if isinstance(value, str) else []

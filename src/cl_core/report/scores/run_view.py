@@ -61,6 +61,7 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
         critical_path_seconds=scored.metrics["critical_path_seconds"],
         replay_failed=scored.metrics["replay_failed"],
         labels=scorer.labels(run),
+        answers=run.history.get("answers", {}) | run.answers,
         columns=run.history.get("columns", {}) | run.columns,
     )
     view |= {"history": history.model_dump(), "needs_old_data": study.methods[run.method].reads_old_data}

@@ -23,6 +23,7 @@ class NearestEmbedding(Labeller):
     projection: Tensor
     means: Tensor
     scatter: Tensor
+    label_rows = ("counts", "means")
 
     def __init__(
         self,

@@ -3,16 +3,23 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from cl_core import migrate
+from cl_core.data.models import REVISION_FILE, hub_folder
 from cl_core.errors import UserError
+from cl_core.files import read_note
+from cl_core.metrics.identity import is_users_metric
+from cl_core.report.scores.commits import commits_of, downloaded_model
+from cl_core.report.scores.text_scores import UNKNOWN_CODE, KeptScores
+from cl_core.store.foreign import foreign_classes
 from cl_core.store.records import OF_THIS_MACHINE, Lost, Record, kept_files
 from cl_core.store.retention import FINAL, claim, is_claimed
 from cl_core.store.steps import KINDS, MEMORY, PREDICTIONS, Ref
 from cl_core.store.store import Store
-from cl_core.use.sharing.packs import STORE
+from cl_core.use.sharing.contents import STORE
 
 
 def store_in(folder: Path) -> Store:
@@ -29,6 +36,7 @@ def store_in(folder: Path) -> Store:
 class Merging:
     own: Store
     theirs: Store
+    data_folder: Path
     import_paths: Sequence[str]
     """Where the plug-ins lie on this machine."""
     taken: list[str] = field(default_factory=list)
@@ -42,8 +50,14 @@ class Merging:
         """Parents go first, and the same command finishes a merge that was killed."""
         steps = self.theirs.folders()
         parents = {x: self.theirs.record(x)["parents"].values() if self.theirs.is_finished(x) else () for x in steps}
+        try:
+            order = [step for step in TopologicalSorter(parents).static_order() if step in parents]
+        except CycleError as error:
+            raise UserError(
+                f"that store is not sound: {error.args[1][0]} rests on itself. Nothing was taken."
+            ) from None
         kept_out: set[str] = set()
-        for step in (step for step in TopologicalSorter(parents).static_order() if step in parents):
+        for step in order:
             if problem := self._problem(step):
                 self.refused[step] = problem
             elif kept_out.isdisjoint(parents[step]):
@@ -61,17 +75,37 @@ class Merging:
             # A step from an earlier release's saved state keeps an id that cannot be worked out again.
             if not record.get("saved") and not step.endswith(self.theirs.step(Ref(step)).hashed(record["version"])):
                 return "is damaged: its settings do not give its key"
-            if any(Path(name).name != name for name in record["bytes"]):
-                return "is damaged: its record lists a file outside its folder"
+            if name := next(foreign_classes(self.theirs.step(Ref(step))), None):
+                return f"is not sound: {name!r} is no method's class"
             for name in self._files(step):
                 self.theirs.file(step, name)
+            if conflict := self._other_commit(record):
+                return conflict
         except Lost as lost:
             return f"is damaged: its {lost.file.name} {lost.problem}"
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return "is damaged: its record holds values that no step has"
         if self.own.is_finished(step) and (names := _differing(self.own.record(step), record)):
             return f"conflicts: its {' and '.join(names)} differs from yours"
         needed = (x for x in record["parents"].values() if getattr(KINDS.get(x.partition("/")[0]), "is_reported", True))
         absent = [x for x in needed if not self.own.is_finished(x) and not self.theirs.own_files(x)]
         return f"rests on {absent[0]}, which neither store has" if absent and not record.get("saved") else None
+
+    def _other_commit(self, record: Record) -> str | None:
+        if not (found := downloaded_model(record)):
+            return None
+        model, commit = found
+        name, _, revision = model.partition("@")
+        download = read_note(hub_folder(self.data_folder, name, revision or "main") / REVISION_FILE)
+        own = self._commits.get(model) or set(filter(None, [download.get("commit")]))
+        if not own or commit in own:
+            return None
+        return f"conflicts: it rests on commit {commit} of {model}, and you have {' and '.join(sorted(own))}"
+
+    @cached_property
+    def _commits(self) -> dict[str, set[str]]:
+        """As they were before any step was taken that has one."""
+        return commits_of(map(self.own.record, self.own.ids()))
 
     def _files(self, step: str) -> set[str]:
         """Those that it must have there. A checkpoint may have been pruned."""
@@ -92,18 +126,31 @@ class Merging:
             if self.own.is_finished(step):
                 # What was forgotten here stays so.
                 lost = set(self.own.lost_files(step))
-                if not lost or not lost <= files & kept_files(self.own.record(step)) or "packed" in record:
+                fitting = files - _cut(self.own.record(step), record)
+                if not lost or not lost <= fitting & kept_files(self.own.record(step)) or "packed" in record:
                     return False
                 files = lost
             for name in files:
                 shutil.copyfile(self.theirs.file(step, name), draft / name)
             kept = {name: value for name, value in record.items() if name not in OF_THIS_MACHINE}
+            if "kept_scores" in record:
+                kept["kept_scores"] = {task: _marked(own) for task, own in record["kept_scores"].items()}
             self.own.publish(step, draft, kept | {"import_paths": list(self.import_paths)})
         return True
 
 
 def _differing(own: Record, theirs: Record) -> list[str]:
     first, second = (x.get("packed", x["sha256"]) | x.get("remade", {}) for x in (own, theirs))
-    # `forget` cuts these down.
-    cut = {name for name, mark in ((PREDICTIONS, "kept_scores"), (MEMORY, "scrubbed")) if mark in own or mark in theirs}
-    return sorted(name for name in first.keys() & second.keys() - cut if first[name] != second[name])
+    return sorted(name for name in first.keys() & second.keys() - _cut(own, theirs) if first[name] != second[name])
+
+
+def _cut(own: Record, theirs: Record) -> set[str]:
+    """The files that `forget` has cut down in either."""
+    marked = ((PREDICTIONS, "kept_scores"), (MEMORY, "scrubbed"))
+    cut = {name for name, mark in marked if own.get(mark) or theirs.get(mark)}
+    return cut.union(own.get("cut_together", ()), theirs.get("cut_together", ()))
+
+
+def _marked(scores: KeptScores) -> KeptScores:
+    """Where they do not say which code gave them, it was not this user's."""
+    return {name: {"code": UNKNOWN_CODE} | x if is_users_metric(name) else x for name, x in scores.items()}

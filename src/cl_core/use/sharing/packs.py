@@ -1,40 +1,151 @@
-"""Opens a pack, and rebuilds its tables."""
+"""Opens a pack, which is a stranger's file: nothing in it may name a place outside its folder, or run unasked."""
 
+import shutil
 import zipfile
 import zlib
-from contextlib import chdir
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
 
+from pydantic import TypeAdapter
+
+from cl_core.config.base import Name
 from cl_core.config.code import make_importable
+from cl_core.config.parts import MANIFEST
+from cl_core.deleting import delete_scratch
 from cl_core.errors import UserError
-from cl_core.files import new_folder, read_json
+from cl_core.files import is_inner_path, new_folder, read_json
+from cl_core.metrics.identity import is_users_metric
+from cl_core.metrics.text import metric_name
 from cl_core.plan.model import StudyPlan
 from cl_core.report.jobs import write_tables
 from cl_core.report.page.whole import write_page
-from cl_core.store.records import check_format
+from cl_core.report.scores.text_scores import kept_scores
+from cl_core.store.records import Lost, check_format, is_step_id, kept_files
 from cl_core.store.store import Store
+from cl_core.use.sharing.contents import ALWAYS, FILE_NAME, REBUILT, STORE, STUDY
 
-STUDY, STORE, REBUILT = "packed/study.json", "packed/store", "rebuilt"
+ASK_AGAIN = "Ask its author to pack the study again."
+ADDED_BY_ARCHIVERS = {"__MACOSX", ".DS_Store", "Thumbs.db"}
 
 
-def extract(file: Path, folder: Path) -> None:
+class _Incomplete(Exception):
+    """Its argument is the file that the pack lacks."""
+
+
+@dataclass(frozen=True)
+class Pack:
+    study: StudyPlan
+    plugins: list[str]
+
+    @property
+    def own_metrics(self) -> list[str]:
+        """Those that are code of the pack's author."""
+        runs = self.study.runs if self.study.family == "text" else ()
+        return sorted({metric for run in runs for metric in run.tasks.values() if is_users_metric(metric)})
+
+
+def extract(file: Path, folder: Path) -> Pack:
+    """The folder appears only if the pack is sound."""
     try:
-        with zipfile.ZipFile(file) as archive, new_folder(folder) as draft:
-            if STUDY not in archive.namelist():
-                raise UserError(f"{file} is not a pack. Name a file that `cl-core pack` wrote.")
-            archive.extractall(draft)
-            check_format(file, read_json(draft / STUDY)["format"])
+        with zipfile.ZipFile(file) as archive, new_folder(folder) as draft, _judging(file, draft):
+            names = _members(file, archive)
+            if (size := sum(archive.getinfo(x).file_size for x in names)) > shutil.disk_usage(draft).free:
+                raise UserError(f"{file} unpacks to {size / 1e9:,.1f} GB, which the disk has no room for.")
+            archive.extractall(draft, names)
+            return _checked(file, draft, set(names))
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise UserError(f"{file} is not a whole pack ({error}). Get it again.") from None
 
 
-def rebuild(folder: Path) -> Path:
-    """Returns the folder of its tables."""
+def unpack(file: Path, folder: Path, run_code: bool) -> Pack:
+    """Its tables are then below `REBUILT`. If they cannot be rebuilt, nothing is left."""
+    existed, folder = folder.exists(), folder.absolute()
+    pack = extract(file, folder)
+    try:
+        with _judging(file, folder):
+            _rebuild(file, pack, folder, run_code)
+    except BaseException:
+        delete_scratch(folder)
+        if existed:
+            folder.mkdir()
+        raise
+    return pack
+
+
+@contextmanager
+def _judging(file: Path, folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except _Incomplete as lack:
+        raise UserError(f"{file} is incomplete: it lacks {str(lack)!r}. {ASK_AGAIN}") from None
+    except Lost as lost:
+        name = str(lost.file.relative_to(folder))
+        problem = f"is not a sound pack: its {name!r} is damaged" if lost.file.exists() else None
+        raise UserError(f"{file} {problem or f'is incomplete: it lacks {name!r}'}. {ASK_AGAIN}") from None
+    except (UserError, zipfile.BadZipFile, zlib.error, EOFError):
+        raise
+    except Exception as error:  # Any value of any file may be wrong.
+        cause = " ".join(str(error).split())
+        raise UserError(f"{file} is not a sound pack ({type(error).__name__}: {cause!r:.200}). {ASK_AGAIN}") from None
+
+
+def _members(file: Path, archive: zipfile.ZipFile) -> list[str]:
+    listed = (x.filename for x in archive.infolist() if not x.is_dir())
+    names = Counter(x for x in listed if ADDED_BY_ARCHIVERS.isdisjoint(PurePosixPath(x).parts))
+    if not any(name.startswith(f"{STORE}/") or name == STUDY for name in names):
+        raise UserError(f"{file} is not a pack. Name a file that `cl-core pack` wrote.")
+    if STUDY not in names:
+        raise _Incomplete(STUDY)
+    for name, count in names.items():
+        if count > 1 or not is_inner_path(name) or not FILE_NAME.fullmatch(name):
+            problem = "twice" if count > 1 else "which no pack has"
+            raise UserError(f"{file} is not a sound pack: it holds {name!r}, {problem}. {ASK_AGAIN}")
+    return list(names)
+
+
+def _checked(file: Path, folder: Path, names: set[str]) -> Pack:
     content = read_json(folder / STUDY)
-    study, store = StudyPlan.from_json(content["study"]), Store(folder.absolute() / STORE)
-    make_importable(*(str((folder / name).absolute().parent) for name in content["plugins"]))
-    # A metric's file is named as it lies in the pack.
-    with chdir(folder):
-        write_tables(Path(REBUILT), store, study)
-        write_page(f"{REBUILT}/report.html", [study.name])
-    return folder / REBUILT / "tables" / study.name
+    check_format(file, content["format"])
+    pack = Pack(StudyPlan.from_json(content["study"]), content["plugins"])
+    study = TypeAdapter(StudyPlan).validate_python(content["study"])
+    # These become the names of files and folders.
+    TypeAdapter(list[Name]).validate_python([study.name, *study.tables, *study.figures, *(x.order for x in study.runs)])
+    steps = [step for run in study.runs for step in (*run.leaves(), *run.saved, *filter(None, [run.final_model]))]
+    if study.is_part or not all(map(is_step_id, steps)):
+        raise ValueError("its study names a step or a place that no study has")
+    sources = [source for x in pack.own_metrics if (source := x.rpartition(":")[0]).endswith(".py")]
+    for name in (*ALWAYS, *sources, *(f"{x}/{MANIFEST}" for x in pack.plugins), *content.get("files", ())):
+        if not is_inner_path(name):
+            raise ValueError(f"{name} lies outside it")
+        if name not in names:
+            raise _Incomplete(name)
+    store = Store(folder / STORE)
+    for step, record in study.records(store).items():
+        for name in kept_files(record):
+            store.file(step, name)
+    return pack
+
+
+def _rebuild(file: Path, pack: Pack, folder: Path, run_code: bool) -> None:
+    study, store = replace(pack.study, runs_packed_code=run_code), Store(folder / STORE)
+    if run_code:
+        make_importable(*(str((folder / name).parent) for name in pack.plugins))
+    elif metric := next(_metrics_without_scores(study, store), None):
+        raise UserError(
+            f"the scores of {file} need its own metric {metric!r}, and no code of a pack runs unasked. If you trust "
+            "its author, add --run-code."
+        )
+    # A metric's file is named as it lies in the pack. But libraries read settings from the working directory.
+    with chdir(folder if run_code else Path.cwd()):
+        write_tables(folder / REBUILT, store, study)
+        write_page(str(folder / REBUILT / "report.html"), [study.name])
+
+
+def _metrics_without_scores(study: StudyPlan, store: Store) -> Iterator[str]:
+    for run in study.runs if study.family == "text" else ():
+        for record in (store.record(step) for _, step in run.evaluations):
+            scored = (x for x in run.tasks.items() if f"data {x[0]}" in record["parents"] and is_users_metric(x[1]))
+            yield from (metric for task, metric in scored if metric_name(metric) not in kept_scores(record, task))

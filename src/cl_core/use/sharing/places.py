@@ -1,11 +1,11 @@
 """Where a user's files lie in a pack, and how their real places are kept out of it."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 ELSEWHERE = "inputs"
-FOLDERS = re.compile(r"(?<![\w.:/~])/(?:[^\s/]+/)+")
 
 
 class Places:
@@ -27,16 +27,13 @@ class Places:
         swaps = {str(path): str(place) for path, place in self.known.items()}
         swaps |= {f"{path}/": short for path, short in ((self._home, "~/"), (self._here, "")) if path.name}
         pattern = re.compile("|".join(map(re.escape, sorted(swaps, key=len, reverse=True))) or "(?!)")
+        return with_texts(value, lambda text: pattern.sub(lambda found: swaps[found[0]], text))
 
-        def visit(item: Any) -> Any:
-            if isinstance(item, dict):
-                return {visit(key): visit(x) for key, x in item.items()}
-            if isinstance(item, list | tuple):
-                return list(map(visit, item))
-            return pattern.sub(lambda found: swaps[found[0]], item) if isinstance(item, str) else item
 
-        return visit(value)
-
-    def in_prose(self, text: str) -> str:
-        """A warning may also name the folders of another machine."""
-        return FOLDERS.sub("", self.hidden(text))
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value, with each of its texts changed."""
+    if isinstance(value, dict):
+        return {with_texts(key, change): with_texts(x, change) for key, x in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_texts(x, change) for x in value]
+    return change(value) if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""Decides what counts as training data in all that `pack`, `save` and `forget` let through."""

@@ -33,7 +33,7 @@ class Shaping:
 def load_pretrained(folder: Path, with_weights: bool = True, dtype: torch.dtype = torch.float32) -> Any:
     transformers.logging.disable_progress_bar()
     try:
-        config = transformers.AutoConfig.from_pretrained(folder, local_files_only=True)
+        config = transformers.AutoConfig.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
         _check_kind(folder, config)
         if getattr(config, "activation_function", None) == "gelu_new":
             # The same function, in one kernel.
@@ -43,6 +43,7 @@ def load_pretrained(folder: Path, with_weights: bool = True, dtype: torch.dtype 
         model, found = kind.from_pretrained(
             folder,
             config=config,
+            trust_remote_code=False,
             dtype=dtype,
             device_map=None if with_weights else "meta",
             local_files_only=True,

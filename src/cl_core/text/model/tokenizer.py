@@ -95,7 +95,7 @@ class PretrainedTokenizer(Tokenizer):
         from transformers import AutoTokenizer
 
         try:
-            self._tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
+            self._tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
             is_empty = not self.decode(self.encode([" the"])[0]).strip()
         except Exception as error:  # tokenizers raises bare Exceptions.
             raise UserError(f"the tokenizer in {folder} does not load ({error!s:.200}). Save it again.") from None

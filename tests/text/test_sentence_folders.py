@@ -11,7 +11,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Normalize, Pooling, Transformer
 from support import build, plan_of, small_encoder, steps_of, text_config
 
-from cl_core.api import UserError, load_predictor
+from cl_core.api import UserError, load_predictor, save
 from cl_core.text.steps.loading import build_method
 
 TEXTS = ["my red dog", "  the big  cat ", "unheard of", "a old fish " * 6 + "blue monday " * 30]
@@ -91,7 +91,9 @@ def test_its_run_and_its_export_agree(tmp_path):
     predictor, scope = load_predictor(tmp_path / "out/runs/s/o/nearest_embedding/seed0"), {}
     ranked = predictor.rank(TEXTS[:1], k=6)
     predictor.export(tmp_path / "export")
+    save(tmp_path / "out/runs/s/o/nearest_embedding/seed0", tmp_path / "state")
     shutil.rmtree(folder)
+    assert load_predictor(tmp_path / "state").rank(TEXTS[:1], k=6).equals(ranked)
     exec(re.search(r"```python\n(.*?)```", (tmp_path / "export/README.md").read_text(), re.DOTALL)[1], scope)
     probabilities = dict(zip(ranked["label"], ranked["probability"], strict=True))
     assert scope["load"](tmp_path / "export")(TEXTS[0]) == pytest.approx(probabilities, abs=1e-3)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 from support import build, command, contents, read_csv, text_config, write_csv
 
 from cl_core import cli
@@ -103,6 +104,27 @@ def test_a_pack_holds_none_and_gives_the_same_scores(author, tmp_path, capsys):
     tables = tmp_path / "review/rebuilt/tables/s"
     assert read_csv(tables / "scores.csv") == read_csv(folder / "out/tables/s/scores.csv")
     assert "big_steps" in {row["name"] for row in read_csv(tables / "diagnostics.csv")}
+
+
+def test_a_pack_holds_no_validation_answer_that_a_refit_trained_on(tmp_path):
+    config = text_config(tmp_path, orders={"o": ["notes"]}, sweep={"epochs": [1, 2]}, pick="ap", refit=True)
+    for split, word in (("train", "SECRET"), ("test", "open")):
+        rows = [(f"{split} case {n}", f"{word}{n} it is") for n in range(10)]
+        config["tasks"].setdefault("notes", {})[split] = write_csv(tmp_path / f"{split}.csv", rows)
+    tables = build(config)
+    command(config, "pack", "s", str(tmp_path / "pack.zip"))
+    cli.main(["unpack", str(tmp_path / "pack.zip"), str(tmp_path / "review")])
+    assert holders(contents(tmp_path / "out/store/evaluate_text"), ["SECRET" * 2])
+    assert holders(contents(tmp_path / "review"), ["SECRET" * 2]) == []
+    assert read_csv(tmp_path / "review/rebuilt/tables/s/picks.csv") == read_csv(tables / "picks.csv")
+
+
+def test_an_export_holds_none(author, tmp_path):
+    folder, _, markers, _ = author
+    with pytest.warns(match="3 answers stand for one example each"):
+        load_predictor(run_of(folder, "nearest_embedding")).export(tmp_path / "model")
+    assert holders(contents(tmp_path / "model"), markers) == []
+    assert len(load_file(tmp_path / "model/classifier.safetensors")["weight"]) == 6
 
 
 @pytest.mark.parametrize("method", ["telltale", "nearest_embedding", "finetune"])

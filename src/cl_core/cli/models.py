@@ -43,7 +43,9 @@ def predict(arguments: argparse.Namespace) -> None:
 
 def export(arguments: argparse.Namespace) -> None:
     """Write a finished run's model as files that need no cl-core."""
-    load_predictor(arguments.run, store=arguments.store, backbone=arguments.backbone).export(arguments.folder)
+    predictor = load_predictor(arguments.run, store=arguments.store, backbone=arguments.backbone)
+    with warnings_as_notes():
+        predictor.export(arguments.folder)
     print(f"Wrote {arguments.folder}. Its README.md shows how to load it.")
 
 

@@ -66,6 +66,11 @@ def has_modules(folder: Path) -> bool:
     return (folder / MODULES).is_file()
 
 
+def module_folders(folder: Path) -> set[Path]:
+    """The subfolders that belong to the model."""
+    return {folder / place.relative_to(folder).parts[0] for _, place in _modules(folder) if place != folder}
+
+
 def _modules(folder: Path) -> list[tuple[str, Path]]:
     """The class and the folder of each."""
     try:

@@ -1,6 +1,6 @@
 """The base of a text method that writes nothing, and chooses among the labels that it has learned."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from torch import Tensor
 
@@ -30,6 +30,13 @@ class Labeller(TextMethod):
 
     def scores(self, questions: Sequence[Encoded]) -> Tensor:
         raise NotImplementedError
+
+    def drop(self, labels: Collection[str]) -> None:
+        """Each must have had one example."""
+        kept = [at for label, at in self.labels.items() if label not in labels]
+        self.memory.update({task: [x for x in own if x not in labels] for task, own in self.memory.items()})
+        for name in self.label_rows:
+            setattr(self, name, getattr(self, name)[kept])
 
     def unite(self, naming: Naming) -> None:
         """Make one label of all its spellings and former names. Training keeps them apart, so this can change."""

@@ -1,10 +1,10 @@
 """Writes all that a finished run needs in order to predict and to go on."""
 
-import re
 import shutil
 from pathlib import Path
 
 from cl_core.config.code import make_importable
+from cl_core.data.sentence_folders import module_folders
 from cl_core.deleting import delete_scratch
 from cl_core.errors import UserError
 from cl_core.files import new_folder
@@ -55,7 +55,7 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
             steps = [model]
             make_importable(*store.record(model).get("import_paths", ()))
             if pretrained := find_backbone(run, trained, backbone):
-                shutil.copytree(pretrained, draft / BACKBONE, ignore=_all_but_the_model, copy_function=shutil.copyfile)
+                _copy_backbone(pretrained, draft / BACKBONE)
                 name = _without_folders(settings["backbone"], store.step(trained))
                 settings |= dict.fromkeys(settings.keys() & {"backbone", "sentence_encoder"}, name)
         else:
@@ -93,10 +93,12 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
     return notes + [caveat] * view["needs_old_data"]
 
 
-def _all_but_the_model(folder: str, names: list[str]) -> list[str]:
-    """A sentence encoder has its further modules in folders such as 1_Pooling."""
-    modules = {name for name in names if re.fullmatch(r"\d+_\w+", name) and Path(folder, name).is_dir()}
-    return [x for x in names if x not in modules and Path(x).suffix not in MODEL_SUFFIXES]
+def _copy_backbone(source: Path, target: Path) -> None:
+    """Without whatever else lies in its folder."""
+    files = [*source.iterdir(), *(file for folder in module_folders(source) for file in folder.rglob("*"))]
+    for file in (file for file in files if file.suffix in MODEL_SUFFIXES and file.is_file()):
+        (copy := target / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
 
 
 def _without_folders(name: str, step: TrainTask) -> str:

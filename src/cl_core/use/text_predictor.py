@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Collection
 from functools import partial
 from numbers import Number
 from pathlib import Path
@@ -25,6 +26,8 @@ from cl_core.text.steps.loading import build_method, restore
 from cl_core.use.backbones import find_backbone
 from cl_core.use.finished import FinishedRun
 from cl_core.use.predictor import Predictor, Ranking
+from cl_core.use.privacy.corpus import Corpus
+from cl_core.use.privacy.label_rows import LabelRows
 from cl_core.use.text_export import export_text
 
 
@@ -49,10 +52,11 @@ class TextPredictor(Predictor):
         self._labels = {task: [self._name_of[x] for x in learned[task]] for task in self.names if task in learned}
         self.labels = list(dict.fromkeys(x for own in self._labels.values() for x in own))
 
-    def _load(self) -> TextMethod:
+    def _load(self, without: Collection[str] = ()) -> TextMethod:
         method = build_method(self._store.step(self._model), self._backbone, self._evaluation.answering)
         restore(method, self._store, self._model).eval().requires_grad_(False)
         if isinstance(method, Labeller):
+            method.drop(without)
             method.unite(self.naming)
         return method
 
@@ -122,10 +126,20 @@ class TextPredictor(Predictor):
             warnings.warn(warning, stacklevel=1)
         return questions
 
+    def _lone_answers(self) -> set[str]:
+        """Of those that the model itself lists."""
+        if not isinstance(self._method, Labeller):
+            return set()
+        history = self._run.history
+        corpus = Corpus(self._store, self._store.lineage([self._run.evaluation]), history.labels, history.answers)
+        return set(filter(corpus.is_lone, LabelRows(corpus, self._model, self.names).rows))
+
     def _export(self, folder: Path) -> None:
         rename = {x: new for x in (*self._name_of, *self.naming.rename) if (new := self.naming.renamed(x)) != x}
+        if lone := self._lone_answers():
+            warnings.warn(f"{len(lone)} answers stand for one example each, so the export lacks them.", stacklevel=1)
         # A copy of its own, since exporting may change it.
-        export_text(self._load(), self._backbone, self._sharpness(), rename, folder)
+        export_text(self._load(without=lone), self._backbone, self._sharpness(), rename, folder)
 
 
 def _text(value: Any, number: int) -> str:

@@ -162,7 +162,8 @@ class Scorer:
         """sacrebleu's, for each task that BLEU scored."""
         tasks = [task for task, metric in run.tasks.items() if metric == "bleu"]
         rows = self._rows(run.evaluations[-1][1]) if tasks else {}
-        return {task: signature([row["references"] for row in rows[task]]) for task in tasks if task in rows}
+        references = {task: [row["references"] for row in rows.get(task, ()) if row["references"]] for task in tasks}
+        return {task: signature(own) for task, own in references.items() if own}
 
     def labels(self, run: Run) -> dict[str, list[str]]:
         """Of the text tasks whose answers are labels."""

@@ -74,7 +74,10 @@ class Corpus:
     def quotes(self, private: Collection[str], public: Iterable[str] = (), is_complete: bool = True) -> Quotes:
         """Of the examples of the steps `private`. All other examples are public, and so are labels."""
         labels = (label for task in self._labels for label in self.labels(task))
-        others = self.texts(self.examples.keys() - set(private))
+        inputs = self.inputs(self.trained.intersection(private))
+        # A validation split may be drawn from examples that another run trained on.
+        unseen = (x for x in self._examples_of(self.examples.keys() - set(private)) if x.input not in inputs)
+        others = (text for x in unseen for text in (x.input, *x.targets))
         return Quotes(self.texts(private), [*public, *labels, *others], is_complete)
 
     def secrets(self, private: Collection[str]) -> Quotes:
@@ -92,6 +95,9 @@ class Corpus:
     def names(self) -> set[str]:
         """Those of its tasks, and those that the methods' code spells out."""
         return self.tasks | code_words(self.plugins)
+
+    def inputs(self, steps: Iterable[str]) -> set[str]:
+        return {example.input for example in self._examples_of(steps)}
 
     def texts(self, steps: Iterable[str]) -> Iterator[str]:
         return (text for x in self._examples_of(steps) for text in (x.input, *x.targets))

@@ -40,6 +40,7 @@ class PackedSteps:
         private, is_complete = users_training_data(corpus), not corpus.gone_tasks
         self.filter = RecordFilter(corpus, private, is_complete)
         self._quotes = corpus.quotes(private, is_complete=is_complete)
+        self._trained_on = corpus.inputs(private)
         self.withheld = 0
         """How many predictions were left out."""
         self._metrics: dict[str, dict[str, str]] = {}
@@ -76,12 +77,20 @@ class PackedSteps:
         """With the scores that a reviewer cannot work out from them, or only by running the pack's code."""
         scores, found = dict(self.corpus.records[step].get("derived", {}).get(PACKED_SCORES, {})), []
         for task, rows in rows_by_task(self.store.file(step, PREDICTIONS)).items():
-            packed, metric = without_quotes(rows, self._quotes), self._metrics[step].get(task)
+            packed, metric = (
+                without_quotes(list(map(self._unless_trained_on, rows)), self._quotes),
+                self._metrics[step].get(task),
+            )
             if metric and can_be_scored(rows) and (packed != rows or is_users_metric(metric)):
                 scores[task] = scores_to_keep([metric], rows)
             found += packed
             self.withheld += sum(row["prediction"] is None for row in packed)
         return found, scores
+
+    def _unless_trained_on(self, row: Row) -> Row:
+        """The answers of a scored example are training data if any run has learned it."""
+        is_private = row.get("input") in self._trained_on and not self._quotes.private.isdisjoint(row["references"])
+        return row | {"references": [], "prediction": None} if is_private else row
 
 
 def users_training_data(corpus: Corpus) -> set[str]:

@@ -9,7 +9,7 @@ from contextlib import chdir, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from cl_core.config.base import Name
 from cl_core.config.code import make_importable
@@ -88,8 +88,9 @@ def _judging(file: Path, folder: Path) -> Iterator[None]:
     except (UserError, zipfile.BadZipFile, zlib.error, EOFError):
         raise
     except Exception as error:  # Any value of any file may be wrong.
-        cause = " ".join(str(error).split())
-        raise UserError(f"{file} is not a sound pack ({type(error).__name__}: {cause!r:.200}). {ASK_AGAIN}") from None
+        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else f"{type(error).__name__}: {error}"
+        shown = "".join(filter(str.isprintable, cause))
+        raise UserError(f"{file} is not a sound pack ({shown:.200}). {ASK_AGAIN}") from None
 
 
 def _members(file: Path, archive: zipfile.ZipFile) -> list[str]:

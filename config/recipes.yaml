@@ -23,13 +23,13 @@ recipes:
       runtime: 240
 
   distilgpt2_cpu:
-    doc: "`gpt2` on distilgpt2, with 80 steps a task at a higher rate. Six tasks in under two hours on a CPU."
+    doc: "`gpt2` on distilgpt2, with 64 steps a task at a higher rate. Six tasks in under two hours on a CPU."
     family: text
     base: gpt2
     settings:
       backbone: distilbert/distilgpt2
       prompt: "{task}:"
-      train_examples: 640
+      train_examples: 512
       epochs: 1
       lr: 6e-4
       # Two thirds of dstc8 have no slot, and so short a run cannot do without their pseudo-samples.

@@ -27,6 +27,7 @@ from cl_core.train.recording.compiling import compilable
 PACKABLE = ("gpt2", "llama")
 # These take a 4-D mask in place of their own, which recorded steps and the static cache need.
 MASKABLE = (*PACKABLE, "gpt_neox", "qwen2", "qwen3")
+ROWS_IN_CENTRE = 2048
 
 
 class LanguageModel(nn.Module):
@@ -86,13 +87,13 @@ class LanguageModel(nn.Module):
             with autocast(states, False):
                 scale = self.shaping.input_scale
                 return self.shaping.of(head(states if scale == 1 else states * scale).float())
-        return self.relative_logits(states) + (states @ head.weight.detach().mean(dim=0))[..., None]
+        return self.relative_logits(states) + (states @ _centre(head.weight))[..., None]
 
     def relative_logits(self, states: Tensor) -> Tensor:
         """The logits less a constant for each position, which no softmax notices. They may be in bf16."""
         head = self.model.get_output_embeddings()
         if self._works_in_pieces and self._has_plain_head and head.bias is None and not self.is_compact:
-            return vocabulary.logits(states, head.weight, head.weight.detach().mean(dim=0) if self.bf16 else None)
+            return vocabulary.logits(states, head.weight, _centre(head.weight) if self.bf16 else None)
         return _centred_logits(states, head.weight, head.bias) if self._centres else self.logits(states)
 
     def by_rows(self, losses: Callable[[Tensor, Tensor], Tensor], logits: Tensor, targets: Tensor) -> Tensor:
@@ -175,12 +176,17 @@ def token_losses(logits: Tensor, targets: Tensor) -> Tensor:
     return F.cross_entropy(logits.float(), targets, reduction="none")
 
 
+def _centre(weight: Tensor) -> Tensor:
+    """Any row near the mean serves, and reading all of them would take a tenth of a CPU's step."""
+    return weight.detach()[:: max(1, len(weight) // ROWS_IN_CENTRE)].mean(dim=0)
+
+
 @compilable(dynamic=True)
 def _centred_logits(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """GPT-2's logits lie near -91, where bf16 has steps of 0.5. Without the mean row they lie near zero."""
     # Tensor cores need a multiple of 64 rows to run at full speed.
     size, padding = len(weight), -len(weight) % 64
-    centred = F.pad((weight - weight.detach().mean(dim=0)).bfloat16(), (0, 0, 0, padding))
+    centred = F.pad((weight - _centre(weight)).bfloat16(), (0, 0, 0, padding))
     logits = F.linear(states.bfloat16(), centred)[..., :size]
     return logits if bias is None else logits + bias
 

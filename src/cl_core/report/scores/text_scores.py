@@ -69,7 +69,7 @@ def kept_scores(record: Record, task: str) -> KeptScores:
 def kept_score(record: Record, task: str, metric: str, checks_code: bool) -> TaskScore:
     if not (by_name := kept_scores(record, task)):
         return TaskScore(metric, 0, None)
-    redo = f"If you have the data and the model, `{COMMAND} redo {record['kind']}/{record['key']}` predicts them again."
+    redo = f"If you have the data and the models, run `{COMMAND} redo {record['kind']}` and then the study."
     if not (kept := by_name.get(metric_name(metric))):
         raise UserError(
             f"the predictions for {task} were forgotten or left out of a pack, so its `metric` must be one of: "

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 FEWEST_MULTIPLICATIONS = 1 << 22
-"""In a smaller product, setting oneDNN up costs more than it saves."""
+"""In a smaller product, setting oneDNN up costs more than it saves. It compiles a kernel for each new shape."""
 
 
 def suits_this_cpu() -> bool:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import version
@@ -188,7 +188,7 @@ def _on_device(job: AnyJob, threads: int) -> Iterator[str]:
         tune_cpu()
         cause = "no GPU is visible" if job.step.context.use_gpu else "use_gpu is off"
         job.say(f"warning: running on the CPU, since {fault}" if fault else f"{cause}: running on the CPU")
-        with fastest_products():
+        with fastest_products() if job.step.has_large_layers else nullcontext():
             yield "CPU"
         return
     with lease_card(cards, job.resources.jobs_per_gpu, job.say) as index:

@@ -204,6 +204,11 @@ class Step(Value, Generic[F]):
     def target(self) -> str | None:
         return None
 
+    @property
+    def has_large_layers(self) -> bool:
+        """Whether a faster library for matrix products repays its overhead."""
+        return False
+
     def disk_bytes(self) -> float:
         """Roughly."""
         return 2e5

@@ -109,6 +109,10 @@ class ModelStep(Step[F]):
     context: ModelContext = ModelContext()
     seed: int
 
+    @property
+    def has_large_layers(self) -> bool:
+        return self.context.backbone is not None
+
     def check_inputs(self) -> None:
         check_unchanged(self.context.backbone, self.context.backbone_name)
 

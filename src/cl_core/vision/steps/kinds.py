@@ -126,6 +126,10 @@ class EncoderStep(Step[F]):
     content: str | None = None
     """Of a user's images, the digest of the classes that it reads. It stands in the key for the whole set's step."""
 
+    @property
+    def has_large_layers(self) -> bool:
+        return self.context.parameters > 2e6
+
     def keyed_roles(self) -> dict[str, str]:
         return {role: step for role, step in self.roles.items() if role != "images" or not self.content}
 

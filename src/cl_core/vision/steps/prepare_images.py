@@ -30,6 +30,12 @@ def prepare_images(job: Job[PrepareImages, ImageFacts]) -> None:
     def stored(pixels: np.ndarray) -> np.ndarray:
         return np.asarray(Image.fromarray(pixels).convert("L")) if job.step.grey else pixels
 
+    def square(content: bytes | np.ndarray, name: str) -> np.ndarray:
+        if isinstance(content, np.ndarray) and content.dtype == np.uint8 and content.shape == ready:
+            return content
+        return stored(decode(content, name, size, job.step.fit))
+
+    ready = (size, size) if job.step.grey else (size, size, 3)
     entries: dict[str, ClassFile] = {}
     for number, (label, positions) in enumerate(selection.items()):
         entry = entries[label] = {"file": f"{number}.npy", "count": len(positions)}
@@ -47,7 +53,7 @@ def prepare_images(job: Job[PrepareImages, ImageFacts]) -> None:
                 raise changed
             entry = entries[picture.label]
             following = entry["count"] - rows.pop(position)
-            _write_row(job.out / entry["file"], following, stored(decode(content, picture.name, size, job.step.fit)))
+            _write_row(job.out / entry["file"], following, square(content, picture.name))
             if job.step.whole:
                 pixels, aspect = decode_whole(content, picture.name, size)
                 _write_row(job.out / entry["whole"], following, stored(pixels))

@@ -1,6 +1,6 @@
 """DER++ on Split MNIST as a plain loop over tensors in memory, for small_steps.py.
 
-.venv/bin/python benchmarks/plain_der_pp.py FOLDER SEEDS
+.venv/bin/python benchmarks/plain_der_pp.py FOLDER SEEDS BUFFER DRAW
 """
 
 import gzip
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-SIZE, REPLAYED, ALPHA = 200, 128, 0.2
+SIZE, REPLAYED, ALPHA = int(sys.argv[3]), int(sys.argv[4]), 0.2
 
 
 def read(folder: Path, split: str) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,7 @@ studies:
     recipe: gpt2_tiny
     settings: {width: 64, epochs: 6, train_examples: 300, eval_examples: 50}
     methods: [finetune, pcgr, multi]
-    seeds: [0, 1]
+    seeds: [0]
     fwt: false
     orders:
       forward: [demo_intents, demo_slots, demo_reports]
@@ -18,6 +18,6 @@ studies:
     recipe: digits_drift
     dataset: digits
     methods: [finetune, lwf, ncm, ldc, pdr, joint]
-    seeds: [0, 1]
+    seeds: [0]
     orders:
       warm: {first: 4, then: 3}

@@ -463,9 +463,12 @@ methods:
 
     pdr_plus:
       name: PDR+
-      doc: Ours. PDR with a closed-form adapter that carries covariances too, and a Mahalanobis distance.
+      doc: Ours. A Gaussian for each class, moved by a closed-form map that also sees changed images, and a Mahalanobis distance.
       base: lwf
-      settings: {drift: closed_form_decoded, classifier: mahalanobis}
+      settings: {drift: closed_form_varied, classifier: mahalanobis}
+      recipes:
+        resnet_tiny: &few_varied {fit_nudged: 400, fit_turned: 800}
+        pretrained_small: *few_varied
 
     pdr_max:
       name: PDR-max

@@ -22,19 +22,6 @@ recipes:
       mem_mb: 8000
       runtime: 240
 
-  distilgpt2_cpu:
-    doc: "`gpt2` on distilgpt2, with 64 steps a task at a higher rate. Six tasks in under two hours on a CPU."
-    family: text
-    base: gpt2
-    settings:
-      backbone: distilbert/distilgpt2
-      prompt: "{task}:"
-      train_examples: 512
-      epochs: 1
-      lr: 6e-4
-      # Two thirds of dstc8 have no slot, and so short a run cannot do without their pseudo-samples.
-      drop_slotless: false
-
   gpt2_tiny:
     doc: A two-layer GPT-2 from scratch. Minutes on a CPU.
     family: text
@@ -171,27 +158,6 @@ recipes:
       decoder_batch_size: 128
       mem_mb: 16000
       runtime: 2880
-
-  resnet18_cpu:
-    doc: "`resnet18_cifar` at half the width and a tenth of the epochs. All of CIFAR-100 in about an hour on a CPU."
-    family: vision
-    base: resnet18_cifar
-    settings:
-      width: 32
-      stem_pool: true
-      autoaugment: false
-      batch_size: 64
-      first_epochs: 30
-      epochs: 10
-      first_milestones: [0.6, 0.85]
-      milestones: [0.6, 0.9]
-      head_scale: 8
-      adapter_views: 2
-      decoder_width: 128
-      decoder_steps: 200
-      decoder_batch_size: 100
-      mem_mb: 4000
-      jobs_per_gpu: 4
 
   resnet_tiny:
     doc: ResNet-18 at a quarter of the width, with a pooled stem, on 32 x 32 images. Minutes on a CPU.

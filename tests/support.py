@@ -67,6 +67,7 @@ RECIPES = {
 VARIANTS = {
     "vision": {"pdr_max": {"disguised_pool": 20, "fit_disguised": 20}}
     | {name: {"buffer_size": 12} for name in ("er", "der", "der_pp", "icarl")}
+    | {"pdr_plus": {"fit_nudged": 20, "fit_turned": 20, "nudge_steps": 1, "random_features": 256}}
     | {"a_gem": {"buffer_size": 12, "buffer_tasks": 3}}
     | {
         "l2p": {

@@ -34,11 +34,16 @@ def keys_under(recipe, folder):
         study["orders"] = {"o": ["demo_intents", "banking", "demo_reports"]}
     else:
         study |= {"dataset": DATASETS.get(recipe, "cifar100"), "orders": {"o": {"tasks": 5}}}
-    studies = {"s": study}
+    studies, variants = {"s": study}, {}
+    if "pdr_plus" in study["methods"]:
+        # The changelog's way back to the steps of 0.3.0.
+        variants["pdr_plus_decoded"] = {"base": "pdr_plus", "drift": "closed_form_decoded"}
+        study["methods"] += variants
     if family == "text":
         study["methods"].remove("nearest_embedding")
         studies["labels"] = study | {"methods": ["nearest_embedding"], "orders": {"o": ["demo_intents", "banking"]}}
-    plan, found = plan_of({"output": str(folder / "out"), "run": list(studies), "studies": studies}), {}
+    config = {"output": str(folder / "out"), "run": list(studies), "studies": studies, "methods": variants}
+    plan, found = plan_of(config), {}
     for run in (run for study in plan.studies.values() for run in study.runs):
         steps = sorted(plan.behind(run.leaves()))
         found[f"{recipe} {run.method}"] = f"{len(steps)} {hashlib.sha256(' '.join(steps).encode()).hexdigest()[:16]}"

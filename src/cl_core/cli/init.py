@@ -13,7 +13,8 @@ def init(arguments: argparse.Namespace) -> None:
     """Make a study folder, with the quickstart, the papers' studies and the profiles."""
     folder = arguments.folder
     texts = {
-        f"config/{x}.yaml": (BUNDLE / f"config/{x}.yaml").read_text("utf-8") for x in ("config", "papers", "mnist")
+        f"config/{x}.yaml": (BUNDLE / f"config/{x}.yaml").read_text("utf-8")
+        for x in ("config", "papers", "papers_cpu", "mnist")
     }
     files = {folder / name: text for name, text in (texts | study_folder_files()).items()}
     if taken := next(filter(Path.exists, files), None):

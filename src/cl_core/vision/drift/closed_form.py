@@ -1,4 +1,4 @@
-"""The drift of `pdr_plus`: a closed-form adapter that carries each class's whole Gaussian."""
+"""A closed-form adapter that carries each class's whole Gaussian."""
 
 import torch
 from torch import Tensor

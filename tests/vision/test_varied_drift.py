@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from support import CATALOG, build, plan_of, read_csv, steps_of, vision_config
+from support import CATALOG, compute, plan_of, steps_of, vision_config
 from torch import nn
 
 from cl_core.config.vision import Network
@@ -58,5 +58,9 @@ def test_pdr_plus_trains_no_decoder_unless_its_former_drift_is_named(tmp_path):
     config = vision_config(tmp_path, ["pdr_plus"])
     assert not steps_of(plan_of(config), "train_decoder")
     config["methods"] = {"pdr_plus": {"drift": "closed_form_decoded"}}
-    assert steps_of(plan_of(config), "train_decoder")
-    assert float(read_csv(build(config) / "runs.csv")[0]["a_last"]) > 50
+    config["methods"]["unweighted"] = {"base": "pdr_plus", "decoded_weight": 0}
+    config["studies"]["s"]["methods"].append("unweighted")
+    agenda = compute(config)
+    moved = [x.id for x in steps_of(agenda.plan, "reencode_prototypes") if x.parents.decoder]
+    weighted, unweighted = (agenda.store.facts(x)["shift"] for x in moved)
+    assert weighted != pytest.approx(unweighted)

@@ -12,10 +12,8 @@ from cl_core.files import write_text
 def init(arguments: argparse.Namespace) -> None:
     """Make a study folder, with the quickstart, the papers' studies and the profiles."""
     folder = arguments.folder
-    texts = {
-        f"config/{x}.yaml": (BUNDLE / f"config/{x}.yaml").read_text("utf-8")
-        for x in ("config", "papers", "papers_cpu", "mnist")
-    }
+    configs = (f"config/{x}.yaml" for x in ("config", "papers", "papers_cpu", "mnist"))
+    texts = {name: (BUNDLE / name).read_text("utf-8") for name in configs}
     files = {folder / name: text for name, text in (texts | study_folder_files()).items()}
     if taken := next(filter(Path.exists, files), None):
         raise UserError(f"{taken} exists, and nothing is overwritten. Choose a new folder.")

@@ -1,8 +1,6 @@
-# Whether each paper's own idea works here. docs/results.md has the figures, and the scripts that read these runs.
+# Whether PCGR's prototypes and latent work on small studies. docs/results.md has the figures, and the scripts that read these runs.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/ideas.yaml
-run: [pcgr_ablation, decoder_spread, decoder_share]
-# The decoders here are measured as they come.
-allow_failed_replay: true
+run: [pcgr_ablation]
 
 tasks:
   clinc4: {base: clinc, labels: 4}
@@ -16,38 +14,7 @@ tasks:
     base: clinc
     labels: [balance, car_rental, directions, greeting, mpg, payday, repeat, text]
 
-datasets:
-  cifar100_25: {path: results/data/cifar100-25}
-
-methods:
-  printed_loss: {base: pdr, alpha: 0.05, decoder_temperature: 1}
-  papers_rate: {base: pdr, decoder_lr: 0.002}
-  five_times_as_long: {base: pdr, decoder_steps: 1000}
-
 studies:
-  decoder_spread:
-    recipe: resnet_tiny
-    dataset: cifar100_25
-    settings: {train_per_class: 200, epochs: 12, decoder_rounds: 1}
-    split: validation
-    seeds: [100]
-    orders: {cold5: cold5}
-    stop_after: 2
-    methods: [pdr, printed_loss, papers_rate, five_times_as_long]
-
-  # The paper's decoder in all but its width, on a small encoder that has trained to the end.
-  decoder_share:
-    recipe: resnet_tiny
-    dataset: cifar100_25
-    settings:
-      {epochs: 1, first_epochs: 24, adapter_epochs: 1, alpha: 0.05, decoder_temperature: 1, decoder_lr: 0.002,
-       decoder_batch_size: 400, decoder_steps: null, decoder_epochs: 20, decoder_rounds: 4, decoder_width: 32}
-    split: validation
-    seeds: [100]
-    orders: {ten: {first: 10, then: 1}}
-    stop_after: 2
-    methods: [pdr]
-
   # At the end, each old task has 12 pseudo-samples for its 8 intents.
   pcgr_ablation:
     recipe: gpt2_tiny

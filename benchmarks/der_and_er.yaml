@@ -11,4 +11,4 @@ studies:
     methods: [er, der_pp, all_outputs]
     seeds: [0, 1]
     orders: {split: split5}
-    settings: {train_per_class: 250, eval_per_class: 100, epochs: 12, buffer_size: 200, flip: false}
+    settings: {train_per_class: 250, eval_per_class: 100, epochs: 12, buffer_size: 200, buffer_offers: every_epoch, flip: false}

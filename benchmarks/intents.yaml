@@ -14,6 +14,7 @@ studies:
   three_months:
     recipe: gpt2_tiny
     methods: [er, pcgr_plus, nearest_embedding]
+    settings: {buffer_offers: every_epoch}
     fwt: false
     orders: {three: [june, july, august]}
 

@@ -19,7 +19,7 @@ studies:
   small_exemplars:
     <<: &images {dataset: cifar100_25, orders: {cold5: cold5}, task_aware: true}
     recipe: resnet_tiny
-    settings: {train_per_class: 200, epochs: 12}
+    settings: {train_per_class: 200, epochs: 12, buffer_offers: every_epoch}
     methods: [finetune, er, der_pp, icarl]
 
   small_pretrained:

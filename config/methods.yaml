@@ -508,10 +508,11 @@ methods:
       part: {class: cl_core.vision.methods.er.Er, effort: [2, 2], uses: [buffer]}
       settings: {head: linear}
       recipes:
-        resnet18: &mammoth
-          {batch_size: 32, first_epochs: 50, epochs: 50, first_lr: 0.1, lr: 0.1, first_milestones: [0.7, 0.9],
-           milestones: [0.7, 0.9], first_weight_decay: 0, weight_decay: 0, momentum: 0, brightness: 0, autoaugment: false,
-           buffer_offers: every_epoch}
+        resnet18:
+          <<: &mammoth
+            {batch_size: 32, first_epochs: 50, epochs: 50, first_lr: 0.1, lr: 0.1, first_milestones: [0.7, 0.9],
+             milestones: [0.7, 0.9], first_weight_decay: 0, weight_decay: 0, momentum: 0, brightness: 0, autoaugment: false}
+          buffer_offers: every_epoch
         resnet_tiny: {buffer_size: 500}
         mlp_mnist: {lr: 0.01}
 
@@ -526,7 +527,9 @@ methods:
           der_alpha: &der_alpha {default: 0.3, doc: Weight of the squared error of the logits.}
       settings: {head: linear}
       recipes:
-        resnet18: &der_schedule {<<: *mammoth, first_lr: 0.03, lr: 0.03, lr_drop: 0.2}
+        resnet18: &der_with_buffer
+          <<: &der_schedule {<<: *mammoth, first_lr: 0.03, lr: 0.03, lr_drop: 0.2}
+          buffer_offers: every_epoch
         resnet_tiny: &small_der {buffer_size: 500, first_lr: 0.03, lr: 0.02}
         mlp_mnist: {der_alpha: 0.2}
 
@@ -542,7 +545,7 @@ methods:
           der_beta: {default: 0.5, doc: Weight of the cross-entropy on replayed images.}
       settings: {head: linear}
       recipes:
-        resnet18: *der_schedule
+        resnet18: *der_with_buffer
         resnet_tiny: *small_der
         mlp_mnist: {replay_batch_size: 128, der_alpha: 0.2, der_beta: 1}
 

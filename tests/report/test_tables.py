@@ -217,6 +217,7 @@ def hostile(tmp_path_factory):
     config = text_config(
         folder, [NASTY], orders=orders, caption=SCRIPT, tables=tables, figures={"f": {"kind": "curve"}}
     )
+    config["studies"]["s"]["groups"] = {"all": list(orders)}
     config["methods"] = {NASTY: {"base": "lamol_t", "epochs": 1}}
     agenda = compute(config)
     samples = [{"task": "colours", "status": "kept", "input": text, "target": "=1+1"} for text in (SCRIPT, "x x")]

@@ -9,7 +9,7 @@ import pytest
 import torch
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Normalize, Pooling, Transformer
-from support import build, plan_of, small_encoder, steps_of, text_config
+from support import build, compute, plan_of, small_encoder, steps_of, text_config
 
 from cl_core.api import UserError, load_predictor, save
 from cl_core.text.steps.loading import build_method
@@ -63,6 +63,14 @@ def test_the_settings_win_over_the_folder(tmp_path):
     # Of 40 tokens, the two marks and the prompt leave 37.
     last_words = [" ".join(TEXTS[-1].split()[-37:])]
     torch.testing.assert_close(embedded(step, folder, TEXTS[-1:]), expected(model, last_words, prompt="one "))
+
+
+@pytest.mark.parametrize(("settings", "warns"), [({}, True), ({"sentence_prompt": "query: "}, False)])
+def test_a_prefix_that_only_the_model_card_names_is_pointed_out(tmp_path, settings, warns):
+    folder = saved(tmp_path / "model", "mean", dense=False, tokens=62)
+    (folder / "README.md").write_text('Each text should start with "query: ".')
+    agenda = compute(config := config_of(tmp_path, folder, **settings))
+    assert ('Set `sentence_prompt: "query: "`' in str(agenda.store.record(first_step(config).id)["warnings"])) == warns
 
 
 def test_only_a_folder_that_does_more_than_take_the_mean_has_a_further_key(tmp_path):

@@ -1,6 +1,7 @@
 """What a sentence-transformers folder says of its embeddings. Planning reads it here, without importing torch."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from cl_core.errors import UserError
 from cl_core.files import digest, file_digest, read_note
 
 MODULES = "modules.json"
+MODEL_CARD = "README.md"
 SUFFIXES = (".json", ".txt", ".model", ".safetensors")
 
 
@@ -25,6 +27,13 @@ class SentenceModel(Model):
         about = read_note(folder / "config_sentence_transformers.json")
         usual = (about.get("prompts") or {}).get(about.get("default_prompt_name")) or ""
         return usual if self.prompt is None else self.prompt
+
+    def unused_prefix(self, folder: Path) -> str | None:
+        """E5 and its kin name their prompt only in their model card, which the library does not read."""
+        if self.prompt is not None or self.prompt_in(folder) or not (card := folder / MODEL_CARD).is_file():
+            return None
+        found = re.search(rb"[\"'`](query: )[\"'`]", card.read_bytes())
+        return found[1].decode() if found else None
 
     def tokens_in(self, folder: Path, usual: int) -> int:
         """`usual` serves a folder that sentence-transformers did not write."""

@@ -11,6 +11,7 @@ from typing import Any
 from cl_core.config.catalog import Download
 from cl_core.data.hub import HUB_ADVICE
 from cl_core.data.models import REVISION_FILE
+from cl_core.data.sentence_folders import MODEL_CARD
 from cl_core.deleting import delete_scratch
 from cl_core.errors import UserError
 from cl_core.files import file_digest, write_json
@@ -112,6 +113,7 @@ def download_backbone(job: Job[DownloadBackbone, Facts]) -> None:
                     shutil.copyfile(cached / file, folder / file)
             else:
                 commit = str(HfApi().model_info(name, revision=job.step.revision, timeout=TIMEOUT_SECONDS).sha)
+                wanted["allow_patterns"].append(MODEL_CARD)
                 snapshot_download(name, revision=commit, local_dir=folder, **wanted)
         except Exception as error:  # The client raises the errors of several HTTP libraries, and its own.
             raise UserError(

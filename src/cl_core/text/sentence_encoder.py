@@ -33,6 +33,7 @@ class SentenceEncoder(LanguageModel):
     def __init__(self, settings: Backbone, folder: Path, reading: SentenceModel | None = AS_SAVED) -> None:
         nn.Module.__init__(self)
         self.revision = downloaded_revision(folder)
+        self.unused_prefix = (reading or AS_SAVED).unused_prefix(folder)
         if reading:
             reading.check(folder)
         if template := library_template(settings, folder, reading):

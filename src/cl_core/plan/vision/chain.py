@@ -94,10 +94,13 @@ class VisionChain(EncoderChain):
         )
         return self._add(step, task)
 
+    def _is_small(self, task: list[str], earlier: list[list[str]]) -> bool:
+        return is_small(self.image_set, self.train_images, task, earlier, self.saved)
+
     def _moved_prototypes(
         self, task: list[str], earlier: list[list[str]], old: Encoder, new: Encoder, stored: Prototypes
     ) -> Prototypes:
-        number, small = len(earlier) + 1, partial(is_small, self.image_set, self.train_images, task, earlier)
+        number, small = len(earlier) + 1, partial(self._is_small, task, earlier)
         decoder = self._decoder(number, old, stored) if Decoder in self.method else None
         part, sees_views = self.drift.as_setting(), bool({"adapter", "augmentation"} & set(self.drift.part.uses))
         adapter = self.method.get(Adapter) if sees_views else None
@@ -168,7 +171,7 @@ class VisionChain(EncoderChain):
             seed=self.seed,
             classifier=part,
             task=task,
-            is_small=(tunes and is_small(self.image_set, self.train_images, task, earlier)) or None,
+            is_small=(tunes and self._is_small(task, earlier)) or None,
         )
         return self._add(step, task)
 

@@ -1,9 +1,13 @@
 """Tells a task that has too few images to fit or choose anything that the earlier tasks depend on."""
 
 from functools import lru_cache
+from itertools import islice
+
+from safetensors import safe_open
 
 from cl_core.plan.vision.images import ImageSet
-from cl_core.store.steps import Ref
+from cl_core.store.saved import SavedState
+from cl_core.store.steps import PROTOTYPES, Ref
 from cl_core.vision.data.distortions import stored_name
 from cl_core.vision.data.prepare import select
 from cl_core.vision.steps.kinds import PrepareImages
@@ -13,15 +17,27 @@ FEW_SHOTS = 5
 FEW_IMAGES = 100
 
 
-def is_small(images: ImageSet, step: Ref[PrepareImages], task: list[str], earlier: list[list[str]]) -> bool:
+def is_small(
+    images: ImageSet, step: Ref[PrepareImages], task: list[str], earlier: list[list[str]], saved: SavedState | None
+) -> bool:
     """It has a few shots of each class, or few images that are under half of an earlier task's."""
-    counts = _counts(images, step)
+    counts, learned = _counts(images, step), _saved_sizes(saved) if saved else []
 
     def size(classes: list[str]) -> int:
-        # The images of a saved state's task may be gone.
+        # A finished task's images may be gone.
         return sum(counts.get(stored_name(name, counts), 2 * FEW_IMAGES) for name in classes)
 
-    return size(task) < max(FEW_SHOTS * len(task), min(FEW_IMAGES, max(map(size, earlier), default=0) / 2))
+    largest = max([*learned, *map(size, earlier[len(learned) :])], default=0)
+    return size(task) < max(FEW_SHOTS * len(task), min(FEW_IMAGES, largest / 2))
+
+
+def _saved_sizes(saved: SavedState) -> list[int]:
+    """The prototypes say how many images each task had, whatever the data set has of it now."""
+    if not saved.state.prototypes:
+        return []
+    with safe_open(saved.store.file(saved.state.prototypes, PROTOTYPES), "numpy") as file:
+        counts = iter(file.get_tensor("counts").tolist())
+    return [sum(islice(counts, len(task))) for task in saved.state.history.tasks.values()]
 
 
 @lru_cache(maxsize=4)

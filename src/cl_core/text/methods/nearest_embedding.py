@@ -46,6 +46,11 @@ class NearestEmbedding(Labeller):
         return (self.lm.embeddings(items) @ self.projection).relu()
 
     def learn(self, lesson: Lesson) -> None:
+        if prefix := self.lm.unused_prefix:
+            lesson.warn(
+                f'the encoder\'s model card asks for "{prefix}" before each text, and no prompt is used. '
+                f'Set `sentence_prompt: "{prefix}"`.'
+            )
         answers = [answer for _, answer in lesson.pairs()]
         self.memory[lesson.task] = sorted(set(answers))
         labels = self.labels

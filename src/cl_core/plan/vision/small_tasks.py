@@ -24,7 +24,7 @@ def is_small(
     counts, learned = _counts(images, step), _saved_sizes(saved) if saved else []
 
     def size(classes: list[str]) -> int:
-        # A finished task's images may be gone.
+        # A state without prototypes has no counts, and its images may be gone.
         return sum(counts.get(stored_name(name, counts), 2 * FEW_IMAGES) for name in classes)
 
     largest = max([*learned, *map(size, earlier[len(learned) :])], default=0)

@@ -10,8 +10,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -109,8 +109,8 @@ def sound_kernels() -> Iterator[None]:
     from torch.backends import cuda, cudnn
 
     # torch has one flag for each operator, and two older ones that can be read only while they agree with those.
-    onednn: Any = torch.backends.mkldnn
-    operators: list[Any] = [cuda.matmul, cudnn.conv, cudnn.rnn, onednn.matmul, onednn.conv, onednn.rnn]
+    names = ("cuda.matmul", "cudnn.conv", "cudnn.rnn", "mkldnn.matmul", "mkldnn.conv", "mkldnn.rnn")
+    operators = attrgetter(*names)(torch.backends)
     precisions, attention = [x.fp32_precision for x in operators], cuda.cudnn_sdp_enabled()
     products, convolutions = "highest", True
     with suppress(RuntimeError):

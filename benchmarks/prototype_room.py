@@ -25,12 +25,16 @@ from cl_core.text.steps.update_prototypes import representations
 from cl_core.use.finished import FinishedRun
 
 SCORED_EXAMPLES = 128
+BATCH_SIZE = 16
 
 
 def loss_per_example(method: LatentReplay, items: list[Encoded], z: Tensor) -> Tensor:
-    batch = Batch(items, "cpu")
-    losses = method.lm.cross_entropy(method.lm.states(batch, shift=method.shift(z)), batch, "content")
-    return batch.sums(losses, "content").mean()
+    sums = []
+    for first in range(0, len(items), BATCH_SIZE):
+        batch, shift = Batch(items[first : first + BATCH_SIZE], "cpu"), method.shift(z[first : first + BATCH_SIZE])
+        losses = method.lm.cross_entropy(method.lm.states(batch, shift=shift), batch, "content")
+        sums.append(batch.sums(losses, "content"))
+    return torch.cat(sums).mean()
 
 
 def main(run: Path, backbone: Path) -> None:

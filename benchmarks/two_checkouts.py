@@ -1,6 +1,6 @@
 """One study under this checkout and under another, at the same time. docs/performance.md has the figures.
 
-.venv/bin/python benchmarks/two_checkouts.py OTHER_CHECKOUT {distilgpt2,pdr} [--tasks N] [--cifar100 FOLDER]
+.venv/bin/python benchmarks/two_checkouts.py OTHER_CHECKOUT {distilgpt2,pdr} [--help]
 """
 
 import argparse
@@ -33,6 +33,7 @@ STUDIES = {study.__name__: study for study in (distilgpt2, pdr)}
 
 def measure(checkout: Path, given: argparse.Namespace) -> dict[str, Any]:
     study = STUDIES[given.study]() | {"stop_after": given.tasks}
+    study["settings"] |= {"train_per_class": given.per_class} if given.per_class else {}
     own_images = {"cifar100": {"path": str(given.cifar100.absolute())}} if given.cifar100 else {}
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -47,6 +48,7 @@ if __name__ == "__main__":
     parser.add_argument("other", type=Path)
     parser.add_argument("study", choices=STUDIES)
     parser.add_argument("--tasks", type=int, help="learn only so many")
+    parser.add_argument("--per-class", type=int, help="train on only so many images of each class")
     parser.add_argument("--data", type=Path, default=ROOT / "results/data", help="where downloads are kept")
     parser.add_argument("--cifar100", type=Path, help="its images as train/<class>/ and test/<class>/")
     given = parser.parse_args()

@@ -22,7 +22,6 @@ def test_from_a_wheel_and_from_git_a_study_folder_runs_the_quickstart(tmp_path):
     sources = {"wheel": wheel_of(repository), "git": f"git+file://{repository}"}
     environments = {name: installed(tmp_path / name, source) for name, source in sources.items()}
     shutil.rmtree(repository)
-    one_seed = ["--config", "only={seeds: [0]}"]
     for name, env in environments.items():
         study = tmp_path / f"study from {name}"
         run("cl-core", "init", study, env=env, cwd=tmp_path)
@@ -30,14 +29,14 @@ def test_from_a_wheel_and_from_git_a_study_folder_runs_the_quickstart(tmp_path):
             # It takes over the long steps, and runs the others itself.
             skipped = shutil.ignore_patterns("evaluate_text")
             shutil.copytree(tmp_path / "study from wheel/results/store", study / "results/store", ignore=skipped)
-        output = run("snakemake", "all_tables", "--cores", "all", "--resources", "gpu=4", *one_seed, env=env, cwd=study)
+        output = run("snakemake", "all_tables", "--cores", "all", "--resources", "gpu=4", env=env, cwd=study)
         assert " steps in " in output and len(output.splitlines()) < 80
-        assert (study / "results/part/report.html").exists()
+        assert (study / "results/report.html").exists()
         for family, metric, cure in (("text", "ap", "pcgr"), ("vision", "a_last", "pdr")):
-            runs = read_csv(study / f"results/part/tables/quickstart_{family}/runs.csv")
+            runs = read_csv(study / f"results/tables/quickstart_{family}/runs.csv")
             scores = {x: fmean(float(row[metric]) for row in runs if row["method"] == x) for x in (cure, "finetune")}
             assert scores[cure] > scores["finetune"] + 10
-        assert "Nothing to be done" in run("snakemake", "--cores", "1", *one_seed, env=env, cwd=study)
+        assert "Nothing to be done" in run("snakemake", "--cores", "1", env=env, cwd=study)
     assert "train_decoder" in run("cl-core", "status", "--configfile", "config/papers.yaml", env=env, cwd=study)
 
 

@@ -22,10 +22,13 @@ def distilgpt2() -> dict[str, Any]:
 
 
 def pdr() -> dict[str, Any]:
-    """The recipe is spelt out, since the other checkout may lack it."""
+    """The recipe is spelt out, since the other checkout may lack it.
+
+    Rounding can decide whether a decoder needs a further round, so both take one.
+    """
     recipe = yaml.safe_load((ROOT / "config/papers_cpu.yaml").read_text())["recipes"]["resnet18_cpu"]
     study = {"recipe": recipe.pop("base"), "dataset": "cifar100", "methods": ["pdr"], "orders": {"o": "cold10_1993"}}
-    return study | {"settings": recipe}
+    return study | {"settings": recipe | {"decoder_rounds": 1}}
 
 
 STUDIES = {study.__name__: study for study in (distilgpt2, pdr)}
@@ -35,9 +38,10 @@ def measure(checkout: Path, given: argparse.Namespace) -> dict[str, Any]:
     study = STUDIES[given.study]() | {"stop_after": given.tasks}
     study["settings"] |= {"train_per_class": given.per_class} if given.per_class else {}
     own_images = {"cifar100": {"path": str(given.cifar100.absolute())}} if given.cifar100 else {}
+    keys = {"data": str(given.data.absolute()), "datasets": own_images, "allow_failed_replay": True}
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        seconds = workflow(folder, 2, study, checkout, data=str(given.data.absolute()), datasets=own_images)
+        seconds = workflow(folder, 2, study, checkout, **keys)
         [run] = pd.read_csv(folder / "results/tables/s/runs.csv").to_dict("records")
     shown = {name: round(run[name], 1) for name in ("train_seconds", "ap", "a_last", "a_inc") if name in run}
     return {"checkout": str(checkout), "cpu_s_of_the_command": round(seconds.cpu, 1)} | shown

@@ -12,6 +12,9 @@ METHODS = [(family, name) for family in ("text", "vision") for name in CATALOG.m
 PINNED_LATENT = {"latent_scale": 0.04, "kl_free_nats": 8, "kl_free_leak": 0, "bag_of_words_weight": 0.3}
 PINNED_VARIANTS = {"pcgr_plus": {"answer_weight": 0.5, "replay_redraw": 0}, "dcl": {"latent_scale": 0.3}}
 
+WITH_A_LATENT = ("pcll", "dcl", "pcgr", "pcgr_plus")
+NO_OWN_TERMS = ("loss", "epoch", "step")
+
 
 @cache
 def pinned(name):
@@ -33,6 +36,22 @@ def pinned_config(family, folder, **settings):
     config = text_config(folder, names, settings=settings) | {"methods": PINNED_VARIANTS}
     config["recipes"]["gpt2_tiny"] = PINNED_LATENT
     return config
+
+
+def shipped_latent_config(folder):
+    """The VAE methods in the form that the recipes give them."""
+    return text_config(folder, WITH_A_LATENT, settings={"epochs": 14, "top_k": 2, "replay_ratio": 1})
+
+
+def own_terms(agenda, method):
+    """What tells a method from its neighbours: its last task's terms beside the loss, and how far prototypes moved."""
+    found = {}
+    for record in lineage(agenda, method).values():
+        for stage, curve in record["facts"].get("curves", {}).items():
+            found |= {f"{stage} {name}": x for name, x in curve[:2][-1].items() if name not in NO_OWN_TERMS}
+        if shift := record["facts"].get("shift"):
+            found["shift"] = sum(shift)
+    return {name: float(f"{value:.4g}") for name, value in found.items()}
 
 
 def first_losses(agenda, method):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from pinned_runs import METHODS, first_losses, pinned, pinned_config
+from pinned_runs import METHODS, WITH_A_LATENT, first_losses, own_terms, pinned, pinned_config, shipped_latent_config
 from support import (
     CATALOG,
     CLASSES,
@@ -64,6 +64,27 @@ def test_its_first_losses_are_the_released_ones(trained, family, method):
     # With a CPU's vector units turned off, they move by up to 1e-4 for text and 1e-2 for images.
     expected = pytest.approx(pinned("losses")[f"{family} {method}"], rel=2e-3 if family == "text" else 2e-2)
     assert first_losses(trained(pinned_config)[0][family], method) == expected
+
+
+def as_pinned(method):
+    terms = pinned("terms")[method].items()
+    return {name: pytest.approx(x, rel=0.01 if name == "shift" else 0.05, abs=0) for name, x in terms}
+
+
+@pytest.mark.parametrize("method", CATALOG.methods_of("vision"))
+def test_an_image_methods_own_terms_are_the_released_ones(trained, method):
+    assert own_terms(trained(pinned_config)[0]["vision"], method) == as_pinned(method)
+
+
+@pytest.mark.parametrize(("one", "other"), [("si", "online_ewc"), ("si", "ewc"), ("sdc", "adc"), ("der", "der_pp")])
+def test_those_terms_tell_close_methods_apart(one, other):
+    assert pinned("terms")[one] != as_pinned(other)
+
+
+def test_the_first_losses_under_the_shipped_latent_are_the_released_ones(tmp_path):
+    agenda = compute(shipped_latent_config(tmp_path))
+    for method in WITH_A_LATENT:
+        assert first_losses(agenda, method) == pytest.approx(pinned("losses")[f"shipped {method}"], rel=2e-3), method
 
 
 def train_all(tmp_path_factory, make):

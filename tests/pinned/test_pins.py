@@ -11,8 +11,17 @@ from pathlib import Path
 
 import pytest
 import torch
-from pinned_runs import METHODS, PINNED, first_losses, pinned, pinned_config
-from support import CATALOG, compute, plan_of
+from pinned_runs import (
+    METHODS,
+    PINNED,
+    WITH_A_LATENT,
+    first_losses,
+    own_terms,
+    pinned,
+    pinned_config,
+    shipped_latent_config,
+)
+from support import CATALOG, compute, plan_of, text_config, vision_config
 
 from cl_core.config.base import Resources
 from cl_core.config.resolve import GROUPS
@@ -21,8 +30,23 @@ DATASETS = dict.fromkeys(["resnet_digits", "digits_drift"], "digits")
 DATASETS |= {"resnet18_tinyimagenet": "tinyimagenet", "resnet18_imagenet": "imagenet100"}
 DATASETS["mlp_mnist"] = "mnist"
 ON_AN_MLP = ("finetune", "joint", "lwf", "online_ewc", "si", "gpm", "er", "a_gem", "der", "der_pp", "icarl")
-# The others run only some of the methods.
-RECIPES = [name for name in CATALOG.recipes if name not in ("vit_b16", "pretrained_small", "t5_large")]
+PRETRAINED = ["finetune", "lwf", "ldc", "pdr", "simplecil", "ranpac", "ranpac_adapter", "slca"]
+ON_SOME_METHODS = {
+    "vit_b16": {"dataset": "cifar100", "orders": {"o": {"tasks": 5}}, "methods": [*PRETRAINED, "l2p"]},
+    "pretrained_small": {"dataset": "cifar100", "orders": {"o": {"tasks": 5}}, "methods": PRETRAINED},
+    "t5_large": {"orders": {"o": ["demo_intents", "banking"]}, "methods": ["finetune", "zero_shot", "ewc", "o_lora"]},
+}
+RECIPES = [name for name in CATALOG.recipes if name not in ON_SOME_METHODS]
+MNIST = {"recipe": "mlp_mnist", "dataset": "mnist", "methods": ["finetune", "er"], "orders": {"o": {"tasks": 5}}}
+OTHER_STUDIES = {name: study | {"recipe": name} for name, study in ON_SOME_METHODS.items()} | {
+    "vit_lora": ON_SOME_METHODS["vit_b16"] | {"recipe": "vit_b16", "methods": ["lwf"], "settings": {"peft_rank": 4}},
+    "task_scenario": MNIST | {"scenario": "task"},
+    "domain_scenario": MNIST | {"scenario": "domain"},
+    "task_aware": MNIST | {"task_aware": True},
+    "permutations": MNIST | {"orders": {"o": {"permutations": 3}}},
+    "rotations": MNIST | {"orders": {"o": {"rotations": 3}}},
+    "online": MNIST | {"online": True},
+}
 
 
 def keys_under(recipe, folder):
@@ -43,10 +67,22 @@ def keys_under(recipe, folder):
         study["methods"].remove("nearest_embedding")
         studies["labels"] = study | {"methods": ["nearest_embedding"], "orders": {"o": ["demo_intents", "banking"]}}
     config = {"output": str(folder / "out"), "run": list(studies), "studies": studies, "methods": variants}
+    return keys_of(config, recipe)
+
+
+def other_keys(folder):
+    found = keys_of(text_config(folder, ["finetune", "er", "pcgr"], fwt=True), "own_texts")
+    found |= keys_of(vision_config(folder, ["lwf", "pdr", "ranpac"]), "own_images")
+    for name, study in OTHER_STUDIES.items():
+        found |= keys_of({"output": str(folder / "out"), "run": ["s"], "studies": {"s": study}}, name)
+    return found
+
+
+def keys_of(config, name):
     plan, found = plan_of(config), {}
     for run in (run for study in plan.studies.values() for run in study.runs):
         steps = sorted(plan.behind(run.leaves()))
-        found[f"{recipe} {run.method}"] = f"{len(steps)} {hashlib.sha256(' '.join(steps).encode()).hexdigest()[:16]}"
+        found[f"{name} {run.method}"] = f"{len(steps)} {hashlib.sha256(' '.join(steps).encode()).hexdigest()[:16]}"
     return found
 
 
@@ -71,6 +107,11 @@ def test_no_methods_keys_have_moved(recipe, tmp_path):
     assert found == {name: pinned("keys").get(name) for name in found}
 
 
+def test_no_keys_of_pretrained_models_scenarios_or_own_data_have_moved(tmp_path):
+    found = other_keys(tmp_path)
+    assert found == {name: pinned("keys").get(name) for name in found}
+
+
 def test_no_default_has_changed():
     assert defaults() == pinned("defaults")
 
@@ -78,12 +119,16 @@ def test_no_default_has_changed():
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as temporary:
-        unpinned = [(family, name) for family, name in METHODS if f"{family} {name}" not in pinned("losses")]
-        agendas = {family: compute(pinned_config(family, Path(temporary))) for family in dict(unpinned)}
+        folder = Path(temporary)
+        keys = other_keys(folder) | {k: v for recipe in RECIPES for k, v in keys_under(recipe, folder).items()}
+        agendas = {family: compute(pinned_config(family, folder)) for family in dict(METHODS)}
+        shipped = compute(shipped_latent_config(folder))
         new = {
-            "keys": {k: v for recipe in RECIPES for k, v in keys_under(recipe, Path(temporary)).items()},
+            "keys": keys,
             "defaults": defaults(),
-            "losses": {f"{family} {name}": first_losses(agendas[family], name) for family, name in unpinned},
+            "losses": {f"{family} {name}": first_losses(agendas[family], name) for family, name in METHODS}
+            | {f"shipped {name}": first_losses(shipped, name) for name in WITH_A_LATENT},
+            "terms": {name: own_terms(agendas[family], name) for family, name in METHODS if family == "vision"},
         }
     for name, values in new.items():
         values = pinned(name) | {key: value for key, value in values.items() if key not in pinned(name)}

@@ -20,10 +20,10 @@ from cl_core.plan.planner import make_plan
 from cl_core.store.store import Store
 from cl_core.text.batch import Batch
 from cl_core.text.data.examples import training_pairs
+from cl_core.text.kinds import TrainTask
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import TaskShape
 from cl_core.text.parts.latent import LatentReplay
-from cl_core.text.steps.kinds import TrainTask
 from cl_core.text.steps.loading import new_method
 from cl_core.text.steps.train_task import new_lesson
 from cl_core.text.steps.update_prototypes import representations

@@ -6,7 +6,7 @@ def scratch_folder(tmp_path_factory):
     """Planning in this process must not write into the checkout."""
     with pytest.MonkeyPatch.context() as patch:
         folder = tmp_path_factory.mktemp("scratch")
-        for module in ("plan.vision.images", "plan.text.tokens", "launch.planned", "use.forgetting"):
+        for module in ("vision.planning.images", "text.planning.tokens", "launch.planned", "vision.tools.forgetting"):
             patch.setattr(f"cl_core.{module}.SCRATCH_FOLDER", folder)
         yield
 

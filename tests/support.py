@@ -27,7 +27,7 @@ from cl_core.plan.planner import make_plan
 from cl_core.report.jobs import score_study, write_tables
 from cl_core.report.scores.scoring import Scorer
 from cl_core.store.store import Store
-from cl_core.vision.steps.kinds import EncoderContext, PrototypeParents, ReencodePrototypes
+from cl_core.vision.kinds import EncoderContext, PrototypeParents, ReencodePrototypes
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

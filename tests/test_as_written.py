@@ -20,12 +20,12 @@ from cl_core.errors import UserError
 from cl_core.launch.flags import check_command
 from cl_core.launch.workarounds import wishes_of
 from cl_core.metrics.text import score
-from cl_core.plan.vision.class_orders import sorted_classes
 from cl_core.report.captions import notes
 from cl_core.vision.batching.augment import plain_view
 from cl_core.vision.data.pixels import decode
 from cl_core.vision.encoders.published import of_timm, of_transformers
 from cl_core.vision.encoders.resizing import Resized
+from cl_core.vision.planning.class_orders import sorted_classes
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from support import build, compute, plan_of, read_csv, steps_of, text_config, vi
 
 from cl_core.errors import UserError
 from cl_core.store.store import Store
-from cl_core.text.steps.kinds import GenerateReplay
-from cl_core.vision.steps.kinds import TrainDecoder, TrainGenerator
+from cl_core.text.kinds import GenerateReplay
+from cl_core.vision.kinds import TrainDecoder, TrainGenerator
 from cl_core.vision.steps.train_generator import covered_class_share
 
 UNTRAINED = {"epochs": 1, "lr": 1e-6, "decision_epochs": 1}

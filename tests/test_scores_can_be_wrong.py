@@ -85,7 +85,7 @@ def test_answers_that_a_model_cannot_write(tmp_path, monkeypatch):
     with pytest.raises(UserError, match=(message := r"6 of 8 training answers cannot be written.* Set `backbone`")):
         plan_of(config)
     # As for a model that is not downloaded yet.
-    monkeypatch.setattr("cl_core.plan.text.tasks.check_tokens", lambda *_: False)
+    monkeypatch.setattr("cl_core.text.planning.tasks.check_tokens", lambda *_: False)
     with pytest.raises(UserError, match=message):
         compute(config)
     long = [(x, f"{y} and more") for x, y in train]

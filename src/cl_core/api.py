@@ -68,9 +68,9 @@ def run_studies(*configs: Mapping[str, Any] | str | Path, cores: int | Literal["
 
 def predictor_of(finished: FinishedRun, device: str, backbone: str | Path | None) -> Predictor:
     if finished.is_text:
-        from cl_core.use.text_predictor import TextPredictor
+        from cl_core.text.tools.predictor import TextPredictor
 
         return TextPredictor(finished, device, Path(backbone) if backbone else None)
-    from cl_core.use.image_predictor import ImagePredictor
+    from cl_core.vision.tools.predictor import ImagePredictor
 
     return ImagePredictor(finished, device)

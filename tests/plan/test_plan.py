@@ -12,8 +12,8 @@ from cl_core.errors import UserError
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.plan.cost.disk import bytes_needed
 from cl_core.plan.planner import make_plan
-from cl_core.plan.vision.class_orders import class_order, sorted_classes
 from cl_core.store.steps import Step
+from cl_core.vision.planning.class_orders import class_order, sorted_classes
 
 TEN = list("0123456789")
 

@@ -54,7 +54,7 @@ NEW_KIND = """
 from cl_core.jobs.job import Job
 from cl_core.store.steps import Facts, Parents, Ref, Step
 from cl_core.text.data.examples import read_examples
-from cl_core.text.steps.kinds import PrepareText
+from cl_core.text.kinds import PrepareText
 
 
 class CountFacts(Facts):

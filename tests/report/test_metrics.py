@@ -4,7 +4,7 @@ import pytest
 
 from cl_core.metrics import matrix as metrics
 from cl_core.metrics.text import bleu, exact_match, joint_goal_accuracy
-from cl_core.report.tables.samples import distinct
+from cl_core.text.reporting.samples import distinct
 
 
 def test_two_rows():

@@ -7,9 +7,9 @@ from support import agenda_of, build, command, plan_of, read_csv, text_config
 
 from cl_core.api import UserError, save
 from cl_core.report.captions import notes
-from cl_core.report.scores import text_scores
 from cl_core.report.scores.collect import collect, without_unpicked
 from cl_core.report.scores.scoring import Scorer
+from cl_core.text.reporting import scores as text_scores
 
 HONEST = (
     "def f(answers, references):\n    return 100 * sum(x in y for x, y in zip(answers, references)) / len(answers)\n"

@@ -155,7 +155,7 @@ def test_methods_train_on_other_layouts(tmp_path, kind, method):
 @pytest.mark.parametrize("is_large", [False, True])
 def test_what_is_not_supported_is_refused_while_planning(tmp_path, monkeypatch, kind, auto, method, message, is_large):
     if is_large:
-        monkeypatch.setattr("cl_core.plan.text.language_models.LARGEST_TRIED_BYTES", 0)
+        monkeypatch.setattr("cl_core.text.planning.language_models.LARGEST_TRIED_BYTES", 0)
     with pytest.raises(UserError, match=message):
         plan_of(study(tmp_path, saved(tmp_path / "model", kind, getattr(transformers, auto)), method))
 

@@ -19,9 +19,9 @@ from cl_core.files import read_jsonl
 from cl_core.jobs.downloads import check_download
 from cl_core.metrics.text import score
 from cl_core.plan.planner import make_plan
+from cl_core.store.records import _whole
 from cl_core.text.batch import Batch
 from cl_core.text.data.converters import instructions
-from cl_core.text.data.prepare import _whole
 from cl_core.text.decoding.encoder_decoder import EncoderDecoder
 from cl_core.text.decoding.generation import generate
 from cl_core.text.language_model import LanguageModel

@@ -7,6 +7,7 @@ from cl_core.errors import UserError
 from cl_core.files import digest, file_digest, read_json, signature
 
 REVISION_FILE = "cl-core-revision.json"
+MODEL_CARD = "README.md"
 BY_CONTENT = "sha256:"
 """Starts the name under which a model in the user's own folder enters keys."""
 

@@ -10,8 +10,7 @@ from typing import Any
 
 from cl_core.config.catalog import Download
 from cl_core.data.hub import HUB_ADVICE
-from cl_core.data.models import REVISION_FILE
-from cl_core.data.sentence_folders import MODEL_CARD
+from cl_core.data.models import MODEL_CARD, REVISION_FILE
 from cl_core.deleting import delete_scratch
 from cl_core.errors import UserError
 from cl_core.files import file_digest, write_json

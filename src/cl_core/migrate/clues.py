@@ -15,10 +15,10 @@ from cl_core.migrate.plugins import upgraded_plugin
 from cl_core.store.inputs import KnownInputs
 from cl_core.store.steps import AnyStep
 from cl_core.store.store import Store
-from cl_core.text.steps.kinds import TrainTask
+from cl_core.text.kinds import TrainTask
 from cl_core.vision.data.prepare import select, selection_digest
 from cl_core.vision.data.scanning import scan
-from cl_core.vision.steps.kinds import PrepareImages
+from cl_core.vision.kinds import PrepareImages
 
 Json = dict[str, Any]
 SHAPING_KEYS = ("logit_scale", "logits_scaling", "lm_head_multiplier", "output_multiplier", "dim_model_base")

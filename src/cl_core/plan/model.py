@@ -16,8 +16,8 @@ from cl_core.store.records import Record
 from cl_core.store.saved import SavedState
 from cl_core.store.steps import AnyStep, Ref
 from cl_core.store.store import Store
-from cl_core.text.steps.kinds import TrainTask
-from cl_core.vision.steps.kinds import SampleFeatures
+from cl_core.text.kinds import TrainTask
+from cl_core.vision.kinds import SampleFeatures
 
 S = TypeVar("S", bound=AnyStep)
 PART, SCANS = "part", "scans"

@@ -18,18 +18,18 @@ from cl_core.plan.grid import Grid, blamed_on
 from cl_core.plan.looks import colour_numbers, shown_names
 from cl_core.plan.model import Plan, Run, StudyPlan
 from cl_core.plan.summaries import summary_of
-from cl_core.plan.text.runs import text_runs
-from cl_core.plan.text.tasks import TextTasks
 from cl_core.plan.views import plan_views
-from cl_core.plan.vision.class_orders import read_order
-from cl_core.plan.vision.encoders import as_published
-from cl_core.plan.vision.images import ImageSet
-from cl_core.plan.vision.runs import vision_runs
-from cl_core.plan.vision.scenarios import usual_scenario
 from cl_core.store.saved import SavedState
 from cl_core.store.steps import Ref
 from cl_core.store.store import Store
-from cl_core.vision.steps.kinds import TrainEncoder
+from cl_core.text.planning.runs import text_runs
+from cl_core.text.planning.tasks import TextTasks
+from cl_core.vision.kinds import TrainEncoder
+from cl_core.vision.planning.class_orders import read_order
+from cl_core.vision.planning.encoders import as_published
+from cl_core.vision.planning.images import ImageSet
+from cl_core.vision.planning.runs import vision_runs
+from cl_core.vision.planning.scenarios import usual_scenario
 
 
 def make_plan(project: Project) -> Plan:

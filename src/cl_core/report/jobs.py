@@ -20,10 +20,10 @@ from cl_core.report.scores.scoring import Scorer
 from cl_core.report.tables import render
 from cl_core.report.tables.latex import latex
 from cl_core.report.tables.paper import paper_table
-from cl_core.report.tables.samples import diversity_table, samples_table
 from cl_core.report.tables.scores import paired_table, scores_table
 from cl_core.report.tables.summary import cost_table, summary_table
 from cl_core.store.store import Store
+from cl_core.text.reporting.samples import diversity_table, samples_table
 
 RENDERERS = {"md": render.markdown, "tex": latex}
 

@@ -5,7 +5,7 @@ from cl_core.store.steps import AnyStep
 
 # Imports are followed only into code that can change a number.
 FOLLOWED = ("cl_core.text.", "cl_core.vision.", "cl_core.train.", "cl_core.data.", "cl_core.store.tensors.")
-SKIPPED = ("cl_core.text.steps.kinds", "cl_core.vision.steps.kinds")
+SKIPPED = ("cl_core.text.kinds", "cl_core.vision.kinds")
 
 
 def code_fingerprint(step: AnyStep) -> str:

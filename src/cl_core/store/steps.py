@@ -123,7 +123,7 @@ class Step(Value, Generic[F]):
 
     kind: ClassVar[str]
     function: ClassVar[str]
-    """Takes the job, and writes the step's files into `job.out`. By default it and its module are named as the kind."""
+    """Takes the job, and writes the step's files into `job.out`. By default it is `steps.<kind>.<kind>`."""
     facts: ClassVar[Any] = Facts
     version: ClassVar[int] = 1
     """Raise it when a fix changes the step's numbers."""
@@ -156,7 +156,8 @@ class Step(Value, Generic[F]):
         super().__init_subclass__(**keywords)
         if "kind" in vars(cls):
             KINDS[cls.kind] = cls
-            cls.function = vars(cls).get("function", f"{cls.__module__.rpartition('.')[0]}.{cls.kind}.{cls.kind}")
+            package = cls.__module__.rpartition(".")[0]
+            cls.function = vars(cls).get("function", f"{package}.steps.{cls.kind}.{cls.kind}")
 
     @cached_property
     def key(self) -> str:

@@ -20,8 +20,8 @@ from cl_core.text.batching.feed import Feed
 from cl_core.text.batching.fixed_batch import FixedBatch, tabulate
 from cl_core.text.batching.variety import TokenRedraws, TokenSwaps
 from cl_core.text.data.examples import training_pairs
+from cl_core.text.kinds import TrainFacts, TrainTask
 from cl_core.text.model.sequences import Encoded, Pair
-from cl_core.text.steps.kinds import TrainFacts, TrainTask
 from cl_core.train.learner import Groups, optimiser_of
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import uses_bf16

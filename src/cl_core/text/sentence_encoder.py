@@ -13,9 +13,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from cl_core.config.text import Backbone
 from cl_core.data.models import downloaded_revision
-from cl_core.data.sentence_folders import SentenceModel
 from cl_core.errors import UserError
 from cl_core.text.language_model import LanguageModel
+from cl_core.text.model.sentence_folders import SentenceModel
 from cl_core.text.model.sentences import LibraryTemplate, Sentence, library_template
 from cl_core.text.model.sequences import Encoded, SentenceTemplate
 from cl_core.text.model.tokenizer import PretrainedTokenizer

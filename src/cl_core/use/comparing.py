@@ -13,11 +13,11 @@ from cl_core.data.findings import Findings, Note
 from cl_core.data.own_splits import scoring_validation
 from cl_core.errors import UserError
 from cl_core.metrics.labels import CASED, READINGS, Naming, loosely, with_later
-from cl_core.report.scores.examples import training_data
 from cl_core.store.steps import Ref
 from cl_core.text.data.examples import normalised, read_examples
 from cl_core.text.data.user_tasks import read_file
-from cl_core.text.steps.kinds import EvaluateText
+from cl_core.text.kinds import EvaluateText
+from cl_core.text.reporting.examples import training_data
 from cl_core.use.finished import FinishedRun
 from cl_core.use.predictor import Predictor
 from cl_core.vision.data.layouts import user_sources

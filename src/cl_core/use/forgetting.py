@@ -11,17 +11,17 @@ from cl_core.deleting import files_named
 from cl_core.errors import UserError, unknown
 from cl_core.files import is_locked
 from cl_core.plan.model import SCANS, SCRATCH_FOLDER
-from cl_core.report.scores.examples import copied_samples
 from cl_core.store.records import Record, kept_files
 from cl_core.store.steps import BUFFER, EXAMPLES, MEMORY, SAMPLES
 from cl_core.store.store import STEP_FILE, STEP_ID, Store
-from cl_core.text.steps.kinds import TrainTask
+from cl_core.text.kinds import TrainTask
+from cl_core.text.reporting.examples import copied_samples
+from cl_core.text.tools.forgetting import ForgottenTexts, tasks_of
 from cl_core.use.forgotten_pages import from_output
-from cl_core.use.forgotten_texts import ForgottenTexts, tasks_of
 from cl_core.use.removals import Removal, deletion
 from cl_core.vision.data.distortions import stored_name
 from cl_core.vision.data.scanning import scans_of
-from cl_core.vision.steps.kinds import EncodeImages, PrepareImages
+from cl_core.vision.kinds import EncodeImages, PrepareImages
 
 
 class Forgetting:

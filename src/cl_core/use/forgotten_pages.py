@@ -12,7 +12,7 @@ from cl_core.report.freshness import mark_stale, scores_file, written_before
 from cl_core.report.page.whole import section_file
 from cl_core.report.scores.run_view import view_files
 from cl_core.report.strangers import OWN_HEADER, OWN_TITLE
-from cl_core.use.forgotten_texts import ForgottenTexts
+from cl_core.text.tools.forgetting import ForgottenTexts
 from cl_core.use.removals import Removal, deletion
 from cl_core.vision.data.distortions import stored_name
 

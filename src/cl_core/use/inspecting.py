@@ -11,18 +11,18 @@ from tabulate import tabulate
 
 from cl_core.data.findings import Findings
 from cl_core.plan.model import Plan, StudyPlan
-from cl_core.plan.text.at_hand import split_at_hand
-from cl_core.plan.text.language_models import Reader, kept_inputs, template_of
 from cl_core.report.captions import about_the_data
 from cl_core.store.steps import AnyStep
 from cl_core.text.data.examples import Example, normalised
+from cl_core.text.kinds import EvaluateText, TrainTask
 from cl_core.text.model.sequences import Template
-from cl_core.text.steps.kinds import EvaluateText, TrainTask
+from cl_core.text.planning.at_hand import split_at_hand
+from cl_core.text.planning.language_models import Reader, kept_inputs, template_of
 from cl_core.vision.data.pixels import decode, read_content
 from cl_core.vision.data.prepare import select
 from cl_core.vision.data.relatives import copies
 from cl_core.vision.data.scanning import Scan, scan
-from cl_core.vision.steps.kinds import EvaluateVision, PrepareImages, TrainEncoder
+from cl_core.vision.kinds import EvaluateVision, PrepareImages, TrainEncoder
 
 SHOWN = 3
 PER_ROW = 8

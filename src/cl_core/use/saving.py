@@ -4,22 +4,22 @@ import shutil
 from pathlib import Path
 
 from cl_core.config.code import make_importable
-from cl_core.data.sentence_folders import module_folders
 from cl_core.deleting import delete_scratch
 from cl_core.errors import UserError
 from cl_core.files import new_folder
 from cl_core.jobs.execute import execute
-from cl_core.plan.vision.encoders import own_folder
 from cl_core.store.saved import BACKBONE, STEPS, History, SavedRun, copy_step
 from cl_core.store.steps import KINDS, WEIGHTS, Ref, step_from_json
 from cl_core.store.store import Store
-from cl_core.text.steps.kinds import EvaluateText, TrainTask
-from cl_core.use.backbones import find_backbone
+from cl_core.text.kinds import EvaluateText, TrainTask
+from cl_core.text.model.sentence_folders import module_folders
+from cl_core.text.privacy.corpus import Corpus
+from cl_core.text.privacy.records import RecordFilter
+from cl_core.text.privacy.states import KEEP, scrub_model, without_lone_answers
+from cl_core.text.tools.backbones import find_backbone
 from cl_core.use.finished import FinishedRun
-from cl_core.use.privacy.corpus import Corpus
-from cl_core.use.privacy.records import RecordFilter
-from cl_core.use.privacy.states import KEEP, scrub_model, without_lone_answers
-from cl_core.vision.steps.kinds import EvaluateVision
+from cl_core.vision.kinds import EvaluateVision
+from cl_core.vision.planning.encoders import own_folder
 
 MODEL_SUFFIXES = (".json", ".txt", ".model", ".jinja", ".safetensors")
 

@@ -10,8 +10,8 @@ from cl_core.jobs.job import Job
 from cl_core.store.steps import Facts
 from cl_core.train.seeding import seed_torch
 from cl_core.train.work import Work
+from cl_core.vision.kinds import FitClassifier
 from cl_core.vision.objective import Objective
-from cl_core.vision.steps.kinds import FitClassifier
 
 State = Mapping[str, Tensor]
 """The stored prototypes, and what `learn` returned."""

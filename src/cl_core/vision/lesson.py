@@ -24,7 +24,7 @@ from cl_core.vision.batching.feed import Feed
 from cl_core.vision.batching.images import Images
 from cl_core.vision.encoders.networks import batch_norms, encode, pass_size, relative_pixels
 from cl_core.vision.encoders.tuning import own_parameters
-from cl_core.vision.steps.kinds import EncoderFacts, TrainEncoder
+from cl_core.vision.kinds import EncoderFacts, TrainEncoder
 
 Loss = Callable[..., Terms]
 """Of the lesson, images and labels."""

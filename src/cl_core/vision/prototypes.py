@@ -15,8 +15,8 @@ from cl_core.vision.batching.feed import batches_per_block, works_in_blocks
 from cl_core.vision.batching.images import Images
 from cl_core.vision.encoders.networks import encode, pass_size
 from cl_core.vision.inversion.decoder import ConditionalDecoder
+from cl_core.vision.kinds import ReencodePrototypes
 from cl_core.vision.objective import Objective
-from cl_core.vision.steps.kinds import ReencodePrototypes
 
 Statistics = dict[str, Tensor]
 """`means` and `counts`, and `covariances` if a part asks for them. Each has one entry per class."""

@@ -7,8 +7,8 @@ from typing import Any
 from cl_core.config.vision import Network
 from cl_core.plan.model import Plan
 from cl_core.store.steps import AnyStep, Ref
-from cl_core.text.steps import kinds as text
-from cl_core.vision.steps import kinds as vision
+from cl_core.text import kinds as text
+from cl_core.vision import kinds as vision
 
 RESNET18_FLOP = 1.11e9
 """For an image of side 32."""

@@ -12,10 +12,10 @@ from cl_core.report.page.whole import template
 from cl_core.report.scores.results import Results, Row
 from cl_core.report.scores.scoring import Scorer
 from cl_core.report.tables.render import Table
-from cl_core.report.tables.samples import last_samples
 from cl_core.report.tables.summary import findings
 from cl_core.store.records import Record, kept_files
 from cl_core.store.steps import IMAGES
+from cl_core.text.reporting.samples import last_samples
 
 SAMPLES_PER_TASK = 3
 DPI = 130

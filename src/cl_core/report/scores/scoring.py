@@ -12,16 +12,16 @@ from cl_core.metrics import matrix as metrics
 from cl_core.metrics.bleu import signature
 from cl_core.metrics.identity import is_users_metric
 from cl_core.plan.model import Run, StudyPlan, errors_name
-from cl_core.report.scores.examples import copied_samples, labels_in, training_data
 from cl_core.report.scores.results import Row
-from cl_core.report.scores.tallies import accuracy, tallies
-from cl_core.report.scores.text_scores import TaskScore, can_be_scored, kept_score, rows_by_task, score_text
-from cl_core.report.scores.within import anytime_average, scores_within
 from cl_core.store.records import Record, failed_replay
 from cl_core.store.steps import KINDS, PREDICTIONS, PROTOTYPES, WEIGHTS
 from cl_core.store.store import Store
 from cl_core.text.data.labels import LABEL_METRICS
-from cl_core.vision.steps.kinds import TrainEncoder
+from cl_core.text.reporting.examples import copied_samples, labels_in, training_data
+from cl_core.text.reporting.scores import TaskScore, can_be_scored, kept_score, rows_by_task, score_text
+from cl_core.vision.kinds import TrainEncoder
+from cl_core.vision.reporting.tallies import accuracy, tallies
+from cl_core.vision.reporting.within import anytime_average, scores_within
 
 LABELLED = ("accuracy", *LABEL_METRICS, "set_match", "joint_goal_accuracy")
 CHECKS = ("replays_checked", "replays_rejected")

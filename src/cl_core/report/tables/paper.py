@@ -6,8 +6,8 @@ from cl_core.report.captions import about_the_data, notes
 from cl_core.report.printed import is_printed_method
 from cl_core.report.scores.results import Results, Row, spread
 from cl_core.report.tables.render import Cell, Table
-from cl_core.report.tables.samples import DISTINCT, REAL, diversity_rows
 from cl_core.report.tables.scores import format_spread
+from cl_core.text.reporting.samples import DISTINCT, REAL, diversity_rows
 
 
 def paper_table(results: Results, name: str, view: PaperTable) -> Table:

@@ -15,8 +15,8 @@ from cl_core.data.tables.delimited import read_text
 from cl_core.data.tables.records import Layout, cell_text, read_records
 from cl_core.errors import UserError
 from cl_core.metrics.labels import READINGS, reading_of
-from cl_core.metrics.text import NO_TAGS, SET_METRICS, TAG_SEPARATORS, parse_slots
-from cl_core.text.data.examples import NO_SLOTS, Example, normalised, slot_text
+from cl_core.metrics.text import NO_SLOTS, NO_TAGS, SET_METRICS, TAG_SEPARATORS, parse_slots
+from cl_core.text.data.examples import Example, normalised, slot_text
 from cl_core.text.data.selection import Pools, Selection
 
 

@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from cl_core.config.text import Backbone
-from cl_core.data.sentence_folders import SentenceModel, has_modules
 from cl_core.errors import UserError
+from cl_core.text.model.sentence_folders import SentenceModel, has_modules
 from cl_core.text.model.sequences import Encoded, SentenceTemplate, cut_words
 from cl_core.text.model.tokenizer import PretrainedTokenizer
 

@@ -8,8 +8,8 @@ from cl_core.metrics.calibration import sharpness
 from cl_core.metrics.labels import Naming
 from cl_core.store.steps import PREDICTIONS, Facts
 from cl_core.text.data.examples import read_examples
+from cl_core.text.kinds import EvaluateText
 from cl_core.text.labeller import Labeller
-from cl_core.text.steps.kinds import EvaluateText
 from cl_core.text.steps.loading import frozen_method
 
 

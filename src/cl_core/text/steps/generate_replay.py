@@ -15,9 +15,9 @@ from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors
 from cl_core.text.batching.variety import spread_over_answers
 from cl_core.text.data.examples import training_pairs
+from cl_core.text.kinds import GenerateReplay, ReplayFacts, TrainFacts, TrainTask
 from cl_core.text.method import Draft, TextMethod
 from cl_core.text.model.sequences import Encoded
-from cl_core.text.steps.kinds import GenerateReplay, ReplayFacts, TrainFacts, TrainTask
 from cl_core.text.steps.loading import frozen_method
 from cl_core.train.seeding import seed_torch
 

@@ -16,11 +16,11 @@ from cl_core.store.store import Store
 from cl_core.store.tensors import load_weights
 from cl_core.text.batching.buffer import Buffer
 from cl_core.text.decoding.encoder_decoder import EncoderDecoder
+from cl_core.text.kinds import ModelStep, TrainTask
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.method import TaskShape, TextMethod
 from cl_core.text.model.low_rank import add_lora
 from cl_core.text.sentence_encoder import SentenceEncoder
-from cl_core.text.steps.kinds import ModelStep, TrainTask
 from cl_core.train.attributes import restore_attributes
 from cl_core.train.seeding import as_first_built
 

@@ -11,12 +11,12 @@ from cl_core.store.frozen import share_unstored
 from cl_core.store.steps import MEMORY
 from cl_core.store.tensors import save_weights
 from cl_core.text.data.examples import training_pairs
+from cl_core.text.kinds import TrainFacts, TrainTask
 from cl_core.text.lesson import Lesson, Supplies
 from cl_core.text.method import TaskShape, TextMethod
 from cl_core.text.model.sequences import Encoded, Pair, Template
 from cl_core.text.model.token_losses import judge_losses, token_losses
 from cl_core.text.steps.generate_replay import kept_samples, stored_samples, write_samples
-from cl_core.text.steps.kinds import TrainFacts, TrainTask
 from cl_core.text.steps.loading import frozen_method, new_method, restore
 from cl_core.train.attributes import noting_attributes
 from cl_core.train.learner import checked_memory

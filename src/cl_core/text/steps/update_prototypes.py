@@ -11,10 +11,10 @@ from cl_core.store.steps import PROTOTYPES, Facts, Ref
 from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.text.batch import Batch
 from cl_core.text.data.examples import training_pairs
+from cl_core.text.kinds import TrainTask, UpdatePrototypes
 from cl_core.text.model.sequences import Encoded
 from cl_core.text.parts.latent import LatentReplay
 from cl_core.text.steps.generate_replay import stored_samples
-from cl_core.text.steps.kinds import TrainTask, UpdatePrototypes
 from cl_core.text.steps.loading import frozen_method
 
 PrototypeJob = Job[UpdatePrototypes, Facts]

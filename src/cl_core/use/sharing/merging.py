@@ -13,12 +13,12 @@ from cl_core.errors import UserError
 from cl_core.files import read_note
 from cl_core.metrics.identity import is_users_metric
 from cl_core.report.scores.commits import commits_of, downloaded_model
-from cl_core.report.scores.text_scores import UNKNOWN_CODE, KeptScores
 from cl_core.store.foreign import foreign_classes
 from cl_core.store.records import OF_THIS_MACHINE, Lost, Record, kept_files
 from cl_core.store.retention import FINAL, claim, is_claimed
 from cl_core.store.steps import KINDS, MEMORY, PREDICTIONS, Ref
 from cl_core.store.store import Store
+from cl_core.text.reporting.scores import UNKNOWN_CODE, KeptScores
 from cl_core.use.sharing.contents import STORE
 
 

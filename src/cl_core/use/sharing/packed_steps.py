@@ -8,14 +8,14 @@ from cl_core.files import file_digest, read_jsonl, write_json, write_jsonl
 from cl_core.metrics.identity import is_users_metric
 from cl_core.plan.model import StudyPlan
 from cl_core.report.scores.results import Row
-from cl_core.report.scores.text_scores import PACKED_SCORES, can_be_scored, rows_by_task, scores_to_keep
 from cl_core.store.records import RECORD, checksums, kept_files
 from cl_core.store.scratch import ScratchStore
 from cl_core.store.steps import PREDICTIONS
 from cl_core.store.store import Store
-from cl_core.use.privacy.corpus import Corpus
-from cl_core.use.privacy.predictions import without_quotes
-from cl_core.use.privacy.records import RecordFilter
+from cl_core.text.privacy.corpus import Corpus
+from cl_core.text.privacy.predictions import without_quotes
+from cl_core.text.privacy.records import RecordFilter
+from cl_core.text.reporting.scores import PACKED_SCORES, can_be_scored, rows_by_task, scores_to_keep
 from cl_core.use.sharing import contents
 from cl_core.use.sharing.redaction import Redaction
 

@@ -25,7 +25,7 @@ from cl_core.report.jobs import write_tables
 from cl_core.report.scores.scoring import Scorer
 from cl_core.store.records import FORMAT
 from cl_core.store.store import Store
-from cl_core.use.privacy.corpus import Corpus
+from cl_core.text.privacy.corpus import Corpus
 from cl_core.use.sharing import contents
 from cl_core.use.sharing.config import PackedConfig
 from cl_core.use.sharing.packed_steps import NotingStore, PackedSteps, users_training_data

@@ -22,9 +22,9 @@ from cl_core.metrics.text import metric_name
 from cl_core.plan.model import StudyPlan
 from cl_core.report.jobs import write_tables
 from cl_core.report.page.whole import write_page
-from cl_core.report.scores.text_scores import kept_scores
 from cl_core.store.records import Lost, check_format, is_step_id, kept_files
 from cl_core.store.store import Store
+from cl_core.text.reporting.scores import kept_scores
 from cl_core.use.sharing.contents import ALWAYS, FILE_NAME, REBUILT, STORE, STUDY
 
 ASK_AGAIN = "Ask its author to pack the study again."

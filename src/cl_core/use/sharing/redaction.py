@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cl_core.use.privacy.quotes import Quotes
+from cl_core.text.privacy.quotes import Quotes
 from cl_core.use.sharing.places import ELSEWHERE, Places, with_texts
 
 ABSOLUTE_PATH = re.compile(

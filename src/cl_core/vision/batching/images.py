@@ -13,7 +13,7 @@ from cl_core.config.vision import Augmentation
 from cl_core.store.records import checked, read_record
 from cl_core.vision.batching.augment import augment
 from cl_core.vision.data.distortions import NAME, distorted, stored_name
-from cl_core.vision.steps.kinds import ImageFacts
+from cl_core.vision.kinds import ImageFacts
 
 RESIDENT_BYTES = 1 << 30
 

@@ -6,13 +6,22 @@ from cl_core.config.schema import Split
 from cl_core.data.splits import fixed_shuffle, hold_out
 from cl_core.errors import UserError
 from cl_core.files import digest
+from cl_core.store.steps import Value
 from cl_core.vision.data.overlap import NOT_COPIES
 from cl_core.vision.data.relatives import Likeness, copies
 from cl_core.vision.data.scanning import Scan
-from cl_core.vision.steps.kinds import Choice
 
 Selection = dict[str, list[int]]
 """Each class's images, as positions in a scan."""
+
+
+class Choice(Value):
+    """With `held_out`, the source is the training one, and `split` is one of the parts that it is cut into."""
+
+    split: Split
+    held_out: list[Split]
+    share: float
+    limit: int | None
 
 
 def select(found: Scan, choice: Choice, likeness: Likeness | None) -> Selection:

@@ -10,9 +10,9 @@ from cl_core.jobs.job import AnyJob, Job
 from cl_core.train.precision import speed_up, uses_bf16
 from cl_core.train.progress import save_work, saved_work
 from cl_core.vision.batching.images import Images
+from cl_core.vision.kinds import ClassifierParents, EncodeImages, EvaluationParents, ImageFacts, PrototypeParents
 from cl_core.vision.objective import Objective
 from cl_core.vision.prototypes import plain_features
-from cl_core.vision.steps.kinds import ClassifierParents, EncodeImages, EvaluationParents, ImageFacts, PrototypeParents
 from cl_core.vision.steps.loading import folded_network
 
 

@@ -18,9 +18,9 @@ from cl_core.store.steps import PREDICTIONS, PROTOTYPES, WEIGHTS, WITHIN, Facts
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors
 from cl_core.vision.classifiers import Classifier
+from cl_core.vision.kinds import EvaluateVision, EvaluationParents
 from cl_core.vision.steps.checkpoints import stop_file
 from cl_core.vision.steps.encode_images import features_of
-from cl_core.vision.steps.kinds import EvaluateVision, EvaluationParents
 from cl_core.vision.steps.loading import folded_network
 
 COLUMNS = ("label", "prediction", "within_task")

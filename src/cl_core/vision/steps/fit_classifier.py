@@ -4,8 +4,8 @@ from cl_core.jobs.job import Job
 from cl_core.store.steps import PROTOTYPES, WEIGHTS, Facts
 from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.vision.classifiers import Fitting
+from cl_core.vision.kinds import FitClassifier
 from cl_core.vision.steps.encode_images import features_of
-from cl_core.vision.steps.kinds import FitClassifier
 from cl_core.vision.steps.loading import folded_network
 
 

@@ -12,9 +12,9 @@ from cl_core.train.seeding import as_first_built
 from cl_core.vision.batching.buffer import Buffer
 from cl_core.vision.encoders.folding import fold_batch_norms
 from cl_core.vision.encoders.networks import place
+from cl_core.vision.kinds import TrainEncoder
 from cl_core.vision.objective import Objective
 from cl_core.vision.steps.checkpoints import from_store
-from cl_core.vision.steps.kinds import TrainEncoder
 
 
 def new_objective(step: TrainEncoder, pretrained: Path | None) -> Objective:

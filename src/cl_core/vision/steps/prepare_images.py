@@ -14,7 +14,7 @@ from cl_core.vision.data.pixels import decode, decode_whole, read_content
 from cl_core.vision.data.prepare import select, selection_digest
 from cl_core.vision.data.scanning import scan
 from cl_core.vision.data.traits import digest_of
-from cl_core.vision.steps.kinds import ClassFile, ImageFacts, PrepareImages
+from cl_core.vision.kinds import ClassFile, ImageFacts, PrepareImages
 
 
 def prepare_images(job: Job[PrepareImages, ImageFacts]) -> None:

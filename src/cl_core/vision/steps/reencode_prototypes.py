@@ -9,10 +9,10 @@ from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.vision.batching.augment import plain_view
 from cl_core.vision.encoders.networks import pass_size
 from cl_core.vision.inversion.layer_moments import measure_layers
+from cl_core.vision.kinds import ReencodePrototypes
 from cl_core.vision.objective import Objective
 from cl_core.vision.prototypes import DriftEstimator, EncoderChange, Statistics, class_covariances, class_means
 from cl_core.vision.steps.encode_images import features_of
-from cl_core.vision.steps.kinds import ReencodePrototypes
 from cl_core.vision.steps.loading import folded_network
 from cl_core.vision.steps.train_decoder import load_decoder
 

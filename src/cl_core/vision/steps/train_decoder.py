@@ -17,7 +17,7 @@ from cl_core.vision.encoders.networks import cosines, encode, place
 from cl_core.vision.inversion import layer_moments
 from cl_core.vision.inversion.decoder import ConditionalDecoder
 from cl_core.vision.inversion.probing import Inversion, Probe, invert, save_grid
-from cl_core.vision.steps.kinds import DecoderFacts, ReencodePrototypes, SampleFeatures, TrainDecoder, needed_share
+from cl_core.vision.kinds import DecoderFacts, ReencodePrototypes, SampleFeatures, TrainDecoder, needed_share
 from cl_core.vision.steps.loading import frozen_network
 
 CHECKED_IMAGES = 500

@@ -17,10 +17,10 @@ from cl_core.train.learner import checked_memory
 from cl_core.train.seeding import seed_torch
 from cl_core.vision.batching.buffer import Buffer
 from cl_core.vision.encoders.networks import place
+from cl_core.vision.kinds import EncoderFacts, TrainEncoder
 from cl_core.vision.lesson import Dreamer, Lesson
 from cl_core.vision.objective import Objective
 from cl_core.vision.steps.checkpoints import frozen_in, stop_file, to_store
-from cl_core.vision.steps.kinds import EncoderFacts, TrainEncoder
 from cl_core.vision.steps.loading import building_seeds, folded_network, new_objective, restore
 from cl_core.vision.steps.train_generator import load_generator
 

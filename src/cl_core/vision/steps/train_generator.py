@@ -15,8 +15,8 @@ from cl_core.train.seeding import seed_torch
 from cl_core.vision.encoders.networks import place
 from cl_core.vision.inversion.generator import ImageGenerator, RunningStatistics, generator_terms
 from cl_core.vision.inversion.probing import Inversion, Probe, invert, probed, save_grid
+from cl_core.vision.kinds import GeneratorFacts, TrainGenerator
 from cl_core.vision.objective import Objective
-from cl_core.vision.steps.kinds import GeneratorFacts, TrainGenerator
 from cl_core.vision.steps.loading import frozen_network
 
 CHECKED_IMAGES = 2000

@@ -1,0 +1,1 @@
+"""Scores text runs, and makes the tables and figures that only they have."""

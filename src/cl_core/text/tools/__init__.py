@@ -1,0 +1,1 @@
+"""What the commands do with text runs and their data."""

@@ -1,0 +1,150 @@
+"""Answers new inputs with a finished text run."""
+
+import warnings
+from collections import Counter
+from collections.abc import Collection
+from functools import partial
+from numbers import Number
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas
+import torch
+
+from cl_core.data.tables.objects import locate
+from cl_core.data.tables.records import cell_text
+from cl_core.errors import UserError, unknown
+from cl_core.metrics.labels import USUAL, Naming
+from cl_core.store.steps import Ref
+from cl_core.text.decoding.ranking import Asking, label_scores
+from cl_core.text.kinds import EvaluateText
+from cl_core.text.labeller import Labeller
+from cl_core.text.method import TextMethod
+from cl_core.text.model.sequences import Encoded
+from cl_core.text.privacy.corpus import Corpus
+from cl_core.text.privacy.label_rows import LabelRows
+from cl_core.text.steps.loading import build_method, restore
+from cl_core.text.tools.backbones import find_backbone
+from cl_core.text.tools.export import export_text
+from cl_core.use.finished import FinishedRun
+from cl_core.use.predictor import Predictor, Ranking
+
+
+class TextPredictor(Predictor):
+    def __init__(self, run: FinishedRun, device: str, backbone: Path | None) -> None:
+        super().__init__(run, device)
+        self._store, self._evaluation = run.store, run.store.step(Ref[EvaluateText](run.evaluation))
+        self._model = self._evaluation.parents.model
+        run.import_parts(self._model)
+        self._backbone = find_backbone(run, self._model, backbone)
+        # Changing a metric remakes few evaluations, so the run's own record of them counts.
+        keyed = self._evaluation.naming or Naming()
+        metrics = {task: metric or keyed.readings.get(task, USUAL) for task, metric in run.history.tasks.items()}
+        self.naming = Naming.of(keyed.rename, metrics)
+        self._method = method = self._load().to(device)
+        self.names = list(method.tasks)
+        # What a plug-in's own `answer` does cannot be weighed label by label.
+        written = run.history.labels if type(method).answer is TextMethod.answer else {}
+        learned: dict[str, list[str]] = method.memory if isinstance(method, Labeller) else written
+        self._name_of = self.naming.names({task: learned[task] for task in self.names if task in learned})
+        """For each answer that was learned, its label."""
+        self._labels = {task: [self._name_of[x] for x in learned[task]] for task in self.names if task in learned}
+        self.labels = list(dict.fromkeys(x for own in self._labels.values() for x in own))
+
+    def _load(self, without: Collection[str] = ()) -> TextMethod:
+        method = build_method(self._store.step(self._model), self._backbone, self._evaluation.answering)
+        restore(method, self._store, self._model).eval().requires_grad_(False)
+        if isinstance(method, Labeller):
+            method.drop(without)
+            method.unite(self.naming)
+        return method
+
+    def _listed(self, inputs: Any, task: str | None) -> list[Any]:
+        is_column = isinstance(inputs, np.ndarray) and inputs.shape[1:] == (1,)
+        return super()._listed(np.asarray(inputs).ravel() if is_column else inputs, task)
+
+    def _of_frame(self, frame: Any, task: str | None) -> list[Any]:
+        def read(inputs: list[str], targets: list[str]) -> list[str]:
+            chosen = frame.iloc[:, [0] if frame.shape[1] == 1 else locate("the DataFrame", list(frame), inputs)]
+            rows = enumerate(chosen.itertuples(index=False), start=1)
+            return [" ".join(filter(None, (_text(x, number) for x in row))) for number, row in rows]
+
+        return self._run.with_columns(task, read)
+
+    def _predict(self, inputs: list[Any], task: str | None) -> list[str]:
+        first, *_ = self._tasks_for(task)
+        if first in self._labels:
+            return super()._predict(inputs, task)
+        return [self.naming.renamed(x, first) for x in self._method.answer(first, self._questions(first, inputs))]
+
+    def _ranking(self, inputs: list[Any], task: str | None, k: int) -> Ranking:
+        method, tasks = self._method, self._tasks_for(task)
+        if tasks[0] not in self._labels:
+            raise UserError(
+                f"this run knows no labels of {tasks[0]}, so it has none to rank. Use `predict`. If its answers are "
+                "labels, give it `answers: labels` and run the study again, which trains nothing."
+            )
+        labels = list(dict.fromkeys(label for own in tasks for label in self._labels[own]))
+        if isinstance(method, Labeller):
+            columns = list(map(method.labels.__getitem__, labels))
+            return labels, method.scores(self._questions(tasks[0], inputs))[:, columns].cpu()
+        askings = [Asking(method.lm, self._questions(x, inputs), partial(method.readied, x)) for x in tasks]
+        places = {label: at for at, label in enumerate(labels)}
+        # A label is as likely as all the ways in which the model has learned to write it.
+        answers = sorted(
+            (x for x, name in self._name_of.items() if name in places), key=lambda x: places[self._name_of[x]]
+        )
+        tokens, sizes = method.lm.template.answer_tokens(answers), Counter(self._name_of[x] for x in answers)
+        scores = label_scores(askings, tokens, k + len(answers) - len(labels), method.models_inputs)
+        return labels, torch.stack([x.logsumexp(dim=1) for x in scores.split(list(sizes.values()), dim=1)], dim=1)
+
+    def _sharpness(self) -> float:
+        return super()._sharpness() if isinstance(self._method, Labeller) else 1
+
+    def _tasks_for(self, task: str | None) -> list[str]:
+        """Those that an input may be from."""
+        if task is not None:
+            if task not in self.names:
+                raise UserError(unknown("task", task, self.names))
+            return [task]
+        if len(self.names) > 1 and not isinstance(self._method, Labeller):
+            sets = {frozenset(self._labels.get(name, ())) for name in self.names}
+            if not all(sets) or len(sets) == 1:
+                why = "that have the same labels" if all(sets) else "and knows no labels of some"
+                raise UserError(
+                    f"this run learned several tasks {why}. Name the task, one of: {', '.join(self.names)}."
+                )
+        return self.names
+
+    def _questions(self, task: str, inputs: list[Any]) -> list[Encoded]:
+        texts = [_text(value, number) for number, value in enumerate(inputs, start=1)]
+        if "" in texts:
+            raise UserError(f"input {texts.index('') + 1} is empty. Fill it in, or remove it.")
+        questions = self._method.lm.template.questions(task, texts, self._method.tasks[task].answer_room)
+        if warning := self._method.lm.template.cut_warning(questions, "inputs"):
+            warnings.warn(warning, stacklevel=1)
+        return questions
+
+    def _lone_answers(self) -> set[str]:
+        """Of those that the model itself lists."""
+        if not isinstance(self._method, Labeller):
+            return set()
+        history = self._run.history
+        corpus = Corpus(self._store, self._store.lineage([self._run.evaluation]), history.labels, history.answers)
+        return set(filter(corpus.is_lone, LabelRows(corpus, self._model, self.names).rows))
+
+    def _export(self, folder: Path) -> None:
+        rename = {x: new for x in (*self._name_of, *self.naming.rename) if (new := self.naming.renamed(x)) != x}
+        if lone := self._lone_answers():
+            warnings.warn(f"{len(lone)} answers stand for one example each, so the export lacks them.", stacklevel=1)
+        # A copy of its own, since exporting may change it.
+        export_text(self._load(without=lone), self._backbone, self._sharpness(), rename, folder)
+
+
+def _text(value: Any, number: int) -> str:
+    if pandas.api.types.is_scalar(value) and pandas.isna(value):
+        return ""
+    if value is not None and not isinstance(value, str | Number | np.bool_):
+        raise UserError(f"input {number}: text is needed here, not {value!r:.60}. Give one string for each input.")
+    return cell_text(value, f"input {number}")

@@ -1,0 +1,83 @@
+"""What planning must know of a library's encoder. Only these make it import torch: nothing else can tell."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from cl_core.config.resolve import Method
+from cl_core.config.vision import Network, Published
+from cl_core.data.models import BY_CONTENT, folder_digest, hub_folder
+from cl_core.vision.encoders import published
+from cl_core.vision.kinds import RESNET18_PARAMETERS
+
+
+@dataclass(frozen=True)
+class Traits:
+    features: int
+    parameters: float
+    has_batch_norm: bool = True
+    has_layer_norm: bool = False
+    gives_negative_features: bool = False
+    is_transformer: bool = False
+
+
+@cache
+def traits_of(network: Network) -> Traits:
+    if network.encoder == "resnet18":
+        features = sum(8 * network.width >> stage for stage in range(network.pooled_stages))
+        return Traits(features, RESNET18_PARAMETERS * (network.width / 64) ** 2)
+    if network.encoder == "mlp":
+        inputs = network.channels * network.image_size**2
+        return Traits(network.width, (inputs + network.width + 2) * network.width, has_batch_norm=False)
+    import torch
+
+    from cl_core.vision.encoders.networks import batch_norms, build_encoder, encode, feature_size
+    from cl_core.vision.encoders.tuning import blocks_of
+    from cl_core.vision.inversion.layer_moments import norm_layers
+
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        encoder = build_encoder(network)
+        size = feature_size(encoder, network.image_size)
+        outputs = encode(encoder, [torch.randn(2, 3, network.image_size, network.image_size)])
+    parameters = sum(x.numel() for x in encoder.parameters())
+    found = batch_norms(encoder), norm_layers(encoder), outputs.min() < 0, blocks_of(encoder)
+    return Traits(size, parameters, *map(bool, found))
+
+
+def own_folder(encoder: str) -> Path | None:
+    library, _, name = encoder.partition(":")
+    return folder.absolute() if library == "hf" and (folder := Path(name).expanduser()).is_dir() else None
+
+
+def publication(encoder: str, data_folder: Path) -> published.Publication:
+    library, _, name = encoder.partition(":")
+    if library == "hf":
+        return published.of_transformers(name, own_folder(encoder) or hub_folder(data_folder, name, "main"))
+    return published.of_timm(name) if library == "timm" else published.of_torchvision(name)
+
+
+def as_published(method: Method, data_folder: Path, saved: Network | None) -> Method:
+    """A pretrained encoder gets the normalisation that it was trained with, unless the user set one.
+
+    The network of a `saved` state says all that, so going on needs neither the Hub nor the model's folder.
+    """
+    network = method.get(Network)
+    if not network or not (network.pretrained or network.encoder.startswith("hf:")):
+        return method
+    unset = {"mean", "std"} - method.given
+    if saved:
+        changes = {key: getattr(saved, key) for key in (*unset, "published")}
+    else:
+        own = publication(network.encoder, data_folder)
+        changes = {key: getattr(own, key) for key in unset if network.pretrained}
+        is_resized = network.preprocessing != "recipe" or (own.has_one_size and network.image_size != own.crop)
+        resizing = own.resizing(network) if is_resized else None
+        changes["published"] = Published(architecture=own.architecture, resizing=resizing, reads_bgr=own.reads_bgr)
+    return replace(method, groups=method.groups | {Network.group: network.model_copy(update=changes)})
+
+
+def as_keyed(network: Network) -> Network:
+    """A model in the user's own folder enters keys by its content."""
+    folder = own_folder(network.encoder)
+    return network.model_copy(update={"encoder": f"hf:{BY_CONTENT}{folder_digest(folder)}"} if folder else {})

@@ -1,0 +1,99 @@
+"""Plans all runs of a vision study."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import product
+
+from cl_core.config.schema import Distortions, Study
+from cl_core.data.findings import Findings
+from cl_core.errors import ConfigError, KeyPath
+from cl_core.metrics.labels import renamer, with_later
+from cl_core.plan.grid import Grid, blamed_on, blamed_on_key
+from cl_core.plan.model import Plan, Run
+from cl_core.store.steps import Ref
+from cl_core.vision.data.distortions import AGAIN, domain_names, stored_name
+from cl_core.vision.kinds import EvaluateVision
+from cl_core.vision.planning import labels
+from cl_core.vision.planning.chain import VisionChain
+from cl_core.vision.planning.class_orders import class_order, domain_order, read_order, sorted_classes
+from cl_core.vision.planning.combinations import check_combination, unlearned_classes
+from cl_core.vision.planning.images import ImageSet
+from cl_core.vision.planning.scenarios import Scenario, can_stop_within_task, check_one_pass, usual_scenario
+
+
+def vision_runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str], KeyPath], ImageSet]) -> list[Run]:
+    study, path, notes = grid.study, grid.path, list[str]()
+    if study.dataset is None:
+        raise ConfigError(path, f"{study.recipe} is a vision recipe, so the key 'dataset' is missing. Add it.")
+    learned = frozenset(name for task in grid.learned.values() for name in task)
+    has_domains = study.dataset in plan.config.datasets and plan.config.datasets[study.dataset].domains
+    # Before the images are scanned, which may take long.
+    orders = {} if has_domains else {x: read_order(own, (*path, "orders", x)) for x, own in study.orders.items()}
+    images = image_set(study.dataset, learned, (*path, "dataset"))
+    orders = orders or {x: domain_order(own, images.domains, (*path, "orders", x)) for x, own in study.orders.items()}
+    for name, order in orders.items():
+        if isinstance(order, list):
+            # More images of old classes are welcome. An order that starts again from its first task is a slip.
+            is_whole = len(order) > 1 and set(order[0]) == set(next(iter(grid.learned.values()), ()))
+            again = (x for task in order for x in task if x in learned)
+            grid.refuse_learned((x for x in again if is_whole or has_domains or not images.can_teach(x)), learned, name)
+    saved = plan.saved[study.continue_from] if study.continue_from else None
+    renamed = (saved and saved.store.step(Ref[EvaluateVision](saved.state.evaluation)).rename) or {}
+    rename, findings = with_later(renamed, study.rename), Findings(images.name, images.findings.allowed, notes)
+    present = set(images.origin.classes)
+    classes = {labels.plain_name(stored_name(x, present), bool(has_domains)) for x in (*present, *learned)}
+    with blamed_on_key((*path, "rename")):
+        label_of = renamer(rename)
+        labels.check_rename(rename, renamed, classes)
+    with blamed_on_key(images.path):
+        labels.check_spellings(classes, label_of, findings)
+        labels.check_domains(images.domains, label_of, findings)
+        images.inspect()
+    grid.found.extend([images.findings, findings])
+    runs = []
+    for (name, order), method, seed in product(orders.items(), grid.methods, study.seeds):
+        answers = sorted_classes({x.partition("/")[2] for x in images.origin.classes}) if images.domains else None
+        if isinstance(order, Distortions):
+            answers = images.origin.classes
+            tasks = [[f"{domain}/{x}" for x in answers] for domain in domain_names(order, seed, len(grid.learned))]
+        else:
+            choices = images.origin.classes if isinstance(order, list) else images.classes
+            tasks = class_order(order, choices, seed, (*path, "orders", name))
+            if old := [x for task in tasks for x in task if x in learned]:
+                images.findings.caution(f"{name} learns {', '.join(old)} again, which then counts in both its tasks")
+            numbered = enumerate(tasks, start=len(grid.learned) + 1)
+            tasks = [[f"again-{number}/{x}" if x in learned else x for x in task] for number, task in numbered]
+        if (used := sum(not AGAIN.match(x) for task in tasks for x in task)) < len(images.classes):
+            notes.append(f"The order {name} lists {used} of the {len(images.classes)} classes of {study.dataset}.")
+        kind = study.scenario or usual_scenario(order)
+        with blamed_on(method, study, path):
+            scenario = Scenario.of(kind, [*grid.learned.values(), *tasks], answers, saved)
+            check_combination(method)
+            scenario.check(method)
+            if study.online:
+                check_one_pass(method)
+            if study.stops_within_task and not can_stop_within_task(method):
+                notes.append(f"{method.base} can classify only once a task has ended, so it has no scores within one.")
+            if kind != "domain":
+                notes += unlearned_classes(method, name, tasks[: study.stop_after], is_first=not learned)
+            chain = VisionChain(plan, study.model_copy(update={"rename": rename}), method, seed, images, scenario)
+            runs.append(chain.run(name, tasks[: study.stop_after]))
+        grid.found.append(of_order := Findings(f"The order {name}"))
+        with blamed_on_key((*path, "orders", name)):
+            labels.check_rivals(scenario, len(runs[-1].tasks), label_of, study.task_aware, of_order)
+    _check_overlap(study, images, runs, findings)
+    return runs
+
+
+def _check_overlap(study: Study, images: ImageSet, runs: list[Run], findings: Findings) -> None:
+    if not images.overlap:
+        return
+    stored = set(images.origin.classes)
+    tasks = dict.fromkeys(
+        frozenset(stored_name(x, stored) for x in task) for run in runs for task in run.tasks.values()
+    )
+    with blamed_on_key(images.path):
+        images.overlap.check_tasks(tasks, findings)
+        if study.pick or study.split == "validation":
+            # Validation images spoil the test images only where they pick something.
+            images.overlap.check_validation(tasks, findings if study.pick else replace(findings, allowed=None))

@@ -1,0 +1,1 @@
+"""Scores image runs, and makes the tables and figures that only they have."""

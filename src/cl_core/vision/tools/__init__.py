@@ -1,0 +1,1 @@
+"""What the commands do with image runs and their data."""

@@ -22,7 +22,7 @@ from cl_core.vision.drift.varied import VariedClosedForm
 from cl_core.vision.prototypes import EncoderChange, class_covariances, class_means, plain_features
 from cl_core.vision.steps.reencode_prototypes import new_change
 
-DRIFTS = load_project(Path(__file__).parents[1]).catalog.methods.drifts
+DRIFTS = load_project(Path(__file__).parents[1]).catalog.methods["drifts"]
 DECODED_IMAGES = 5000
 
 

@@ -14,8 +14,8 @@ from pydantic_core import to_jsonable_python
 from cl_core.config import schema, trackers, views
 from cl_core.config.base import Resources, Settings
 from cl_core.config.catalog import Catalog
+from cl_core.config.families import families
 from cl_core.config.load import load_project
-from cl_core.config.resolve import GROUPS
 
 INTRODUCTION = """# Config reference
 
@@ -66,8 +66,7 @@ def _sections(catalog: Catalog) -> Iterator[str]:
     yield _model("## Resources", Resources)
     for family in ("text", "vision"):
         yield f"## {family.capitalize()} settings\n"
-        always, optional = GROUPS[family]
-        groups = (group for group in (*always, *optional) if group is not Resources)
+        groups = (group for group in families()[family].groups if group is not Resources)
         yield from (_model(f"### {group.group.replace('_', ' ').capitalize()}", group) for group in groups)
         yield f"### Settings of single {family} methods\n"
         items = [

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from cl_core.errors import UserError, unknown
+from cl_core.use.family import tools_of
 from cl_core.use.finished import FinishedRun
 from cl_core.use.predictor import Predictor
 
@@ -38,7 +39,8 @@ def load_predictor(
 
     `store` and `backbone` say where the steps and a pretrained language model lie, if they have moved.
     """
-    return predictor_of(FinishedRun(Path(run), Path(store) if store else None), device, backbone)
+    finished = FinishedRun(Path(run), Path(store) if store else None)
+    return tools_of(finished.family).predictor(finished, device, Path(backbone) if backbone else None)
 
 
 def save(
@@ -64,13 +66,3 @@ def run_studies(*configs: Mapping[str, Any] | str | Path, cores: int | Literal["
     from cl_core.launch.calling import call_snakemake
 
     call_snakemake(configs, cores, gpus)
-
-
-def predictor_of(finished: FinishedRun, device: str, backbone: str | Path | None) -> Predictor:
-    if finished.is_text:
-        from cl_core.text.tools.predictor import TextPredictor
-
-        return TextPredictor(finished, device, Path(backbone) if backbone else None)
-    from cl_core.vision.tools.predictor import ImagePredictor
-
-    return ImagePredictor(finished, device)

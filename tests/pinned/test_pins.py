@@ -24,7 +24,7 @@ from pinned_runs import (
 from support import CATALOG, compute, plan_of, text_config, vision_config
 
 from cl_core.config.base import Resources
-from cl_core.config.resolve import GROUPS
+from cl_core.config.families import families
 
 DATASETS = dict.fromkeys(["resnet_digits", "digits_drift"], "digits")
 DATASETS |= {"resnet18_tinyimagenet": "tinyimagenet", "resnet18_imagenet": "imagenet100"}
@@ -88,8 +88,8 @@ def keys_of(config, name):
 
 def defaults():
     found = {}
-    for family, (always, optional) in GROUPS.items():
-        groups = {x.group: x for x in (*always, *optional) if x is not Resources}
+    for family, own_family in families().items():
+        groups = {x.group: x for x in own_family.groups if x is not Resources}
         groups |= {
             f"{role} {name}": x.options for role, own in CATALOG.parts_of(family).items() for name, x in own.items()
         }

@@ -18,7 +18,7 @@ from cl_core.config.resolve import ChosenPart
 from cl_core.errors import UserError
 from cl_core.jobs.execute import execute
 from cl_core.store import fingerprint
-from cl_core.store.steps import KINDS, step_from_json
+from cl_core.store.steps import known_kinds, step_from_json
 from cl_core.store.store import Store
 
 
@@ -35,7 +35,7 @@ def test_every_step_comes_back_from_its_spec_and_from_its_record(tmp_path, famil
 def test_each_kind_has_one_rule_whose_inputs_are_its_parents_by_role():
     text = "".join(file.read_text() for file in (ROOT / "workflow/rules").glob("*.smk"))
     rules = dict(re.findall(r"use rule step as (\w+) with:(.*?)output:", text, re.DOTALL))
-    shipped = {name: kind for name, kind in KINDS.items() if kind.__module__.startswith("cl_core.")}
+    shipped = {name: kind for name, kind in known_kinds().items() if kind.__module__.startswith("cl_core.")}
     assert {name: set(re.findall(r'(\w+)=parent\("\1"\)', body)) for name, body in rules.items()} == {
         name: set(kind.parent_type().__dataclass_fields__) for name, kind in shipped.items()
     }
@@ -45,7 +45,7 @@ def test_the_dag_of_pdr_is_the_papers_figure(tmp_path):
     config = vision_config(tmp_path, ["pdr"])
     dot, plan = snakemake(config, "--dag", "dot"), plan_of(config)
     rules = dict(re.findall(r'(\d+)\[label = "(\w+)', dot))
-    drawn = sorted((rules[a], rules[b]) for a, b in re.findall(r"(\d+) -> (\d+)", dot) if rules[b] in KINDS)
+    drawn = sorted((rules[a], rules[b]) for a, b in re.findall(r"(\d+) -> (\d+)", dot) if rules[b] in known_kinds())
     assert drawn == sorted((plan[x].kind, step.kind) for step in plan.steps.values() for x in step.roles.values())
     assert [a for a, b in drawn if b == "train_decoder"] == ["reencode_prototypes", "train_encoder"]
 
@@ -92,7 +92,7 @@ def test_a_new_kind_needs_one_file(tmp_path, monkeypatch):
         execute(each, store, print)
     # Of the 24 examples, a third hold the word green.
     assert (store.facts(step.id), store.step(step.id).shortest) == ({"words": 8}, 5)
-    del KINDS["count_words"], sys.modules["new_kind"]
+    del known_kinds()["count_words"], sys.modules["new_kind"]
 
 
 @pytest.mark.slow
@@ -131,7 +131,9 @@ def test_a_shipped_class_may_move_and_a_default_may_not_change(tmp_path):
 
 
 def test_each_rule_has_its_code_under_its_name_and_no_modules_import_each_other():
-    for name, kind in ((name, x) for name, x in KINDS.items() if x.is_stored and x.function.startswith("cl_core.")):
+    for name, kind in (
+        (name, x) for name, x in known_kinds().items() if x.is_stored and x.function.startswith("cl_core.")
+    ):
         assert re.fullmatch(rf"cl_core\.(text|vision)\.steps\.{name}\.{name}", kind.function)
         assert callable(code.import_object(kind.function))
     graph = grimp.build_graph("cl_core", cache_dir=None)

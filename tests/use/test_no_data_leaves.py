@@ -20,7 +20,7 @@ from cl_core.report.page import section
 from cl_core.store.records import OF_THIS_MACHINE, Record
 from cl_core.store.saved import History
 from cl_core.text.privacy.quotes import Quotes
-from cl_core.text.privacy.records import SHARED_FIELDS
+from cl_core.use.records import SHARED_FIELDS
 from cl_core.use.sharing import contents as packed
 
 TELLTALE = """\

@@ -120,7 +120,7 @@ def test_the_closed_form_adds_unexplained_variance_follows_a_bend_and_listens_to
 
 
 def test_each_classifier_reads_the_power_that_its_entry_has_stored():
-    entries = [x for x in CATALOG.methods.classifiers.values() if x.covariances]
+    entries = [x for x in CATALOG.methods["classifiers"].values() if x.covariances]
     assert [getattr(import_object(x.class_path), "power", 1) for x in entries] == [x.covariances for x in entries]
 
 

@@ -23,7 +23,7 @@ def change():
 
 
 def estimator(**changes):
-    return VariedClosedForm(**CATALOG.methods.drifts["closed_form_varied"].options(**changes).in_effect())
+    return VariedClosedForm(**CATALOG.methods["drifts"]["closed_form_varied"].options(**changes).in_effect())
 
 
 def test_draws_have_each_classs_mean_and_covariance_even_a_singular_one():

@@ -12,7 +12,8 @@ from cl_core.cli.listing import TOPICS, listing
 from cl_core.cli.models import export, predict, save
 from cl_core.cli.new_method import KINDS, new_method
 from cl_core.cli.sharing import merge, pack, unpack
-from cl_core.cli.studies import check, debug, forget, graph, migrate, prune, redo, status, verify
+from cl_core.cli.stores import forget, migrate, prune, redo, verify
+from cl_core.cli.studies import check, debug, status
 from cl_core.errors import INTERRUPTED, UserError
 
 Commands = dict[Callable[[argparse.Namespace], None], argparse.ArgumentParser]
@@ -41,7 +42,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--workflow", type=Path, default=Path(), help="the folder with the Snakefile (default: here)")
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
     commands: Commands = {}
-    studies = (check, status, debug, prune, redo, verify, forget, graph, migrate, pack, merge)
+    studies = (check, status, debug, prune, redo, verify, forget, migrate, pack, merge)
     for command in (init, listing, new_method, predict, compare, export, save, *studies, unpack):
         name = "list" if command is listing else command.__name__.replace("_", "-")
         commands[command] = choices.add_parser(name, help=command.__doc__, description=command.__doc__)

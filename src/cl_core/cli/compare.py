@@ -8,12 +8,12 @@ from statistics import fmean
 
 from tabulate import tabulate
 
-from cl_core.api import predictor_of
 from cl_core.cli.models import note, warnings_as_notes
 from cl_core.errors import UserError
 from cl_core.files import write_text
 from cl_core.report.tables.render import csv_text
 from cl_core.use import comparing
+from cl_core.use.family import Reading, tools_of
 from cl_core.use.finished import FinishedRun
 
 FLIPS_SHOWN = 30
@@ -23,13 +23,18 @@ LONGEST_CELL = 70
 def compare(arguments: argparse.Namespace) -> None:
     """Show how a new model differs from an old one on labelled data, and fail if an old class has fallen."""
     old, new, limit = FinishedRun(arguments.old, None), FinishedRun(arguments.new, None), arguments.max_drop
-    if old.is_text != new.is_text:
-        raise UserError("one of these runs is for text, and the other for images. Name two of a kind.")
+    if old.family != new.family:
+        one, other = sorted((old.family, new.family), key=lambda family: family.name)
+        raise UserError(
+            f"one of these runs is for {one.subject}, and the other for {other.subject}. Name two of a kind."
+        )
     if limit is not None and not (math.isfinite(limit) and limit >= 0):
         raise UserError("--max-drop is in points of accuracy. Give a number from 0 to 100.")
     if arguments.flips and arguments.flips.exists():
         raise UserError(f"{arguments.flips} exists, and nothing is overwritten. Choose another file for --flips.")
-    items, (before, after) = _items(new, arguments), (predictor_of(x, arguments.device, None) for x in (old, new))
+    tools = tools_of(new.family)
+    items = tools.read_labelled(new, arguments.data, arguments.label, Reading(arguments.column, arguments.task, note))
+    before, after = (tools.predictor(run, arguments.device, None) for run in (old, new))
     with warnings_as_notes():
         found = comparing.compare(before, after, items, arguments.task)
     print(_classes(found), _flips(flips := list(found.flips())), sep="\n\n", end="\n\n")
@@ -39,22 +44,13 @@ def compare(arguments: argparse.Namespace) -> None:
     for doubt in found.doubts():
         note(doubt)
     for name, run in (("old", old), ("new", new)):
-        if run.is_text and (count := comparing.count_learned(run, items)):
+        if count := tools.count_learned(run, items):
             note(f"the {name} model was trained on {count} of these {len(items)} inputs, which flatters it.")
     if limit is not None:
         if fallen := found.fallen(limit):
             names = ", ".join(f"{x.label} ({x.new - x.old:+.1f})" for x in fallen)
             raise UserError(f"these old classes fell by more than {limit:g} points: {names}.")
         print(f"No old class in the data fell by more than {limit:g} points.")
-
-
-def _items(run: FinishedRun, arguments: argparse.Namespace) -> list[comparing.Item]:
-    data, columns, label = arguments.data, arguments.column, arguments.label
-    if not run.is_text:
-        return comparing.image_items(data, columns and columns[0], label, note)
-    return run.with_columns(
-        arguments.task, lambda x, targets: comparing.text_items(data, columns or x, [label] if label else targets, note)
-    )
 
 
 def _classes(found: comparing.Comparison) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 
 from tabulate import tabulate
 
-from cl_core.cli.studies import project_of
+from cl_core.cli.arguments import project_of
+from cl_core.config.families import families
 from cl_core.config.load import Project
 from cl_core.launch.planned import named_targets
 
@@ -28,8 +29,8 @@ def listing(arguments: argparse.Namespace) -> None:
 
 
 def _methods(project: Project) -> Rows:
-    for family, methods in (("text", project.catalog.methods.text), ("vision", project.catalog.methods.vision)):
-        yield from ([name, family, x.name or name, x.doc] for name, x in methods.items())
+    for family in families():
+        yield from ([name, family, x.name or name, x.doc] for name, x in project.catalog.methods_of(family).items())
     yield from ([name, YOURS, name, _settings(x)] for name, x in project.config.methods.items())
 
 
@@ -56,7 +57,8 @@ def _datasets(project: Project) -> Rows:
 
 def _orders(project: Project) -> Rows:
     for name, order in project.catalog.orders.items():
-        yield [name, "vision", _settings(order)] if isinstance(order, dict) else [name, "text", ", ".join(order)]
+        family = next(x.name for x in families().values() if isinstance(order, x.order_type))
+        yield [name, family, _settings(order) if isinstance(order, dict) else ", ".join(order)]
 
 
 def _targets(project: Project) -> Rows:

@@ -6,27 +6,21 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from cl_core import api
-from cl_core.api import load_predictor, predictor_of
-from cl_core.errors import UserError
+from cl_core.api import load_predictor
 from cl_core.report.tables.render import csv_text
+from cl_core.use.family import Reading, tools_of
 from cl_core.use.finished import FinishedRun
-
-TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
 
 
 def predict(arguments: argparse.Namespace) -> None:
     """Label new images, or answer new texts, with a finished run."""
     run = FinishedRun(arguments.run, arguments.store)
-    inputs = _texts(run, arguments) if run.is_text else _images(arguments)
-    if not inputs:
-        raise UserError(
-            f"there is nothing to predict. Give {'texts or --file' if run.is_text else 'images'} after RUN."
-        )
-    predictor = predictor_of(run, arguments.device, arguments.backbone)
+    tools = tools_of(run.family)
+    inputs = tools.read_inputs(run, arguments.inputs, arguments.file, Reading(arguments.column, arguments.task, note))
+    predictor = tools.predictor(run, arguments.device, arguments.backbone)
     rows: Any
     with warnings_as_notes():
         if arguments.top_k is None:
@@ -66,25 +60,3 @@ def warnings_as_notes() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: note(str(message))
         yield
-
-
-def _texts(run: FinishedRun, arguments: argparse.Namespace) -> list[str]:
-    from cl_core.text.data.user_tasks import read_inputs
-
-    if arguments.column and not arguments.file:
-        raise UserError("--column names a column of --file. Add that, or remove --column.")
-    if text := next((text for text in arguments.inputs if text.endswith(TABLES) and Path(text).is_file()), None):
-        raise UserError(f"{text} is a file, and its name would be taken for a text. Write --file before it.")
-    if not (file := arguments.file):
-        return list(arguments.inputs)
-    if arguments.column or file.suffix.lower() == ".txt":
-        return [*arguments.inputs, *read_inputs(file, arguments.column, note)]
-    return [*arguments.inputs, *run.with_columns(arguments.task, lambda own, _: read_inputs(file, own, note))]
-
-
-def _images(arguments: argparse.Namespace) -> list[str]:
-    from cl_core.vision.data.folders import picture_files
-
-    if arguments.file or arguments.column:
-        raise UserError("--file and --column are for text runs. List image files or folders after RUN.")
-    return [str(file) for name in arguments.inputs for file in picture_files(Path(name), note)]

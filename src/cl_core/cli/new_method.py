@@ -24,7 +24,7 @@ def new_method(arguments: argparse.Namespace) -> None:
     name, methods = folder.name, load_project(BUNDLE).catalog.methods
     if not (name.isidentifier() and name.isascii() and name[0].isalpha()) or keyword.iskeyword(name):
         raise UserError(f"Python cannot import a package named {name!r}. Use letters, digits and _, as in my_method.")
-    if not folder.exists() and (find_spec(name) or any(name in section for _, section in methods)):
+    if not folder.exists() and (find_spec(name) or any(name in section for section in methods.values())):
         raise UserError(f"{name!r} is the name of a shipped method or of a Python module. Choose another.")
     values = {"name": name, "kind": kind, "rival": KINDS[kind], "folder": str(folder.absolute())}
     values["cls"] = f"{name.title().replace('_', '')}{kind.capitalize()}Method".replace("DriftMethod", "Drift")

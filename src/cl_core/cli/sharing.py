@@ -4,8 +4,8 @@ import argparse
 import re
 
 from cl_core import migrate
+from cl_core.cli.arguments import project_of
 from cl_core.cli.models import note
-from cl_core.cli.studies import project_of
 from cl_core.errors import UserError
 from cl_core.files import temporary_folder
 from cl_core.use.sharing import packs

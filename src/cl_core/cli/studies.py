@@ -1,78 +1,19 @@
-"""The commands that see a whole study and its store. Snakemake sees only the work that is left."""
+"""The commands that see a whole study. Snakemake sees only the work that is left."""
 
 import argparse
-import json
 import sys
-from functools import cache
-from pathlib import Path
+from dataclasses import replace
 
-from cl_core.config.load import Project, load_project
-from cl_core.config.yaml_file import parse_document, read_document
+from cl_core.cli.arguments import project_of
+from cl_core.config.families import families
 from cl_core.data.hub import downloading_into
-from cl_core.errors import UserError
-from cl_core.launch.flags import check_command
 from cl_core.launch.planned import PlannedAgenda
-from cl_core.launch.remaking import can_be_remade, to_redo
 from cl_core.launch.status import provisional_tables, status_text
-from cl_core.launch.workarounds import wishes_of
-from cl_core.migrate import convert_all, open_store
 from cl_core.plan.model import SCRATCH_FOLDER
 from cl_core.plan.planner import make_plan
-from cl_core.store import retention
-from cl_core.store.records import FORMAT
-from cl_core.store.steps import KINDS
-from cl_core.store.store import Store
-from cl_core.store.verify import faults
+from cl_core.report.captions import about_the_data
 from cl_core.use.debugging import debug_case, find_case
-from cl_core.use.forgetting import Forgetting
-from cl_core.use.inspecting import describe
-
-
-def project_of(arguments: argparse.Namespace) -> Project:
-    overrides: dict[str, object] = {}
-    files, entries = _with_default_profile(arguments)
-    for entry in entries:
-        key, equals, value = entry.partition("=")
-        if not equals:
-            raise UserError(f"--config takes KEY=VALUE, and {entry!r} has no =.")
-        overrides |= parse_document(f"{json.dumps(key)}: {value}", "--config").values
-    return load_project(arguments.workflow, files, overrides)
-
-
-def _with_default_profile(arguments: argparse.Namespace) -> tuple[list[Path], list[str]]:
-    """Every run reads that profile, so a command that passed it over would look at another store."""
-    file = arguments.workflow / "profiles" / "default" / "config.yaml"
-    if not file.is_file() or not any(key.startswith("config") for key in read_document(file).values):
-        return arguments.configfile, arguments.config
-    profiles = wishes_of(["--workflow-profile", str(file)]).profiles
-    check_command(["--config"] * bool(arguments.config) + ["--configfile"] * bool(arguments.configfile), profiles)
-    keys = profiles[file]
-    files, entries = (keys.get(name) or keys.get(f"{name}s") or [] for name in ("configfile", "config"))
-    files, entries = ([x] if isinstance(x, str) else x for x in (files, entries))
-    return arguments.configfile or list(map(Path, files)), arguments.config or entries
-
-
-def _agenda(arguments: argparse.Namespace) -> PlannedAgenda:
-    return PlannedAgenda(make_plan(project_of(arguments)))
-
-
-def _store(arguments: argparse.Namespace, writes: bool) -> Store:
-    store = open_store(project_of(arguments).config.store_folder)
-    if writes and store.root.is_dir():
-        store.upgrade()
-    return store
-
-
-def _existing(store: Store) -> Store:
-    if not store.root.is_dir():
-        raise UserError(f"there is no store at {store.root}. Give the study's --configfile.")
-    return store
-
-
-def migrate(arguments: argparse.Namespace) -> None:
-    """Convert a store of an earlier release now. The first run would do it anyway."""
-    store = _existing(make_plan(project_of(arguments)).store)
-    print(f"Converted {convert_all(store):,} steps. {store.root} has format {FORMAT}.")
+from cl_core.use.family import tools_of
 
 
 def check(arguments: argparse.Namespace) -> None:
@@ -80,13 +21,16 @@ def check(arguments: argparse.Namespace) -> None:
     with downloading_into(SCRATCH_FOLDER / "hub"):
         plan = make_plan(project_of(arguments))
         for study in plan.studies.values():
-            print("\n".join(describe(plan, study, arguments.pictures)), end="\n\n")
+            wanted = plan.behind(step for run in study.runs for _, step in run.evaluations)
+            steps = [step for step in plan.steps.values() if step.id in wanted]
+            print(f"Study {study.name}. {about_the_data(replace(study, cautions=[]))}")
+            print(*tools_of(families()[study.family]).describe(plan, study, steps, arguments.pictures), "", sep="\n")
             print("\n".join(f"Warning: {note}" for note in study.notes) or "No warnings.", end="\n\n")
 
 
 def status(arguments: argparse.Namespace) -> None:
     """Show what is done, running, failed and left."""
-    agenda = _agenda(arguments)
+    agenda = PlannedAgenda(make_plan(project_of(arguments)))
     print(status_text(agenda))
     if arguments.table:
         print(provisional_tables(agenda))
@@ -98,99 +42,3 @@ def debug(arguments: argparse.Namespace) -> None:
     if not debug_case(find_case(arguments.step, project.config.output, lambda: make_plan(project))):
         sys.exit(1)
     print("The step ran to its end. Nothing was stored.")
-
-
-def prune(arguments: argparse.Namespace) -> None:
-    """Delete the language-model checkpoints that are not the last of a run."""
-    store, patient = _store(arguments, not arguments.dry_run), not arguments.abandon
-    unclaimed = dict(retention.prunable(store, patient))
-    can = can_be_remade(store, cache(lambda: make_plan(project_of(arguments))), unclaimed)
-    found = {step: size for step, size in unclaimed.items() if can(step)}
-    for step in found:
-        print(step)
-        if not arguments.dry_run:
-            retention.prune(store, step, patient)
-    verb = "Would free" if arguments.dry_run else "Freed"
-    print(f"{verb} {sum(found.values()) / 1e6:,.1f} MB in {len(found)} checkpoints.")
-    _mention_kept(len(unclaimed) - len(found))
-
-
-def _mention_kept(count: int) -> None:
-    if count:
-        print(f"{count} are kept, because they or steps that rest on them cannot be made again under this config.")
-
-
-def redo(arguments: argparse.Namespace) -> None:
-    """Delete steps and all that rests on them, so that the next run makes them again."""
-    if not arguments.steps and not arguments.outdated:
-        raise UserError("name the steps to redo, or pass --outdated.")
-    store, agenda = _store(arguments, not arguments.dry_run), cache(lambda: _agenda(arguments))
-    finished = store.ids()
-    chosen: list[str] = [step.id for step in agenda().outdated()] if arguments.outdated else []
-    named: list[str] = []
-    for name in arguments.steps:
-        matches = [step for step in finished if name in (step, step.partition("/")[2])]
-        if name in KINDS:
-            chosen += [step for step in finished if step.startswith(f"{name}/") and step in agenda().plan.steps]
-        elif not matches:
-            raise UserError(f"{store.root} has no step {name!r}. A run's steps are listed in its run.json.")
-        named += matches
-    doomed, lost = to_redo(store, lambda: agenda().plan, chosen, named)
-    if named and lost:
-        raise UserError(
-            f"{len(lost)} steps rest on that, and this config cannot make them again, since their data is gone or is "
-            f"another study's. Nothing was deleted. To lose them for good, name them too: {' '.join(lost)}"
-        )
-    for step in doomed:
-        print(step)
-        if not arguments.dry_run:
-            store.remove(step)
-    print(f"{'Would delete' if arguments.dry_run else 'Deleted'} {len(doomed)} steps.")
-    _mention_kept(len(set(chosen).difference(doomed)))
-
-
-def verify(arguments: argparse.Namespace) -> None:
-    """Check every record and file of the store against its checksum."""
-    store = _existing(_store(arguments, arguments.mend))
-    found = {lost.file: lost for lost in faults(store)}
-    for lost in found.values():
-        print(f"{lost.file} {lost.problem}")
-        if arguments.mend:
-            store.set_aside(lost)
-    if not found:
-        print(f"All {len(store.ids()):,} steps are sound.")
-    elif arguments.mend:
-        print(f"What was damaged is now in {store.root / '.damaged'}. The next run makes again whatever it needs.")
-    else:
-        raise UserError(f"{len(found)} files are damaged or missing. Add --mend, and then run the study again.")
-
-
-def forget(arguments: argparse.Namespace) -> None:
-    """Remove a task's or a class's examples from the store and the output. Models and scores stay."""
-    if not arguments.tasks and not arguments.classes:
-        raise UserError("name what to forget, with --task or --class.")
-    forgetting = Forgetting(
-        project_of(arguments), _store(arguments, not arguments.dry_run), arguments.tasks, arguments.classes
-    )
-    copies, removals, notes = forgetting.copies(), forgetting.removals(), forgetting.texts.notes()
-    for removal in removals:
-        print(f"{removal.path}: {removal.what}")
-        if not arguments.dry_run:
-            removal.do()
-    print(f"{'Would remove' if arguments.dry_run else 'Removed'} these {len(removals)}.")
-    for task, (copied, count) in copies.items():
-        print(f"{copied} of {count} pseudo-samples of {task} ({copied / count:.0%}) equalled a training input.")
-    for warning in notes:
-        print(f"Warning: {warning}")
-    print("The weights stay, and a model may still write what it was trained on. Your own files are not touched.")
-
-
-def graph(arguments: argparse.Namespace) -> None:
-    """Print all steps for Graphviz, with the finished ones filled."""
-    agenda = _agenda(arguments)
-    print("digraph steps {\n  rankdir=LR\n  node [shape=box]")
-    for step in agenda.plan.steps.values():
-        label, style = f"{step.kind}\n{step.key.rpartition('-')[0]}", "solid" if step.id in agenda.pending else "filled"
-        print(f'  "{step.id}" [label={json.dumps(label)}, style={style}]')
-        print("".join(f'  "{parent}" -> "{step.id}"\n' for parent in dict.fromkeys(step.roles.values())), end="")
-    print("}")

@@ -2,12 +2,13 @@
 
 import re
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import AfterValidator, Field, create_model, model_validator
 
 from cl_core.config.base import Model, Settings
-from cl_core.config.schema import Family, Split
+from cl_core.config.families import families
+from cl_core.config.schema import Split
 
 
 class Declared(Model):
@@ -120,16 +121,9 @@ class ShippedMethod(Model):
     """Further settings under a recipe, and under the recipes based on it."""
 
 
-class Methods(Model):
-    text: dict[str, ShippedMethod]
-    vision: dict[str, ShippedMethod]
-    drifts: dict[str, Part]
-    classifiers: dict[str, Part]
-
-
 class ShippedRecipe(Model):
     doc: str
-    family: Family
+    family: str
     base: str | None = None
     paper: bool = False
     settings: dict[str, Any] = {}
@@ -179,7 +173,8 @@ class ShippedDataset(Model):
 
 
 class Catalog(Model):
-    methods: Methods
+    methods: dict[str, dict[str, ShippedMethod | Part]]
+    """By the section of methods.yaml."""
     recipes: dict[str, ShippedRecipe]
     tasks: dict[str, ShippedTask]
     datasets: dict[str, ShippedDataset]
@@ -187,17 +182,16 @@ class Catalog(Model):
     downloads: dict[str, Download]
     """By path below the data folder."""
 
-    def methods_of(self, family: Family) -> dict[str, ShippedMethod]:
-        return self.methods.text if family == "text" else self.methods.vision
+    def methods_of(self, family: str) -> dict[str, ShippedMethod]:
+        return cast(dict[str, ShippedMethod], self.methods.get(family, {}))
 
     @property
     def recordable(self) -> tuple[str, ...]:
-        roles = (*self.parts_of("text").values(), *self.parts_of("vision").values())
+        roles = (choices for family in families() for choices in self.parts_of(family).values())
         return tuple(part.class_path for choices in roles for part in choices.values() if part.recordable)
 
-    def parts_of(self, family: Family) -> dict[str, dict[str, Part]]:
+    def parts_of(self, family: str) -> dict[str, dict[str, Part]]:
         """The parts that each role of a method can be given, by name."""
         own = {name: method.part for name, method in self.methods_of(family).items() if method.part}
-        if family == "text":
-            return {"learner": own}
-        return {"objective": own, "drift": self.methods.drifts, "classifier": self.methods.classifiers}
+        others = {role: cast(dict[str, Part], self.methods[f"{role}s"]) for role in families()[family].other_roles}
+        return {families()[family].role: own} | others

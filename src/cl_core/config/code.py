@@ -2,8 +2,9 @@
 
 import ast
 import importlib.util
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -93,3 +94,14 @@ def code_digest(tree: ast.AST) -> str:
         return None if node is None else repr(node)
 
     return digest([content(tree), sorted(borrowed)])
+
+
+def code_words(packages: Iterable[str]) -> set[str]:
+    """All names and words in the code of these packages, as far as they are installed."""
+    return {word for source in sources_in(packages) for word in re.findall(r"[A-Za-z_]\w*", source, re.ASCII)}
+
+
+def sources_in(packages: Iterable[str]) -> Iterator[str]:
+    specs = (importlib.util.find_spec(name) for name in packages if all(map(str.isidentifier, name.split("."))))
+    folders = (Path(x) for spec in specs if spec for x in spec.submodule_search_locations or ())
+    return (file.read_text("utf-8", "replace") for folder in folders for file in folder.rglob("*.py"))

@@ -10,6 +10,7 @@ from typing import Any
 from cl_core.bundle import COMMAND, shipped_config
 from cl_core.config.base import validate
 from cl_core.config.catalog import Catalog
+from cl_core.config.families import families
 from cl_core.config.plugins import find_package, with_plugin
 from cl_core.config.schema import Config
 from cl_core.config.yaml_file import Document, located, parse_document, read_document
@@ -61,5 +62,6 @@ def _catalog(*files: tuple[Path, object]) -> Catalog:
     shipped = Document()
     for file, _ in files:
         shipped.lay_over(read_document(file, is_shipped=True))
+    shipped.values["recipes"] |= {name: x for family in families().values() for name, x in family.recipes.items()}
     with located(shipped):
         return validate(Catalog, shipped.values, ())

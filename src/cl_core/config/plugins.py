@@ -5,24 +5,13 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from cl_core.config.base import Model, validate
-from cl_core.config.catalog import Catalog, Methods, Part, ShippedMethod
+from cl_core.config.base import validate
+from cl_core.config.catalog import Catalog, Part, ShippedMethod
 from cl_core.config.code import make_importable, package_fingerprint, source_of
+from cl_core.config.families import Family, families
 from cl_core.config.parts import MANIFEST
-from cl_core.config.resolve import DEFAULT_PARTS, GROUPS
-from cl_core.config.schema import Family
 from cl_core.config.yaml_file import located, read_document
 from cl_core.errors import ConfigError, KeyPath, unknown
-
-NEEDED_BY_PLANNING = ("finetune", *DEFAULT_PARTS.values())
-SECTIONS: dict[str, Family] = {"text": "text", "vision": "vision", "drifts": "vision", "classifiers": "vision"}
-
-
-class Manifest(Model):
-    text: dict[str, ShippedMethod] = {}
-    vision: dict[str, ShippedMethod] = {}
-    drifts: dict[str, Part] = {}
-    classifiers: dict[str, Part] = {}
 
 
 def find_package(name: str, path: KeyPath) -> Path:
@@ -44,14 +33,18 @@ def find_package(name: str, path: KeyPath) -> Path:
 
 def with_plugin(catalog: Catalog, package: Path, taken: set[KeyPath]) -> Catalog:
     """`taken` has the names of earlier plug-ins, and gains this one's."""
-    document, sections = read_document(package / MANIFEST), {name: dict(x) for name, x in catalog.methods}
+    document = read_document(package / MANIFEST)
+    owners = {section: family for family in families().values() for section in family.sections}
+    sections: dict[str, dict[str, Any]] = {section: dict(catalog.methods.get(section, {})) for section in owners}
     with located(document):
-        manifest: Manifest = validate(Manifest, document.values, ())
-        for section, family in SECTIONS.items():
-            for name, entry in getattr(manifest, section).items():
+        if section := next((name for name in document.values if name not in owners), None):
+            raise ConfigError((section,), unknown("key", section, owners))
+        for section, family in owners.items():
+            kind = dict[str, ShippedMethod] if section == family.name else dict[str, Part]
+            for name, entry in validate(kind, document.values.get(section, {}), (section,)).items():
                 path = (section, name)
                 if name in sections[section]:
-                    _step_aside(sections, section, name, taken)
+                    _step_aside(sections, family, section, name, taken)
                 taken.add(path)
                 if isinstance(entry, Part):
                     sections[section][name] = _registered(entry, family, package, path)
@@ -60,20 +53,22 @@ def with_plugin(catalog: Catalog, package: Path, taken: set[KeyPath]) -> Catalog
                 part = entry.part and _registered(entry.part, family, package, (*path, "part"))
                 part = part and part.model_copy(update={"recordable": part.recordable or entry.recordable})
                 sections[section][name] = entry.model_copy(update={"part": part})
-    return catalog.model_copy(update={"methods": Methods(**sections)})
+    return catalog.model_copy(update={"methods": sections})
 
 
-def _step_aside(sections: dict[str, dict[str, Any]], section: str, name: str, taken: Collection[KeyPath]) -> None:
+def _step_aside(
+    sections: dict[str, dict[str, Any]], family: Family, section: str, name: str, taken: Collection[KeyPath]
+) -> None:
     """A plug-in takes a shipped name. The shipped methods that rest on that entry keep it, under another."""
-    if name in NEEDED_BY_PLANNING or (section, name) in taken:
+    if name in ("finetune", *family.other_roles.values()) or (section, name) in taken:
         raise ConfigError((section, name), "this name is taken. Choose another.")
     other, role = f"{name} (shipped)", section.removesuffix("s")
     sections[section][other] = sections[section].pop(name)
-    for user, entry in sections[SECTIONS[section]].items():
-        changes = {"base": other} if entry.base == name and section == SECTIONS[section] else {}
+    for user, entry in sections[family.name].items():
+        changes = {"base": other} if entry.base == name and section == family.name else {}
         if entry.settings.get(role) == name:
             changes["settings"] = entry.settings | {role: other}
-        sections[SECTIONS[section]][user] = entry.model_copy(update=changes)
+        sections[family.name][user] = entry.model_copy(update=changes)
 
 
 def _check_method(entry: ShippedMethod, earlier: dict[str, ShippedMethod], catalog: Catalog, path: KeyPath) -> None:
@@ -89,8 +84,7 @@ def _check_method(entry: ShippedMethod, earlier: dict[str, ShippedMethod], catal
 
 
 def _registered(part: Part, family: Family, package: Path, path: KeyPath) -> Part:
-    always, optional = GROUPS[family]
-    groups = [settings.group for settings in (*always, *optional)]
+    groups = [settings.group for settings in family.groups]
     for index, group in enumerate(part.uses):
         if group not in groups:
             raise ConfigError((*path, "uses", index), unknown("group of settings", group, groups))

@@ -4,18 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import product
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar
 
-from cl_core.config import text, vision
 from cl_core.config.base import Distinct, Settings, validate
 from cl_core.config.catalog import Catalog, Part
+from cl_core.config.families import Family, families
 from cl_core.config.parts import PartSetting, id_of
-from cl_core.config.schema import Config, Family
+from cl_core.config.schema import Config
 from cl_core.errors import ConfigError, KeyPath, unknown
 
 S = TypeVar("S", bound=Settings)
-GROUPS = {"text": (text.ALWAYS_READ, text.OPTIONAL), "vision": (vision.ALWAYS_READ, vision.OPTIONAL)}
-DEFAULT_PARTS = {"drift": "none", "classifier": "head"}
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,8 @@ class Method:
     base: str
     """Its name without the point of the sweep."""
     swept: dict[str, str] = field(default_factory=dict)
+    without_effect: frozenset[str] = frozenset()
+    """The settings of its groups that its model or its optimiser does not read. They stay in keys."""
 
     def __getitem__(self, group: type[S]) -> S:
         settings = self.groups[group.group]
@@ -93,8 +93,10 @@ class Method:
     @property
     def read(self) -> set[str]:
         """The settings that can change it."""
-        replaced = text.Backbone.model_fields.keys() - text.CUTS if text.Embedding in self else set()
-        return self.flat().keys() - replaced
+        return self.flat().keys() - self.without_effect
+
+    def having(self, settings: Settings) -> "Method":
+        return replace(self, groups=self.groups | {settings.group: settings})
 
     def flat(self) -> dict[str, Any]:
         values: dict[str, Any] = {role: chosen.name for role, chosen in self.parts.items()}
@@ -117,7 +119,7 @@ class Resolver:
             lineage.insert(0, current)
             current = self.catalog.recipes[current].base
         layers = [Layer(self.catalog.recipes[item].settings, ("shipped recipes", item), True) for item in lineage]
-        family = self.catalog.recipes[base].family
+        family = families()[self.catalog.recipes[base].family]
         for layer in user_layers:
             self.check_layer(family, layer)
         return Recipe(name, family, layers + user_layers, lineage)
@@ -128,43 +130,38 @@ class Resolver:
 
     def variant(self, family: Family, name: str, path: KeyPath) -> tuple[list[Layer], str]:
         """The user's layers of a method, and the shipped method below them."""
-        layers, base = self._user_chain("methods", name, self.catalog.methods_of(family), path)
+        layers, base = self._user_chain("methods", name, self.catalog.methods_of(family.name), path)
         for layer in layers:
             self.check_layer(family, layer)
         return layers, base
 
-    def method(self, recipe: Recipe, name: str, study: Layer, path: KeyPath) -> Method:
-        variant_layers, base = self.variant(recipe.family, name, path)
-        method = self.build(recipe, name, base, [study, *variant_layers])
-        read = method.read
-        for key in variant_layers[-1].values if variant_layers else ():
-            if key not in read:
-                raise ConfigError((*variant_layers[-1].path, key), f"{base} does not read this setting. Remove it.")
-        return method
-
-    def swept(self, recipe: Recipe, method: Method, sweep: Mapping[str, list[Any]], path: KeyPath) -> list[Method]:
-        """The method at each combination of the swept settings that it reads."""
+    def points(self, recipe: Recipe, method: Method, sweep: Mapping[str, list[Any]], path: KeyPath) -> list[Method]:
+        """The method at each combination of the swept settings that it has at any of them."""
         for key, values in sweep.items():
             validate(Distinct[str], list(map(_shown, values)), (*path, key))
             for value in values:
                 self.check_layer(recipe.family, Layer({key: value}, path))
-        keys = [key for key in sweep if key in method.read]
-        points = []
-        for combination in product(*(sweep[key] for key in keys)):
-            point = dict(zip(keys, combination, strict=True))
-            swept = {key: _shown(value) for key, value in point.items()}
-            name = f"{method.name} ({', '.join(map('='.join, swept.items()))})" if keys else method.name
-            built = self._from_layers(recipe, name, [*method.layers, Layer(point, path)])
-            points.append(replace(built, base=method.name, swept=swept))
-        return points
+        # Another part may bring further settings.
+        parts = [Layer({role: name}, path) for role in method.parts for name in sweep.get(role, ())]
+        known = set(method.flat()).union(*(self._from_layers(recipe, "", [*method.layers, x]).flat() for x in parts))
+        keys = [key for key in sweep if key in known]
+        return [
+            replace(
+                self._from_layers(recipe, method.name, [*method.layers, Layer(point, path)]),
+                swept={key: _shown(value) for key, value in point.items()},
+            )
+            for point in (dict(zip(keys, x, strict=True)) for x in product(*(sweep[key] for key in keys)))
+        ]
 
     def build(self, recipe: Recipe, name: str, base: str, user_layers: list[Layer]) -> Method:
         return self._from_layers(recipe, name, [*recipe.layers, *self._shipped_layers(recipe, base), *user_layers])
 
     def _from_layers(self, recipe: Recipe, name: str, layers: list[Layer]) -> Method:
-        values = DEFAULT_PARTS | {key: value for layer in layers for key, value in layer.values.items()}
+        values = dict(recipe.family.other_roles) | {
+            key: value for layer in layers for key, value in layer.values.items()
+        }
 
-        chosen = {role: choices[values[role]] for role, choices in self.catalog.parts_of(recipe.family).items()}
+        chosen = {role: choices[values[role]] for role, choices in self.catalog.parts_of(recipe.family.name).items()}
         used = {group for part in chosen.values() for group in part.uses}
         # Within a plug-in's method, a name that it declares is its own, except in a group that it asks for.
         own_names = {name for part in chosen.values() if part.code for name in part.declares}
@@ -177,37 +174,30 @@ class Resolver:
             return validate(group, given, source)
 
         parts = {role: ChosenPart(values[role], part, settings_of(part.options)) for role, part in chosen.items()}
-        always, optional = GROUPS[recipe.family]
-        groups = {x.group: settings_of(x) for x in (*always, *optional) if x in always or x.group in used}
-        if isinstance(embedding := groups.get(text.Embedding.group), text.Embedding):
-            groups[text.Backbone.group] = embedding.as_backbone(cast(text.Backbone, groups[text.Backbone.group]))
-            del groups[text.TextTraining.group]
-        return Method(name, parts, groups, layers, name)
+        groups = (x for x in recipe.family.groups if x in recipe.family.always_read or x.group in used)
+        return Method(name, parts, {x.group: settings_of(x) for x in groups}, layers, name)
 
     def check_layer(self, family: Family, layer: Layer) -> None:
         """Check each key and value where the user wrote it, even if a later layer hides it."""
-        kinds = self._kinds(family)
+        kinds = self._kinds(family.name)
         for key, value in layer.values.items():
             if key not in kinds:
-                raise ConfigError((*layer.path, key), unknown(f"{family} setting", key, kinds))
+                raise ConfigError((*layer.path, key), unknown(f"{family.name} setting", key, kinds))
             validate(kinds[key], value, (*layer.path, key))
 
-    def _kinds_of_settings(self, family: Family) -> dict[str, Any]:
-        always, optional = GROUPS[family]
-        roles = self.catalog.parts_of(family)
+    def _kinds_of_settings(self, name: str) -> dict[str, Any]:
+        family, roles = families()[name], self.catalog.parts_of(name)
         declared = [part.options for choices in roles.values() for part in choices.values()]
         kinds: dict[str, Any] = {
             key: info.rebuild_annotation()
-            for group in (*always, *optional, *declared)
+            for group in (*family.groups, *declared)
             for key, info in group.settable().items()
         }
-        if family == "vision":
-            kinds |= {role: Literal[tuple(choices)] for role, choices in roles.items()}
-        return kinds
+        # Parts can be recombined only where a method has several.
+        return kinds | {role: Literal[tuple(choices)] for role, choices in roles.items() if family.other_roles}
 
     def _shipped_layers(self, recipe: Recipe, name: str) -> list[Layer]:
-        entry = self.catalog.methods_of(recipe.family)[name]
-        role = "learner" if recipe.family == "text" else "objective"
+        entry, role = self.catalog.methods_of(recipe.family.name)[name], recipe.family.role
         values = ({role: name} if entry.part else {}) | entry.settings
         for ancestor in recipe.lineage:
             values |= entry.recipes.get(ancestor, {})

@@ -14,7 +14,6 @@ from cl_core.config.trackers import Trackers
 PATH_VARIABLE = r"<[a-z][a-z0-9_]*>"
 OFF = "false"
 """Turns off a key that names a column."""
-Family = Literal["text", "vision"]
 Split = Literal["train", "validation", "test"]
 
 

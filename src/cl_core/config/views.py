@@ -5,15 +5,13 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, PositiveInt
 
 from cl_core.config.base import Distinct, Model, validate
-from cl_core.config.schema import Columns, Family, Sections
+from cl_core.config.schema import Columns, Sections
 from cl_core.errors import ConfigError, KeyPath, unknown
 
-METRICS: dict[Family, dict[str, str]] = {
-    "text": {"ap": "AP", "fwt": "FWT", "bwt": "BWT", "forgetting": "Forgetting"},
-    "vision": {"a_last": "A_last", "a_inc": "A_inc", "forgetting": "Forgetting"},
-}
-TASK_AWARE = {"a_last_task_aware": "Task-aware"}
-ANYTIME = {"a_any": "A_any"}
+MEASURES = {"ap": "AP", "a_last": "A_last", "a_inc": "A_inc", "fwt": "FWT", "bwt": "BWT", "forgetting": "Forgetting"}
+MEASURES |= {"a_last_task_aware": "Task-aware", "a_any": "A_any"}
+"""Each with its heading."""
+OF_EVERY_MATRIX = ("a_inc", "bwt", "forgetting")
 Dimension = Literal["method", "group", "order", "sweep", "metric"]
 Inches = Annotated[float, Field(ge=1, le=50)]
 

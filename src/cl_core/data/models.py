@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from cl_core.errors import UserError
 from cl_core.files import digest, file_digest, read_json, signature
@@ -37,3 +38,16 @@ def _digest_of(file: Path, signature: object) -> str:
 def check_unchanged(folder: str | None, keyed_name: str) -> None:
     if folder and keyed_name.startswith(BY_CONTENT) and keyed_name != BY_CONTENT + folder_digest(Path(folder)):
         raise UserError(f"the model in {folder} has changed since this run was planned. Run the command again.")
+
+
+def load_tokenizer(folder: Path) -> Any:
+    from transformers import AutoTokenizer
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+        is_empty = not tokenizer.decode(tokenizer.encode(" the", add_special_tokens=False)).strip()
+    except Exception as error:  # tokenizers raises bare Exceptions.
+        raise UserError(f"the tokenizer in {folder} does not load ({error!s:.200}). Save it again.") from None
+    if is_empty:
+        raise UserError(f"{folder} has no tokenizer. Save it there too, with the tokenizer's `save_pretrained`.")
+    return tokenizer

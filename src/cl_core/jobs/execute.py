@@ -23,16 +23,13 @@ from cl_core.jobs.streams import seed_job
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.records import Lost, failed_replay
 from cl_core.store.retention import claim_parents, release_parents
-from cl_core.store.steps import KINDS, AnyStep
+from cl_core.store.steps import AnyStep, Find, kind_of
 from cl_core.store.store import Store
 
 LIBRARIES = ("cl-core", "torch", "torchvision", "transformers", "tokenizers", "numpy", "pillow")
 NO_GPU = "no GPU is visible."
 ALLOW_CPU = "On a CPU this could take months. To run it anyway, add `--config allow_cpu=true`."
 MOST_REPAIRS = 100
-
-Find = Callable[[str], AnyStep]
-"""From a step's id to the step, for those that a job may have to make again."""
 
 
 def preload(steps: Iterable[AnyStep]) -> None:
@@ -72,7 +69,7 @@ def mending(work: Callable[[], None], store: Store, say: Say, threads: int, find
             say(f"{lost.file} {lost.problem}, so it is made again first")
             parent = find(lost.step_id)
         claim_parents(store, parent)
-        for download in (x for x in parent.roles.values() if not KINDS[x.partition("/")[0]].is_stored):
+        for download in (x for x in parent.roles.values() if not kind_of(x).is_stored):
             execute(find(download), store, say)
         execute(parent, store, say, threads, find)
     raise UserError(f"files in {store.root} keep changing. Check its disk, and `{COMMAND} verify`.")

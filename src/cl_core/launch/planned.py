@@ -36,7 +36,7 @@ from cl_core.report.strangers import files_in_the_way, files_of
 from cl_core.report.tracking.ledger import is_sent
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.retention import FINAL, claim, claim_parents
-from cl_core.store.steps import KINDS, AnyStep
+from cl_core.store.steps import AnyStep, known_kinds
 
 OTHER_RULES = ("all_tables", "step", "tables", "score_study", "html_report", "track_study", STAGES)
 
@@ -44,7 +44,7 @@ OTHER_RULES = ("all_tables", "step", "tables", "score_study", "html_report", "tr
 def named_targets(studies: Mapping[str, Study | StudyPlan]) -> dict[str, str]:
     """Each name of a study, table or figure that can be a rule's, with its study. Ambiguous ones are left out."""
     names = [(name, study) for study, x in studies.items() for name in dict.fromkeys([study, *x.tables, *x.figures])]
-    counts = Counter([*(name for name, _ in names), *KINDS, *OTHER_RULES])
+    counts = Counter([*(name for name, _ in names), *known_kinds(), *OTHER_RULES])
     return {name: study for name, study in names if name.isidentifier() and counts[name] == 1}
 
 

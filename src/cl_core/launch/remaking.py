@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
 from cl_core.plan.model import Plan
-from cl_core.store.steps import KINDS, AnyStep, Ref
+from cl_core.store.steps import AnyStep, Ref, known_kinds
 from cl_core.store.store import Store
 
 
@@ -13,7 +13,7 @@ def can_be_remade(store: Store, plan: Callable[[], Plan], deleted: Collection[st
 
     @cache
     def can(step: str) -> bool:
-        kind = KINDS.get(step.partition("/")[0])
+        kind = known_kinds().get(step.partition("/")[0])
         if not kind or not kind.is_stored:
             return bool(kind)
         record = store.record(step) if store.is_finished(step) else None

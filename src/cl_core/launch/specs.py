@@ -12,7 +12,7 @@ from cl_core.errors import UserError
 from cl_core.files import read_json, write_json
 from cl_core.jobs import execute
 from cl_core.jobs.logs import Pulse, debug_command, logged, pulse_file
-from cl_core.store.steps import AnyStep, step_from_json
+from cl_core.store.steps import AnyStep, Find, step_from_json
 from cl_core.store.store import Store
 
 FINISHED, OVERLAY = "finished.json", "overlay.json"
@@ -55,7 +55,7 @@ def read_step(spec: str) -> AnyStep:
     return step_from_json(read_json(Path(spec))["step"])
 
 
-def finder(spec: str) -> execute.Find:
+def finder(spec: str) -> Find:
     """Looks up any step of the workflow that `spec` belongs to."""
     work = Path(spec).parents[2]
     finished = cache(lambda: read_json(work / "specs" / FINISHED))

@@ -12,7 +12,7 @@ from cl_core.launch.display.handler import at_the_end
 from cl_core.launch.flags import Wishes
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.launch.printing import print_tables
-from cl_core.store.steps import KINDS
+from cl_core.store.steps import known_kinds
 
 
 def wishes_of(words: Sequence[str]) -> Wishes:
@@ -36,7 +36,7 @@ def attach(workflow: Any, agenda: PlannedAgenda) -> None:
 
     def with_stages(*arguments: Any, **options: Any) -> None:
         """A rule with wildcards cannot be a target, so one without takes its place."""
-        targets = {STAGES if target in KINDS else target for target in workflow.dag_settings.targets}
+        targets = {STAGES if target in known_kinds() else target for target in workflow.dag_settings.targets}
         workflow.dag_settings = replace(workflow.dag_settings, targets=targets)
         prepare(*arguments, **options)
 

@@ -2,23 +2,19 @@
 
 import re
 from collections.abc import Collection, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from cl_core.bundle import BUNDLE
 from cl_core.config.load import load_project
 from cl_core.config.parts import id_of
-from cl_core.data.findings import Findings
+from cl_core.data.models import load_tokenizer
 from cl_core.files import digest, read_note
 from cl_core.migrate.plugins import upgraded_plugin
 from cl_core.store.inputs import KnownInputs
 from cl_core.store.steps import AnyStep
 from cl_core.store.store import Store
-from cl_core.text.kinds import TrainTask
-from cl_core.vision.data.prepare import select, selection_digest
-from cl_core.vision.data.scanning import scan
-from cl_core.vision.kinds import PrepareImages
 
 Json = dict[str, Any]
 SHAPING_KEYS = ("logit_scale", "logits_scaling", "lm_head_multiplier", "output_multiplier", "dim_model_base")
@@ -30,7 +26,6 @@ class Clues:
         self.root, self.planned = root, planned
         self._plugin = cache(upgraded_plugin)
         self._digests = cache(self._class_digests)
-        self._chosen = cache(self._choose)
 
     def part(self, old: Json, import_paths: Collection[str], is_first: bool) -> tuple[Json, str]:
         path, options = old["class"], old.get("options", {})
@@ -66,20 +61,15 @@ class Clues:
         size, names = record["settings"]["size"], record["facts"]["classes"]
         if noted := KnownInputs(Store(self.root)).recall(images):
             return size, noted
-        for at, step in enumerate(self._images):
-            found, chosen = self._chosen(at) if step.size == size else ([], {})
-            if names.keys() <= chosen.keys() and selection_digest(found, {x: chosen[x] for x in names}) == whole:
-                return size, {name: selection_digest(found, {name: chosen[name]}) for name in names}
+        for step in self._planned("prepare_images"):
+            chosen = step.chosen if step.content and step.size == size else {}
+            found = {name: [image.digest for image in chosen.get(name, ())] for name in names}
+            if digest(found) == whole:
+                return size, {name: digest({name: own}) for name, own in found.items()}
         return size, None
 
-    @cached_property
-    def _images(self) -> list[PrepareImages]:
-        return [step for step in self.planned if isinstance(step, PrepareImages) and step.content]
-
-    def _choose(self, at: int) -> tuple[Any, dict[str, list[int]]]:
-        origin = self._images[at].origin
-        found = scan(origin.source, Path(origin.scans), Findings())
-        return found, select(found, origin.choice, origin.source.copies)
+    def _planned(self, kind: str) -> list[Any]:
+        return [step for step in self.planned if step.kind == kind]
 
     def was_misread(self, backbone: Json, recorded_folder: str | None) -> tuple[bool, str]:
         """Whether the model shapes its logits, or its prompt holds a special token. In doubt, it counts as misread."""
@@ -94,10 +84,13 @@ class Clues:
         config |= config.get("text_config") or {}
         if any(config.get(key) not in (None, 1) for key in SHAPING_KEYS) or any(map(config.get, CAP_KEYS)):
             return True, ""
-        from cl_core.text.model.tokenizer import PretrainedTokenizer
-
-        return may_be_special and bool(PretrainedTokenizer(folder).special_in(text)), ""
+        return may_be_special and _holds_a_special_token(folder, text), ""
 
     @cached_property
     def _backbones(self) -> dict[str, str | None]:
-        return {step.backbone.backbone: step.context.backbone for step in self.planned if isinstance(step, TrainTask)}
+        return {step.backbone.backbone: step.context.backbone for step in self._planned("train_task")}
+
+
+def _holds_a_special_token(folder: Path, text: str) -> bool:
+    encode = partial(load_tokenizer(folder).encode, text, add_special_tokens=False)
+    return bool(set(encode(split_special_tokens=False)) - set(encode(split_special_tokens=True)))

@@ -12,7 +12,7 @@ from cl_core.migrate.records import Conversion, Json, upgraded, upgraded_setting
 from cl_core.migrate.stores import ConvertedStore, raw_records
 from cl_core.store.records import FORMAT, OF_THIS_MACHINE
 from cl_core.store.saved import STEPS, SavedRun, SavedState, checked_state
-from cl_core.store.steps import KINDS
+from cl_core.store.steps import kind_of
 from cl_core.store.store import Store
 
 
@@ -61,7 +61,7 @@ def _planned_step(old: Json, its_format: int, ids: dict[str, str], clues: Clues)
     """A step that no score needed, and that may not have been made. `ids` gains it."""
     name, values = old["id"].partition("/")[0], {key: x for key, x in old["values"].items() if x is not None}
     values = values if its_format == FORMAT else upgraded_settings(name, values, clues)[0]
-    step = TypeAdapter(KINDS[name]).validate_python(values | {"parents": _renamed(values["parents"], ids)})
+    step = TypeAdapter(kind_of(name)).validate_python(values | {"parents": _renamed(values["parents"], ids)})
     ids[old["id"]] = step.id
     return step.to_json()
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import yaml
 
 from cl_core.config.schema import Config
+from cl_core.data.task_files import files_of, identity_of
 from cl_core.files import read_note
 from cl_core.migrate.stores import ConvertedStore
 from cl_core.store.inputs import KnownInputs
 from cl_core.store.store import Store
-from cl_core.text.data.user_tasks import files_of, identity_of
 
 READERS = {"train_task": "train_examples", "evaluate_text": "eval_examples"}
 

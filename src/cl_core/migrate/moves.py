@@ -1,4 +1,4 @@
-"""Today's modules, by the paths that a plug-in had for them in each release."""
+"""For each module as release 0.3.0 named it, its name in format 1. Both sides are frozen."""
 
 AS_IN_EAA9AF0 = {
     "cl_core.text.steps.kinds": "cl_core.text.steps",

@@ -8,7 +8,7 @@ from typing import Any
 
 from cl_core.migrate.clues import Clues
 from cl_core.store.records import FORMAT
-from cl_core.store.steps import KINDS
+from cl_core.store.steps import kind_of
 
 Json = dict[str, Any]
 PART_ROLES = ("learner", "objective", "drift", "classifier", "converter")
@@ -44,7 +44,7 @@ def converted(found: Mapping[str, Json], earlier_ids: Mapping[str, str], clues: 
                 taken.discard(step)
                 new["key"] = _free_key(new, label, taken)
             elif new != old:
-                KINDS[new["kind"]].from_record(new["settings"], roles)
+                kind_of(new["kind"]).from_record(new["settings"], roles)
         except (KeyError, TypeError, ValueError):
             # A damaged record keeps all that it has, and its step is made again where it is needed.
             result.records |= {name: old | {"format": FORMAT}} if old["format"] < FORMAT else {}
@@ -117,14 +117,12 @@ def _classes_read(settings: Json) -> list[str]:
 
 def _is_opaque(record: Json, parents: Collection[str], present: Collection[str]) -> bool:
     """A step of a saved state lacks its ancestors, so its id cannot be worked out again."""
-    return bool(record.get("saved")) and any(
-        x not in present and KINDS[x.partition("/")[0]].is_reported for x in parents
-    )
+    return bool(record.get("saved")) and any(x not in present and kind_of(x).is_reported for x in parents)
 
 
 def _free_key(record: Json, label: str, taken: Collection[str]) -> str:
     """Two steps of format 1 may be one now. Both are kept, since other steps rest on each."""
-    kind = KINDS[record["kind"]]
+    kind = kind_of(record["kind"])
     labels = (f"twin{number}-{label}" if number else label for number in range(len(taken) + 1))
     steps = (kind.from_record(record["settings"], record["parents"], own) for own in labels)
     return next(step.key for step in steps if step.id not in taken)

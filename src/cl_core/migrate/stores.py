@@ -11,7 +11,7 @@ from cl_core.files import file_digest, read_note, sync, write_json
 from cl_core.migrate.clues import Clues
 from cl_core.migrate.records import Conversion, Json, converted, id_of, upgraded
 from cl_core.store.records import FORMAT, RECORD, check_format, read_as
-from cl_core.store.steps import KINDS, AnyStep
+from cl_core.store.steps import AnyStep, known_kinds
 from cl_core.store.store import STEP_ID, Store
 
 MARKER, IDS = "format.json", "former_ids.json"
@@ -111,7 +111,7 @@ def raw_records(root: Path) -> dict[str, Json]:
             is_own = id_of(record) == name or (
                 record["format"] == FORMAT and "made_as" in record and not (root / id_of(record)).exists()
             )
-            if STEP_ID.fullmatch(name) and is_own and record["kind"] in KINDS and record["format"] <= FORMAT:
+            if STEP_ID.fullmatch(name) and is_own and record["kind"] in known_kinds() and record["format"] <= FORMAT:
                 found[name] = _with_checksums(file.parent, record) | {"parents": dict(record["parents"])}
     return found
 

@@ -1,12 +1,13 @@
-"""What planning a text run and a vision run have in common."""
+"""What planning a run has in common in every family."""
 
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 from cl_core.config.base import Resources
+from cl_core.config.families import Family
 from cl_core.config.resolve import ChosenPart, Method
-from cl_core.config.schema import Family, Split, Study
+from cl_core.config.schema import Split, Study
 from cl_core.metrics.identity import metric_code
 from cl_core.metrics.text import metric_name
 from cl_core.plan.model import Plan, Run
@@ -64,11 +65,11 @@ class Chain:
         if self.study.pick and not self.study.refit:
             run.selection.append((tasks_learned, evaluation("validation")))
 
-    def for_first_task(self, family: Family, role: str) -> ChosenPart:
+    def for_first_task(self, family: Family) -> ChosenPart:
         """The method's part, or the one that it says learns the first task alike, with the settings that they share."""
-        own = self.method.parts[role]
+        own = self.method.parts[family.role]
         if not own.part.first_task:
             return own
-        part = self.plan.catalog.parts_of(family)[role][own.part.first_task]
+        part = self.plan.catalog.parts_of(family.name)[family.role][own.part.first_task]
         shared = {name: value for name, value in own.options if name in part.declares}
         return ChosenPart(own.part.first_task, part, part.options(**shared))

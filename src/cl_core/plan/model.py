@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from cl_core.config.catalog import Catalog
-from cl_core.config.schema import Config, Family
-from cl_core.config.views import ANYTIME, METRICS, TASK_AWARE
+from cl_core.config.families import families
+from cl_core.config.schema import Config
+from cl_core.config.views import MEASURES, OF_EVERY_MATRIX
 from cl_core.files import digest
 from cl_core.jobs.downloads import Destination, DownloadFile
+from cl_core.metrics.identity import is_users_metric
 from cl_core.store.inputs import KnownInputs
 from cl_core.store.records import Record
 from cl_core.store.saved import SavedState
 from cl_core.store.steps import AnyStep, Ref
 from cl_core.store.store import Store
-from cl_core.text.kinds import TrainTask
-from cl_core.vision.kinds import SampleFeatures
 
 S = TypeVar("S", bound=AnyStep)
 PART, SCANS = "part", "scans"
@@ -31,7 +31,7 @@ class Run:
     method: str
     seed: int
     tasks: dict[str, Any]
-    """In the order learned. Text: each task's metric. Vision: its classes."""
+    """In the order learned, each with the name of its metric, or else with the classes that it brings."""
     evaluations: list[tuple[int, str]] = field(default_factory=list)
     """The number of tasks learned, and the step with the predictions at that point."""
     single_task: dict[str, str] = field(default_factory=dict)
@@ -40,9 +40,9 @@ class Run:
     """The same as `evaluations` on validation data, in a study that picks from a sweep."""
     prototype_checks: list[tuple[int, list[str]]] = field(default_factory=list)
     """The number of tasks learned, then the stored prototypes followed by the steps with the true ones."""
-    features: Ref[SampleFeatures] | None = None
+    features: str | None = None
     """The points for a t-SNE."""
-    final_model: Ref[TrainTask] | None = None
+    final_model: str | None = None
     final_prototypes: str | None = None
     """No score needs them. They are made now, while the model before the last is still there to be read."""
     prototypes: str | None = None
@@ -64,6 +64,16 @@ class Run:
     """The `answers` of the text tasks that say what theirs are."""
     images: str | None = None
     """The step that prepares its scored images."""
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        """Of the tasks that name one."""
+        return {task: detail for task, detail in self.tasks.items() if isinstance(detail, str)}
+
+    @property
+    def own_metrics(self) -> dict[str, str]:
+        """Those that are the user's code."""
+        return {task: metric for task, metric in self.metrics.items() if is_users_metric(metric)}
 
     def leaves(self) -> list[str]:
         scored = [step for _, step in self.evaluations + self.selection]
@@ -103,7 +113,7 @@ class MethodSummary:
 @dataclass
 class StudyPlan:
     name: str
-    family: Family
+    family: str
     recipe: str
     paper_recipe: str | None
     """The paper's recipe that `recipe` rests on, if any."""
@@ -151,7 +161,14 @@ class StudyPlan:
 
     @property
     def metrics(self) -> dict[str, str]:
-        return METRICS[self.family] | (TASK_AWARE if self.task_aware else {}) | (ANYTIME if self.stops else {})
+        """The measures that its summary shows, with their headings."""
+        asked = [*["a_last_task_aware"] * self.task_aware, *["a_any"] * bool(self.stops)]
+        return {name: MEASURES[name] for name in (*families()[self.family].measures, *asked)}
+
+    @property
+    def measures(self) -> dict[str, str]:
+        """All that a table or a pick may name."""
+        return self.metrics | {name: MEASURES[name] for name in OF_EVERY_MATRIX}
 
     def root(self, output: Path) -> Path:
         """Where its tables, its figures and the report go."""

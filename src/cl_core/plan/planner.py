@@ -6,30 +6,25 @@ from importlib.util import find_spec
 from typing import Any
 
 from cl_core import migrate
+from cl_core.config.code import import_object
+from cl_core.config.families import Family, families
 from cl_core.config.load import Project
-from cl_core.config.resolve import Layer, Method, Recipe, Resolver
-from cl_core.config.schema import PATH_VARIABLE, Family, Study
+from cl_core.config.resolve import Method, Recipe, Resolver
+from cl_core.config.schema import PATH_VARIABLE, Study
 from cl_core.config.yaml_file import located
 from cl_core.data.findings import Findings
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.plan import only
-from cl_core.plan.continuing import check_continuation, with_saved_latent, with_saved_offers
+from cl_core.plan.continuing import check_continuation
+from cl_core.plan.family import Planner
 from cl_core.plan.grid import Grid, blamed_on
 from cl_core.plan.looks import colour_numbers, shown_names
+from cl_core.plan.methods import methods_of, unread_settings
 from cl_core.plan.model import Plan, Run, StudyPlan
 from cl_core.plan.summaries import summary_of
 from cl_core.plan.views import plan_views
 from cl_core.store.saved import SavedState
-from cl_core.store.steps import Ref
 from cl_core.store.store import Store
-from cl_core.text.planning.runs import text_runs
-from cl_core.text.planning.tasks import TextTasks
-from cl_core.vision.kinds import TrainEncoder
-from cl_core.vision.planning.class_orders import read_order
-from cl_core.vision.planning.encoders import as_published
-from cl_core.vision.planning.images import ImageSet
-from cl_core.vision.planning.runs import vision_runs
-from cl_core.vision.planning.scenarios import usual_scenario
 
 
 def make_plan(project: Project) -> Plan:
@@ -45,8 +40,9 @@ class _Planner:
         paths, known = [str(package.parent) for package in project.plugins], migrate.known_inputs(self.config, store)
         self.plan = Plan(project.config, project.catalog, paths, store, known)
         self.resolver = Resolver(project.config, project.catalog)
-        self.tasks = TextTasks(self.plan)
-        self.image_sets: dict[tuple[str, frozenset[str]], ImageSet] = {}
+        self.planners: dict[str, Planner] = {
+            name: import_object(family.planner)(self.plan, self.resolver) for name, family in families().items()
+        }
 
     def plan_all(self) -> Plan:
         for index, name in enumerate(self.config.run):
@@ -69,8 +65,7 @@ class _Planner:
     def _check_variant(self, name: str) -> None:
         """A variant that no study runs must still make sense in one of the families."""
         errors = []
-        families: tuple[Family, ...] = ("text", "vision")
-        for family in families:
+        for family in families().values():
             try:
                 self.resolver.variant(family, name, ("methods", name))
                 return
@@ -84,10 +79,11 @@ class _Planner:
             raise ConfigError(path, "Snakemake reads a word between < and > in a path as a variable. Rename the study.")
         recipe = self.resolver.recipe(study.recipe, (*path, "recipe"))
         saved = self._saved(study, recipe, path)
-        methods = self._methods(study, recipe, saved, path)
-        found = [Findings(warnings=_unread_settings(study, methods, path))]
+        _check_keys(study, recipe.family, path)
+        methods = methods_of(study, recipe, saved, self.planners[recipe.family.name], path)
+        found = [Findings(warnings=unread_settings(study, methods, path))]
         methods = [method for method in methods if only.kept([method.base], self.config.only.methods)]
-        whole = self._with_shipped_orders(self._continued(study, saved, methods, path), path)
+        whole = self._with_shipped_orders(self._continued(study, recipe.family, saved, methods, path), path)
         if not (given := only.narrowed(whole, self.config.only)).seeds:
             raise ConfigError(("only", "seeds"), f"{name} goes on under the seed {whole.seeds[0]}. Add that.")
         grid = Grid(given, recipe, methods, path, saved.state.history.tasks if saved else {}, found)
@@ -97,31 +93,10 @@ class _Planner:
         plan_views(whole, plan, self.root, path)
         return plan
 
-    def _methods(self, study: Study, recipe: Recipe, saved: SavedState | None, path: KeyPath) -> list[Method]:
-        """One for each point of the sweep."""
-        layer, methods = Layer(study.settings, (*path, "settings")), []
-        self.resolver.check_layer(recipe.family, layer)
-        is_vision = recipe.family == "vision"
-        if study.online and is_vision:
-            layer = replace(layer, values={"epochs": 1, "first_epochs": 1, **layer.values})
-        network = saved.store.step(Ref[TrainEncoder](saved.state.model)).network if saved and is_vision else None
-        for index, name in enumerate(study.methods):
-            method = self.resolver.method(recipe, name, layer, (*path, "methods", index))
-            for point in self.resolver.swept(recipe, method, study.sweep, (*path, "sweep")):
-                with blamed_on(point, study, path):
-                    published = as_published(point, self.config.data_folder, network)
-                    methods.append(with_saved_offers(with_saved_latent(published, saved), saved))
-        return methods
-
     def _runs(self, grid: Grid) -> list[Run]:
         if grid.study.refit and not grid.study.pick:
             raise ConfigError((*grid.path, "refit"), "this does nothing without `pick`. Remove it.")
-        is_text = grid.recipe.family == "text"
-        runs = (
-            text_runs(grid, self.plan, self.tasks, self.resolver)
-            if is_text
-            else vision_runs(grid, self.plan, self._image_set)
-        )
+        runs = self.planners[grid.recipe.family.name].runs(grid)
         if grid.study.refit:
             off = dict.fromkeys(["refit", "fwt", "prototype_error"], False)
             tuning = grid.study.model_copy(update=off | {"split": "validation", "pick": None, "figures": {}})
@@ -129,27 +104,27 @@ class _Planner:
                 run.selection = other.evaluations
         return runs
 
-    def _image_set(self, name: str, learned: frozenset[str], path: KeyPath) -> ImageSet:
-        if (name, learned) not in self.image_sets:
-            self.image_sets[name, learned] = ImageSet(self.plan, name, path, learned)
-        return self.image_sets[name, learned]
-
     def _described(self, name: str, study: Study, grid: Grid, runs: list[Run]) -> StudyPlan:
         """`study` is as the user wrote it, and the grid's is what `only` left."""
         recipe, given, methods, found = grid.recipe, grid.study, grid.methods, grid.found
-        groups = _groups(study, grid.path) if study.groups or recipe.family != "text" else self._same_tasks(study)
+        planner = self.planners[recipe.family.name]
+        groups = _groups(study, grid.path) if study.groups else planner.default_groups(study)
         return StudyPlan(
             name=name,
-            family=recipe.family,
+            family=recipe.family.name,
             recipe=study.recipe,
             paper_recipe=recipe.lineage[-1] if self.plan.catalog.recipes[recipe.lineage[-1]].paper else None,
-            paper_orders=[order for order, value in given.orders.items() if self._is_shipped(study, order, value)],
+            paper_orders=[
+                x
+                for x, own in given.orders.items()
+                if self._is_shipped(study, x, own) and planner.is_as_shipped(study, own)
+            ],
             dataset=study.dataset,
             pick=study.pick,
             split=study.split,
             caption=study.caption,
             groups={group: own for group, x in groups.items() if (own := only.kept(x, given.orders))},
-            methods={method.name: summary_of(self.resolver, recipe, method, methods) for method in methods},
+            methods={x.name: planner.completed(summary_of(self.resolver, recipe, x, methods), x) for x in methods},
             runs=runs,
             notes=list(dict.fromkeys(note for x in found for note in (*x.warnings, *x.cautions))),
             cautions=list(dict.fromkeys(caution for x in found for caution in x.cautions)),
@@ -167,36 +142,28 @@ class _Planner:
             },
         )
 
-    def _same_tasks(self, study: Study) -> dict[str, list[str]]:
-        """Only orders of the same tasks can be averaged."""
-        alike: dict[frozenset[str], list[str]] = {}
-        for name, order in study.orders.items():
-            tasks = self.plan.catalog.orders[order] if isinstance(order, str) else order
-            # An order that `only` leaves out has not been checked.
-            learned = tasks[: study.stop_after] if isinstance(tasks, list) else [tasks]
-            alike.setdefault(frozenset(map(str, learned)), []).append(name)
-        return {"all" if len(alike) == 1 else " + ".join(orders): orders for orders in alike.values()}
-
     def _saved(self, study: Study, recipe: Recipe, path: KeyPath) -> SavedState | None:
         if not (folder := study.continue_from):
             return None
         try:
             saved = self.plan.saved[folder] = self.plan.saved.get(folder) or migrate.open_state(folder, self.plan.store)
             saved.check_fits(self.plan.store)
-            if saved.state.family != recipe.family:
+            if saved.state.family != recipe.family.name:
                 raise UserError(f"{folder} is a {saved.state.family} run, and {study.recipe} is not. Change `recipe`.")
         except (UserError, OSError) as error:
             raise ConfigError((*path, "continue_from"), str(error)) from None
         return saved
 
-    def _continued(self, study: Study, saved: SavedState | None, methods: list[Method], path: KeyPath) -> Study:
+    def _continued(
+        self, study: Study, family: Family, saved: SavedState | None, methods: list[Method], path: KeyPath
+    ) -> Study:
         if not saved:
             return study
         if study.prototype_error:
             raise ConfigError((*path, "prototype_error"), "it reads old data, which `continue_from` lacks. Remove it.")
         for method in methods:
             with blamed_on(method, study, path):
-                check_continuation(saved, method)
+                check_continuation(saved, method, family.role, self.planners[family.name])
         return study if "seeds" in study.model_fields_set else study.model_copy(update={"seeds": [saved.state.seed]})
 
     def _with_shipped_orders(self, study: Study, path: KeyPath) -> Study:
@@ -210,21 +177,15 @@ class _Planner:
         return study.model_copy(update={"orders": orders})
 
     def _is_shipped(self, study: Study, name: str, order: Any) -> bool:
-        if study.continue_from:
-            return False
         shipped = [self.plan.catalog.orders.get(x) for x in (name, f"{name}_1993")]
-        if order not in shipped or study.stop_after or study.dataset in self.config.datasets:
-            return False
-        if study.scenario and study.scenario != usual_scenario(read_order(order, ())):
-            return False
-        return isinstance(order, dict) or not any(task in self.config.tasks for task in order)
+        return order in shipped and not (study.continue_from or study.stop_after)
 
 
-def _unread_settings(study: Study, methods: list[Method], path: KeyPath) -> list[str]:
-    read = {key for method in methods for key in method.read}
-    if swept := study.sweep.keys() - read:
-        raise ConfigError((*path, "sweep", min(swept)), "no method of this study reads this setting. Remove it.")
-    return [f"No method of this study reads the setting {key}." for key in study.settings if key not in read]
+def _check_keys(study: Study, own: Family, path: KeyPath) -> None:
+    for family in families().values():
+        if key := next((x for x in family.study_keys if getattr(study, x) and x not in own.study_keys), None):
+            problem = f"it is for {family.subject}, and {study.recipe} is a {own.name} recipe."
+            raise ConfigError((*path, key), f"{problem} Remove this, or change the recipe.")
 
 
 def _groups(study: Study, path: KeyPath) -> dict[str, list[str]]:

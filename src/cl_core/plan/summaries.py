@@ -5,7 +5,6 @@ from typing import Any
 from cl_core.config.base import Resources
 from cl_core.config.buffer import BufferSettings
 from cl_core.config.resolve import Method, Recipe, Resolver
-from cl_core.config.vision import FirstSchedule
 from cl_core.plan.model import MethodSummary
 
 
@@ -14,10 +13,8 @@ def summary_of(resolver: Resolver, recipe: Recipe, method: Method, methods: list
     shipped: dict[str, Any] = resolver.build(resolver.shipped_recipe(recipe), base, base, []).flat()
     settings = {key: value for key, value in method.flat().items() if key not in Resources.model_fields}
     parts = [chosen.part for chosen in method.parts.values()]
-    given = method.given
+    given = method.given & method.read
     changed = {key: value for key, value in settings.items() if key in given and shipped.get(key, value) != value}
-    if "epochs" in changed and (first := method.get(FirstSchedule)):
-        changed["first_epochs"] = first.epochs(settings["epochs"])
     buffer = method.get(BufferSettings)
     return MethodSummary(
         base=method.base,
@@ -30,7 +27,7 @@ def summary_of(resolver: Resolver, recipe: Recipe, method: Method, methods: list
         reads_old_data=bool(buffer) or any(part.old_data != "none" for part in parts),
         buffer=buffer.shown if buffer else None,
         carries_all_it_reads=all(part.old_data == "none" for part in parts),
-        learns=not any("untrained" in part.traits for part in parts) or recipe.family == "vision",
+        learns=not any("untrained" in part.traits for part in parts),
         needs_task_id=any(
             x is True or (x and x.items() <= settings.items()) for x in (part.needs_task_id for part in parts)
         ),

@@ -19,7 +19,7 @@ RESERVED_WITH_STOPS = "within"
 
 def plan_views(study: Study, plan: StudyPlan, root: Path, path: KeyPath) -> None:
     if study.pick is not None:
-        _check_names([study.pick], plan.metrics, "metric", (*path, "pick"))
+        _check_names([study.pick], plan.measures, "metric", (*path, "pick"))
         if not study.sweep or study.pick == "fwt":
             raise ConfigError((*path, "pick"), "it needs a `sweep` to pick from, and a metric other than fwt.")
     _check_sections(study.sections, study, (*path, "sections"))
@@ -54,7 +54,7 @@ def printed_values(file: Path) -> dict[str, list[dict[str, Any]]]:
 def _check_view(view: views.View, study: Study, plan: StudyPlan, path: KeyPath) -> None:
     _check_names(view.methods or [], study.methods, "method", (*path, "methods"))
     _check_names(view.orders or [], study.orders, "order", (*path, "orders"))
-    _check_names(getattr(view, "metrics", None) or [], plan.metrics, "metric", (*path, "metrics"))
+    _check_names(getattr(view, "metrics", None) or [], plan.measures, "metric", (*path, "metrics"))
     _check_sections(getattr(view, "sections", None) or {}, study, (*path, "sections"))
     if isinstance(view, views.ScoresTable) and set(view.rows) & set(view.columns):
         raise ConfigError((*path, "columns"), "`rows` and `columns` share an entry. Give each to only one.")

@@ -1,12 +1,9 @@
 """What a reader must know to defend a number: the data, the spread and the recipe."""
 
-from collections.abc import Iterator
-
 from cl_core.plan.model import StudyPlan
+from cl_core.report.family import reporter_of
 from cl_core.report.printed import is_printed_method
 from cl_core.report.scores.results import Results
-
-SCENARIOS = {"task": "each image's task is given, and only its classes compete", "domain": "all tasks share one head"}
 
 
 def spread_sentence(several_orders: bool) -> str:
@@ -18,7 +15,9 @@ def subject(study: StudyPlan) -> str:
     """Ends a short caption."""
     counts = {len(run.tasks) for run in study.runs}
     tasks = f"{counts.pop()} " if len(counts) == 1 else ""
-    return f"on {study.shown(study.dataset)}" if study.dataset else f"on {tasks}text task{'s' * (tasks != '1 ')}"
+    return (
+        f"on {study.shown(study.dataset)}" if study.dataset else f"on {tasks}{study.family} task{'s' * (tasks != '1 ')}"
+    )
 
 
 def timing_doubts(results: Results) -> str:
@@ -33,7 +32,7 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
     parts = [*sentences, study.narrowing]
     if shows_scores:
         parts += [f"Scores on {study.split} data, averaged by task and not by item.", about_the_data(study)]
-        parts += _about_the_scenario(study)
+        parts += reporter_of(study).about_the_scenario(study)
     if shows_scores and (unscored := dict.fromkeys(task for run in study.runs for task in run.unscored)):
         parts.append(
             f"Some scores of {', '.join(unscored)} are missing, since the data is gone or was scored on another split "
@@ -55,19 +54,7 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
             "That data was held out of the training data, so no model here, baselines included, saw all of it."
         )
     parts.append(_recipe_sentence(study))
-    if study.paper_recipe and any(method.settings.get("latent_scale") == "auto" for method in study.methods.values()):
-        parts.append("The VAE methods have cl-core's scale-free latent in place of their authors'.")
-    if study.paper_recipe and any(method.settings.get("decoder_rounds", 1) > 1 for method in study.methods.values()):
-        parts.append("A decoder whose images miss their classes trains on, unlike the paper's.")
-    blind = dict.fromkeys(
-        study.shown(x.base) for x in study.methods.values() if x.settings.get("label_choice") == "all"
-    )
-    if shows_scores and any("{task}" in method.settings.get("prompt", "") for method in study.methods.values()):
-        parts.append(
-            f"The prompt names the task, which gives every{' other' * bool(blind)} method the task's identity."
-        )
-    if shows_scores and blind:
-        parts.append(f"{', '.join(blind)} is given no task, and has its own pretrained sentence encoder.")
+    parts += reporter_of(study).about_the_methods(study, shows_scores)
     return " ".join(filter(None, parts))
 
 
@@ -80,18 +67,6 @@ def _about_the_picks(study: StudyPlan) -> str:
     tuned = "; ".join(f"{count} trials for {', '.join(names)}" for count, names in by_count.items())
     sentences = [f"Settings were picked by {study.pick} on validation data, from {tuned}."] * bool(tuned)
     return " ".join(sentences + [f"{', '.join(untuned)} had 1 trial, and so no pick."] * bool(untuned))
-
-
-def _about_the_scenario(study: StudyPlan) -> Iterator[str]:
-    for kind, meaning in SCENARIOS.items():
-        orders = list(dict.fromkeys(study.shown(run.order) for run in study.runs if run.scenario == kind))
-        if orders:
-            where = f" in {', '.join(orders)}" * any(run.scenario != kind for run in study.runs)
-            yield f"{kind.capitalize()}-incremental{where}: {meaning}."
-    if study.online:
-        yield "Online: training makes one pass over each task."
-    if study.stops:
-        yield f"A_any is the mean score on the tasks so far, taken {study.stops + 1} times in each task."
 
 
 def about_the_data(study: StudyPlan) -> str:

@@ -1,5 +1,6 @@
 """Tells whether a study's tables show what the config asks for and the store now holds."""
 
+import inspect
 import os
 from collections.abc import Collection, Iterable
 from functools import cache
@@ -7,6 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from cl_core import metrics
+from cl_core.config.code import import_object
+from cl_core.config.families import families
 from cl_core.files import digest, file_digest, is_inner_path, read_note, size_of, write_json
 from cl_core.metrics.text import find_metric
 from cl_core.plan.model import StudyPlan
@@ -17,16 +20,14 @@ from cl_core.store.store import Store
 
 def stamp_of(store: Store, study: StudyPlan) -> str:
     """Of all that the tables rest on. A step that is made again keeps its key, so each step's record counts too."""
-    names = (
-        {metric for run in study.runs for metric in run.tasks.values() if metric} if study.family == "text" else set()
-    )
+    names = {metric for run in study.runs for metric in run.own_metrics.values()}
     made = {
         step: [record["finished"], checksums(record), record.get("forgotten") or None]
         for step, record in study.records(store).items()
     }
     described = {"runs": list(map(vars, study.runs)), "methods": {name: vars(x) for name, x in study.methods.items()}}
     code = {name: find_metric(name)[1] for name in names if study.runs_packed_code is not False}
-    return digest([vars(study) | described, _report_code(), code, made])
+    return digest([vars(study) | described, _report_code(study.family), code, made])
 
 
 def is_current(root: Path, store: Store, study: StudyPlan) -> bool:
@@ -88,6 +89,7 @@ def _description(file: Path, by_size: bool) -> str | int | None:
 
 
 @cache
-def _report_code() -> list[str]:
-    files = (file for module in (__file__, metrics.__file__) for file in sorted(Path(module).parent.rglob("*")))
+def _report_code(family: str) -> list[str]:
+    modules = (__file__, metrics.__file__, inspect.getfile(import_object(families()[family].reporter)))
+    files = (file for module in modules for file in sorted(Path(module).parent.rglob("*")))
     return [version("sacrebleu"), *(file_digest(file) for file in files if file.suffix in (".py", ".html"))]

@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cl_core.config import views
+from cl_core.config.code import import_object
 from cl_core.deleting import delete_files
 from cl_core.files import read_note, replacing, write_json
 from cl_core.plan.model import StudyPlan
+from cl_core.report.family import reporter_of
 from cl_core.report.freshness import mark_current, run_folders_before, scores_file, stamp_of, written_before
 from cl_core.report.page.whole import section_file
 from cl_core.report.scores.collect import collect, without_unpicked
@@ -23,8 +26,8 @@ from cl_core.report.tables.paper import paper_table
 from cl_core.report.tables.scores import paired_table, scores_table
 from cl_core.report.tables.summary import cost_table, summary_table
 from cl_core.store.store import Store
-from cl_core.text.reporting.samples import diversity_table, samples_table
 
+TABLES: dict[str, Callable[..., render.Table]] = {"scores": scores_table, "cost": cost_table, "paper": paper_table}
 RENDERERS = {"md": render.markdown, "tex": latex}
 
 
@@ -68,7 +71,7 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
     images = {}
     for name, value in study.figures.items():
         with styled(view := views.read_view(views.FIGURES, value)):
-            drawing = DRAW[view.kind](results.narrowed(view), view)
+            drawing = (DRAW.get(view.kind) or _own_view(study, view.kind))(results.narrowed(view), view)
             contents = {suffix: drawing.encoded(suffix) for suffix in ("png", "pdf")}
         contents |= {"csv": _csv(drawing.data, results.study).encode(), "txt": f"{drawing.caption}\n".encode()}
         files |= {root / "figures" / study.name / f"{name}.{suffix}": data for suffix, data in contents.items()}
@@ -107,14 +110,11 @@ def _table(results: Results, name: str, value: Row) -> render.Table:
     view = views.read_view(views.TABLES, value)
     if isinstance(view, views.PairedTable):
         return paired_table(results.narrowed(view), name, view, results)
-    makers: dict[str, Callable[..., render.Table]] = {
-        "scores": scores_table,
-        "cost": cost_table,
-        "paper": paper_table,
-        "diversity": diversity_table,
-        "samples": samples_table,
-    }
-    return makers[view.kind](results.narrowed(view), name, view)
+    return (TABLES.get(view.kind) or _own_view(results.study, view.kind))(results.narrowed(view), name, view)
+
+
+def _own_view(study: StudyPlan, kind: str) -> Any:
+    return import_object(reporter_of(study).views[kind])
 
 
 def condensed(warnings: Sequence[Row]) -> list[str]:

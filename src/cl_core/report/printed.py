@@ -6,6 +6,9 @@ from cl_core.report.scores.results import Row
 # ACM's source sets these by the kind of task sequence, so either choice is the paper's recipe.
 SCENARIO_SETTINGS = {"acm": {"reuse_bias": 0.05, "train_unused": False, "epochs": 12}}
 
+REAL = "real data"
+"""Stands among the methods of a table that measures pseudo-samples."""
+
 
 def is_printed_method(method: MethodSummary, entry: Row) -> bool:
     # Those after a semicolon must hold too, and are not shown.

@@ -7,7 +7,7 @@ from typing import Any, NotRequired, TypedDict
 from cl_core.bundle import COMMAND
 from cl_core.errors import UserError
 from cl_core.files import file_digest, is_inner_path, read_note, signature
-from cl_core.store.steps import KINDS
+from cl_core.store.steps import kind_of, known_kinds
 
 FORMAT = 2
 RECORD = "step.json"
@@ -73,7 +73,7 @@ class Lost(UserError):
 
 
 def failed_replay(record: Record) -> str | None:
-    return KINDS[record["kind"]].failed_replay(record["settings"], record["facts"])
+    return kind_of(record["kind"]).failed_replay(record["settings"], record["facts"])
 
 
 _records: dict[Path, tuple[object, Record | None]] = {}
@@ -105,7 +105,7 @@ def _whole(folder: Path, record: Any) -> Record | None:
         check_format(folder, max(FORMAT, record["format"]))
         is_whole = Record.__required_keys__ <= record.keys() and record["bytes"].keys() == record["sha256"].keys()
         is_whole &= _stays_in_its_store(record)
-        if kind := KINDS.get(record["kind"]):
+        if kind := known_kinds().get(record["kind"]):
             names, settings, parents = kind.setting_names(), record["settings"].keys(), kind.parent_type()
             is_whole &= {name for name in names if names[name]} <= settings <= names.keys()
             is_whole &= kind.facts.__required_keys__ <= record["facts"].keys()

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from cl_core.deleting import delete_files, files_named
-from cl_core.store.steps import KINDS, AnyStep
+from cl_core.store.steps import AnyStep, known_kinds
 from cl_core.store.store import Store
 
 FINAL = "final"
@@ -61,7 +61,7 @@ def prune(store: Store, checkpoint: str, by_waiting_steps: bool = True) -> None:
 
 
 def _prunable_file(store: Store, step_id: str) -> Path | None:
-    kind = KINDS.get(step_id.partition("/")[0])
+    kind = known_kinds().get(step_id.partition("/")[0])
     return store.folder(step_id) / kind.prunable if kind and kind.prunable else None
 
 

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from cl_core.bundle import COMMAND
-from cl_core.config.schema import Family
 from cl_core.errors import UserError
 from cl_core.files import digest, file_digest, is_inner_path, read_json, write_json
 from cl_core.store.foreign import foreign_classes
@@ -45,7 +44,7 @@ class History(BaseModel):
 
 class SavedRun(BaseModel):
     format: int = FORMAT
-    family: Family
+    family: str
     method: str
     seed: int
     settings: dict[str, Any]

@@ -1,16 +1,18 @@
 """A step is named by what it computes. This module has that rule, and what every kind of step says of itself."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, asdict, dataclass, field, fields, is_dataclass
 from functools import cache, cached_property
+from importlib import import_module
 from statistics import fmean
-from typing import Any, ClassVar, Generic, Self, TypedDict, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypedDict, TypeVar, dataclass_transform
 
 from pydantic import TypeAdapter
 from pydantic_core import core_schema
 
 from cl_core.config.base import Model, Resources, Settings
+from cl_core.config.families import families
 from cl_core.config.parts import PartSetting
 from cl_core.errors import UserError
 from cl_core.files import digest
@@ -114,8 +116,26 @@ class Parents(Value):
         return values
 
 
-KINDS: dict[str, type["AnyStep"]] = {}
-"""Those whose module has been imported, by name."""
+class Effort(NamedTuple):
+    """The size of a step's work, from which its time is estimated."""
+
+    flop: float = 0
+    updates: float = 0
+
+
+_kinds: dict[str, type["AnyStep"]] = {}
+
+
+@cache
+def known_kinds() -> dict[str, type["AnyStep"]]:
+    """Of all families, by name."""
+    for family in families().values():
+        import_module(family.kinds)
+    return _kinds
+
+
+def kind_of(step_id: str) -> type["AnyStep"]:
+    return known_kinds()[step_id.partition("/")[0]]
 
 
 class Step(Value, Generic[F]):
@@ -155,7 +175,7 @@ class Step(Value, Generic[F]):
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         if "kind" in vars(cls):
-            KINDS[cls.kind] = cls
+            _kinds[cls.kind] = cls
             package = cls.__module__.rpartition(".")[0]
             cls.function = vars(cls).get("function", f"{package}.steps.{cls.kind}.{cls.kind}")
 
@@ -213,6 +233,10 @@ class Step(Value, Generic[F]):
     def disk_bytes(self) -> float:
         """Roughly."""
         return 2e5
+
+    def effort(self, find: "Find") -> Effort:
+        """Roughly."""
+        return Effort()
 
     def minutes(self) -> float:
         """What it asks a cluster for."""
@@ -272,11 +296,13 @@ class Step(Value, Generic[F]):
 
 
 AnyStep = Step[Any]
+Find = Callable[[str], Any]
+"""From a step's id to the step."""
 _adapter: Any = cache(TypeAdapter)
 
 
 def step_from_json(value: Mapping[str, Any]) -> AnyStep:
-    step: AnyStep = _adapter(KINDS[value["id"].partition("/")[0]]).validate_python(value["values"])
+    step: AnyStep = _adapter(kind_of(value["id"])).validate_python(value["values"])
     if step.id != value["id"]:
         raise UserError(f"cl-core has changed since {value['id']} was planned. Run the same command.")
     return step

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from cl_core.deleting import delete_files, delete_if_empty, delete_scratch, files_named
 from cl_core.files import file_digest, is_locked, size_of, sync, write_json
 from cl_core.store.records import FORMAT, RECORD, Lost, Record, checked, read_record
-from cl_core.store.steps import FILES, KINDS, AnyStep, F, Ref, Step
+from cl_core.store.steps import FILES, AnyStep, F, Ref, Step, kind_of, known_kinds
 
 S = TypeVar("S", bound=AnyStep)
 T = TypeVar("T")
@@ -72,7 +72,7 @@ class Store:
         """A finished step's settings and parents."""
         record = self.record(step)
         try:
-            return KINDS[record["kind"]].from_record(record["settings"], record["parents"])  # type: ignore[return-value]
+            return kind_of(record["kind"]).from_record(record["settings"], record["parents"])  # type: ignore[return-value]
         except ValidationError:
             raise Lost(self.folder(step) / RECORD, "is damaged") from None
 
@@ -81,7 +81,7 @@ class Store:
         records: dict[str, Record] = {}
 
         def visit(step: str) -> None:
-            if step not in records and KINDS[step.partition("/")[0]].is_reported:
+            if step not in records and kind_of(step).is_reported:
                 record = self.record(step)
                 for parent in () if step in first else record["parents"].values():
                     if not record.get("saved") or self.is_finished(parent):
@@ -108,7 +108,7 @@ class Store:
 
     def lost_files(self, step_id: str, among: Collection[str] | None = None) -> list[str]:
         """Those of a finished step's files that were pruned, deleted or cut short. Only sizes are compared."""
-        record, kind = self.record(step_id), KINDS.get(step_id.partition("/")[0])
+        record, kind = self.record(step_id), known_kinds().get(step_id.partition("/")[0])
         spare = set(kind.only_shown if kind else ()).intersection(record.get("forgotten", ()))
         sizes = {name: x for name, x in record["bytes"].items() if name not in spare and (not among or name in among)}
         return [name for name, size in sizes.items() if size_of(self.folder(step_id) / name) != size]
@@ -240,7 +240,7 @@ class Store:
                 # Another job may have mended it meanwhile.
                 if lost.file.name != RECORD:
                     self.file(lost.step_id, lost.file.name)
-                elif self.record(lost.step_id)["kind"] in KINDS:
+                elif self.record(lost.step_id)["kind"] in known_kinds():
                     self.step(Ref(lost.step_id))
             except Lost as still:
                 is_record = still.file.name == RECORD

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cl_core.store.records import RECORD, Lost
-from cl_core.store.steps import KINDS, Ref
+from cl_core.store.steps import Ref, known_kinds
 from cl_core.store.store import Store
 
 
@@ -12,7 +12,7 @@ def faults(store: Store) -> Iterator[Lost]:
     for step in store.folders():
         try:
             record = store.record(step)
-            if kind := KINDS.get(record["kind"]):
+            if kind := known_kinds().get(record["kind"]):
                 store.step(Ref(step))
         except Lost as lost:
             yield lost
@@ -24,6 +24,6 @@ def faults(store: Store) -> Iterator[Lost]:
                 if lost.file.exists() or name not in (kind and kind.prunable, *record.get("forgotten", ())):
                     yield lost
         for parent in () if record.get("saved") else record["parents"].values():
-            parents_kind = KINDS.get(parent.partition("/")[0])
+            parents_kind = known_kinds().get(parent.partition("/")[0])
             if parents_kind and parents_kind.is_reported and not store.own_files(parent):
                 yield Lost(store.folder(parent) / RECORD, "is missing, and other steps rest on it")

@@ -19,18 +19,22 @@ from cl_core.store.steps import (
     SAMPLES,
     WEIGHTS,
     Context,
+    Effort,
     F,
     Facts,
+    Find,
     Measurement,
     Parents,
     Ref,
     Step,
     Value,
+    kind_of,
 )
 from cl_core.text.data.selection import Selection
 from cl_core.text.model.sentence_folders import SentenceModel
 
 GPT2_PARAMETERS = {"distilgpt2": 82e6, "gpt2": 124e6, "gpt2-medium": 355e6, "gpt2-large": 774e6, "gpt2-xl": 1558e6}
+TOKENS_PER_EXAMPLE = 45
 
 
 class UserFiles(Value):
@@ -112,6 +116,14 @@ class ModelStep(Step[F]):
     @property
     def has_large_layers(self) -> bool:
         return self.context.backbone is not None
+
+    def effort(self, find: Find) -> Effort:
+        model: TrainTask = find(self.roles["model"])
+        return Effort(2 * model.flop_per_example() * self._examples(find))
+
+    def _examples(self, find: Find) -> int:
+        data = (find(parent) for parent in self.roles.values() if kind_of(parent) is PrepareText)
+        return sum(x.limit or x.context.examples for x in data)
 
     def check_inputs(self) -> None:
         check_unchanged(self.context.backbone, self.context.backbone_name)
@@ -230,6 +242,15 @@ class TrainTask(ModelStep[TrainFacts]):
     @property
     def leaves_backbone_out(self) -> bool:
         return bool(self.peft or self.untrained or self.embeds) or self.backbone.frozen_base != "stored"
+
+    def flop_per_example(self) -> float:
+        return 1.25e8 if self.embeds else TOKENS_PER_EXAMPLE * self.backbone_bytes() / 2
+
+    def effort(self, find: Find) -> Effort:
+        if self.embeds:
+            return Effort(2 * self.flop_per_example() * self._examples(find))
+        seen = self._examples(find) * self.training.epochs * self.context.effort
+        return Effort(3 * self.flop_per_example() * seen, seen / self.training.batch_size)
 
     def disk_bytes(self) -> float:
         if self.embeds:

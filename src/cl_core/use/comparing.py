@@ -5,22 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from cl_core.config.schema import Dataset, Task
-from cl_core.data.findings import Findings, Note
-from cl_core.data.own_splits import scoring_validation
 from cl_core.errors import UserError
 from cl_core.metrics.labels import CASED, READINGS, Naming, loosely, with_later
-from cl_core.store.steps import Ref
-from cl_core.text.data.examples import normalised, read_examples
-from cl_core.text.data.user_tasks import read_file
-from cl_core.text.kinds import EvaluateText
-from cl_core.text.reporting.examples import training_data
-from cl_core.use.finished import FinishedRun
 from cl_core.use.predictor import Predictor
-from cl_core.vision.data.layouts import user_sources
 
 
 @dataclass(frozen=True)
@@ -127,30 +116,3 @@ def _timed(predictor: Predictor, inputs: list[Any], task: str | None) -> tuple[l
     predictor.predict(inputs[:1], task)
     started = time.perf_counter()
     return predictor.predict(inputs, task), (time.perf_counter() - started) / len(inputs)
-
-
-def text_items(file: Path, inputs: list[str], targets: list[str], note: Note) -> list[Item]:
-    """Of a table that marks splits, only the held-out rows."""
-    examples, marks = read_file(file, Task(test=file, input=inputs, target=targets), note)
-    if marks:
-        held_out = scoring_validation({mark: mark for mark in marks})["test"]
-        examples = [x for x, mark in zip(examples, marks, strict=True) if mark == held_out]
-    return [Item(x.input, x.input, x.targets) for x in examples]
-
-
-def count_learned(run: FinishedRun, items: list[Item]) -> int:
-    """The texts that are among a run's training inputs, as far as its store still has those."""
-    model = run.store.step(Ref[EvaluateText](run.evaluation)).parents.model
-    data = filter(run.store.is_whole, training_data(run.store, model).values())
-    learned = {normalised(x.input) for step in data for x in read_examples(run.store.folder(step))}
-    return sum(normalised(item.input) in learned for item in items)
-
-
-def image_items(path: Path, image: str | None, label: str | None, note: Note) -> list[Item]:
-    """Of a set that has a test split, only that."""
-    findings = Findings(allowed=())
-    sources = user_sources(Dataset(path=path, image=image, label=label), Path(), findings)
-    items = [Item(x.name, x, [x.label]) for x in sources.get("test", sources["train"]).pictures(findings)]
-    for warning in findings.warnings:
-        note(warning)
-    return items

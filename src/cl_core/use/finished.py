@@ -10,11 +10,12 @@ import yaml
 
 from cl_core import migrate
 from cl_core.config.code import make_importable, source_of
+from cl_core.config.families import family_of
 from cl_core.errors import UnknownColumn, UserError
 from cl_core.files import read_json
 from cl_core.store.records import FORMAT, check_format
 from cl_core.store.saved import STATE, History
-from cl_core.store.steps import WEIGHTS, AnyStep, Ref
+from cl_core.store.steps import WEIGHTS, AnyStep, Ref, kind_of
 from cl_core.store.store import Store
 
 T = TypeVar("T")
@@ -28,10 +29,14 @@ class FinishedRun:
         self.store, self.view = (
             (self.saved.store, {"steps": [self.saved.state.evaluation]}) if self.saved else self._find(store)
         )
-        last = _last_evaluation(self.view)
-        self.evaluation = last
+        self.evaluation = _last_evaluation(self.view)
         """The id of the last evaluation. Its parents are all that predicting needs."""
-        self.is_text = last.startswith("evaluate_text/")
+        self.family = family_of(kind_of(self.evaluation).__module__)
+
+    @cached_property
+    def model(self) -> str:
+        """The id of the step that trained it last."""
+        return next(x for x in self.store.record(self.evaluation)["parents"].values() if kind_of(x).trains)
 
     def _find(self, given: Path | None) -> tuple[Store, dict[str, Any]]:
         """The output folder may have moved, with its store or without."""

@@ -1,4 +1,4 @@
-"""What a text run and a vision run both offer once they are finished."""
+"""What a run of any family offers once it is finished."""
 
 import warnings
 from pathlib import Path

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import field
 from functools import cached_property
+from math import ceil
+from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from cl_core.config import vision
 from cl_core.config.catalog import Download
 from cl_core.config.parts import PartSetting
+from cl_core.data.findings import Findings
 from cl_core.data.models import check_unchanged
 from cl_core.jobs.downloads import DownloadBackbone, DownloadFile
 from cl_core.metrics.labels import renamer
@@ -17,8 +20,10 @@ from cl_core.store.steps import (
     PROTOTYPES,
     WEIGHTS,
     Context,
+    Effort,
     F,
     Facts,
+    Find,
     Measurement,
     Parents,
     Ref,
@@ -26,10 +31,13 @@ from cl_core.store.steps import (
     Value,
 )
 from cl_core.vision.data.distortions import first_name
-from cl_core.vision.data.prepare import Choice
+from cl_core.vision.data.prepare import Choice, select
+from cl_core.vision.data.scanning import Scan, scan
 from cl_core.vision.data.sources import Source
 
 RESNET18_PARAMETERS = 11.2e6
+DECODER_FLOP = 0.83e9
+"""At width 512 and side 32."""
 
 
 class ImageOrigin(Value):
@@ -88,6 +96,13 @@ class PrepareImages(Step[ImageFacts]):
         assert self.context.origin, "only a planned step has one"
         return self.context.origin
 
+    @cached_property
+    def chosen(self) -> dict[str, Scan]:
+        """Each class's images, as the source holds them now."""
+        found = scan(self.origin.source, Path(self.origin.scans), Findings())
+        selection = select(found, self.origin.choice, self.origin.source.copies)
+        return {name: [found[at] for at in own] for name, own in selection.items()}
+
     def disk_bytes(self) -> float:
         return (1 + bool(self.whole)) * (1 if self.grey else 3) * self.size**2 * self.origin.images
 
@@ -101,6 +116,7 @@ class EncoderContext(Context):
     copies: int = 1
     """How many times the encoder's size a checkpoint is."""
     parameters: float = RESNET18_PARAMETERS
+    flop_per_image: float = 0
     features: int = 0
     classes: int = 0
     """So far. Like `features`, it serves the estimate of disk space."""
@@ -120,6 +136,14 @@ class EncoderStep(Step[F]):
     @property
     def has_large_layers(self) -> bool:
         return self.context.parameters > 2e6
+
+    def effort(self, find: Find) -> Effort:
+        return self._passes(self.context.classes / 5)
+
+    def _passes(self, classes: float) -> Effort:
+        """Over the images of so many classes, unless their features are stored."""
+        is_stored = bool(getattr(self.parents, "features", None))
+        return Effort(0 if is_stored else self.context.flop_per_image * self.context.images_per_class * classes)
 
     def keyed_roles(self) -> dict[str, str]:
         return {role: step for role, step in self.roles.items() if role != "images" or not self.content}
@@ -180,6 +204,13 @@ class TrainEncoder(EncoderStep[EncoderFacts]):
     has_fast_adapters: bool | None = None
     """`encoder_lr_share` slows its encoder, and not the weights that it has added to that."""
 
+    def effort(self, find: Find) -> Effort:
+        epochs = self.schedule.epochs if self.schedule else (self.first_schedule and self.first_schedule.first_epochs)
+        images = self.context.images_per_class * len([*self.task, *(self.replayed or ())]) * (epochs or 0)
+        return Effort(
+            3 * self.context.flop_per_image * images * self.context.effort, images / self.optimiser.batch_size
+        )
+
     def disk_bytes(self) -> float:
         side = self.network.stored_size or self.network.image_size
         kept = self.network.channels * side**2 * self.buffer.capacity(self.context.classes) if self.buffer else 0
@@ -207,6 +238,9 @@ class EncodeImages(EncoderStep[ImageFacts]):
     parents: EncodingParents
     task: list[str]
     precision: str
+
+    def effort(self, find: Find) -> Effort:
+        return self._passes(len(self.task))
 
     def disk_bytes(self) -> float:
         return 4 * self.context.features * self.context.images_per_class * len(self.task)
@@ -244,6 +278,12 @@ class TrainDecoder(EncoderStep[DecoderFacts]):
     parents: DecoderParents
     task: int
     decoder: vision.Decoder
+
+    def effort(self, find: Find) -> Effort:
+        own, size, context = self.decoder, self.decoder.decoder_batch_size, self.context
+        updates = own.decoder_steps or own.decoder_epochs * ceil(context.images_per_class * context.classes / size)
+        decoding = DECODER_FLOP * (own.decoder_width / 512 * find(self.parents.encoder).network.image_size / 32) ** 2
+        return Effort(updates * size * 3 * (context.flop_per_image + decoding), 3 * updates)
 
     def disk_bytes(self) -> float:
         return 4 * 60 * self.decoder.decoder_width**2
@@ -285,6 +325,10 @@ class TrainGenerator(EncoderStep[GeneratorFacts]):
     parents: GeneratorParents
     task: int
     generator: vision.Generator
+
+    def effort(self, find: Find) -> Effort:
+        updates = self.generator.generator_steps
+        return Effort(updates * self.generator.generator_batch_size * 4 * self.context.flop_per_image, 3 * updates)
 
     def disk_bytes(self) -> float:
         return 4 * 65_000 * self.generator.generator_width
@@ -330,6 +374,10 @@ class ReencodePrototypes(EncoderStep[Facts]):
     """For the decoder of an encoder that has no BatchNorm."""
     is_small: bool | None = None
     """The task has too few images to say how every direction of the features has moved."""
+
+    def effort(self, find: Find) -> Effort:
+        views = (self.adapter.adapter_views or self.adapter.adapter_epochs) if self.adapter else 1
+        return self._passes(2 * views * len(self.task))
 
     def disk_bytes(self) -> float:
         return 4 * self.context.classes * self.context.features**2 if self.covariances else super().disk_bytes()

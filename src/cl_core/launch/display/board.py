@@ -116,7 +116,7 @@ class Board:
         # A fault here, as in a user's metric, is for the job that scores the study to report.
         with suppress(Exception):
             scorer = Scorer(self.agenda.store, study)
-            scores = [scorer.task_score(step, task, run).score for task in list(run.tasks)[:learned]]
+            scores = [scorer.reporter.score(step, task, run).score for task in list(run.tasks)[:learned]]
             score = f"{fmean(x for x in scores if x is not None):.1f}" + " on validation data" * bool(run.selection)
         name = f"{study.shown(run.method)}, {study.shown(run.order)}, seed {run.seed}"
         return Latest(study.name, name, f"{learned}/{len(run.tasks)}", score)

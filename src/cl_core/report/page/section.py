@@ -4,6 +4,7 @@ import base64
 from dataclasses import dataclass
 
 from cl_core.plan.model import Run
+from cl_core.report.family import Reporter
 from cl_core.report.figures.drawing import PLAIN, Drawing
 from cl_core.report.figures.runs import drift_figure, first_runs, matrix_figure
 from cl_core.report.figures.studies import curve_figure, prototype_error_figure
@@ -15,7 +16,6 @@ from cl_core.report.tables.render import Table
 from cl_core.report.tables.summary import findings
 from cl_core.store.records import Record, kept_files
 from cl_core.store.steps import IMAGES
-from cl_core.text.reporting.samples import last_samples
 
 SAMPLES_PER_TASK = 3
 DPI = 130
@@ -63,7 +63,7 @@ def render_section(results: Results, tables: list[Table], asked: dict[str, Image
         first_run=runs[0],
         run_figures=images(of_runs),
         decoded=[image for run, steps in zip(runs, records, strict=True) for image in _decoded(results, run, steps)],
-        samples={study.shown(run.method): rows for run in runs if (rows := _few_samples(results, run))},
+        samples={study.shown(run.method): rows for run in runs if (rows := _few_samples(scorer.reporter, run))},
         versions=sorted({f"{name} {value}" for record in everything for name, value in record["versions"].items()}),
         backbones=sorted(
             {"{id} at {commit}".format(**x["facts"]["backbone"]) for x in everything if "backbone" in x["facts"]}
@@ -81,6 +81,6 @@ def _decoded(results: Results, run: Run, records: dict[str, Record]) -> list[Ima
     ]
 
 
-def _few_samples(results: Results, run: Run) -> list[Row]:
-    samples = last_samples(results.store, run)
+def _few_samples(reporter: Reporter, run: Run) -> list[Row]:
+    samples = reporter.samples(run)
     return [row for task in run.tasks for row in [x for x in samples if x["task"] == task][:SAMPLES_PER_TASK]]

@@ -2,23 +2,20 @@
 
 import re
 import shutil
-from collections.abc import Iterator
-from itertools import groupby
+from functools import partial
 from pathlib import Path
 
 import yaml
 
 from cl_core.deleting import delete_files, files_named
-from cl_core.files import digest, read_jsonl, write_json, write_jsonl, write_text
-from cl_core.metrics.identity import is_users_metric, metric_code
+from cl_core.files import digest, write_json, write_text
+from cl_core.metrics.identity import metric_code
 from cl_core.metrics.text import metric_name
 from cl_core.plan.model import Run
-from cl_core.report.scores.results import Row
 from cl_core.report.scores.scoring import ScoredRun, Scorer
 from cl_core.store.records import FORMAT, kept_files
 from cl_core.store.saved import History
 from cl_core.store.steps import IMAGES, PREDICTIONS, SAMPLES
-from cl_core.vision.data.distortions import stored_name
 
 COPIED = {PREDICTIONS: "predictions", SAMPLES: "samples", IMAGES: "images"}
 
@@ -49,18 +46,17 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
         for step, record in scored.records.items()
     }
     view = {"format": FORMAT, "metrics": scored.metrics, "warnings": scored.warnings, "steps": steps}
-    view |= {"sacrebleu": scorer.signatures(run)}
-    is_read = study.family == "text" and study.runs_packed_code is not False
-    own_metrics = {task: x for task, x in run.tasks.items() if is_read and is_users_metric(x)}
+    view |= {"sacrebleu": scorer.reporter.signatures(run)}
+    own_metrics = {} if study.runs_packed_code is False else run.own_metrics
     history = History(
-        tasks={task: metric_name(x) if isinstance(x, str) else x for task, x in run.tasks.items()},
+        tasks=run.tasks | {task: metric_name(x) for task, x in run.metrics.items()},
         scores=[row | {"metric": metric_name(row["metric"])} for row in scored.scores],
         metric_code=run.history.get("metric_code", {}) | {task: metric_code(x) for task, x in own_metrics.items()},
         single_task={task: score for task, score in scorer.single_task_scores(run).items() if score is not None},
         train_seconds=scored.metrics["train_seconds"],
         critical_path_seconds=scored.metrics["critical_path_seconds"],
         replay_failed=scored.metrics["replay_failed"],
-        labels=scorer.labels(run),
+        labels=scorer.reporter.labels(run),
         answers=run.history.get("answers", {}) | run.answers,
         columns=run.history.get("columns", {}) | run.columns,
     )
@@ -75,13 +71,5 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
             number = numbers.get(step) or scorer.tasks_learned(step)
             target = folder / COPIED[file] / f"step{number}{Path(file).suffix}"
             target.parent.mkdir(exist_ok=True)
-            if file == PREDICTIONS and (names := study.image_names.get(run.images or "")):
-                write_jsonl(target, _with_files(read_jsonl(scorer.store.file(step, file)), names))
-            else:
-                shutil.copyfile(scorer.store.file(step, file), target)
-
-
-def _with_files(rows: list[Row], names: dict[str, list[str]]) -> Iterator[Row]:
-    """A step knows an image only by its content, so that renaming a file computes nothing."""
-    for label, own in groupby(rows, lambda row: row["label"]):
-        yield from ({"file": x} | row for x, row in zip(names[stored_name(label, names)], own, strict=True))
+            copy = partial(scorer.reporter.copy_predictions, run) if file == PREDICTIONS else shutil.copyfile
+            copy(scorer.store.file(step, file), target)

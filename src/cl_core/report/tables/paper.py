@@ -3,19 +3,18 @@
 from cl_core.config.views import PaperTable
 from cl_core.plan.model import MethodSummary, StudyPlan
 from cl_core.report.captions import about_the_data, notes
-from cl_core.report.printed import is_printed_method
+from cl_core.report.family import reporter_of
+from cl_core.report.printed import REAL, is_printed_method
 from cl_core.report.scores.results import Results, Row, spread
 from cl_core.report.tables.render import Cell, Table
 from cl_core.report.tables.scores import format_spread
-from cl_core.text.reporting.samples import DISTINCT, REAL, diversity_rows
 
 
 def paper_table(results: Results, name: str, view: PaperTable) -> Table:
     study, printed = results.study, results.study.printed[view.source]
     shipped = {method.shipped for method in study.methods.values()} | {REAL}
-    diverse = any(entry["metric"] in DISTINCT for entry in printed)
-    measured = diversity_rows(results) if diverse else [results.values_of(run) for run in study.runs]
-    digits = 4 if diverse else 2
+    own = reporter_of(study).own_rows(results, {entry["metric"] for entry in printed})
+    measured, digits = ([results.values_of(run) for run in study.runs], 2) if own is None else (own, 4)
     measured = [row for row in measured if not study.has_failed_replay(row["method"])]
     rows, data, remarks = [], [], []
     for entry in (entry for entry in printed if entry["method"] in shipped):
@@ -33,7 +32,7 @@ def paper_table(results: Results, name: str, view: PaperTable) -> Table:
         texts = [
             study.shown(entry["group"]),
             f"{study.shown(entry['method'])} {entry['setting'].partition(';')[0]}".strip(),
-            results.metrics.get(entry["metric"], entry["metric"]),
+            results.study.measures.get(entry["metric"], entry["metric"]),
         ]
         texts += [format_spread(theirs, digits) + mark, format_spread(ours, digits), str(ours["n"])]
         rows.append([*map(Cell, texts), Cell("-" if difference is None else f"{difference:+z.{digits}f}")])

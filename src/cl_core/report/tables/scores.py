@@ -69,7 +69,7 @@ def scores_table(results: Results, name: str, view: ScoresTable) -> Table:
 
     def label(dimension: str, value: str) -> str:
         if dimension in ("metric", "sweep"):
-            return results.metrics[value] if dimension == "metric" else value
+            return results.study.measures[value] if dimension == "metric" else value
         return marked(study, value) if dimension == "method" else study.shown(value)
 
     rows = [
@@ -116,7 +116,9 @@ def paired_table(results: Results, name: str, view: PairedTable, whole: Results)
                 data.append({"group": group, "method": method, "metric": metric} | found | {"low": low, "high": high})
     rows = [
         [
-            *map(Cell, [study.shown(row["group"]), marked(study, row["method"]), results.metrics[row["metric"]]]),
+            *map(
+                Cell, [study.shown(row["group"]), marked(study, row["method"]), results.study.measures[row["metric"]]]
+            ),
             Cell("-" if row["mean"] is None else f"{row['mean']:+z.1f}"),
             Cell("-" if row["low"] is None else f"{row['low']:+z.1f} to {row['high']:+z.1f}"),
             Cell(str(row["n"])),

@@ -40,7 +40,7 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
     rows, breaks = arranged(study, compact, None, names_outer=True)
     for_paper = replace(
         table,
-        columns=["Method", *["Buffer"] * has_buffers, *(results.metrics[metric] for metric in defined)],
+        columns=["Method", *["Buffer"] * has_buffers, *(results.study.measures[metric] for metric in defined)],
         alignment="l" + "r" * (has_buffers + len(defined)),
         rows=rows,
         breaks=breaks,
@@ -76,7 +76,11 @@ def cost_table(results: Results, name: str, view: CostTable) -> Table:
         f"Means over n = {cells.usual_count} runs. Time is that of all training, in which a shared step counts in "
         "full. Memory is the peak of any step, on the GPU if there was one. Kept is what goes on to a further task."
     )
-    columns = ["Method", *(results.metrics[x] for x in metrics), *(x[0].replace("\n", " ") for x in costs.values())]
+    columns = [
+        "Method",
+        *(results.study.measures[x] for x in metrics),
+        *(x[0].replace("\n", " ") for x in costs.values()),
+    ]
     rows, breaks = arranged(study, lines, view.sections, names_outer=True)
     below = notes(study, about, timing_doubts(results), _bound_note(results))
     caption = view.caption or f"Cost beside accuracy {subject(study)}."

@@ -13,23 +13,12 @@ from cl_core.data.own_splits import SplitColumn, shares_of, split_of
 from cl_core.data.splits import equal_pairs, families, hold_out, missing_splits
 from cl_core.data.tables.delimited import read_text
 from cl_core.data.tables.records import Layout, cell_text, read_records
+from cl_core.data.task_files import files_of
 from cl_core.errors import UserError
 from cl_core.metrics.labels import READINGS, reading_of
 from cl_core.metrics.text import NO_SLOTS, NO_TAGS, SET_METRICS, TAG_SEPARATORS, parse_slots
 from cl_core.text.data.examples import Example, normalised, slot_text
 from cl_core.text.data.selection import Pools, Selection
-
-
-def files_of(task: Task) -> dict[Split, Path]:
-    files: dict[Split, Path | None] = {"train": task.train, "validation": task.valid, "test": task.test}
-    return {split: path for split, path in files.items() if path}
-
-
-def identity_of(name: str, task: Task) -> object:
-    """What decides a task's examples. Its folder may move, so only its files' names count."""
-    unread = {"train", "valid", "test", "metric", "instruction", "answers", "allow"}
-    files = {split: file.name for split, file in files_of(task).items()}
-    return name, files, task.model_dump(mode="json", exclude=unread, exclude_defaults=True)
 
 
 def user_pools(task: Task, scored: Split, data_folder: Path, findings: Findings, partly: bool = False) -> Pools:

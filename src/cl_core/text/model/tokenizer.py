@@ -11,6 +11,7 @@ from typing import Protocol
 import tokenizers
 from tokenizers import decoders, models, pre_tokenizers
 
+from cl_core.data.models import load_tokenizer
 from cl_core.errors import UserError
 
 VOCABULARY_SIZE = 2048
@@ -92,16 +93,7 @@ def _pieces() -> list[str]:
 
 class PretrainedTokenizer(Tokenizer):
     def __init__(self, folder: Path, of_encoder: bool = False) -> None:
-        from transformers import AutoTokenizer
-
-        try:
-            self._tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
-            is_empty = not self.decode(self.encode([" the"])[0]).strip()
-        except Exception as error:  # tokenizers raises bare Exceptions.
-            raise UserError(f"the tokenizer in {folder} does not load ({error!s:.200}). Save it again.") from None
-        if is_empty:
-            raise UserError(f"{folder} has no tokenizer. Save it there too, with the tokenizer's `save_pretrained`.")
-        own = self._tokenizer
+        own = self._tokenizer = load_tokenizer(folder)
         start, end = (own.cls_token_id, own.sep_token_id) if of_encoder else (own.bos_token_id, own.eos_token_id)
         if end is None:
             wanted = "a sentence encoder of BERT's kind" if of_encoder else "a causal language model"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cl_core.config import text
 from cl_core.config.buffer import BufferSettings
+from cl_core.config.families import TEXT
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Split, Study
 from cl_core.data.findings import Findings
@@ -133,7 +134,7 @@ class TextChain(Chain):
 
     def _first(self, tasks: list[str]) -> Model:
         parents = TrainParents(data={task: self._data(task) for task in tasks}, backbone=self.download)
-        return self._train(self.for_first_task("text", "learner"), 1, tasks, parents)
+        return self._train(self.for_first_task(TEXT), 1, tasks, parents)
 
     def _next(self, tasks: list[str], old: Model, prototypes: Prototypes | None) -> Model:
         replay = None

@@ -12,6 +12,7 @@ from cl_core.config.parts import PartSetting, id_of
 from cl_core.config.schema import Split, Task
 from cl_core.config.text import Backbone
 from cl_core.data.findings import Findings, own_split
+from cl_core.data.task_files import files_of, identity_of
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.files import digest
 from cl_core.metrics.labels import reading_of, renamer
@@ -23,7 +24,7 @@ from cl_core.text.data.inspection import inspect
 from cl_core.text.data.labels import LABEL_METRICS, RARE_LABELS, can_be_chosen, labels_of
 from cl_core.text.data.prepare import PAPER_SIZES, content_digest, user_split
 from cl_core.text.data.selection import Pools, Selection
-from cl_core.text.data.user_tasks import files_of, identity_of, user_pools
+from cl_core.text.data.user_tasks import user_pools
 from cl_core.text.kinds import PrepareText, TextDataContext, TextDataParents, UncheckedTask, UserFiles
 from cl_core.text.planning.at_hand import split_at_hand
 from cl_core.text.planning.language_models import Reader, check_answer_cuts, check_cuts, check_replayable

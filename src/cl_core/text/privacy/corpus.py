@@ -1,11 +1,12 @@
 """The examples behind some text steps, and which of their answers are labels that may stay."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 
-from cl_core.config.code import import_object, make_importable, source_of
+from cl_core.config.code import code_words, import_object, make_importable, source_of, sources_in
 from cl_core.errors import UserError
 from cl_core.files import read_json
 from cl_core.store.records import Lost, Record
@@ -13,8 +14,8 @@ from cl_core.store.steps import MEMORY, Ref
 from cl_core.store.store import Store
 from cl_core.text.data.examples import Example, normalised, read_examples
 from cl_core.text.kinds import PrepareText, TrainTask
-from cl_core.text.privacy.code_words import code_words
 from cl_core.text.privacy.quotes import Quotes
+from cl_core.use.finished import FinishedRun
 
 
 class Corpus:
@@ -94,7 +95,7 @@ class Corpus:
     @cached_property
     def names(self) -> set[str]:
         """Those of its tasks, and those that the methods' code spells out."""
-        return self.tasks | code_words(self.plugins)
+        return self.tasks | code_words(self.plugins) | _shipped_names()
 
     def inputs(self, steps: Iterable[str]) -> set[str]:
         return {example.input for example in self._examples_of(steps)}
@@ -119,3 +120,14 @@ class Corpus:
                 memory = read_json(self.store.file(step, MEMORY))
                 found += [label for task in self.gone_tasks for label in memory.get(task, ())]
         return set(map(normalised, found))
+
+
+@cache
+def _shipped_names() -> set[str]:
+    """Those that shipped methods give to things."""
+    sources = sources_in(["cl_core.text", "cl_core.train"])
+    return {"".join(x) for source in sources for x in re.findall(r'"([a-z_ ]{1,40})"|self\.(\w+)', source)}
+
+
+def corpus_of(run: FinishedRun) -> Corpus:
+    return Corpus(run.store, run.store.lineage([run.evaluation]), run.history.labels, run.history.answers)

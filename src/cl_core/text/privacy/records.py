@@ -1,4 +1,4 @@
-"""What of a step's record may leave the machine, or outlast its examples."""
+"""Takes training texts out of the records of a plug-in's steps."""
 
 import json
 from collections.abc import Callable, Collection
@@ -6,45 +6,24 @@ from functools import cache, cached_property
 from typing import Any
 
 from cl_core.store.records import Record
-from cl_core.store.steps import KINDS, AnyStep, Ref
 from cl_core.text.privacy.corpus import Corpus
 from cl_core.text.privacy.memories import Scrubber
+from cl_core.use.records import RecordFilter
 
-SHARED_FIELDS = (
-    *("format", "kind", "key", "version", "settings", "parents", "code", "made_as", "saved"),
-    *("finished", "seconds", "device", "shared_card", "threads", "versions", "peak_bytes"),
-    *("scrubbed", "cut_together", "one_shot_labels"),
-)
-"""They hold neither an example nor a place."""
 NAMED_BY_METHODS = ("by_task", "curves", "traces", "latent", "failure")
 """The facts whose texts a plug-in chooses."""
-WARNINGS_LEFT_OUT = "the warnings of a plug-in's step are left out, since they can quote data."
 
 
-class RecordFilter:
+class TextFilter(RecordFilter):
     def __init__(self, corpus: Corpus, private: Collection[str], is_complete: bool) -> None:
         """The examples of the steps `private` must not show."""
+        super().__init__(corpus.store)
         self.corpus, self._private, self._is_complete = corpus, private, is_complete
         self.renamed: dict[str, str] = {}
         """The names that a plug-in made from data, each with the one that takes its place."""
 
-    def shared(self, step: str) -> dict[str, Any]:
-        record = self.corpus.store.record(step)
-        kept = {name: value for name, value in record.items() if name in SHARED_FIELDS}
-        return kept | {"facts": self.facts(record), "warnings": self.warnings(step)}
-
-    def warnings(self, step: str) -> list[str]:
-        """cl-core's own quote no data."""
-        said = self.corpus.store.record(step)["warnings"]
-        return (
-            [WARNINGS_LEFT_OUT]
-            if said and any(part.code for part in self.corpus.store.step(Ref[AnyStep](step)).parts)
-            else said
-        )
-
     def facts(self, record: Record) -> dict[str, Any]:
-        """Those that its kind of step declares."""
-        facts = {name: x for name, x in record["facts"].items() if name in KINDS[record["kind"]].facts.__annotations__}
+        facts = super().facts(record)
         if not self.corpus.plugins:
             return facts
         if "attributes" in facts:

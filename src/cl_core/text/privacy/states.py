@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+from cl_core.deleting import delete_scratch
 from cl_core.files import read_json, write_json
-from cl_core.store.saved import History
+from cl_core.store.saved import SavedRun
 from cl_core.store.steps import MEMORY
 from cl_core.store.store import Store
 from cl_core.text.privacy.corpus import Corpus
@@ -14,17 +15,22 @@ from cl_core.text.privacy.memories import Scrubber
 KEEP = "To keep them, pass --allow-old-data."
 
 
-def without_lone_answers(history: History, corpus: Corpus, model: str) -> tuple[History, int]:
-    """Its labels, and how many went."""
+def scrub_state(corpus: Corpus, state: SavedRun, saved: Store) -> Iterator[str]:
+    """Changes `state` and the copies in `saved`, and yields what the user should know."""
+    history = state.history
     lone = {label for own in history.labels.values() for label in own if corpus.is_lone(label)}
-    if corpus.label_rows(model):
-        lone |= LabelRows(corpus, model, history.tasks).lone
+    if corpus.label_rows(state.model):
+        lone |= LabelRows(corpus, state.model, history.tasks).lone
     labels = {task: [x for x in own if x not in lone] for task, own in history.labels.items()}
-    return history.model_copy(update={"labels": labels}), len(lone)
+    state.history = history.model_copy(update={"labels": labels})
+    if lone:
+        yield f"{len(lone)} answers stand for one example each, so they were left out. {KEEP}"
+    yield from _scrub_model(corpus, state.model, saved)
+    for scratch in saved.root.glob(".*/"):
+        delete_scratch(scratch)
 
 
-def scrub_model(corpus: Corpus, model: str, saved: Store) -> Iterator[str]:
-    """Changes the copy in `saved`, and yields what the user should know."""
+def _scrub_model(corpus: Corpus, model: str, saved: Store) -> Iterator[str]:
     tasks = list(corpus.records[model]["facts"]["tasks"])
     if corpus.label_rows(model):
         rows = LabelRows(corpus, model, tasks)

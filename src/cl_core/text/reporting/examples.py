@@ -2,7 +2,7 @@
 
 from cl_core.files import read_jsonl
 from cl_core.store.records import kept_files
-from cl_core.store.steps import SAMPLES, Ref
+from cl_core.store.steps import SAMPLES
 from cl_core.store.store import Store
 from cl_core.text.data.examples import read_examples
 from cl_core.text.data.labels import labels_of
@@ -11,7 +11,7 @@ from cl_core.text.kinds import TrainParents, TrainTask
 LABELS = "labels"
 
 
-def training_data(store: Store, model: Ref[TrainTask] | None) -> dict[str, str]:
+def training_data(store: Store, model: str | None) -> dict[str, str]:
     """By task. One that was learned in another store has none."""
     found: dict[str, str] = {}
     while model and store.is_finished(model):
@@ -20,7 +20,7 @@ def training_data(store: Store, model: Ref[TrainTask] | None) -> dict[str, str]:
     return {task: data for task, data in found.items() if store.is_finished(data)}
 
 
-def training_inputs(store: Store, model: Ref[TrainTask] | None, task: str) -> list[str]:
+def training_inputs(store: Store, model: str | None, task: str) -> list[str]:
     """Empty if they are not at hand."""
     return _inputs_in(store, training_data(store, model).get(task))
 
@@ -47,7 +47,7 @@ def copied_samples(store: Store, step: str) -> dict[str, tuple[int, int]]:
 def _count_copies(store: Store, step: str) -> dict[str, tuple[int, int]]:
     if SAMPLES not in kept_files(record := store.record(step)):
         return {}
-    model: Ref[TrainTask] = Ref(step if record["kind"] == TrainTask.kind else record["parents"]["model"])
+    model = step if record["kind"] == TrainTask.kind else record["parents"]["model"]
     kept, counts = [row for row in read_jsonl(store.file(step, SAMPLES)) if row["status"] == "kept"], {}
     data = training_data(store, model)
     for task in dict.fromkeys(row["task"] for row in kept):

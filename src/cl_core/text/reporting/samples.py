@@ -7,15 +7,16 @@ from cl_core.config.views import DiversityTable, SamplesTable
 from cl_core.files import digest, read_jsonl
 from cl_core.plan.model import Run
 from cl_core.report.captions import notes, spread_sentence
+from cl_core.report.printed import REAL
 from cl_core.report.scores.results import Results, Row, spread
 from cl_core.report.tables.render import Cell, Table
 from cl_core.report.tables.scores import format_spread
 from cl_core.store.records import kept_files
-from cl_core.store.steps import SAMPLES
+from cl_core.store.steps import SAMPLES, Ref
 from cl_core.store.store import Store
+from cl_core.text.kinds import TrainTask
 from cl_core.text.reporting.examples import training_inputs
 
-REAL = "real data"
 DISTINCT = {f"dist{n}": n for n in range(1, 5)}
 
 
@@ -29,7 +30,7 @@ def last_samples(store: Store, run: Run) -> list[Row]:
     """The pseudo-samples that the run's last task was trained with."""
     if run.final_model is None:
         return []
-    step = store.step(run.final_model).parents.replay or run.final_model
+    step = store.step(Ref[TrainTask](run.final_model)).parents.replay or run.final_model
     rows = read_jsonl(store.file(step, SAMPLES)) if SAMPLES in kept_files(store.record(step)) else []
     return [row for row in rows if row["status"] == "kept" and "target" in row]
 

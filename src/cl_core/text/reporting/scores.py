@@ -2,32 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from cl_core.bundle import COMMAND
 from cl_core.errors import UserError
 from cl_core.files import read_jsonl
 from cl_core.metrics.identity import is_users_metric, metric_code
 from cl_core.metrics.text import metric_name, score
+from cl_core.report.family import TaskScore
+from cl_core.report.scores.kept import UNKNOWN_CODE, KeptScores, kept_scores
 from cl_core.report.scores.results import Row
 from cl_core.store.records import Record
-
-PACKED_SCORES = "scores"
-"""Their name among a record's `derived` values."""
-UNKNOWN_CODE = "unknown"
-KeptScores = dict[str, dict[str, Any]]
-"""Of one task, by the metric's name."""
-
-
-@dataclass(frozen=True)
-class TaskScore:
-    metric: str
-    n_items: int
-    score: float | None
-    """None if the task's data was no longer there."""
-    chance: float | None = None
 
 
 def rows_by_task(file: Path) -> dict[str, list[Row]]:
@@ -59,11 +44,6 @@ def scores_to_keep(metrics: Iterable[str], rows: Sequence[Row]) -> KeptScores:
         }
         for x in scores
     }
-
-
-def kept_scores(record: Record, task: str) -> KeptScores:
-    kept = record.get("derived", {}).get(PACKED_SCORES, {}).get(task, {}) | record.get("kept_scores", {}).get(task, {})
-    return {metric_name(name): x for name, x in kept.items()}
 
 
 def kept_score(record: Record, task: str, metric: str, checks_code: bool) -> TaskScore:

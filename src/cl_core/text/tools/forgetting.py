@@ -1,18 +1,20 @@
-"""What `forget` removes from the steps that stay: a task's texts in memories, records and predictions."""
+"""What `forget` removes of some tasks: their examples, and their texts in memories, records and predictions."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import dropwhile
+from pathlib import Path
 from typing import Any
 
 from cl_core.config.load import Project
-from cl_core.files import read_json, read_jsonl, write_json, write_jsonl
+from cl_core.files import read_json, read_jsonl, read_note, write_json, write_jsonl
 from cl_core.metrics.text import METRICS
+from cl_core.report.scores.kept import KeptScores, kept_scores
 from cl_core.report.scores.results import Row
-from cl_core.store.records import RECORD, Lost, Record
-from cl_core.store.steps import MEMORY, PREDICTIONS, SAMPLES
-from cl_core.store.store import Store
+from cl_core.store.records import RECORD, Lost, Record, kept_files
+from cl_core.store.steps import EXAMPLES, MEMORY, PREDICTIONS, SAMPLES
+from cl_core.store.store import STEP_ID, Store
 from cl_core.text.data.labels import LABEL_METRICS
 from cl_core.text.kinds import EvaluateText, PrepareText, TrainTask
 from cl_core.text.privacy.corpus import Corpus
@@ -20,30 +22,64 @@ from cl_core.text.privacy.label_rows import LabelRows
 from cl_core.text.privacy.memories import Scrubber
 from cl_core.text.privacy.predictions import without_quotes
 from cl_core.text.privacy.quotes import Quotes
-from cl_core.text.privacy.records import RecordFilter
-from cl_core.text.reporting.examples import LABELS, labels_in
-from cl_core.text.reporting.scores import KeptScores, can_be_scored, kept_scores, rows_by_task, scores_to_keep
-from cl_core.use.removals import Removal
+from cl_core.text.privacy.records import TextFilter
+from cl_core.text.reporting.examples import LABELS, copied_samples, labels_in
+from cl_core.text.reporting.scores import can_be_scored, rows_by_task, scores_to_keep
+from cl_core.use.removals import Forgetter, Removal
 
 
-class ForgottenTexts:
+class ForgottenTexts(Forgetter):
+    what = "task"
+
     def __init__(self, project: Project, store: Store, records: Mapping[str, Record], tasks: Collection[str]) -> None:
-        self.project, self.store, self.records, self.tasks = project, store, records, set(tasks)
+        super().__init__(project, store, records, tasks)
+        self.project, self.tasks = project, self.names
         trained = {
             x for record in records.values() if record["kind"] == TrainTask.kind for x in record["parents"].values()
         }
         self._answers = {name: task.answers for name, task in project.config.tasks.items()}
         self._labels: dict[str, list[str]] = {}
-        for step in filter(self._may_have_labels, trained & records.keys() if tasks else ()):
+        for step in filter(self._may_have_labels, trained & records.keys()):
             with suppress(Lost):
                 self._labels[step] = labels_in(store, step, self._answers.get(records[step]["settings"]["task"]))
         by_task: dict[str, set[str]] = {}
         for step, labels in self._labels.items():
             by_task.setdefault(records[step]["settings"]["task"], set()).update(labels)
-        self.corpus = Corpus(store, records if tasks else {}, by_task, self._answers)
+        self.corpus = Corpus(store, records, by_task, self._answers)
         self._private = self.corpus.steps_of(tasks)
         self._quotes = self.corpus.quotes(self._private)
         self._models = {step: x for step, x in self.corpus.models.items() if self.tasks & x["facts"]["tasks"].keys()}
+
+    def known(self) -> set[str]:
+        return {task for record in self.records.values() for task in tasks_of(record)}
+
+    def has_learned(self, tasks: Mapping[str, Any]) -> bool:
+        return any(isinstance(tasks.get(name), str) for name in self.tasks)
+
+    def may_hold(self, file: Path) -> bool:
+        return file.suffix in (".jsonl", ".tmp") or file.name == MEMORY
+
+    def may_be_logged_by(self, step: str) -> bool:
+        return bool(self.tasks & tasks_of(self.records[step]) if step in self.records else STEP_ID.fullmatch(step))
+
+    def names_measures(self) -> bool:
+        return bool(self.plugins_facts)
+
+    def remaining_view(self, view: dict[str, Any]) -> dict[str, Any]:
+        history, facts = view["history"], self.plugins_facts
+        labels = {task: self.without_lone(task, own) for task, own in history.get("labels", {}).items()}
+        steps = {step: x | {"facts": facts[step]} if step in facts else x for step, x in view["steps"].items()}
+        return view | {"steps": steps, "history": history | {"labels": labels} if labels else history}
+
+    def remaining_rows(self, file: Path, rows: list[Row]) -> tuple[list[Row], str]:
+        what = f"rows of {file.parent.name}"
+        if file.parent.name == "samples":
+            # A pseudo-sample of one task may repeat another's text.
+            learned = list(read_note(file.parent.parent / "run.json").get("history", {}).get("tasks", ()))
+            met = [*learned[: int(file.stem.removeprefix("step"))], *(row.get("task") for row in rows)]
+            return rows if self.tasks.isdisjoint(met) else [], what
+        is_text = all(row.keys() >= {"task", "prediction", "references"} for row in rows)
+        return self.remaining(rows) if is_text else rows, what
 
     def removals(self) -> Iterator[Removal]:
         for step, facts in self.plugins_facts.items():
@@ -59,17 +95,32 @@ class ForgottenTexts:
             if self.records[step].get("derived") and self._kept_labels(step) != labels:
                 amend = partial(self.store.amend, step, derived={LABELS: self._kept_labels(step)})
                 yield Removal(self.store.folder(step) / RECORD, "answers that stand for one example", amend)
+        for step, record in self.records.items():
+            if own := self.tasks & tasks_of(record):
+                folder, files = self.store.folder(step), kept_files(record)
+                if EXAMPLES in files:
+                    yield Removal(folder / EXAMPLES, f"the examples of {min(own)}", partial(self._forget_data, step))
+                if SAMPLES in files:
+                    yield Removal(folder / SAMPLES, "pseudo-samples", partial(self.store.forget, step, SAMPLES))
 
-    def notes(self) -> list[str]:
+    def remarks(self) -> list[str]:
+        found, said = [copied_samples(self.store, step) for step in self.records], []
+        for task in sorted(self.tasks):
+            if counts := [x[task] for x in found if task in x]:
+                copied, count = map(sum, zip(*counts, strict=True))
+                said.append(
+                    f"{copied} of {count} pseudo-samples of {task} ({copied / count:.0%}) equalled a training input."
+                )
         fullest = max(self._label_rows.values(), key=lambda rows: len(rows.one_shot), default=None)
-        return [fullest.about_one_shot] if fullest and fullest.one_shot else []
+        return [*said, f"Warning: {fullest.about_one_shot}"] if fullest and fullest.one_shot else said
 
-    def keep_labels(self, data: str) -> None:
-        """Before the examples of `data` go. A predictor chooses among its labels."""
+    def _forget_data(self, data: str) -> None:
+        """A predictor chooses among its labels, so those stay."""
         if labels := self._kept_labels(data):
             self.store.amend(data, derived={LABELS: labels})
         for rows in (rows for rows in self._label_rows.values() if rows.one_shot):
             rows.note_one_shot(self.store)
+        self.store.forget(data, EXAMPLES)
 
     def without_lone(self, task: str, labels: list[str]) -> list[str]:
         return [x for x in labels if task not in self.tasks or not (x in self._lone or self.corpus.is_lone(x))]
@@ -81,7 +132,7 @@ class ForgottenTexts:
     @cached_property
     def plugins_facts(self) -> dict[str, dict[str, Any]]:
         """As they must become, for the steps whose facts change."""
-        told = RecordFilter(self.corpus, self._private, is_complete=True)
+        told = TextFilter(self.corpus, self._private, is_complete=True)
         models = {step for step, record in self._models.items() if record["settings"]["learner"].get("code")}
         steps = {step: x for step, x in self.records.items() if models & {step, x["parents"].get("model")}}
         return {step: facts for step, record in steps.items() if (facts := told.facts(record)) != record["facts"]}

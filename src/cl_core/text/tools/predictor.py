@@ -22,7 +22,7 @@ from cl_core.text.kinds import EvaluateText
 from cl_core.text.labeller import Labeller
 from cl_core.text.method import TextMethod
 from cl_core.text.model.sequences import Encoded
-from cl_core.text.privacy.corpus import Corpus
+from cl_core.text.privacy.corpus import corpus_of
 from cl_core.text.privacy.label_rows import LabelRows
 from cl_core.text.steps.loading import build_method, restore
 from cl_core.text.tools.backbones import find_backbone
@@ -130,8 +130,7 @@ class TextPredictor(Predictor):
         """Of those that the model itself lists."""
         if not isinstance(self._method, Labeller):
             return set()
-        history = self._run.history
-        corpus = Corpus(self._store, self._store.lineage([self._run.evaluation]), history.labels, history.answers)
+        corpus = corpus_of(self._run)
         return set(filter(corpus.is_lone, LabelRows(corpus, self._model, self.names).rows))
 
     def _export(self, folder: Path) -> None:

@@ -13,19 +13,19 @@ from cl_core.errors import UserError
 from cl_core.files import read_note
 from cl_core.metrics.identity import is_users_metric
 from cl_core.report.scores.commits import commits_of, downloaded_model
+from cl_core.report.scores.kept import UNKNOWN_CODE, KeptScores
 from cl_core.store.foreign import foreign_classes
 from cl_core.store.records import OF_THIS_MACHINE, Lost, Record, kept_files
 from cl_core.store.retention import FINAL, claim, is_claimed
-from cl_core.store.steps import KINDS, MEMORY, PREDICTIONS, Ref
+from cl_core.store.steps import MEMORY, PREDICTIONS, Ref, kind_of, known_kinds
 from cl_core.store.store import Store
-from cl_core.text.reporting.scores import UNKNOWN_CODE, KeptScores
 from cl_core.use.sharing.contents import STORE
 
 
 def store_in(folder: Path) -> Store:
     for root in (folder / "store", folder / STORE, folder / "results" / "store", folder):
         if (
-            any(any(root.glob(f"{kind}/*/")) for kind in KINDS)
+            any(any(root.glob(f"{kind}/*/")) for kind in known_kinds())
             and (store := migrate.open_store(root.absolute())).folders()
         ):
             return store
@@ -68,7 +68,7 @@ class Merging:
             kept_out.add(step)
 
     def _problem(self, step: str) -> str | None:
-        if step.partition("/")[0] not in KINDS:
+        if step.partition("/")[0] not in known_kinds():
             return "is of a kind that this cl-core does not know"
         try:
             record = self.theirs.record(step)
@@ -87,7 +87,11 @@ class Merging:
             return "is damaged: its record holds values that no step has"
         if self.own.is_finished(step) and (names := _differing(self.own.record(step), record)):
             return f"conflicts: its {' and '.join(names)} differs from yours"
-        needed = (x for x in record["parents"].values() if getattr(KINDS.get(x.partition("/")[0]), "is_reported", True))
+        needed = (
+            x
+            for x in record["parents"].values()
+            if getattr(known_kinds().get(x.partition("/")[0]), "is_reported", True)
+        )
         absent = [x for x in needed if not self.own.is_finished(x) and not self.theirs.own_files(x)]
         return f"rests on {absent[0]}, which neither store has" if absent and not record.get("saved") else None
 
@@ -110,7 +114,7 @@ class Merging:
     def _files(self, step: str) -> set[str]:
         """Those that it must have there. A checkpoint may have been pruned."""
         record = self.theirs.record(step)
-        prunable = KINDS[record["kind"]].prunable
+        prunable = kind_of(record["kind"]).prunable
         return {x for x in kept_files(record) if x != prunable or (self.theirs.folder(step) / x).exists()}
 
     def _take(self, step: str) -> bool:

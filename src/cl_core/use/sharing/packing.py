@@ -14,6 +14,7 @@ import jinja2
 import yaml
 
 from cl_core.bundle import study_folder_files
+from cl_core.config.families import families
 from cl_core.config.load import Project
 from cl_core.config.parts import MANIFEST
 from cl_core.errors import UserError
@@ -22,13 +23,12 @@ from cl_core.launch.planned import PlannedAgenda
 from cl_core.plan.model import Run, StudyPlan
 from cl_core.plan.planner import make_plan
 from cl_core.report.jobs import write_tables
-from cl_core.report.scores.scoring import Scorer
 from cl_core.store.records import FORMAT
 from cl_core.store.store import Store
-from cl_core.text.privacy.corpus import Corpus
+from cl_core.use.family import tools_of
 from cl_core.use.sharing import contents
 from cl_core.use.sharing.config import PackedConfig
-from cl_core.use.sharing.packed_steps import NotingStore, PackedSteps, users_training_data
+from cl_core.use.sharing.packed_steps import NotingStore, PackedSteps
 from cl_core.use.sharing.redaction import Redaction
 
 
@@ -56,12 +56,10 @@ class _Packer:
     def __init__(self, project: Project, study: StudyPlan, store: Store, folder: Path) -> None:
         self.study, self.store, self.folder = study, NotingStore(store), folder
         self.config = PackedConfig.of(project, study)
-        self.places, self.records, scorer = self.config.places, study.records(store), Scorer(store, study)
-        labels = {task: own for run in study.runs for task, own in scorer.labels(run).items()}
-        answers = {task: x for run in study.runs for task, x in (run.history.get("answers", {}) | run.answers).items()}
-        corpus = Corpus(store, self.records, labels, answers)
-        self.redaction = Redaction(self.places, corpus.secrets(users_training_data(corpus)))
-        self.steps = PackedSteps(self.store, study, corpus, self.redaction)
+        self.places, self.records = self.config.places, study.records(store)
+        told = tools_of(families()[study.family]).pack_filter(store, study)
+        self.redaction = Redaction(self.places, told)
+        self.steps = PackedSteps(self.store, self.records, told, self.redaction)
         self.tables = {name: x for name, x in study.tables.items() if x["kind"] in contents.TABLES}
         self.figures = {name: x for name, x in study.figures.items() if x["kind"] in contents.FIGURES}
         self.left_out = [x for x in study.tables if x not in self.tables]
@@ -132,8 +130,7 @@ class _Packer:
 
     def _packed_run(self, run: Run) -> dict[str, Any]:
         packed = {name: value for name, value in asdict(run).items() if name in contents.RUN_FIELDS}
-        if self.study.family == "text":
-            packed["tasks"] = {task: self.config.metric(metric) for task, metric in run.tasks.items()}
+        packed["tasks"] |= {task: self.config.metric(metric) for task, metric in run.metrics.items()}
         return packed | {"history": {name: x for name, x in run.history.items() if name in contents.HISTORY_FIELDS}}
 
     def _readme(self) -> str:

@@ -17,14 +17,13 @@ from cl_core.config.parts import MANIFEST
 from cl_core.deleting import delete_scratch
 from cl_core.errors import UserError
 from cl_core.files import is_inner_path, new_folder, read_json
-from cl_core.metrics.identity import is_users_metric
 from cl_core.metrics.text import metric_name
 from cl_core.plan.model import StudyPlan
 from cl_core.report.jobs import write_tables
 from cl_core.report.page.whole import write_page
+from cl_core.report.scores.kept import kept_scores
 from cl_core.store.records import Lost, check_format, is_step_id, kept_files
 from cl_core.store.store import Store
-from cl_core.text.reporting.scores import kept_scores
 from cl_core.use.sharing.contents import ALWAYS, FILE_NAME, REBUILT, STORE, STUDY
 
 ASK_AGAIN = "Ask its author to pack the study again."
@@ -43,8 +42,7 @@ class Pack:
     @property
     def own_metrics(self) -> list[str]:
         """Those that are code of the pack's author."""
-        runs = self.study.runs if self.study.family == "text" else ()
-        return sorted({metric for run in runs for metric in run.tasks.values() if is_users_metric(metric)})
+        return sorted({metric for run in self.study.runs for metric in run.own_metrics.values()})
 
 
 def extract(file: Path, folder: Path) -> Pack:
@@ -146,7 +144,7 @@ def _rebuild(file: Path, pack: Pack, folder: Path, run_code: bool) -> None:
 
 
 def _metrics_without_scores(study: StudyPlan, store: Store) -> Iterator[str]:
-    for run in study.runs if study.family == "text" else ():
+    for run in study.runs:
         for record in (store.record(step) for _, step in run.evaluations):
-            scored = (x for x in run.tasks.items() if f"data {x[0]}" in record["parents"] and is_users_metric(x[1]))
+            scored = (x for x in run.own_metrics.items() if f"data {x[0]}" in record["parents"])
             yield from (metric for task, metric in scored if metric_name(metric) not in kept_scores(record, task))

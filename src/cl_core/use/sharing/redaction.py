@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cl_core.text.privacy.quotes import Quotes
+from cl_core.use.records import RecordFilter
 from cl_core.use.sharing.places import ELSEWHERE, Places, with_texts
 
 ABSOLUTE_PATH = re.compile(
@@ -24,7 +24,7 @@ SAME_EVERYWHERE = ("bin", "dev", "etc", "lib", "proc", "sys", "usr")
 
 
 class Redaction:
-    def __init__(self, places: Places, secrets: Quotes) -> None:
+    def __init__(self, places: Places, secrets: RecordFilter) -> None:
         self.places, self.secrets = places, secrets
         self._paths: dict[str, str] = {}
         self._text = cache(self._redacted)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from cl_core.config.families import VISION
 from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Study
 from cl_core.config.vision import (
@@ -25,7 +26,7 @@ from cl_core.plan.weights import hub_model
 from cl_core.store.steps import Ref
 from cl_core.vision import kinds as steps
 from cl_core.vision.planning.combinations import covariance_powers
-from cl_core.vision.planning.encoders import as_keyed, own_folder, publication, traits_of
+from cl_core.vision.planning.encoders import as_keyed, encoder_flop, own_folder, publication, traits_of
 from cl_core.vision.planning.images import ImageSet
 from cl_core.vision.planning.scenarios import Scenario, can_stop_within_task
 
@@ -61,6 +62,7 @@ class EncoderChain(Chain):
             **vars(self.shared_context),
             pretrained=plan[self.weights].target if self.weights else own,
             parameters=self.traits.parameters,
+            flop_per_image=encoder_flop(network, self.traits.parameters),
             copies=self.objective.part.copies,
             features=self.traits.features,
             fitted_numbers=sum(
@@ -85,7 +87,7 @@ class EncoderChain(Chain):
         parents = steps.EncoderParents(weights=self.weights, images=self.train_images)
         if "untrained" in self.objective.part.traits:
             return self._untrained(parents)
-        return self._train(1, task, self.for_first_task("vision", "objective"), parents)
+        return self._train(1, task, self.for_first_task(VISION), parents)
 
     def _untrained(self, parents: steps.EncoderParents) -> Encoder:
         """Nothing of training is in its key, nor is the seed unless the weights are random."""

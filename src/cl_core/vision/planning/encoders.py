@@ -1,6 +1,6 @@
 """What planning must know of a library's encoder. Only these make it import torch: nothing else can tell."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -62,8 +62,8 @@ def as_published(method: Method, data_folder: Path, saved: Network | None) -> Me
 
     The network of a `saved` state says all that, so going on needs neither the Hub nor the model's folder.
     """
-    network = method.get(Network)
-    if not network or not (network.pretrained or network.encoder.startswith("hf:")):
+    network = method[Network]
+    if not (network.pretrained or network.encoder.startswith("hf:")):
         return method
     unset = {"mean", "std"} - method.given
     if saved:
@@ -74,10 +74,18 @@ def as_published(method: Method, data_folder: Path, saved: Network | None) -> Me
         is_resized = network.preprocessing != "recipe" or (own.has_one_size and network.image_size != own.crop)
         resizing = own.resizing(network) if is_resized else None
         changes["published"] = Published(architecture=own.architecture, resizing=resizing, reads_bgr=own.reads_bgr)
-    return replace(method, groups=method.groups | {Network.group: network.model_copy(update=changes)})
+    return method.having(network.model_copy(update=changes))
 
 
 def as_keyed(network: Network) -> Network:
     """A model in the user's own folder enters keys by its content."""
     folder = own_folder(network.encoder)
     return network.model_copy(update={"encoder": f"hf:{BY_CONTENT}{folder_digest(folder)}"} if folder else {})
+
+
+def encoder_flop(network: Network, parameters: float) -> float:
+    if network.encoder == "mlp":
+        return 2 * parameters
+    if network.encoder != "resnet18":
+        return 350 * parameters * (network.encoded_size / 224) ** 2
+    return 1.11e9 * (network.image_size / 32 * network.width / 64) ** 2 / (4 if network.stem_pool else 1)

@@ -1,27 +1,73 @@
-"""Plans all runs of a vision study."""
+"""What planning asks of vision studies."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
+from typing import Any
 
+from cl_core.config.resolve import Method, Resolver
 from cl_core.config.schema import Distortions, Study
+from cl_core.config.vision import FirstSchedule, Network, Schedule
 from cl_core.data.findings import Findings
 from cl_core.errors import ConfigError, KeyPath
 from cl_core.metrics.labels import renamer, with_later
+from cl_core.plan.family import Planner
 from cl_core.plan.grid import Grid, blamed_on, blamed_on_key
-from cl_core.plan.model import Plan, Run
+from cl_core.plan.model import MethodSummary, Plan, Run
+from cl_core.store.saved import SavedState
 from cl_core.store.steps import Ref
 from cl_core.vision.data.distortions import AGAIN, domain_names, stored_name
-from cl_core.vision.kinds import EvaluateVision
+from cl_core.vision.kinds import EvaluateVision, TrainEncoder
 from cl_core.vision.planning import labels
 from cl_core.vision.planning.chain import VisionChain
 from cl_core.vision.planning.class_orders import class_order, domain_order, read_order, sorted_classes
 from cl_core.vision.planning.combinations import check_combination, unlearned_classes
+from cl_core.vision.planning.encoders import as_published
 from cl_core.vision.planning.images import ImageSet
 from cl_core.vision.planning.scenarios import Scenario, can_stop_within_task, check_one_pass, usual_scenario
 
 
-def vision_runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str], KeyPath], ImageSet]) -> list[Run]:
+class VisionPlanner(Planner):
+    fixed_settings = frozenset({*Network.settable(), "buffer_per_class"} - {"head_scale"})
+
+    def __init__(self, plan: Plan, resolver: Resolver) -> None:
+        super().__init__(plan, resolver)
+        self._image_sets: dict[tuple[str, frozenset[str]], ImageSet] = {}
+
+    def runs(self, grid: Grid) -> list[Run]:
+        return _runs(grid, self.plan, self._image_set)
+
+    def _image_set(self, name: str, learned: frozenset[str], path: KeyPath) -> ImageSet:
+        if (name, learned) not in self._image_sets:
+            self._image_sets[name, learned] = ImageSet(self.plan, name, path, learned)
+        return self._image_sets[name, learned]
+
+    def implied_settings(self, study: Study) -> dict[str, Any]:
+        return {"epochs": 1, "first_epochs": 1} if study.online else {}
+
+    def adjusted(self, method: Method, saved: SavedState | None) -> Method:
+        network = saved.store.step(Ref[TrainEncoder](saved.state.model)).network if saved else None
+        return as_published(method, self.plan.config.data_folder, network)
+
+    def is_as_saved(self, saved: SavedState, name: str, value: Any) -> bool:
+        # A state keeps only the last name of an encoder's folder.
+        is_renamed = name == "encoder" and saved.state.settings[name] == f"hf:{Path(value.removeprefix('hf:')).name}"
+        return is_renamed or super().is_as_saved(saved, name, value)
+
+    def is_as_shipped(self, study: Study, order: Any) -> bool:
+        is_usual = study.scenario in (None, usual_scenario(read_order(order, ())))
+        return is_usual and study.dataset not in self.plan.config.datasets
+
+    def completed(self, summary: MethodSummary, method: Method) -> MethodSummary:
+        """A classifier learns even where the encoder does not, and the first task's length follows `epochs`."""
+        if "epochs" in summary.departures | summary.swept_departures:
+            own = summary.swept_departures if "first_epochs" in method.swept else summary.departures
+            own["first_epochs"] = method[FirstSchedule].epochs(method[Schedule].epochs)
+        return replace(summary, learns=True)
+
+
+def _runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str], KeyPath], ImageSet]) -> list[Run]:
     study, path, notes = grid.study, grid.path, list[str]()
     if study.dataset is None:
         raise ConfigError(path, f"{study.recipe} is a vision recipe, so the key 'dataset' is missing. Add it.")

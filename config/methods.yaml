@@ -19,7 +19,8 @@ methods:
         uses: [embedding]
         needs_task_id: {label_choice: task}
         declares:
-          embedding_features: {default: 3000, type: int, min: 1, fixed: true, doc: The number of random features.}
+          embedding_features:
+            {default: 3000, type: int, min: 1, fixed: true, is_squared: true, doc: The number of random features.}
           embedding_shrink:
             {default: 0.2, min: 1e-3, read_from: evaluation, doc: Added to the diagonal of the scatter within labels.}
           label_choice:

@@ -22,8 +22,9 @@ from cl_core.text.steps.loading import new_method
 from cl_core.text.steps.train_task import new_lesson
 from cl_core.train import precision
 from cl_core.train.seeding import seed_torch
+from cl_core.vision.encoders.built_in import GlobalMean
 from cl_core.vision.encoders.folding import fold_batch_norms
-from cl_core.vision.encoders.networks import GlobalMean, batch_norms, build_encoder, place
+from cl_core.vision.encoders.networks import batch_norms, build_encoder, place
 from cl_core.vision.inversion.probing import ChannelMoments, probed
 from cl_core.vision.methods.lwf import Lwf
 

@@ -43,6 +43,10 @@ class Settings(Model):
     def settable(cls) -> dict[str, FieldInfo]:
         return dict(cls.model_fields)
 
+    def without_effect(self) -> set[str]:
+        """The settings that its values turn off."""
+        return set()
+
     def in_effect(self, exclude_defaults: bool = False) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=exclude_defaults)
 

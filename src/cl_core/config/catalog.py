@@ -26,7 +26,7 @@ class Declared(Model):
     """It shapes the weights, so it cannot change under `continue_from`. Unless it says otherwise, that is assumed of
     a plug-in's setting that the first task reads."""
     is_squared: bool = False
-    """A classifier stores its square in numbers, for the estimate of disk space."""
+    """The part stores its square in numbers, for the estimate of disk space."""
     is_tuned: bool = False
     """At 0 a classifier chooses it on each task's images, and so is told if they are too few."""
 

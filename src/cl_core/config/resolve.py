@@ -56,6 +56,10 @@ class ChosenPart:
             values | {"options": options, "defaults": defaults, "code": part.code or None}
         )
 
+    @property
+    def fitted_numbers(self) -> float:
+        return sum(x**2 for name, x in self.options if self.part.declares[name].is_squared)
+
     def read_from(self, stage: str) -> dict[str, Any]:
         return {name: getattr(self.options, name) for name, x in self.part.declares.items() if x.read_from == stage}
 

@@ -120,6 +120,9 @@ class Peft(Settings):
     peft_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Dropout on an adapter's input."""
 
+    def without_effect(self) -> set[str]:
+        return set() if self.peft_rank else {"peft_scale", "peft_dropout"}
+
 
 class Replay(Settings):
     """How pseudo-samples of old tasks are generated."""
@@ -213,6 +216,9 @@ class Latent(Settings):
     @property
     def is_scale_free(self) -> bool:
         return self.latent_scale == "auto"
+
+    def without_effect(self) -> set[str]:
+        return set() if self.is_scale_free else {"latent_lr"}
 
 
 class Shift(Settings):

@@ -106,6 +106,9 @@ class Network(Settings):
         """0 for a growing head. Planning has turned `all` into a number."""
         return self.head_outputs if isinstance(self.head_outputs, int) else 0
 
+    def without_effect(self) -> set[str]:
+        return {*["peft_scale"] * (not self.peft_rank), *["head_scale"] * (self.head != "cosine")}
+
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
 
@@ -147,6 +150,9 @@ class Augmentation(Settings):
     autoaugment_shear: Literal["nearest", "bicubic"] = "nearest"
     """How its shears resample."""
 
+    def without_effect(self) -> set[str]:
+        return {*self.settable().keys() - self.in_effect().keys(), *["crop_padding"] * (self.crop != "padded")}
+
     def in_effect(self, exclude_defaults: bool = False) -> dict[str, Any]:
         values = super().in_effect(exclude_defaults)
         return {name: x for name, x in values.items() if self.autoaugment or "autoaugment_" not in name}
@@ -179,6 +185,10 @@ class Optimiser(Settings):
     precision: Precision = "fp32"
     """`bf16` runs the encoders' training passes under autocast, where the device has that arithmetic."""
 
+    def without_effect(self) -> set[str]:
+        of_steps = ["lr_drop", "milestones", "first_milestones"]
+        return {*["momentum"] * (self.optimiser != "sgd"), *of_steps * (self.lr_decay != "steps")}
+
 
 class FirstSchedule(Settings):
     """The first task, and `joint`."""
@@ -197,6 +207,9 @@ class FirstSchedule(Settings):
     """As shares of the epochs: 60, 120 and 160 of 200."""
     first_weight_decay: NonNegativeFloat = 5e-4
     """Weight decay."""
+
+    def without_effect(self) -> set[str]:
+        return {"first_epochs_factor"} if self.first_epochs else set()
 
     def epochs(self, of_later_tasks: int) -> int:
         return self.first_epochs or max(1, round(of_later_tasks * self.first_epochs_factor))
@@ -263,6 +276,9 @@ class Decoder(Settings):
     """Adam's learning rate."""
     decoder_precision: InversionPrecision = "fp32"
     """The precision of its training passes. `encoder` takes the value of `precision`."""
+
+    def without_effect(self) -> set[str]:
+        return {"decoder_epochs"} if self.decoder_steps else set()
 
 
 class Generator(Settings):

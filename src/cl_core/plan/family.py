@@ -31,7 +31,7 @@ class Planner:
         return method
 
     def without_effect(self, method: Method) -> set[str]:
-        """The settings of its groups that nothing reads, given its model and its other settings."""
+        """The settings that its model or its parts leave unread. Each group knows those that it turns off itself."""
         return set()
 
     def is_as_saved(self, saved: SavedState, name: str, value: Any) -> bool:

@@ -33,7 +33,8 @@ def methods_of(study: Study, recipe: Recipe, saved: SavedState | None, planner: 
 def _named(point: Method, planner: Planner) -> Method:
     """After the swept settings that it reads. A plug-in may read any setting that its code names."""
     plugins = [chosen.part.class_path for chosen in point.parts.values() if chosen.part.code]
-    unread = planner.without_effect(point) - code_words(path.partition(".")[0] for path in plugins)
+    unread = planner.without_effect(point).union(*(group.without_effect() for group in point.groups.values()))
+    unread -= code_words(path.partition(".")[0] for path in plugins)
     read = point.flat().keys() - unread
     swept = {key: value for key, value in point.swept.items() if key in read}
     name = f"{point.base} ({', '.join(map('='.join, swept.items()))})" if swept else point.base

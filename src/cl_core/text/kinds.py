@@ -31,10 +31,8 @@ from cl_core.store.steps import (
     kind_of,
 )
 from cl_core.text.data.selection import Selection
+from cl_core.text.model.backbones import BackboneType, backbone_type
 from cl_core.text.model.sentence_folders import SentenceModel
-
-GPT2_PARAMETERS = {"distilgpt2": 82e6, "gpt2": 124e6, "gpt2-medium": 355e6, "gpt2-large": 774e6, "gpt2-xl": 1558e6}
-TOKENS_PER_EXAMPLE = 45
 
 
 class UserFiles(Value):
@@ -102,6 +100,7 @@ class ModelContext(Context):
     """As it enters the keys."""
     copies: int = 1
     """How many times the backbone's size a checkpoint is."""
+    fitted_numbers: float = 0
     effort: float = 1
     takes_encoder_decoder: bool = True
     unchecked: dict[str, UncheckedTask] = field(default_factory=dict)
@@ -119,7 +118,8 @@ class ModelStep(Step[F]):
 
     def effort(self, find: Find) -> Effort:
         model: TrainTask = find(self.roles["model"])
-        return Effort(2 * model.flop_per_example() * self._examples(find))
+        backbone = model.backbone_in(self.context.backbone)
+        return Effort((1 + backbone.writes_answers) * backbone.flop_per_example() * self._examples(find))
 
     def _examples(self, find: Find) -> int:
         data = (find(parent) for parent in self.roles.values() if kind_of(parent) is PrepareText)
@@ -239,33 +239,29 @@ class TrainTask(ModelStep[TrainFacts]):
     sentence_model: SentenceModel | None = None
     """Without it, an embedding is the mean of the last states, whatever the encoder's folder says."""
 
+    def backbone_in(self, folder: str | Path | None) -> BackboneType:
+        return backbone_type(self.backbone, bool(self.embeds))(
+            self.backbone, str(folder) if folder else None, self.sentence_model
+        )
+
     @property
     def leaves_backbone_out(self) -> bool:
         return bool(self.peft or self.untrained or self.embeds) or self.backbone.frozen_base != "stored"
 
-    def flop_per_example(self) -> float:
-        return 1.25e8 if self.embeds else TOKENS_PER_EXAMPLE * self.backbone_bytes() / 2
-
     def effort(self, find: Find) -> Effort:
-        if self.embeds:
-            return Effort(2 * self.flop_per_example() * self._examples(find))
+        backbone = self.backbone_in(self.context.backbone)
+        if not backbone.writes_answers:
+            return Effort(backbone.flop_per_example() * self._examples(find))
         seen = self._examples(find) * self.training.epochs * self.context.effort
-        return Effort(3 * self.flop_per_example() * seen, seen / self.training.batch_size)
+        return Effort(3 * backbone.flop_per_example() * seen, seen / self.training.batch_size)
 
     def disk_bytes(self) -> float:
-        if self.embeds:
-            return 4 * self.learner.options.get("embedding_features", 0) ** 2
+        if self.context.fitted_numbers:
+            return 4 * self.context.fitted_numbers
         # For GPT-2, each unit of rank adds 0.12% of its weights.
         rank = (self.peft and self.peft.peft_rank) or 8
-        return self.backbone_bytes() * (0.0012 * rank if self.leaves_backbone_out else self.context.copies)
-
-    def backbone_bytes(self) -> float:
-        backbone, folder = self.backbone, self.context.backbone
-        if folder is None:
-            return 4 * backbone.width * (12 * backbone.layers * backbone.width + 4096 + backbone.max_tokens)
-        if known := GPT2_PARAMETERS.get(backbone.backbone.rpartition("/")[2]):
-            return 4 * known
-        return sum(file.stat().st_size for file in Path(folder).glob("*.safetensors")) or 4 * GPT2_PARAMETERS["gpt2"]
+        share = 0.0012 * rank if self.leaves_backbone_out else self.context.copies
+        return share * self.backbone_in(self.context.backbone).weight_bytes()
 
     @classmethod
     def tasks_learned(cls, facts: TrainFacts) -> int:

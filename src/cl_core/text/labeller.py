@@ -5,22 +5,24 @@ from collections.abc import Collection, Sequence
 from torch import Tensor
 
 from cl_core.metrics.labels import Naming
-from cl_core.text.method import StepSettings, TextMethod
+from cl_core.text.embedding_model import EmbeddingModel
+from cl_core.text.method import Ask, StepSettings, TextMethod
 from cl_core.text.model.sequences import Encoded
-from cl_core.text.sentence_encoder import SentenceEncoder
+from cl_core.use.predictor import Ranking
 
 
 class Labeller(TextMethod):
     """Its `memory` has the labels of each task. Tasks that name one label share it."""
 
-    lm: SentenceEncoder
+    lm: EmbeddingModel  # type: ignore[assignment]
+    chooses_labels = True
     counts: Tensor
     """Of the examples of each column."""
     label_rows: tuple[str, ...] = ("counts",)
     """The tensors that have a row for each label. Without a label's rows, a model never saw its one example."""
 
-    def __init__(self, lm: SentenceEncoder, settings: StepSettings, label_choice: str) -> None:
-        super().__init__(lm, settings)
+    def __init__(self, lm: EmbeddingModel, settings: StepSettings, label_choice: str) -> None:
+        super().__init__(lm, settings)  # type: ignore[arg-type]
         self.label_choice = label_choice
 
     @property
@@ -31,15 +33,12 @@ class Labeller(TextMethod):
     def scores(self, questions: Sequence[Encoded]) -> Tensor:
         raise NotImplementedError
 
-    def drop(self, labels: Collection[str]) -> None:
-        """Each must have had one example."""
-        kept = [at for label, at in self.labels.items() if label not in labels]
-        self.memory.update({task: [x for x in own if x not in labels] for task, own in self.memory.items()})
+    def use_naming(self, naming: Naming, without: Collection[str] = ()) -> None:
+        """Training keeps spellings and former names apart, so this can change. Each of `without` had one example."""
+        kept = [at for label, at in self.labels.items() if label not in without]
+        self.memory.update({task: [x for x in own if x not in without] for task, own in self.memory.items()})
         for name in self.label_rows:
             setattr(self, name, getattr(self, name)[kept])
-
-    def unite(self, naming: Naming) -> None:
-        """Make one label of all its spellings and former names. Training keeps them apart, so this can change."""
         before, counts = self.labels, self.counts.tolist()
         names = naming.names(self.memory, lambda answer: counts[before[answer]])
         self.memory.update({task: list(dict.fromkeys(names[x] for x in own)) for task, own in self.memory.items()})
@@ -52,6 +51,16 @@ class Labeller(TextMethod):
 
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
         return self.best(task, self.scores(questions))
+
+    def evaluated(self, task: str, questions: Sequence[Encoded], naming: Naming) -> tuple[list[str], Ranking]:
+        scores = self.scores(questions).cpu()
+        return self.best(task, scores), (list(self.labels), scores)
+
+    def known_answers(self, labels: dict[str, list[str]]) -> dict[str, list[str]]:
+        return self.memory
+
+    def label_scores(self, tasks: list[str], ask: Ask, spellings: dict[str, list[str]], best: int) -> Tensor:
+        return self.scores(ask(tasks[0]))[:, list(map(self.labels.__getitem__, spellings))].cpu()
 
     def best(self, task: str, scores: Tensor) -> list[str]:
         labels = self.labels

@@ -10,9 +10,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.text import SCRATCH, Backbone
-from cl_core.data.models import downloaded_revision
-from cl_core.jobs.job import AnyJob
-from cl_core.store.frozen import leave_unstored
 from cl_core.text.batch import Batch, Span
 from cl_core.text.batching.fixed_batch import FixedBatch
 from cl_core.text.model import vocabulary
@@ -20,6 +17,7 @@ from cl_core.text.model.architectures import Shaping, find_shaping, load_pretrai
 from cl_core.text.model.compact import keep_only_matrices_in_bf16
 from cl_core.text.model.sequences import template_for
 from cl_core.text.model.tokenizer import VOCABULARY_SIZE, BuiltInTokenizer, PretrainedTokenizer, Tokenizer
+from cl_core.text.text_model import TextModel
 from cl_core.train.precision import autocast
 from cl_core.train.recording.compiling import compilable
 
@@ -30,11 +28,10 @@ MASKABLE = (*PACKABLE, "gpt_neox", "qwen2", "qwen3")
 ROWS_IN_CENTRE = 2048
 
 
-class LanguageModel(nn.Module):
+class LanguageModel(TextModel):
     def __init__(self, settings: Backbone, folder: Path | None, with_weights: bool = True) -> None:
-        super().__init__()
+        super().__init__(folder)
         self.is_pretrained = settings.backbone != SCRATCH
-        self.model: Any
         self.is_compact = settings.frozen_base == "shared_bf16"
         dtype = torch.bfloat16 if self.is_compact else torch.float32
         self.model, tokenizer = (
@@ -45,14 +42,11 @@ class LanguageModel(nn.Module):
         if self.is_compact:
             keep_only_matrices_in_bf16(self.model)
         self.shaping = find_shaping(self.model)
-        self.revision = downloaded_revision(folder) if folder else None
         limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", None) or settings.max_tokens
         self.is_encoder_decoder = bool(getattr(self.model.config, "is_encoder_decoder", False))
         self.template = template_for(tokenizer, settings, min(settings.max_tokens, limit), self.is_encoder_decoder)
-        self.width: int = self.model.get_input_embeddings().embedding_dim
+        self.width = self.model.get_input_embeddings().embedding_dim
         self.packs = self.model.config.model_type in PACKABLE
-        self.recording_job: Callable[[], AnyJob] | None = None
-        """Set while generation may record its steps. It is a function, so that a copy of the model shares the job."""
         self.decodes_with_cache: bool | None = (
             True if self.model.config.model_type in MASKABLE or self.is_encoder_decoder else None
         )
@@ -63,17 +57,11 @@ class LanguageModel(nn.Module):
         """During a forward pass, the example behind each slot. Adapters that differ by example read it."""
 
     @property
-    def device(self) -> str:
-        return str(self.model.device)
-
-    @property
     def takes_masks(self) -> bool:
         return self.model.config.model_type in MASKABLE and not getattr(self.model.config, "sliding_window", None)
 
-    def freeze_for_good(self) -> None:
-        """The pretrained weights never train, and stay out of checkpoints."""
-        for module in self.model.requires_grad_(False).modules():
-            leave_unstored(module)
+    def save_activation_memory(self) -> None:
+        self.model.activation_checkpointing_enable()
 
     def embed(self, tokens: Tensor) -> Tensor:
         layer = self.model.get_input_embeddings()

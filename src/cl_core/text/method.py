@@ -1,22 +1,34 @@
 """The base of every text method: a language model, and hooks into the one training loop."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from cl_core.config.text import Replay
+from cl_core.errors import UserError
+from cl_core.metrics.labels import Naming
+from cl_core.store.frozen import changed_weights
 from cl_core.text.batch import Batch
 from cl_core.text.batching.buffer import Buffer
 from cl_core.text.decoding.generation import generate
+from cl_core.text.decoding.ranking import Asking, label_scores
+from cl_core.text.exporting import export_language_model
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
+from cl_core.text.model.compact import widen
 from cl_core.text.model.sequences import Encoded, Pair
 from cl_core.train.learner import Learner
 from cl_core.train.optimise import Terms
+from cl_core.use.predictor import Ranking
 
 StepSettings = Mapping[str, Any]
+Ask = Callable[[str], list[Encoded]]
+"""From a task to the inputs as its questions."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,8 @@ class TextMethod(Learner):
 
     buffer: Buffer
     """For a method that `uses` it."""
+    chooses_labels = False
+    """It scores all labels at once, so it needs no task, and its scores need a temperature."""
     models_inputs = False
     """Its loss covers the inputs too, so their likelihood tells which task one is from."""
 
@@ -98,6 +112,42 @@ class TextMethod(Learner):
             written = generate(self.lm, [questions[at].tokens for at in chosen], self.tasks[task].answer_room)
             answers |= {at: continuation.text.strip() for at, continuation in zip(chosen, written, strict=True)}
         return [answers[at] for at in range(len(questions))]
+
+    def use_naming(self, naming: Naming, without: Collection[str] = ()) -> None:
+        """Before it is asked. A method that lists its labels makes one of all their spellings, and drops some."""
+
+    def evaluated(self, task: str, questions: Sequence[Encoded], naming: Naming) -> tuple[list[str], Ranking | None]:
+        """Its answers, and the scores behind them if those need a temperature to become probabilities."""
+        return [naming.renamed(answer, task) for answer in self.answer(task, questions)], None
+
+    def known_answers(self, labels: dict[str, list[str]]) -> dict[str, list[str]]:
+        """By task, those that it can rank. `labels` are what the tasks' data had."""
+        # What a plug-in's own `answer` does cannot be weighed label by label.
+        return labels if type(self).answer is TextMethod.answer else {}
+
+    def label_scores(self, tasks: list[str], ask: Ask, spellings: dict[str, list[str]], best: int) -> Tensor:
+        """For inputs of any of `tasks`, each label's log-probability. Beyond the `best` it may be minus infinity."""
+        askings = [Asking(self.lm, ask(task), partial(self.readied, task)) for task in tasks]
+        # A label is as likely as all the ways in which the model has learned to write it.
+        answers = [answer for own in spellings.values() for answer in own]
+        tokens = self.lm.template.answer_tokens(answers)
+        scores = label_scores(askings, tokens, best + len(answers) - len(spellings), self.models_inputs)
+        return torch.stack([x.logsumexp(dim=1) for x in scores.split(list(map(len, spellings.values())), dim=1)], dim=1)
+
+    def write_export(
+        self, folder: Path, backbone: Path | None, rename: dict[str, str], inverse_temperature: float
+    ) -> None:
+        """It may change the method."""
+        source = None if changed_weights(self.lm) else self.lm.revision or {"id": str(backbone)}
+        widen(self.lm.model)
+        self.fold_into_backbone()
+        is_usual = type(self).answer is TextMethod.answer and type(self).readied is TextMethod.readied
+        if not is_usual or any(module._forward_hooks for module in self.lm.modules()):
+            raise UserError(
+                f"{type(self).__name__} chooses among modules for each input, which neither transformers nor peft can "
+                "do. Use `predict`, or the Python API."
+            )
+        export_language_model(self.lm, {task: x.answer_room for task, x in self.tasks.items()}, source, rename, folder)
 
     def draw(self, task: str, count: int, settings: Replay, prototypes: Mapping[str, Tensor]) -> list[Draft]:
         """Pseudo-samples of an old task, for a method that uses `replay`."""

@@ -30,12 +30,12 @@ from cl_core.store.steps import (
     Step,
     Value,
 )
-from cl_core.vision.data.distortions import first_name
+from cl_core.vision.data.class_names import ClassName
 from cl_core.vision.data.prepare import Choice, select
 from cl_core.vision.data.scanning import Scan, scan
 from cl_core.vision.data.sources import Source
+from cl_core.vision.encoders.encoder_types import RESNET18_PARAMETERS
 
-RESNET18_PARAMETERS = 11.2e6
 DECODER_FLOP = 0.83e9
 """At width 512 and side 32."""
 
@@ -459,5 +459,5 @@ class EvaluateVision(EncoderStep[Facts]):
         if self.shared:
             names = [self.shared.answers[row] for row in self.shared.rows]
         else:
-            names = [name.partition("/")[2] if self.domains else first_name(name) for name in self.classes]
+            names = [ClassName.read(name, bool(self.domains)).plain for name in self.classes]
         return dict(zip(self.classes, map(renamer(self.rename or {}), names), strict=True))

@@ -22,7 +22,8 @@ from cl_core.train.work import Work
 from cl_core.vision.batching.augment import normalise, plain_view
 from cl_core.vision.batching.feed import Feed
 from cl_core.vision.batching.images import Images
-from cl_core.vision.encoders.networks import batch_norms, encode, pass_size, relative_pixels
+from cl_core.vision.encoders.encoder_types import encoder_type
+from cl_core.vision.encoders.networks import batch_norms, encode
 from cl_core.vision.encoders.tuning import own_parameters
 from cl_core.vision.kinds import EncoderFacts, TrainEncoder
 
@@ -115,7 +116,7 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
 
     def plain_batches(self) -> Iterable[Tensor]:
         network, device = self.objective.network, self.job.device
-        size = self.settings.batch_size if device == "cpu" else pass_size(network, device)
+        size = self.settings.batch_size if device == "cpu" else encoder_type(network).pass_size(device)
         return (plain_view(pixels, network) for pixels in self.images.in_order(size))
 
     def plain_sample(self, count: int) -> Tensor:
@@ -173,7 +174,7 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
                 learner=self.objective,
                 lesson=self,
                 after_step=after_step if afterwards or stops else None,
-                compiling_saves=SECONDS_SAVED_PER_PIXEL * feed.batch_size * relative_pixels(network),
+                compiling_saves=SECONDS_SAVED_PER_PIXEL * feed.batch_size * encoder_type(network).relative_pixels(),
                 bf16=self.bf16,
             )
         )

@@ -13,7 +13,8 @@ from cl_core.train.work import Work
 from cl_core.vision.batching.augment import normalise, plain_view
 from cl_core.vision.batching.feed import batches_per_block, works_in_blocks
 from cl_core.vision.batching.images import Images
-from cl_core.vision.encoders.networks import encode, pass_size
+from cl_core.vision.encoders.encoder_types import encoder_type
+from cl_core.vision.encoders.networks import encode
 from cl_core.vision.inversion.decoder import ConditionalDecoder
 from cl_core.vision.kinds import ReencodePrototypes
 from cl_core.vision.objective import Objective
@@ -71,7 +72,7 @@ class EncoderChange(Work[ReencodePrototypes, Facts]):
         self.seed(*purpose)
         settings, network, device = self.step.augmentation, self.new.network, self.device
         assert settings, "its entry needs `augmentation` in `uses`"
-        size = pass_size(network, device)
+        size = encoder_type(network).pass_size(device)
         block = size * (batches_per_block(size, network) if works_in_blocks(device) else 1)
         blocks = self.images.augmented_in_order(block, network.image_size, settings)
         return self.feature_pairs(x for pixels in blocks for x in normalise(pixels, network).split(size))
@@ -88,7 +89,7 @@ class DriftEstimator:
 
 
 def plain_features(objective: Objective, images: Images) -> Tensor:
-    batches = images.in_order(pass_size(objective.network, images.device))
+    batches = images.in_order(encoder_type(objective.network).pass_size(images.device))
     return encode(objective.encoder, (plain_view(pixels, objective.network) for pixels in batches))
 
 

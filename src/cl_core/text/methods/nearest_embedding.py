@@ -5,16 +5,21 @@ Means and scatter are merged exactly, so any order of tasks ends as one pass ove
 
 from collections.abc import Sequence
 from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from cl_core.files import write_json, write_text
+from cl_core.store.tensors import save_tensors
+from cl_core.text.embedding_model import EmbeddingModel
 from cl_core.text.labeller import Labeller
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import StepSettings
 from cl_core.text.model.sequences import Encoded
-from cl_core.text.sentence_encoder import SentenceEncoder
+from cl_core.use.predictor import EXPORT_FORMAT
 
 CHUNK = 4096
 
@@ -27,7 +32,7 @@ class NearestEmbedding(Labeller):
 
     def __init__(
         self,
-        lm: SentenceEncoder,
+        lm: EmbeddingModel,
         settings: StepSettings,
         *,
         embedding_features: int,
@@ -93,3 +98,18 @@ class NearestEmbedding(Labeller):
     def scores(self, questions: Sequence[Encoded]) -> Tensor:
         parts = (questions[first : first + CHUNK] for first in range(0, len(questions), CHUNK))
         return torch.cat([F.linear(self.features(part), *self.layer) for part in parts])
+
+    def write_export(
+        self, folder: Path, backbone: Path | None, rename: dict[str, str], inverse_temperature: float
+    ) -> None:
+        template, (weight, bias) = self.lm.template, self.layer
+        encoding = self.lm.save(folder)
+        tensors = {
+            "projection": self.projection,
+            "weight": inverse_temperature * weight,
+            "bias": inverse_temperature * bias,
+        }
+        save_tensors(folder / "classifier.safetensors", tensors)
+        limits = {"max_input_words": template.settings.max_input_words, "max_tokens": template.max_tokens}
+        write_json(folder / "labels.json", {"format": EXPORT_FORMAT, "labels": list(self.labels)} | limits | encoding)
+        write_text(folder / "README.md", files("cl_core.text").joinpath("label_export.md").read_text(encoding="utf-8"))

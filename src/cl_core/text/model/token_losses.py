@@ -32,8 +32,8 @@ def token_losses(template: Template, pairs: Sequence[Pair], metric: str | None) 
     return losses | {"unwritable": [sum(answer in changed for _, answer in pairs), len(pairs)]}
 
 
-def judge_losses(losses: Losses, split: str, embeds: bool, findings: Findings) -> None:
-    cure = f"Set `{'sentence_encoder' if embeds else 'backbone'}` to a model whose tokenizer knows these characters."
+def judge_losses(losses: Losses, split: str, setting: str, findings: Findings) -> None:
+    cure = f"Set `{setting}` to a model whose tokenizer knows these characters."
     for kind, finding in (
         ("equal", f"different {split} inputs equal another once they are tokenized"),
         ("unwritable", f"{split} answers cannot be written with this tokenizer"),

@@ -32,10 +32,10 @@ from cl_core.text.kinds import (
     UncheckedTask,
     UpdatePrototypes,
 )
+from cl_core.text.model.backbones import backbone_type
 from cl_core.text.model.sentence_folders import SentenceModel, sentence_model
 from cl_core.text.planning import language_models
 from cl_core.text.planning.labels import StudyLabels
-from cl_core.text.planning.language_models import Reader
 from cl_core.text.planning.tasks import TextTasks
 
 Model = Ref[TrainTask]
@@ -52,6 +52,7 @@ class TextChain(Chain):
         self.tasks, self.learner, self.backbone = tasks, method.parts["learner"], method[text.Backbone]
         self.download: Ref[DownloadBackbone] | None = None
         self.embeds = text.Embedding in method
+        self.type = backbone_type(self.backbone, self.embeds)
         if self.embeds and self.backbone.backbone == text.SCRATCH:
             raise UserError("`sentence_encoder` must be pretrained. Name one, or leave the setting out.")
         for task in self.backbone.task_prompts.keys() - {*plan.config.tasks, *plan.catalog.tasks}:
@@ -74,6 +75,7 @@ class TextChain(Chain):
             backbone=folder,
             backbone_name=self.backbone.backbone,
             copies=self.learner.part.copies,
+            fitted_numbers=self.learner.fitted_numbers,
             takes_encoder_decoder=self.learner.part.encoder_decoder,
         )
         peft = method.get(text.Peft)
@@ -180,7 +182,7 @@ class TextChain(Chain):
             replay=method.get(text.Replay) if is_later and "samples_itself" in learner.part.traits else None,
         )
         step = self._after_forgetting(step, parents.model) if parents.model else step
-        if language_models.is_here(self.context.backbone) and not self.plan.store.is_finished(step.id):
+        if self.context.backbone and not self.plan.store.is_finished(step.id):
             language_models.check_backbone(step)
         return self.plan.add(step)
 
@@ -198,7 +200,7 @@ class TextChain(Chain):
         given, usual = self.backbone, self.backbone.prompt.replace(INTENT_QUESTION, "")
         before = old and (self.plan[old] if old in self.plan.steps or not self.saved else self.saved.store.step(old))
         prompts = dict(before.backbone.task_prompts) if before else {}
-        for task in () if self.embeds else tasks:
+        for task in () if "prompt" in self.type.unread else tasks:
             prompt = given.task_prompts.get(task, self.tasks.instruction(task) or given.prompt).replace(
                 INTENT_QUESTION, self.tasks.intent_question(task)
             )
@@ -212,16 +214,15 @@ class TextChain(Chain):
         return file_digest(file) if is_own and file.is_file() else None
 
     def reading_findings(self, tasks: list[str]) -> list[Findings]:
-        folder, replays = self.context.backbone, text.Replay in self.method
-        if folder and replays and language_models.is_here(folder):
-            language_models.check_question(Path(folder), self.backbone)
+        if text.Replay in self.method:
+            language_models.check_question(self.type(self.backbone, self.context.backbone))
         return [self._reading(task)[0] for task in tasks]
 
     def _reading(self, task: str) -> tuple[Findings, UncheckedTask | None]:
-        scored, reader = self.study.held_out, Reader(self.context.backbone, self.embeds, self.sentence_model)
-        if self.embeds:
-            self.tasks.check_labels(task, scored)
-        return self.tasks.check_reading(task, scored, self._prompting([task], None), reader, text.Replay in self.method)
+        if not self.type.writes_answers:
+            self.tasks.check_labels(task, self.study.held_out)
+        backbone = self.type(self._prompting([task], None), self.context.backbone, self.sentence_model)
+        return self.tasks.check_reading(task, self.study.held_out, backbone, text.Replay in self.method)
 
     def _prototypes(self, task: str, model: Model, old: Model | None, stored: Prototypes | None) -> Prototypes:
         shift = self.method[text.Shift] if old else None
@@ -249,7 +250,7 @@ class TextChain(Chain):
                 naming=naming,
             )
 
-        *as_good, naming = self.labels.namings(tuple(tasks), self.embeds)
+        *as_good, naming = self.labels.namings(tuple(tasks), not self.type.writes_answers)
         at_hand = {task: step for task, step in data.items() if self.plan.is_at_hand(step)}
         if len(at_hand) == len(data):
             done = [step for x in as_good if self.plan.store.is_finished((step := on(data, x)).id)]

@@ -47,10 +47,10 @@ class StudyLabels:
         earlier = {x: metric or self._before.readings.get(x, USUAL) for x, metric in self._history.tasks.items()}
         return Naming.of(self.rename, {task: self._data.metric(task) or earlier[task] for task in tasks})
 
-    def _namings(self, tasks: tuple[str, ...], embeds: bool) -> list[Naming | None]:
+    def _namings(self, tasks: tuple[str, ...], chooses_labels: bool) -> list[Naming | None]:
         """What an evaluation's key may hold. A finished one with any of them is right. A new one takes the last."""
         naming = self._naming(list(tasks))
-        if self.rename or not embeds:
+        if self.rename or not chooses_labels:
             return [naming if self.rename else None]
         answers = {task: self._answers(task) for task in tasks}
         if naming.joins_any(answers) or Naming().joins_any(answers):

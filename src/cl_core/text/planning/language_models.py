@@ -3,104 +3,63 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from cl_core.config import text
 from cl_core.data.findings import Findings
 from cl_core.errors import UserError
-from cl_core.files import read_note
 from cl_core.metrics.text import WHOLE_ANSWER_METRICS
 from cl_core.text.data.examples import Example
 from cl_core.text.kinds import TrainTask
-from cl_core.text.model.sentence_folders import SentenceModel
-from cl_core.text.model.sentences import library_template
-from cl_core.text.model.sequences import SentenceTemplate, Template, cut_words, template_for
-from cl_core.text.model.tokenizer import BuiltInTokenizer, PretrainedTokenizer
+from cl_core.text.model.backbones import BackboneType, tokenizer_in
+from cl_core.text.model.sequences import cut_words
 
 TOKENIZER_FILES = ("tokenizer.json", "vocab.*", "*.model", "tekken.json")
-FAMILIAR = (["GPT2LMHeadModel"], ["LlamaForCausalLM"])
-"""Every method runs on these, so planning need not import torch to try them."""
-FAMILIAR_ENCODERS = (["BertModel"],)
 LARGEST_TRIED_BYTES = 1 << 30
 
-_tokenizer = cache(PretrainedTokenizer)
 _tried: set[str] = set()
-
-
-class Reader(NamedTuple):
-    """The model that reads a task."""
-
-    folder: str | None
-    embeds: bool = False
-    sentence_model: SentenceModel | None = None
-
-    @classmethod
-    def of(cls, step: TrainTask) -> "Reader":
-        return cls(step.context.backbone, bool(step.embeds), step.sentence_model)
-
-
-def is_here(folder: str | None) -> bool:
-    return folder is not None and Path(folder, "config.json").is_file()
 
 
 def check_backbone(step: TrainTask) -> None:
     """Build the method on it as a job would. A large model is built without its weights."""
-    folder = Path(str(step.context.backbone))
-    if (attempt := repr((folder, step.backbone, step.learner, step.peft, step.sentence_model))) in _tried:
+    backbone, folder = step.backbone_in(step.context.backbone), Path(str(step.context.backbone))
+    if not backbone.is_here or (attempt := repr((backbone, step.learner, step.peft))) in _tried:
         return
     if step.sentence_model:
         step.sentence_model.check(folder)
     if not any(any(folder.glob(pattern)) for pattern in TOKENIZER_FILES):
         raise UserError(f"{folder} has no tokenizer. Save it there too, with the tokenizer's `save_pretrained`.")
-    if read_note(folder / "config.json").get("architectures") not in (FAMILIAR_ENCODERS if step.embeds else FAMILIAR):
+    if backbone.config.get("architectures") not in [[name] for name in backbone.familiar]:
         from cl_core.text.steps.loading import build_method
 
         is_small = sum(file.stat().st_size for file in folder.glob("*.safetensors")) <= LARGEST_TRIED_BYTES
         build_method(step, folder, with_weights=is_small)
     elif step.backbone.chat:
-        template_of(step.backbone, Reader.of(step))
+        backbone.template()
     _tried.add(attempt)
 
 
-def check_question(folder: Path, settings: text.Backbone) -> None:
+def check_question(backbone: BackboneType) -> None:
     """For a method that replays."""
     if (
-        not settings.chat
-        and re.search(r"[<\[]", settings.question)
-        and _tokenizer(folder).end in _tokenizer(folder).special_in(settings.question)
+        backbone.settings.chat
+        or not backbone.is_here
+        or not re.search(r"[<\[]", question := backbone.settings.question)
     ):
+        return
+    if (tokenizer := tokenizer_in(Path(str(backbone.folder)))).end in tokenizer.special_in(question):
         raise UserError("`question` holds the end token, so every pseudo-sample would end there. Take it out.")
 
 
-def template_of(settings: text.Backbone, reader: Reader) -> Template | None:
-    """None until the model is downloaded."""
-    if (folder := reader.folder) is None:
-        return Template(BuiltInTokenizer(), settings, settings.max_tokens)
-    if not is_here(folder):
-        return None
-    if template := library_template(settings, Path(folder), reader.sentence_model):
-        return template
-    if reader.embeds:
-        return SentenceTemplate(_tokenizer(Path(folder), True), settings, token_limit(settings, folder))
-    is_encoder_decoder = bool(read_note(Path(folder, "config.json")).get("is_encoder_decoder"))
-    return template_for(_tokenizer(Path(folder)), settings, token_limit(settings, folder), is_encoder_decoder)
-
-
-def token_limit(settings: text.Backbone, folder: str | None) -> int:
-    config = read_note(Path(folder, "config.json")) if folder else {}
-    return min(settings.max_tokens, config.get("max_position_embeddings") or config.get("n_positions") or 10**9)
-
-
-def kept_inputs(task: str, examples: Sequence[Example], settings: text.Backbone, reader: Reader) -> list[str]:
+def kept_inputs(task: str, examples: Sequence[Example], backbone: BackboneType) -> list[str]:
     """Each input as the cuts leave it."""
+    settings = backbone.settings
     kept = [cut_words(example.input, settings.max_input_words, settings.cut_input) for example in examples]
     # No token is shorter than a byte, so most tasks need no tokenizer here.
-    room = token_limit(settings, reader.folder) - len(f"{settings.prompt_of(task)}{settings.question}".encode()) - 4
-    room = 0 if settings.chat or reader.sentence_model else room
+    room = backbone.token_limit - len(f"{settings.prompt_of(task)}{settings.question}".encode()) - 4
+    room = 0 if settings.chat or backbone.sentence_model else room
     long = [at for at, x in enumerate(examples) if len(f"{kept[at]}{x.targets[0]}".encode()) > room]
-    if long and (template := template_of(settings, reader)):
+    if long and (template := backbone.template()):
         pairs = [(examples[at].input, examples[at].targets[0]) for at in long]
         for at, item in zip(long, template.encode(task, pairs), strict=True):
             if item.cut:
@@ -108,12 +67,9 @@ def kept_inputs(task: str, examples: Sequence[Example], settings: text.Backbone,
     return kept
 
 
-def check_cuts(
-    task: str, examples: Sequence[Example], settings: text.Backbone, reader: Reader, findings: Findings
-) -> None:
-    kept = kept_inputs(task, examples, settings, reader)
-    tokens = "sentence_tokens" if reader.embeds else "max_tokens"
-    cure = f"Raise `max_input_words` and `{tokens}`, or set `cut_input` to `start`, `middle` or `end`."
+def check_cuts(task: str, examples: Sequence[Example], backbone: BackboneType, findings: Findings) -> None:
+    kept, settings = kept_inputs(task, examples, backbone), backbone.settings
+    cure = f"Raise `max_input_words` and `{backbone.tokens_key}`, or set `cut_input` to `start`, `middle` or `end`."
     lost: Counter[str] = Counter()
     for example, rest in zip(examples, kept, strict=True):
         if example.edges and settings.cut_input != "middle":

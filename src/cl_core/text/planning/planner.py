@@ -17,6 +17,7 @@ from cl_core.plan.grid import Grid, blamed_on, blamed_on_key
 from cl_core.plan.model import Run
 from cl_core.store.saved import SavedState
 from cl_core.text.lesson import Method
+from cl_core.text.model.backbones import backbone_type
 from cl_core.text.planning.chain import TextChain
 from cl_core.text.planning.labels import StudyLabels
 from cl_core.text.planning.overlap import Overlaps
@@ -61,7 +62,12 @@ class TextPlanner(Planner):
                 chain.order_length = len(grid.learned) + len(study.orders[order])
                 runs.append(chain.run(order, tasks))
                 grid.found.extend(chain.reading_findings(tasks))
-                if study.fwt and learner.old_data != "joint" and "untrained" not in learner.traits and not chain.embeds:
+                if (
+                    study.fwt
+                    and learner.old_data != "joint"
+                    and "untrained" not in learner.traits
+                    and chain.type.writes_answers
+                ):
                     user_layers = [x for x in method.layers[len(grid.recipe.layers) :] if not x.shipped]
                     finetune = self.resolver.build(grid.recipe, "finetune", "finetune", user_layers)
                     alone = TextChain(plan, study, finetune, seed, data, labels)
@@ -89,7 +95,10 @@ class TextPlanner(Planner):
         return method.having(method[Latent].model_copy(update=kept))
 
     def without_effect(self, method: Method) -> set[str]:
-        return Backbone.model_fields.keys() - CUTS if Embedding in method else set()
+        unread = set(backbone_type(method[Backbone], Embedding in method).unread)
+        if "untrained" in method.parts["learner"].part.traits:
+            unread |= TextTraining.model_fields.keys()
+        return unread
 
     def is_as_saved(self, saved: SavedState, name: str, value: Any) -> bool:
         before = saved.state.settings.get(name)

@@ -10,7 +10,6 @@ from pathlib import Path
 from cl_core.config.catalog import ShippedTask
 from cl_core.config.parts import PartSetting, id_of
 from cl_core.config.schema import Split, Task
-from cl_core.config.text import Backbone
 from cl_core.data.findings import Findings, own_split
 from cl_core.data.task_files import files_of, identity_of
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
@@ -26,8 +25,9 @@ from cl_core.text.data.prepare import PAPER_SIZES, content_digest, user_split
 from cl_core.text.data.selection import Pools, Selection
 from cl_core.text.data.user_tasks import user_pools
 from cl_core.text.kinds import PrepareText, TextDataContext, TextDataParents, UncheckedTask, UserFiles
+from cl_core.text.model.backbones import BackboneType
 from cl_core.text.planning.at_hand import split_at_hand
-from cl_core.text.planning.language_models import Reader, check_answer_cuts, check_cuts, check_replayable
+from cl_core.text.planning.language_models import check_answer_cuts, check_cuts, check_replayable
 from cl_core.text.planning.tokens import check_tokens
 
 Sources = tuple[tuple[str, Split], ...]
@@ -90,24 +90,25 @@ class TextTasks:
         return replace(findings, **self.plan.known.recall(identity))
 
     def check_reading(
-        self, name: str, scored: Split, settings: Backbone, reader: Reader, replays: bool
+        self, name: str, scored: Split, backbone: BackboneType, replays: bool
     ) -> tuple[Findings, UncheckedTask | None]:
         """How these settings would harm the task's examples, and what is left for its training job to find out."""
-        if (arguments := (name, scored, settings, reader, replays)) not in self._readings:
+        if (arguments := (name, scored, backbone, replays)) not in self._readings:
             task, pools, findings = self._tasks[name], self._pools.get((name, scored), {}), self.new_findings(name)
             examples, read = pools.get("train", []), {x: pools[x] for x in ("train", scored, "test") if x in pools}
+            settings = backbone.settings
             with blamed_on_task(name):
                 if replays and not settings.chat:
                     check_replayable(examples, settings.question, findings)
-                check_cuts(name, examples, settings, reader, findings)
-                if not reader.embeds:
+                check_cuts(name, examples, backbone, findings)
+                if backbone.writes_answers:
                     check_answer_cuts(examples, settings, task.metric, findings)
-                is_tried = examples and check_tokens(read, task.metric, settings, reader, self.plan.known, findings)
-            topic = ("reading", settings.in_effect(), reader.embeds, replays)
+                is_tried = examples and check_tokens(read, task.metric, backbone, self.plan.known, findings)
+            topic = ("reading", settings.in_effect(), not backbone.writes_answers, replays)
             left = UncheckedTask(metric=task.metric, allowed=list(task.allow) if examples else None)
             self._readings[arguments] = (
                 self.lasting(topic, [name], scored, {((name, "train"),): findings}),
-                None if is_tried or not reader.folder else left,
+                None if is_tried or not backbone.folder else left,
             )
         return self._readings[arguments]
 

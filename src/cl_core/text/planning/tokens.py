@@ -1,42 +1,45 @@
 """Tries a task's examples on the tokenizer that will read them."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from cl_core.config.text import Backbone
 from cl_core.data.findings import Findings
 from cl_core.files import digest, read_note
 from cl_core.plan.model import SCRATCH_FOLDER
 from cl_core.store.inputs import KnownInputs
 from cl_core.text.data.examples import Example
 from cl_core.text.data.selection import Pools
+from cl_core.text.model.backbones import BackboneType
 from cl_core.text.model.token_losses import judge_losses, token_losses
-from cl_core.text.planning.language_models import TOKENIZER_FILES, Reader, is_here, template_of
+from cl_core.text.planning.language_models import TOKENIZER_FILES
 
 TIMEOUT_SECONDS = 10
 
 
-def check_tokens(
-    pools: Pools, metric: str, settings: Backbone, reader: Reader, known: KnownInputs, findings: Findings
-) -> bool:
+def check_tokens(pools: Pools, metric: str, backbone: BackboneType, known: KnownInputs, findings: Findings) -> bool:
     """False if the tokenizer is not at hand. Loading one takes seconds, so the counts are remembered."""
-    if reader.folder is None:
+    if backbone.folder is None:
         return True
     pairs = {split: sorted(_pairs(examples)) for split, examples in pools.items()}
-    identity = ("tokens", settings.in_effect(), metric, repr(reader._replace(folder=None)), digest(pairs))
+    identity = ("tokens", metric, repr(replace(backbone, folder=None)), digest(pairs))
     if not (losses := known.recall(identity)):
         # Nearly all tokenizers know ASCII, and the first job tries the others.
-        if not is_here(reader.folder) and not all((x + y).isascii() for own in pairs.values() for x, y in own):
-            reader = reader._replace(folder=_fetched(settings.backbone, settings.backbone_revision))
-        if _keeps_every_byte(str(reader.folder)):
+        if not backbone.is_here and not all((x + y).isascii() for own in pairs.values() for x, y in own):
+            backbone = replace(
+                backbone, folder=_fetched(backbone.settings.backbone, backbone.settings.backbone_revision)
+            )
+        if _keeps_every_byte(str(backbone.folder)):
             return True
-        if not (template := template_of(settings, reader)):
+        if not (template := backbone.template()):
             return False
-        losses = {x: token_losses(template, own, None if reader.embeds else metric) for x, own in pairs.items()}
+        losses = {
+            x: token_losses(template, own, metric if backbone.writes_answers else None) for x, own in pairs.items()
+        }
         known.remember(identity, losses)
     for split in pools:
-        judge_losses(losses[split], "training" if split == "train" else split, reader.embeds, findings)
+        judge_losses(losses[split], "training" if split == "train" else split, backbone.name_key, findings)
     return True
 
 

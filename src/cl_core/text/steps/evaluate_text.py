@@ -9,15 +9,13 @@ from cl_core.metrics.labels import Naming
 from cl_core.store.steps import PREDICTIONS, Facts
 from cl_core.text.data.examples import read_examples
 from cl_core.text.kinds import EvaluateText
-from cl_core.text.labeller import Labeller
 from cl_core.text.steps.loading import frozen_method
 
 
 def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
     method = frozen_method(job, job.step.parents.model, job.step.answering)
     naming, rows, scores, is_right = job.step.naming or Naming(), [], [], []
-    if isinstance(method, Labeller):
-        method.unite(naming)
+    method.use_naming(naming)
     for number, (task, shape) in enumerate(method.tasks.items()):
         if task not in job.step.parents.data:
             continue
@@ -26,13 +24,11 @@ def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
         questions = method.lm.template.questions(task, [example.input for example in examples], shape.answer_room)
         if warning := method.lm.template.cut_warning(questions, f"scored inputs of {task}"):
             job.warn(warning)
-        if isinstance(method, Labeller):
-            scores.append(method.scores(questions).cpu())
-            answers = method.best(task, scores[-1])
-            labels = np.array([naming.identity(label, task) for label in method.labels])
+        answers, ranking = method.evaluated(task, questions, naming)
+        if ranking:
+            scores.append(ranking[1])
+            labels = np.array([naming.identity(label, task) for label in ranking[0]])
             is_right += [np.isin(labels, [naming.identity(x, task) for x in example.targets]) for example in examples]
-        else:
-            answers = [naming.renamed(answer, task) for answer in method.answer(task, questions)]
         for example, answer in zip(examples, answers, strict=True):
             references = [naming.renamed(target, task) for target in example.targets]
             rows.append({"task": task, "input": example.input, "references": references, "prediction": answer})

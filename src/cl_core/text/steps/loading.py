@@ -7,7 +7,7 @@ from typing import Any
 
 from cl_core.config.parts import PartSetting
 from cl_core.errors import UserError
-from cl_core.files import read_json, read_note
+from cl_core.files import read_json
 from cl_core.jobs.job import Job
 from cl_core.jobs.streams import stream_seed
 from cl_core.store.frozen import note_sources, share_unstored
@@ -15,12 +15,10 @@ from cl_core.store.steps import MEMORY, Ref
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_weights
 from cl_core.text.batching.buffer import Buffer
-from cl_core.text.decoding.encoder_decoder import EncoderDecoder
 from cl_core.text.kinds import ModelStep, TrainTask
-from cl_core.text.language_model import LanguageModel
 from cl_core.text.method import TaskShape, TextMethod
 from cl_core.text.model.low_rank import add_lora
-from cl_core.text.sentence_encoder import SentenceEncoder
+from cl_core.text.text_model import TextModel
 from cl_core.train.attributes import restore_attributes
 from cl_core.train.seeding import as_first_built
 
@@ -42,12 +40,9 @@ def build_method(
     return method
 
 
-def _language_model(step: TrainTask, backbone: Path | None, with_weights: bool) -> LanguageModel:
-    if step.embeds and backbone:
-        return SentenceEncoder(step.backbone, backbone, step.sentence_model)
-    is_encoder_decoder = backbone and read_note(backbone / "config.json").get("is_encoder_decoder")
-    lm = (EncoderDecoder if is_encoder_decoder else LanguageModel)(step.backbone, backbone, with_weights)
-    if is_encoder_decoder and not step.context.takes_encoder_decoder:
+def _language_model(step: TrainTask, backbone: Path | None, with_weights: bool) -> TextModel:
+    lm: TextModel = step.backbone_in(backbone).build(with_weights)
+    if lm.is_encoder_decoder and not step.context.takes_encoder_decoder:
         raise UserError(
             f"{backbone} is an encoder-decoder model, and this method needs a decoder-only one. Set `backbone` to "
             "that, or choose among finetune, multi, ewc, inscl, o_lora and zero_shot."
@@ -63,8 +58,8 @@ def new_method(job: ModelJob, step: TrainTask, answering: Mapping[str, Any] | No
     folder = job.step.context.backbone
     method = build_method(step, Path(folder) if folder else None, answering)
     method.lm.recording_job = (lambda: job) if job.records and job.are_recordable(step.parts) else None
-    if job.resources.activation_checkpointing and not step.embeds:
-        method.lm.model.activation_checkpointing_enable()
+    if job.resources.activation_checkpointing:
+        method.lm.save_activation_memory()
     return method
 
 

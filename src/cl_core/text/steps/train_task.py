@@ -62,9 +62,10 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
 def _check_tokens(job: Job[TrainTask, TrainFacts], template: Template, task: str, pairs: list[Pair]) -> None:
     if not (unchecked := job.step.context.unchecked.get(task)):
         return
-    findings, embeds = Findings(task, unchecked.allowed), bool(job.step.embeds)
+    findings, backbone = Findings(task, unchecked.allowed), job.step.backbone_in(None)
     try:
-        judge_losses(token_losses(template, pairs, None if embeds else unchecked.metric), "training", embeds, findings)
+        losses = token_losses(template, pairs, unchecked.metric if backbone.writes_answers else None)
+        judge_losses(losses, "training", backbone.name_key, findings)
     except UserError as error:
         raise UserError(f"tasks.{task}: {error}") from None
     for caution in findings.cautions:

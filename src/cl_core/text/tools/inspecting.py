@@ -11,7 +11,7 @@ from cl_core.text.data.examples import Example, normalised
 from cl_core.text.kinds import EvaluateText, TrainTask
 from cl_core.text.model.sequences import Template
 from cl_core.text.planning.at_hand import split_at_hand
-from cl_core.text.planning.language_models import Reader, kept_inputs, template_of
+from cl_core.text.planning.language_models import kept_inputs
 
 SHOWN = 3
 LONGEST_SHOWN = 400
@@ -47,18 +47,18 @@ def _counts(task: str, examples: Sequence[Example], step: TrainTask) -> list[obj
         return f"median {statistics.median(words):g}, up to {max(words)}" if words else ""
 
     inputs, answers = [x.input for x in examples], [x.targets[0] for x in examples]
-    kept = kept_inputs(task, examples, step.backbone, Reader.of(step))
+    kept = kept_inputs(task, examples, step.backbone_in(step.context.backbone))
     return [len(examples), len(set(answers)), lengths(inputs), lengths(answers), sum(map(str.__ne__, inputs, kept))]
 
 
 def _as_seen(task: str, examples: Sequence[Example], step: TrainTask, instruction: str | None) -> list[str]:
-    settings, reader = step.backbone, Reader.of(step)
-    if template := template_of(settings, reader):
+    settings, backbone = step.backbone, step.backbone_in(step.context.backbone)
+    if template := backbone.template():
         template.instructions = {task: instruction} if instruction else {}
         encoded = template.encode(task, [(x.input, x.targets[0]) for x in examples])
         return [template.tokenizer.decode(item.tokens[type(template) is Template : -1]) for item in encoded]
-    kept, prompt = kept_inputs(task, examples, settings, reader), instruction or settings.prompt_of(task)
-    if step.embeds:
+    kept, prompt = kept_inputs(task, examples, backbone), instruction or settings.prompt_of(task)
+    if not backbone.writes_answers:
         return kept
     return [f"{prompt} {text}{settings.question} {x.targets[0]}" for text, x in zip(kept, examples, strict=True)]
 

@@ -1,7 +1,6 @@
 """Answers new inputs with a finished text run."""
 
 import warnings
-from collections import Counter
 from collections.abc import Collection
 from functools import partial
 from numbers import Number
@@ -10,23 +9,19 @@ from typing import Any
 
 import numpy as np
 import pandas
-import torch
 
 from cl_core.data.tables.objects import locate
 from cl_core.data.tables.records import cell_text
 from cl_core.errors import UserError, unknown
 from cl_core.metrics.labels import USUAL, Naming
 from cl_core.store.steps import Ref
-from cl_core.text.decoding.ranking import Asking, label_scores
 from cl_core.text.kinds import EvaluateText
-from cl_core.text.labeller import Labeller
 from cl_core.text.method import TextMethod
 from cl_core.text.model.sequences import Encoded
 from cl_core.text.privacy.corpus import corpus_of
 from cl_core.text.privacy.label_rows import LabelRows
 from cl_core.text.steps.loading import build_method, restore
 from cl_core.text.tools.backbones import find_backbone
-from cl_core.text.tools.export import export_text
 from cl_core.use.finished import FinishedRun
 from cl_core.use.predictor import Predictor, Ranking
 
@@ -44,9 +39,7 @@ class TextPredictor(Predictor):
         self.naming = Naming.of(keyed.rename, metrics)
         self._method = method = self._load().to(device)
         self.names = list(method.tasks)
-        # What a plug-in's own `answer` does cannot be weighed label by label.
-        written = run.history.labels if type(method).answer is TextMethod.answer else {}
-        learned: dict[str, list[str]] = method.memory if isinstance(method, Labeller) else written
+        learned = method.known_answers(run.history.labels)
         self._name_of = self.naming.names({task: learned[task] for task in self.names if task in learned})
         """For each answer that was learned, its label."""
         self._labels = {task: [self._name_of[x] for x in learned[task]] for task in self.names if task in learned}
@@ -55,9 +48,7 @@ class TextPredictor(Predictor):
     def _load(self, without: Collection[str] = ()) -> TextMethod:
         method = build_method(self._store.step(self._model), self._backbone, self._evaluation.answering)
         restore(method, self._store, self._model).eval().requires_grad_(False)
-        if isinstance(method, Labeller):
-            method.drop(without)
-            method.unite(self.naming)
+        method.use_naming(self.naming, without)
         return method
 
     def _listed(self, inputs: Any, task: str | None) -> list[Any]:
@@ -79,28 +70,19 @@ class TextPredictor(Predictor):
         return [self.naming.renamed(x, first) for x in self._method.answer(first, self._questions(first, inputs))]
 
     def _ranking(self, inputs: list[Any], task: str | None, k: int) -> Ranking:
-        method, tasks = self._method, self._tasks_for(task)
+        tasks = self._tasks_for(task)
         if tasks[0] not in self._labels:
             raise UserError(
                 f"this run knows no labels of {tasks[0]}, so it has none to rank. Use `predict`. If its answers are "
                 "labels, give it `answers: labels` and run the study again, which trains nothing."
             )
-        labels = list(dict.fromkeys(label for own in tasks for label in self._labels[own]))
-        if isinstance(method, Labeller):
-            columns = list(map(method.labels.__getitem__, labels))
-            return labels, method.scores(self._questions(tasks[0], inputs))[:, columns].cpu()
-        askings = [Asking(method.lm, self._questions(x, inputs), partial(method.readied, x)) for x in tasks]
-        places = {label: at for at, label in enumerate(labels)}
-        # A label is as likely as all the ways in which the model has learned to write it.
-        answers = sorted(
-            (x for x, name in self._name_of.items() if name in places), key=lambda x: places[self._name_of[x]]
-        )
-        tokens, sizes = method.lm.template.answer_tokens(answers), Counter(self._name_of[x] for x in answers)
-        scores = label_scores(askings, tokens, k + len(answers) - len(labels), method.models_inputs)
-        return labels, torch.stack([x.logsumexp(dim=1) for x in scores.split(list(sizes.values()), dim=1)], dim=1)
+        spellings = {label: list[str]() for own in tasks for label in self._labels[own]}
+        for answer, label in self._name_of.items():
+            spellings.get(label, []).append(answer)
+        return list(spellings), self._method.label_scores(tasks, partial(self._questions, inputs=inputs), spellings, k)
 
     def _sharpness(self) -> float:
-        return super()._sharpness() if isinstance(self._method, Labeller) else 1
+        return super()._sharpness() if self._method.chooses_labels else 1
 
     def _tasks_for(self, task: str | None) -> list[str]:
         """Those that an input may be from."""
@@ -108,7 +90,7 @@ class TextPredictor(Predictor):
             if task not in self.names:
                 raise UserError(unknown("task", task, self.names))
             return [task]
-        if len(self.names) > 1 and not isinstance(self._method, Labeller):
+        if len(self.names) > 1 and not self._method.chooses_labels:
             sets = {frozenset(self._labels.get(name, ())) for name in self.names}
             if not all(sets) or len(sets) == 1:
                 why = "that have the same labels" if all(sets) else "and knows no labels of some"
@@ -128,7 +110,7 @@ class TextPredictor(Predictor):
 
     def _lone_answers(self) -> set[str]:
         """Of those that the model itself lists."""
-        if not isinstance(self._method, Labeller):
+        if not self._method.chooses_labels:
             return set()
         corpus = corpus_of(self._run)
         return set(filter(corpus.is_lone, LabelRows(corpus, self._model, self.names).rows))
@@ -138,7 +120,7 @@ class TextPredictor(Predictor):
         if lone := self._lone_answers():
             warnings.warn(f"{len(lone)} answers stand for one example each, so the export lacks them.", stacklevel=1)
         # A copy of its own, since exporting may change it.
-        export_text(self._load(without=lone), self._backbone, self._sharpness(), rename, folder)
+        self._load(without=lone).write_export(folder, self._backbone, rename, self._sharpness())
 
 
 def _text(value: Any, number: int) -> str:

@@ -13,6 +13,7 @@ from cl_core.train.seeding import own_stream
 from cl_core.train.stage import Moment, Update
 from cl_core.vision.batching.augment import random_view
 from cl_core.vision.batching.images import Images
+from cl_core.vision.encoders.encoder_types import encoder_type
 
 BLOCK_PIXELS = 1 << 25
 """Augmenting takes a few hundred launches whatever the count, so a GPU does this much at once: 400 MB of views."""
@@ -47,8 +48,7 @@ class Feed:
         self._per_epoch, self._sizes = sum(map(len, self.order(0))), list[int]()
         self.in_blocks = works_in_blocks(images.device)
         self.block_size = batches_per_block(self.batch_size, network) if self.in_blocks else 1
-        if network.encoder == "mlp" and not self.in_blocks:
-            # Its steps are so short that making each batch by itself would take a fifth of the time.
+        if encoder_type(network).has_short_steps and not self.in_blocks:
             self.in_blocks, self.block_size = True, max(1, IMAGES_IN_CACHE // self.batch_size)
         self._reader = ThreadPoolExecutor(max_workers=1)
         self._ahead: dict[int, Callable[[], Tensor]] = {}

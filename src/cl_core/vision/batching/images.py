@@ -12,7 +12,8 @@ from torch import Tensor
 from cl_core.config.vision import Augmentation
 from cl_core.store.records import checked, read_record
 from cl_core.vision.batching.augment import augment
-from cl_core.vision.data.distortions import NAME, distorted, stored_name
+from cl_core.vision.data.class_names import ClassName, stored_name
+from cl_core.vision.data.distortions import distorted
 from cl_core.vision.kinds import ImageFacts
 
 RESIDENT_BYTES = 1 << 30
@@ -28,7 +29,8 @@ class Images:
         entries = {name: facts["classes"][stored_name(name, facts["classes"])] for name in classes}
         self.files = [checked(folder, entries[name]["whole" if whole else "file"]) for name in classes]
         self._distortions = [
-            name if name not in facts["classes"] and NAME.fullmatch(name) else None for name in classes
+            name if name not in facts["classes"] and ClassName.read(name, True).is_distorted else None
+            for name in classes
         ]
         self._whole = partial(Images, folder, classes, labels, device, whole=True)
         self.aspects = None

@@ -1,19 +1,12 @@
 """Classes that are made from a set's own images. A name such as `rotated-2-37.50/7` says all of it."""
 
-import re
-from collections.abc import Container
 from functools import lru_cache
 
 import numpy as np
 from PIL import Image
 
 from cl_core.config.schema import Distortions
-from cl_core.metrics.labels import composed
-
-NAME = re.compile(r"(permuted|rotated)-(\d+)-([\d.]+)/(.+)", re.DOTALL)
-"""The kind, the task's number, the seed or the angle, and the class."""
-AGAIN = re.compile(r"again-\d+/")
-"""Starts the name of a class that a later task brings more images of. To a method, it is a new one."""
+from cl_core.vision.data.class_names import ClassName
 
 
 def domain_names(rule: Distortions, seed: int, learned: int) -> list[str]:
@@ -25,20 +18,10 @@ def domain_names(rule: Distortions, seed: int, learned: int) -> list[str]:
     return [f"rotated-{number}-{np.random.RandomState([seed, number]).uniform(0, 180):.2f}" for number in numbers]
 
 
-def stored_name(name: str, stored: Container[str]) -> str:
-    """The class whose files hold the images of `name`."""
-    plain = name if name in stored else found[4] if (found := NAME.fullmatch(name)) else first_name(name)
-    return plain if plain in stored else composed(plain)
-
-
-def first_name(name: str) -> str:
-    return name[found.end() :] if (found := AGAIN.match(name)) else name
-
-
 def distorted(pixels: np.ndarray, name: str) -> np.ndarray:
     """Of N x side x side x channels."""
     count, side, _, channels = pixels.shape
-    sources = _sources(name.partition("/")[0], side)
+    sources = _sources(ClassName.read(name, has_domain=True).domain, side)
     places = (sources[:, None] * channels + np.arange(channels)).ravel()
     moved = pixels.reshape(count, -1).take(places.clip(0), axis=1)
     moved[:, places < 0] = 0

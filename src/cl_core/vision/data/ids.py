@@ -9,6 +9,7 @@ from itertools import combinations
 from cl_core.config.schema import Split
 from cl_core.data.findings import Findings
 from cl_core.metrics.labels import ID
+from cl_core.vision.data.class_names import ClassName
 from cl_core.vision.data.scanning import Scan
 
 Meanings = dict[str, dict[str, str]]
@@ -20,7 +21,7 @@ def check_ids(scans: Mapping[Split, Scan], has_domains: bool, findings: Findings
     lists: dict[str, dict[str, list[str]]] = {}
     for split, found in scans.items():
         for image in found:
-            domain, _, label = image.label.partition("/") if has_domains else ("", "", image.label)
+            domain, label = ClassName.read(image.label, has_domains)
             place = f"the {split} images" + f" of {domain}" * has_domains
             lists.setdefault(place, {}).setdefault(label, []).append(image.name)
     meanings = {place: _meanings(own) for place, own in lists.items() if all(map(ID.fullmatch, own))}

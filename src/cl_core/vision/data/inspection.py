@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from cl_core.config.schema import Dataset, Split
 from cl_core.data.findings import Findings
 from cl_core.errors import UserError
+from cl_core.vision.data.class_names import ClassName
 from cl_core.vision.data.contrast import check_contrast, range_advice
 from cl_core.vision.data.ids import check_ids
 from cl_core.vision.data.overlap import NOT_COPIES, Overlap
@@ -62,7 +63,7 @@ def _losses(images: Scan, findings: Findings) -> None:
 
 
 def _shared_by_classes(images: Scan, names: list[str], has_domains: bool, findings: Findings) -> None:
-    labels = [x.label.partition("/")[2] if has_domains else x.label for x in images]
+    labels = [ClassName.read(x.label, has_domains).plain for x in images]
     holders: dict[str, dict[str, str]] = {}
     for image, label, name in zip(images, labels, names, strict=True):
         holders.setdefault(name, {}).setdefault(label, image.name)

@@ -10,6 +10,7 @@ from cl_core.data.findings import Findings
 from cl_core.data.tables.records import Layout
 from cl_core.metrics.labels import composed
 from cl_core.vision.data import benchmarks, idx
+from cl_core.vision.data.class_names import ClassName
 from cl_core.vision.data.columns import Columns
 from cl_core.vision.data.decoding import Decoding
 from cl_core.vision.data.folders import folder_pictures
@@ -42,7 +43,7 @@ class Source:
     def pictures(self, findings: Findings) -> Iterator[Picture]:
         if self.domains:
             own = ((name, x) for name, source in self.domains.items() for x in source.pictures(findings))
-            return (replace(x, label=f"{name}/{x.label}") for name, x in own)
+            return (replace(x, label=str(ClassName(name, x.label))) for name, x in own)
         path, wanted = Path(self.path), set(map(composed, self.classes or ()))
         readers: dict[str, Callable[[], Iterator[Picture]]] = {
             "folder": lambda: folder_pictures(path, wanted or None, self.columns.group, findings),

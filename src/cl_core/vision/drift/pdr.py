@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from cl_core.vision.drift.ldc import Ldc
-from cl_core.vision.encoders.networks import pass_size
+from cl_core.vision.encoders.encoder_types import encoder_type
 from cl_core.vision.prototypes import EncoderChange
 
 
@@ -23,4 +23,4 @@ def decoded_pairs(change: EncoderChange) -> tuple[Tensor, Tensor]:
     decoder, old_images = change.decoder()
     change.seed("decoded images")
     labels = decoder.draw_labels(old_images)
-    return change.feature_pairs(decoder.batches(labels, pass_size(change.new.network, change.device)))
+    return change.feature_pairs(decoder.batches(labels, encoder_type(change.new.network).pass_size(change.device)))

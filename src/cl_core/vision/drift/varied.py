@@ -13,7 +13,7 @@ from torch import Tensor
 
 from cl_core.vision.batching.augment import plain_view
 from cl_core.vision.drift.closed_form import ClosedForm, Pairs
-from cl_core.vision.encoders.networks import pass_size
+from cl_core.vision.encoders.encoder_types import encoder_type
 from cl_core.vision.parts.attack import push_toward
 from cl_core.vision.prototypes import EncoderChange, Statistics
 
@@ -35,7 +35,7 @@ class VariedClosedForm(ClosedForm):
 
     def old_looking_pairs(self, change: EncoderChange, stored: Statistics) -> Pairs:
         change.seed("varied images")
-        size = pass_size(change.new.network, change.device)
+        size = encoder_type(change.new.network).pass_size(change.device)
         targets = gaussian_draws(stored["means"], stored["covariances"], self.nudged_count)
         return change.feature_pairs(chain((self.nudged(change, x) for x in targets.split(size)), self.turned(change)))
 
@@ -51,7 +51,9 @@ class VariedClosedForm(ClosedForm):
         """New images at each right angle, with their colour channels shuffled."""
         network = change.new.network
         drawn = torch.randint(len(change.images), (self.turned_count,))
-        for turns, indices in enumerate(drawn.split(pass_size(network, change.device)) if len(drawn) else ()):
+        for turns, indices in enumerate(
+            drawn.split(encoder_type(network).pass_size(change.device)) if len(drawn) else ()
+        ):
             pixels = change.images[indices]
             yield plain_view(pixels.rot90(turns, (2, 3))[:, torch.randperm(pixels.shape[1])], network)
 

@@ -18,7 +18,8 @@ from cl_core.train.precision import autocast, speed_up, uses_bf16
 from cl_core.train.recording.compiling import compilable
 from cl_core.train.stage import Pace, Stage, Update, train
 from cl_core.vision.batching.augment import denormalise
-from cl_core.vision.encoders.networks import batch_norms, relative_pixels
+from cl_core.vision.encoders.encoder_types import encoder_type
+from cl_core.vision.encoders.networks import batch_norms
 from cl_core.vision.inversion.layer_moments import with_moments
 from cl_core.vision.objective import Objective
 
@@ -119,7 +120,7 @@ def invert(
         lambda update: [loss(partial(probe, bf16=bf16))],
         torch.optim.Adam(maker.parameters(), plan.lr, foreach=True),
         Pace(points, plan.steps // points),
-        compiling_saves=SECONDS_SAVED_PER_PIXEL * plan.batch_size * relative_pixels(old.network),
+        compiling_saves=SECONDS_SAVED_PER_PIXEL * plan.batch_size * encoder_type(old.network).relative_pixels(),
         bf16=bf16,
     )
     train(job, stage)

@@ -9,7 +9,8 @@ from torch import Tensor
 from cl_core.config.vision import Augmentation
 from cl_core.vision.batching.augment import normalise
 from cl_core.vision.batching.images import Images
-from cl_core.vision.encoders.networks import encode, pass_size
+from cl_core.vision.encoders.encoder_types import encoder_type
+from cl_core.vision.encoders.networks import encode
 from cl_core.vision.objective import Objective
 from cl_core.vision.parts.attack import push_toward
 
@@ -45,7 +46,7 @@ class Disguise:
         self, old: Objective, images: Images, augmentation: Augmentation, stored: Mapping[str, Tensor], count: int
     ) -> Iterator[Tensor]:
         """`count` images in all. Each round draws a new view of the task's images, and disguises as many."""
-        side, size = old.network.image_size, pass_size(old.network, images.device)
+        side, size = old.network.image_size, encoder_type(old.network).pass_size(images.device)
         for first in range(0, count, len(images)):
             views = torch.cat(list(images.augmented_in_order(size, side, augmentation)))
             pool = Pool(old, views, stored, max(1, round(self.disguise_nearest * len(images))), size)

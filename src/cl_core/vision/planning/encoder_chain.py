@@ -25,8 +25,9 @@ from cl_core.plan.model import Plan
 from cl_core.plan.weights import hub_model
 from cl_core.store.steps import Ref
 from cl_core.vision import kinds as steps
+from cl_core.vision.encoders.encoder_types import encoder_type
 from cl_core.vision.planning.combinations import covariance_powers
-from cl_core.vision.planning.encoders import as_keyed, encoder_flop, own_folder, publication, traits_of
+from cl_core.vision.planning.encoders import as_keyed, own_folder, publication, traits_of
 from cl_core.vision.planning.images import ImageSet
 from cl_core.vision.planning.scenarios import Scenario, can_stop_within_task
 
@@ -62,12 +63,10 @@ class EncoderChain(Chain):
             **vars(self.shared_context),
             pretrained=plan[self.weights].target if self.weights else own,
             parameters=self.traits.parameters,
-            flop_per_image=encoder_flop(network, self.traits.parameters),
+            flop_per_image=encoder_type(network).flop_per_image(self.traits.parameters),
             copies=self.objective.part.copies,
             features=self.traits.features,
-            fitted_numbers=sum(
-                x**2 for name, x in self.classifier.options if self.classifier.part.declares[name].is_squared
-            ),
+            fitted_numbers=self.classifier.fitted_numbers,
             images_per_class=images.images_per_class(self.train_images),
         )
 

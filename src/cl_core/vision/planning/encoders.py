@@ -1,6 +1,5 @@
 """What planning must know of a library's encoder. Only these make it import torch: nothing else can tell."""
 
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -8,27 +7,13 @@ from cl_core.config.resolve import Method
 from cl_core.config.vision import Network, Published
 from cl_core.data.models import BY_CONTENT, folder_digest, hub_folder
 from cl_core.vision.encoders import published
-from cl_core.vision.kinds import RESNET18_PARAMETERS
-
-
-@dataclass(frozen=True)
-class Traits:
-    features: int
-    parameters: float
-    has_batch_norm: bool = True
-    has_layer_norm: bool = False
-    gives_negative_features: bool = False
-    is_transformer: bool = False
+from cl_core.vision.encoders.encoder_types import Traits, encoder_type
 
 
 @cache
 def traits_of(network: Network) -> Traits:
-    if network.encoder == "resnet18":
-        features = sum(8 * network.width >> stage for stage in range(network.pooled_stages))
-        return Traits(features, RESNET18_PARAMETERS * (network.width / 64) ** 2)
-    if network.encoder == "mlp":
-        inputs = network.channels * network.image_size**2
-        return Traits(network.width, (inputs + network.width + 2) * network.width, has_batch_norm=False)
+    if known := encoder_type(network).traits():
+        return known
     import torch
 
     from cl_core.vision.encoders.networks import batch_norms, build_encoder, encode, feature_size
@@ -81,11 +66,3 @@ def as_keyed(network: Network) -> Network:
     """A model in the user's own folder enters keys by its content."""
     folder = own_folder(network.encoder)
     return network.model_copy(update={"encoder": f"hf:{BY_CONTENT}{folder_digest(folder)}"} if folder else {})
-
-
-def encoder_flop(network: Network, parameters: float) -> float:
-    if network.encoder == "mlp":
-        return 2 * parameters
-    if network.encoder != "resnet18":
-        return 350 * parameters * (network.encoded_size / 224) ** 2
-    return 1.11e9 * (network.image_size / 32 * network.width / 64) ** 2 / (4 if network.stem_pool else 1)

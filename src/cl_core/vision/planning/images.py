@@ -13,7 +13,7 @@ from cl_core.files import digest
 from cl_core.metrics.labels import composed
 from cl_core.plan.model import SCANS, SCRATCH_FOLDER, Plan
 from cl_core.store.steps import Ref
-from cl_core.vision.data.distortions import stored_name
+from cl_core.vision.data.class_names import ClassName, stored_name
 from cl_core.vision.data.folders import HOLD_OUT
 from cl_core.vision.data.inspection import inspect
 from cl_core.vision.data.layouts import user_sources
@@ -154,7 +154,7 @@ class ImageSet:
         origin = self._scanned(sources, None if dataset.domains else dataset.classes, dataset.holdout)
         for domain in dataset.domains or ():
             self.domains[domain] = [name for name in origin.classes if name.startswith(f"{domain}/")]
-        present = {name.partition("/")[2] for own in self.domains.values() for name in own}
+        present = {ClassName.read(name, True).plain for own in self.domains.values() for name in own}
         if self.domains and (missing := set(as_spelt_in(present, dataset.classes or [])) - present):
             raise UserError(f"`classes`: {unknown('class', min(missing), present)}")
         return origin

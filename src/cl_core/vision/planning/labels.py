@@ -5,15 +5,11 @@ from collections.abc import Callable, Collection, Mapping
 from cl_core.data.findings import Findings
 from cl_core.errors import UserError, unknown
 from cl_core.metrics.labels import composed, lookalikes
-from cl_core.vision.data.distortions import first_name
+from cl_core.vision.data.class_names import ClassName
 from cl_core.vision.planning.scenarios import Scenario
 
 LabelOf = Callable[[str], str]
 """From the name of a class, without its domain."""
-
-
-def plain_name(name: str, has_domains: bool) -> str:
-    return name.partition("/")[2] if has_domains else first_name(name)
 
 
 def check_rename(rename: Mapping[str, str], earlier: Collection[str], classes: Collection[str]) -> None:
@@ -30,7 +26,7 @@ def check_spellings(classes: Collection[str], label_of: LabelOf, findings: Findi
 
 
 def check_domains(domains: Mapping[str, list[str]], label_of: LabelOf, findings: Findings) -> None:
-    plain = {domain: {label_of(plain_name(name, True)) for name in own} for domain, own in domains.items()}
+    plain = {domain: {label_of(ClassName.read(name, True).plain) for name in own} for domain, own in domains.items()}
     for domain, own in plain.items():
         others = set().union(*(names for other, names in plain.items() if other != domain))
         if own and others and own.isdisjoint(others):
@@ -43,9 +39,13 @@ def check_domains(domains: Mapping[str, list[str]], label_of: LabelOf, findings:
 
 def check_rivals(scenario: Scenario, learned: int, label_of: LabelOf, task_aware: bool, findings: Findings) -> None:
     """A task whose images compete for one label scores 100, whatever was learned. So many tasks are `learned`."""
-    labels = [{label_of(plain_name(name, bool(scenario.answers))) for name in task} for task in scenario.tasks]
+    labels = [
+        {label_of(ClassName.read(name, bool(scenario.answers)).plain) for name in task} for task in scenario.tasks
+    ]
     if scenario.kind == "domain":
-        labels = [set(map(label_of, scenario.answers or map(first_name, scenario.tasks[0])))] * len(labels)
+        labels = [set(map(label_of, scenario.answers or (ClassName.read(x).plain for x in scenario.tasks[0])))] * len(
+            labels
+        )
     alone = sum(len(own) == 1 for own in labels[:learned])
     if scenario.kind != "class" and all(len(own) == 1 for own in labels):
         raise UserError(

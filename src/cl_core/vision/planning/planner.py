@@ -8,7 +8,7 @@ from typing import Any
 
 from cl_core.config.resolve import Method, Resolver
 from cl_core.config.schema import Distortions, Study
-from cl_core.config.vision import FirstSchedule, Network, Schedule
+from cl_core.config.vision import Augmentation, FirstSchedule, Network, Optimiser, Schedule
 from cl_core.data.findings import Findings
 from cl_core.errors import ConfigError, KeyPath
 from cl_core.metrics.labels import renamer, with_later
@@ -17,13 +17,15 @@ from cl_core.plan.grid import Grid, blamed_on, blamed_on_key
 from cl_core.plan.model import MethodSummary, Plan, Run
 from cl_core.store.saved import SavedState
 from cl_core.store.steps import Ref
-from cl_core.vision.data.distortions import AGAIN, domain_names, stored_name
+from cl_core.vision.data.class_names import ClassName, stored_name
+from cl_core.vision.data.distortions import domain_names
+from cl_core.vision.encoders.encoder_types import encoder_type
 from cl_core.vision.kinds import EvaluateVision, TrainEncoder
 from cl_core.vision.planning import labels
 from cl_core.vision.planning.chain import VisionChain
 from cl_core.vision.planning.class_orders import class_order, domain_order, read_order, sorted_classes
 from cl_core.vision.planning.combinations import check_combination, unlearned_classes
-from cl_core.vision.planning.encoders import as_published
+from cl_core.vision.planning.encoders import as_published, traits_of
 from cl_core.vision.planning.images import ImageSet
 from cl_core.vision.planning.scenarios import Scenario, can_stop_within_task, check_one_pass, usual_scenario
 
@@ -49,6 +51,14 @@ class VisionPlanner(Planner):
     def adjusted(self, method: Method, saved: SavedState | None) -> Method:
         network = saved.store.step(Ref[TrainEncoder](saved.state.model)).network if saved else None
         return as_published(method, self.plan.config.data_folder, network)
+
+    def without_effect(self, method: Method) -> set[str]:
+        network, part = method[Network], method.parts["objective"].part
+        unread = {*encoder_type(network).unread, *["frozen_batch_norm"] * (not traits_of(network).has_batch_norm)}
+        if "untrained" in part.traits:
+            of_training = (Augmentation, Optimiser, FirstSchedule, Schedule)
+            unread |= {name for group in of_training for name in group.model_fields} - {"precision"}
+        return unread
 
     def is_as_saved(self, saved: SavedState, name: str, value: Any) -> bool:
         # A state keeps only the last name of an encoder's folder.
@@ -87,7 +97,7 @@ def _runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str], KeyP
     renamed = (saved and saved.store.step(Ref[EvaluateVision](saved.state.evaluation)).rename) or {}
     rename, findings = with_later(renamed, study.rename), Findings(images.name, images.findings.allowed, notes)
     present = set(images.origin.classes)
-    classes = {labels.plain_name(stored_name(x, present), bool(has_domains)) for x in (*present, *learned)}
+    classes = {ClassName.read(stored_name(x, present), bool(has_domains)).plain for x in (*present, *learned)}
     with blamed_on_key((*path, "rename")):
         label_of = renamer(rename)
         labels.check_rename(rename, renamed, classes)
@@ -98,18 +108,24 @@ def _runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str], KeyP
     grid.found.extend([images.findings, findings])
     runs = []
     for (name, order), method, seed in product(orders.items(), grid.methods, study.seeds):
-        answers = sorted_classes({x.partition("/")[2] for x in images.origin.classes}) if images.domains else None
+        answers = (
+            sorted_classes({ClassName.read(x, True).plain for x in images.origin.classes}) if images.domains else None
+        )
         if isinstance(order, Distortions):
             answers = images.origin.classes
-            tasks = [[f"{domain}/{x}" for x in answers] for domain in domain_names(order, seed, len(grid.learned))]
+            tasks = [
+                [str(ClassName(domain, x)) for x in answers] for domain in domain_names(order, seed, len(grid.learned))
+            ]
         else:
             choices = images.origin.classes if isinstance(order, list) else images.classes
             tasks = class_order(order, choices, seed, (*path, "orders", name))
             if old := [x for task in tasks for x in task if x in learned]:
                 images.findings.caution(f"{name} learns {', '.join(old)} again, which then counts in both its tasks")
             numbered = enumerate(tasks, start=len(grid.learned) + 1)
-            tasks = [[f"again-{number}/{x}" if x in learned else x for x in task] for number, task in numbered]
-        if (used := sum(not AGAIN.match(x) for task in tasks for x in task)) < len(images.classes):
+            tasks = [
+                [str(ClassName.again(number, x)) if x in learned else x for x in task] for number, task in numbered
+            ]
+        if (used := sum(not ClassName.read(x).domain for task in tasks for x in task)) < len(images.classes):
             notes.append(f"The order {name} lists {used} of the {len(images.classes)} classes of {study.dataset}.")
         kind = study.scenario or usual_scenario(order)
         with blamed_on(method, study, path):

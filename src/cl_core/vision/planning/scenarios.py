@@ -8,7 +8,7 @@ from cl_core.config.vision import Decoder, Exemplars, FirstSchedule, Generator, 
 from cl_core.errors import UserError
 from cl_core.store.saved import SavedState
 from cl_core.store.steps import Ref
-from cl_core.vision.data.distortions import NAME
+from cl_core.vision.data.class_names import ClassName
 from cl_core.vision.kinds import EvaluateVision, SharedHead, TrainEncoder
 
 Tasks = list[list[str]]
@@ -43,7 +43,7 @@ class Scenario:
                 "under one head, each task's n-th class is the n-th answer. Give all tasks as many classes."
             )
         answers = scored.shared.answers if answers and scored and scored.shared else answers
-        return cls(kind, tasks, answers, bool(answers and NAME.fullmatch(tasks[-1][0])), last)
+        return cls(kind, tasks, answers, bool(answers and ClassName.read(tasks[-1][0], True).is_distorted), last)
 
     def shared(self, classes: list[str]) -> SharedHead | None:
         if self.kind != "domain":
@@ -51,7 +51,10 @@ class Scenario:
         if not self.answers:
             places = {name: at for task in self.tasks for at, name in enumerate(task)}
             return SharedHead(answers=self.tasks[0], rows=[places[name] for name in classes])
-        plain, places = [name.partition("/")[2] for name in classes], {x: at for at, x in enumerate(self.answers)}
+        plain, places = (
+            [ClassName.read(name, True).plain for name in classes],
+            {x: at for at, x in enumerate(self.answers)},
+        )
         if new := next((name for name in plain if name not in places), None):
             raise UserError(f"the saved head has no output for the class {new!r}. Leave it out with `classes`.")
         return SharedHead(answers=self.answers, rows=[places[name] for name in plain])

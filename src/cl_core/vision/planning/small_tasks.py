@@ -7,7 +7,7 @@ from safetensors import safe_open
 
 from cl_core.store.saved import SavedState
 from cl_core.store.steps import PROTOTYPES, Ref
-from cl_core.vision.data.distortions import stored_name
+from cl_core.vision.data.class_names import stored_name
 from cl_core.vision.data.prepare import select
 from cl_core.vision.kinds import PrepareImages
 from cl_core.vision.planning.images import ImageSet

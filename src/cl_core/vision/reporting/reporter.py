@@ -15,7 +15,7 @@ from cl_core.report.scores.results import Row
 from cl_core.store.records import Record
 from cl_core.store.steps import PREDICTIONS
 from cl_core.store.store import Store
-from cl_core.vision.data.distortions import stored_name
+from cl_core.vision.data.class_names import stored_name
 from cl_core.vision.kinds import TrainEncoder
 from cl_core.vision.reporting.tallies import accuracy, tallies
 from cl_core.vision.reporting.within import anytime_average, scores_within

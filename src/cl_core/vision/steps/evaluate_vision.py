@@ -18,6 +18,7 @@ from cl_core.store.steps import PREDICTIONS, PROTOTYPES, WEIGHTS, WITHIN, Facts
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors
 from cl_core.vision.classifiers import Classifier
+from cl_core.vision.data.class_names import ClassName
 from cl_core.vision.kinds import EvaluateVision, EvaluationParents
 from cl_core.vision.steps.checkpoints import stop_file
 from cl_core.vision.steps.encode_images import features_of
@@ -69,7 +70,8 @@ def _predictions(step: EvaluateVision, scored: Iterable[tuple[str, Tensor]]) -> 
     for label, scores in scored:
         # An answer goes by the name that it has in the image's own task or domain, so a right one equals the label.
         own = {step.answer_of[name]: name for name in [*(tasks[label] if step.shared else ()), label]}
-        names = [own.get(x, f"{label.partition('/')[0]}/{x}" if step.domains else x) for x in answers]
+        domain = ClassName.read(label, True).domain if step.domains else ""
+        names = [own.get(x) or str(ClassName(domain, x)) for x in answers]
         columns = [chosen := scores.argmax(dim=1)]
         if tasks and not step.shared:
             among = torch.tensor([classes.index(name) for name in tasks[label]])

@@ -7,7 +7,7 @@ from cl_core.jobs.job import Job
 from cl_core.store.steps import PROTOTYPES, Facts
 from cl_core.store.tensors import load_tensors, save_tensors
 from cl_core.vision.batching.augment import plain_view
-from cl_core.vision.encoders.networks import pass_size
+from cl_core.vision.encoders.encoder_types import encoder_type
 from cl_core.vision.inversion.layer_moments import measure_layers
 from cl_core.vision.kinds import ReencodePrototypes
 from cl_core.vision.objective import Objective
@@ -33,7 +33,7 @@ def reencode_prototypes(job: Job[ReencodePrototypes, Facts]) -> None:
             job.facts["shift"] = (moved["means"] - before).norm(dim=1).tolist()
         statistics = {name: torch.cat([moved[name], new]) for name, new in statistics.items()}
     if job.step.layer_moments:
-        batches = change.images.in_order(pass_size(change.new.network, job.device))
+        batches = change.images.in_order(encoder_type(change.new.network).pass_size(job.device))
         statistics |= measure_layers(change.new.encoder, (plain_view(x, change.new.network) for x in batches))
     save_tensors(job.out / PROTOTYPES, statistics)
 

@@ -7,7 +7,8 @@ from cl_core.store.steps import FEATURES, Facts
 from cl_core.store.tensors import save_tensors
 from cl_core.train.seeding import seed_torch
 from cl_core.vision.batching.images import Images
-from cl_core.vision.encoders.networks import BATCH_SIZE, encode
+from cl_core.vision.encoders.encoder_types import BATCH_SIZE
+from cl_core.vision.encoders.networks import encode
 from cl_core.vision.kinds import SampleFeatures
 from cl_core.vision.prototypes import class_means, class_radius, plain_features
 from cl_core.vision.steps.loading import frozen_network

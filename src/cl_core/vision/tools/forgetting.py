@@ -10,7 +10,7 @@ from cl_core.report.scores.results import Row
 from cl_core.store.records import Record, kept_files
 from cl_core.store.steps import BUFFER
 from cl_core.use.removals import Forgetter, Removal, deletion
-from cl_core.vision.data.distortions import stored_name
+from cl_core.vision.data.class_names import stored_name
 from cl_core.vision.data.scanning import scans_of
 from cl_core.vision.kinds import EncodeImages, PrepareImages
 

@@ -25,7 +25,7 @@ from cl_core.vision.data.columns import Columns
 from cl_core.vision.data.decoding import Decoding
 from cl_core.vision.data.folders import picture_of
 from cl_core.vision.data.pixels import Picture, decode, in_rgb, is_deep, read_content, upright
-from cl_core.vision.encoders.networks import BATCH_SIZE
+from cl_core.vision.encoders.encoder_types import BATCH_SIZE
 from cl_core.vision.kinds import EvaluateVision
 from cl_core.vision.objective import Objective
 from cl_core.vision.steps.checkpoints import weights_of

@@ -12,13 +12,12 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from cl_core.config.text import Backbone
-from cl_core.data.models import downloaded_revision
 from cl_core.errors import UserError
-from cl_core.text.language_model import LanguageModel
 from cl_core.text.model.sentence_folders import SentenceModel
 from cl_core.text.model.sentences import LibraryTemplate, Sentence, library_template
 from cl_core.text.model.sequences import Encoded, SentenceTemplate
 from cl_core.text.model.tokenizer import PretrainedTokenizer
+from cl_core.text.text_model import TextModel
 
 BATCH_SIZE = 64
 AS_SAVED = SentenceModel()
@@ -27,12 +26,11 @@ ONLY_FILES = {"local_files_only": True, "trust_remote_code": False}
 CHOOSE = "Set `sentence_encoder` to one such as sentence-transformers/all-MiniLM-L6-v2."
 
 
-class SentenceEncoder(LanguageModel):
+class EmbeddingModel(TextModel):
     """It can neither generate nor train. sentence-transformers runs it, unless it is a bare encoder of transformers."""
 
     def __init__(self, settings: Backbone, folder: Path, reading: SentenceModel | None = AS_SAVED) -> None:
-        nn.Module.__init__(self)
-        self.revision = downloaded_revision(folder)
+        super().__init__(folder)
         self.unused_prefix = (reading or AS_SAVED).unused_prefix(folder)
         if reading:
             reading.check(folder)

@@ -1,0 +1,50 @@
+"""Writes a text model as a folder that plain transformers, or peft, loads."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from cl_core.files import write_json, write_text
+from cl_core.text.language_model import LanguageModel
+from cl_core.text.model.low_rank import is_as_added, merge_lora, save_lora
+from cl_core.use.predictor import EXPORT_FORMAT
+
+
+def export_language_model(
+    lm: LanguageModel,
+    answer_rooms: dict[str, int],
+    backbone: dict[str, str] | None,
+    rename: dict[str, str],
+    folder: Path,
+) -> None:
+    """Adapters are written apart only if `backbone` names the model below them as it is."""
+    template = lm.template
+    if hasattr(lm.model, "peft_config") and (not backbone or not is_as_added(lm.model)):
+        merge_lora(lm.model)
+    if backbone and hasattr(lm.model, "peft_config"):
+        save_lora(lm.model, backbone, folder)
+    else:
+        lm.model.save_pretrained(folder)
+    template.tokenizer.save(folder)
+    tasks = {
+        task: {
+            "prompt": template.prompt_text(task),
+            "prompt_ids": template.prompt(task),
+            "max_input_tokens": template.input_room(task, room),
+            "max_new_tokens": room,
+        }
+        for task, room in answer_rooms.items()
+    }
+    prompts = {
+        "format": EXPORT_FORMAT,
+        "input_prefix": template.gap,
+        "question": template.separator,
+        "question_ids": template.question,
+        "is_encoder_decoder": lm.is_encoder_decoder,
+        "end_id": template.end,
+        "max_input_words": template.settings.max_input_words,
+        "max_tokens": template.max_tokens,
+        "tasks": tasks,
+        "rename": rename,
+    }
+    write_json(folder / "prompts.json", prompts)
+    write_text(folder / "README.md", files("cl_core.text").joinpath("text_export.md").read_text(encoding="utf-8"))

@@ -75,6 +75,7 @@ Distinct = Annotated[list[T], AfterValidator(_check_distinct)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Precision = Literal["fp32", "bf16"]
 InversionPrecision = Literal["fp32", "bf16", "encoder"]
+PeftLayers = Literal["all", "query_value"] | Annotated[Distinct[str], Field(min_length=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 _adapter = cache(TypeAdapter)

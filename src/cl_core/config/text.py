@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from cl_core.config.base import Precision, Resources, Settings, Share
+from cl_core.config.base import PeftLayers, Precision, Resources, Settings, Share
 from cl_core.config.buffer import BufferSettings
 from cl_core.config.schema import NameOrPath
 
@@ -114,14 +114,16 @@ class Peft(Settings):
     group = "peft"
 
     peft_rank: PositiveInt | None = None
-    """The rank of the adapter on each linear layer of the blocks. Null trains all weights."""
+    """The rank of the adapters. Null trains all weights."""
+    peft_layers: PeftLayers = "all"
+    """`all` linear layers of the blocks, only their `query_value` projections, or a list of names such as `c_fc`."""
     peft_scale: PositiveFloat = 2.0
     """Multiplies an adapter's output. It is peft's `lora_alpha` over the rank."""
     peft_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Dropout on an adapter's input."""
 
     def without_effect(self) -> set[str]:
-        return set() if self.peft_rank else {"peft_scale", "peft_dropout"}
+        return set() if self.peft_rank else {"peft_layers", "peft_scale", "peft_dropout"}
 
 
 class Replay(Settings):

@@ -13,7 +13,7 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
-from cl_core.config.base import InversionPrecision, Model, Precision, Resources, Settings, Share
+from cl_core.config.base import InversionPrecision, Model, PeftLayers, Precision, Resources, Settings, Share
 from cl_core.config.buffer import BufferSettings
 from cl_core.config.schema import with_variables
 
@@ -66,7 +66,9 @@ class Network(Settings):
     pooled_stages: Annotated[int, Field(ge=1, le=4)] = 1
     """Features join the mean maps of this many of `resnet18`'s last stages. Earlier ones depend less on the task."""
     peft_rank: PositiveInt | None = None
-    """Freeze a transformer encoder, and train LoRA adapters of this rank on the linear layers of its blocks."""
+    """Freeze a transformer encoder, and train LoRA adapters of this rank."""
+    peft_layers: PeftLayers = "all"
+    """`all` linear layers of the blocks, only their `query_value` projections, or a list of names such as `fc1`."""
     peft_scale: PositiveFloat = 1.0
     """Multiplies the adapters' output."""
     head: Literal["cosine", "linear", "bias_free"] = "cosine"
@@ -107,7 +109,7 @@ class Network(Settings):
         return self.head_outputs if isinstance(self.head_outputs, int) else 0
 
     def without_effect(self) -> set[str]:
-        return {*["peft_scale"] * (not self.peft_rank), *["head_scale"] * (self.head != "cosine")}
+        return {*["peft_layers", "peft_scale"] * (not self.peft_rank), *["head_scale"] * (self.head != "cosine")}
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())

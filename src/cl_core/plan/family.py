@@ -35,8 +35,8 @@ class Planner:
         return set()
 
     def is_as_saved(self, saved: SavedState, name: str, value: Any) -> bool:
-        """Of a setting that cannot change."""
-        return bool(saved.state.settings.get(name, value) == value)
+        """Of a setting that cannot change. A state that is older than `peft_layers` adapted all layers."""
+        return bool(({"peft_layers": "all"} | saved.state.settings).get(name, value) == value)
 
     def default_groups(self, study: Study) -> dict[str, list[str]]:
         """The orders that are averaged together, unless the study says which."""

@@ -29,7 +29,7 @@ class Objective(Learner):
         self.encoder = build_encoder(network, pretrained)
         mark_own_parameters(self.encoder)
         if network.peft_rank:
-            add_lora(self.encoder, network.peft_rank, network.peft_scale)
+            add_lora(self.encoder, network.peft_rank, network.peft_scale, layers=network.peft_layers)
         self.head = Head(feature_size(self.encoder, network.image_size, network.channels), network)
         self.task_sizes: list[int] = []
 

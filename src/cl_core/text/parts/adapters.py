@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.utils.hooks import RemovableHandle
-from transformers.pytorch_utils import Conv1D
 
 from cl_core.errors import UserError
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import TextMethod
+from cl_core.train.lora.layers import matrix_of, queries_and_values
 
 
 def train_only(method: TextMethod, lesson: Lesson, *parts: nn.Module | nn.Parameter) -> None:
@@ -78,19 +77,10 @@ class LoraPair(nn.Module):
         self.b = nn.Parameter(torch.zeros(outputs, rank))
 
 
-class _Projection(NamedTuple):
-    module: Any
-    inputs: int
-    start: int
-    end: int
-    """The module's outputs from `start` to `end` are adapted."""
-    hook: RemovableHandle
-
-
 class Loras(nn.Module):
     """Sets of LoRA pairs on the query and value projections of every block. A set has one pair per projection.
 
-    peft cannot serve here: it neither adapts a part of a fused projection, nor mixes adapters differently by example.
+    `Lora` cannot serve here. peft neither gives each part of a fused layer its own A, nor mixes adapters by example.
     """
 
     def __init__(self, lm: LanguageModel, rank: int, alpha: float, dropout: float) -> None:
@@ -100,53 +90,33 @@ class Loras(nn.Module):
         self.mixture: Callable[[], Tensor] | None = None
         """Returns the weight of each set for each slot of the forward pass. Without it, every set counts once."""
         self.is_on = True
-        self._projections: list[_Projection] = []
-        if lm.is_encoder_decoder:
-            for linear in [x for name, x in lm.model.named_modules() if name.endswith((".q", ".v"))]:
-                self._attach(linear, linear.in_features, linear.out_features, (0, linear.out_features))
-            return
-        for attention in map(attention_of, blocks(lm)):
-            attention = getattr(attention, "attention", attention)
-            if isinstance(getattr(attention, "c_attn", None), Conv1D):
-                # GPT-2 fuses query, key and value, so the first and last thirds of the output get a pair each.
-                self._attach(attention.c_attn, lm.width, 3 * lm.width, (0, lm.width), (2 * lm.width, 3 * lm.width))
-            elif lm.model.config.model_type == "phi3":
-                fused, queries = attention.qkv_proj, attention.o_proj.in_features
-                size = fused.out_features
-                self._attach(fused, fused.in_features, size, (0, queries), ((size + queries) // 2, size))
-            elif all(isinstance(getattr(attention, name, None), nn.Linear) for name in ("q_proj", "v_proj")):
-                for linear in (attention.q_proj, attention.v_proj):
-                    self._attach(linear, linear.in_features, linear.out_features, (0, linear.out_features))
-            else:
-                raise _unsupported(lm)
+        self._targets = [(lm.model.get_submodule(name), rows) for name, rows in queries_and_values(lm.model)]
+        self._hooks = [
+            layer.register_forward_hook(partial(self._add, at)) for at, (layer, _) in enumerate(self._targets)
+        ]
 
     def add_set(self) -> None:
-        self.sets.append(nn.ModuleList(LoraPair(x.inputs, x.end - x.start, self.rank) for x in self._projections))
+        pairs = (LoraPair(matrix_of(layer).shape[1], len(rows), self.rank) for layer, rows in self._targets)
+        self.sets.append(nn.ModuleList(pairs))
 
     def pairs(self, projection: int) -> list[Any]:
         return [pairs.get_submodule(str(projection)) for pairs in self.sets]
 
     def projections(self) -> range:
-        return range(len(self._projections))
+        return range(len(self._targets))
 
     @torch.no_grad()
     def merge(self) -> None:
         """Add every set to the backbone's weights, and detach from it."""
-        for projection, (module, _, start, end, hook) in enumerate(self._projections):
-            # GPT-2 stores its matrices transposed.
-            weight = module.weight if isinstance(module, nn.Linear) else module.weight.T
-            weight[start:end] += self.scale * sum(pair.b @ pair.a for pair in self.pairs(projection))
-            hook.remove()
+        for projection, (layer, rows) in enumerate(self._targets):
+            matrix_of(layer)[rows.start : rows.stop] += self.scale * sum(x.b @ x.a for x in self.pairs(projection))
+            self._hooks[projection].remove()
 
-    def _attach(self, module: nn.Module, inputs: int, outputs: int, *spans: tuple[int, int]) -> None:
-        for start, end in spans:
-            hook = module.register_forward_hook(partial(self._add, len(self._projections), (start, outputs - end)))
-            self._projections.append(_Projection(module, inputs, start, end, hook))
-
-    def _add(self, projection: int, padding: tuple[int, int], module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+    def _add(self, projection: int, layer: nn.Module, inputs: Any, output: Tensor) -> Tensor:
         if not self.is_on or not self.sets:
             return output
-        pairs = self.pairs(projection)
+        pairs, rows = self.pairs(projection), self._targets[projection][1]
+        padding = rows.start, output.shape[-1] - rows.stop
         dropped = F.dropout(inputs[0].float(), self.dropout, self.training)
         low = F.linear(dropped, torch.cat([pair.a for pair in pairs]))
         if self.mixture:

@@ -29,7 +29,8 @@ def check_backbone(step: TrainTask) -> None:
         step.sentence_model.check(folder)
     if not any(any(folder.glob(pattern)) for pattern in TOKENIZER_FILES):
         raise UserError(f"{folder} has no tokenizer. Save it there too, with the tokenizer's `save_pretrained`.")
-    if backbone.config.get("architectures") not in [[name] for name in backbone.familiar]:
+    is_familiar = backbone.config.get("architectures") in [[name] for name in backbone.familiar]
+    if not is_familiar or (step.peft and step.peft.peft_layers != "all"):
         from cl_core.text.steps.loading import build_method
 
         is_small = sum(file.stat().st_size for file in folder.glob("*.safetensors")) <= LARGEST_TRIED_BYTES

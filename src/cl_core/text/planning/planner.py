@@ -29,7 +29,15 @@ LATENT_FORM = ("latent_size", "latent_scale", "kl_per_token", "kl_free_nats", "k
 
 class TextPlanner(Planner):
     fixed_settings = frozenset(Backbone.model_fields.keys() - {"dropout"} - CUTS).union(
-        ["peft_rank", "peft_scale", "latent_size", "latent_scale", "bag_of_words_weight", "sentence_prompt"]
+        [
+            "peft_rank",
+            "peft_layers",
+            "peft_scale",
+            "latent_size",
+            "latent_scale",
+            "bag_of_words_weight",
+            "sentence_prompt",
+        ]
     )
 
     @cached_property

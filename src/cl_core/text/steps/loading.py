@@ -17,9 +17,9 @@ from cl_core.store.tensors import load_weights
 from cl_core.text.batching.buffer import Buffer
 from cl_core.text.kinds import ModelStep, TrainTask
 from cl_core.text.method import TaskShape, TextMethod
-from cl_core.text.model.low_rank import add_lora
 from cl_core.text.text_model import TextModel
 from cl_core.train.attributes import restore_attributes
+from cl_core.train.lora.adapters import Lora
 from cl_core.train.seeding import as_first_built
 
 ModelJob = Job[ModelStep[Any], Any]
@@ -47,10 +47,12 @@ def _language_model(step: TrainTask, backbone: Path | None, with_weights: bool) 
             f"{backbone} is an encoder-decoder model, and this method needs a decoder-only one. Set `backbone` to "
             "that, or choose among finetune, multi, ewc, inscl, o_lora and zero_shot."
         )
-    if step.peft:
-        add_lora(lm.model, step.peft)
-    elif step.backbone.frozen_base != "stored":
+    if step.peft or step.backbone.frozen_base != "stored":
         lm.freeze_for_good()
+    if (peft := step.peft) and peft.peft_rank:
+        Lora(lm.model).add(
+            rank=peft.peft_rank, scale=peft.peft_scale, dropout=peft.peft_dropout, layers=peft.peft_layers
+        )
     return lm
 
 

@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from cl_core.config.base import PeftLayers
 from cl_core.errors import UserError
+from cl_core.train.lora.adapters import Lora
 
 OWN = "cl_core_own"
 """An attribute of a layer: the names of the parameters that it came with. A copy of the layer has it too."""
@@ -63,10 +65,10 @@ def prompted_states(encoder: nn.Module, images: Tensor, prompts: Tensor) -> Tens
     return norm(found[0])
 
 
-def add_lora(encoder: nn.Module, rank: int, scale: float = 1, where: Callable[[str], bool] = bool) -> None:
+def add_lora(
+    encoder: nn.Module, rank: int, scale: float = 1, where: Callable[[str], bool] = bool, layers: PeftLayers = "all"
+) -> None:
     """Freeze the encoder, and give each linear layer of its blocks an adapter, if `where` accepts the layer's name."""
-    import peft
-
     inside = {x for block in _transformer(encoder)[0] for x in block.modules() if type(x) is nn.Linear}
-    targets = [name for name, x in encoder.named_modules() if x in inside and where(name)]
-    peft.inject_adapter_in_model(peft.LoraConfig(r=rank, lora_alpha=scale * rank, target_modules=targets), encoder)
+    names = {name for name, x in encoder.named_modules() if x in inside and where(name)}
+    Lora(encoder).add(rank=rank, scale=scale, layers=layers, where=names.__contains__)

@@ -17,7 +17,7 @@ def traits_of(network: Network) -> Traits:
     import torch
 
     from cl_core.vision.encoders.networks import batch_norms, build_encoder, encode, feature_size
-    from cl_core.vision.encoders.tuning import blocks_of
+    from cl_core.vision.encoders.tuning import add_lora, blocks_of
     from cl_core.vision.inversion.layer_moments import norm_layers
 
     with torch.random.fork_rng(devices=[]):
@@ -27,6 +27,9 @@ def traits_of(network: Network) -> Traits:
         outputs = encode(encoder, [torch.randn(2, 3, network.image_size, network.image_size)])
     parameters = sum(x.numel() for x in encoder.parameters())
     found = batch_norms(encoder), norm_layers(encoder), outputs.min() < 0, blocks_of(encoder)
+    if network.peft_rank and network.peft_layers != "all" and blocks_of(encoder):
+        # So that a layer which it lacks stops planning.
+        add_lora(encoder, network.peft_rank, layers=network.peft_layers)
     return Traits(size, parameters, *map(bool, found))
 
 

@@ -1,0 +1,63 @@
+"""Finds the layers of a transformer that LoRA adapts."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+from cl_core.errors import UserError, unknown
+
+SEPARATE = (("q_proj", "v_proj"), ("q", "v"), ("query", "value"))
+"""What architectures call their query and value projections."""
+
+
+class Target(NamedTuple):
+    name: str
+    rows: range
+    """The layer's outputs that are adapted. One layer may compute queries, keys and values together."""
+
+
+def is_linear(layer: nn.Module | None) -> bool:
+    return isinstance(layer, nn.Linear) or type(layer).__name__ == "Conv1D"
+
+
+def matrix_of(layer: Any) -> Tensor:
+    """As outputs x inputs. GPT-2's Conv1D stores it transposed."""
+    return layer.weight if isinstance(layer, nn.Linear) else layer.weight.T
+
+
+def queries_and_values(model: nn.Module) -> list[Target]:
+    found = []
+    for path, attention in model.named_modules():
+        layers = {name: layer for name, layer in attention.named_children() if is_linear(layer)}
+        for name in (name for pair in SEPARATE if layers.keys() >= set(pair) for name in pair):
+            found.append(Target(f"{path}.{name}", range(len(matrix_of(layers[name])))))
+        if name := _fused(layers):
+            outputs = len(matrix_of(layers[name]))
+            # Under grouped attention there are fewer keys and values than queries.
+            queries = matrix_of(layers["o_proj"]).shape[1] if "o_proj" in layers else outputs // 3
+            found += [Target(f"{path}.{name}", x) for x in (range(queries), range((outputs + queries) // 2, outputs))]
+    if not found:
+        raise UserError(
+            f"the queries and values of {type(model).__name__} cannot be adapted apart from its keys. Choose a model "
+            "that is laid out like GPT-2, Llama, T5 or timm's ViT, or a method that takes `peft_layers: all`."
+        )
+    return found
+
+
+def _fused(layers: dict[str, nn.Module]) -> str | None:
+    """The one that gives all queries, then all keys, then all values. Other models interleave them by head."""
+    if "c_attn" in layers and not isinstance(layers["c_attn"], nn.Linear):
+        return "c_attn"
+    return "qkv" if "qkv" in layers else "qkv_proj" if layers.keys() >= {"qkv_proj", "o_proj"} else None
+
+
+def targets_in(model: nn.Module, layers: str | Sequence[str], among: Collection[str]) -> list[Target]:
+    """`layers` is a value of the setting `peft_layers`, and `among` are the names of the linear layers in question."""
+    if layers == "query_value":
+        return [target for target in queries_and_values(model) if target.name in among]
+    if layers != "all":
+        if wrong := next((x for x in layers if not any(f".{name}".endswith(f".{x}") for name in among)), None):
+            raise UserError(f"`peft_layers`: {unknown('layer', wrong, {name.rpartition('.')[2] for name in among})}")
+        among = [name for name in among if any(f".{name}".endswith(f".{x}") for x in layers)]
+    return [Target(name, range(len(matrix_of(model.get_submodule(name))))) for name in among]

@@ -48,6 +48,19 @@ methods:
       recipes:
         gpt2_tiny: {ewc_weight: 1e7}
 
+    si:
+      name: SI
+      doc: Anchors each weight by what it did to lower the earlier tasks' losses.
+      part:
+        class: cl_core.text.methods.si.Si
+        encoder_decoder: true
+        uses: [peft]
+        copies: 2
+        declares:
+          si_weight: {default: 1, read_from: second_task, doc: "c, the weight of the weighted squared distance. Tune it."}
+          si_damping: {default: 1e-3, min: 1e-12, doc: "Xi, which is added to a weight's squared move."}
+          si_clip: {default: 0, doc: "The largest entry of a gradient, or 0 for no limit."}
+
     adapter:
       name: Adapter
       doc: Private adapters per task on a frozen backbone, chosen by perplexity.
@@ -152,6 +165,12 @@ methods:
       doc: Joins each batch with one from a reservoir of real examples.
       part: {class: cl_core.text.methods.er.Er, encoder_decoder: true, effort: [2, 2], uses: [peft, buffer]}
       settings: {buffer_size: 200}
+
+    a_gem:
+      name: A-GEM
+      doc: Projects the gradient whenever it would raise the loss on examples from the buffer.
+      part: {class: cl_core.text.methods.a_gem.AGem, encoder_decoder: true, effort: [1, 2], uses: [peft, buffer]}
+      settings: {buffer_size: 200, buffer_policy: per_task}
 
     lamol_t:
       name: LAMOL-t

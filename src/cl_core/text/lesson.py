@@ -22,7 +22,7 @@ from cl_core.text.batching.variety import TokenRedraws, TokenSwaps
 from cl_core.text.data.examples import training_pairs
 from cl_core.text.kinds import TrainFacts, TrainTask
 from cl_core.text.model.sequences import Encoded, Pair
-from cl_core.train.learner import Groups, optimiser_of
+from cl_core.train.learner import Groups, optimiser_of, trained_parameters
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import uses_bf16
 from cl_core.train.stage import Moment, Pace, Stage, Update
@@ -280,7 +280,7 @@ def schedule(step: int, total: int, warmup: float) -> float:
 
 
 def _groups(method: Method, settings: TextTraining, peak: float) -> Groups:
-    parameters, rates = [x for x in method.parameters() if x.requires_grad], method.own_rates()
+    parameters, rates = trained_parameters(method), method.own_rates()
     return [
         {
             "params": [x for x in parameters if rates.get(x, peak) == rate and (x.ndim > 1) == is_matrix],

@@ -28,6 +28,9 @@ class Learner(nn.Module):
         self.memory: dict[str, Any] = {}
         """State that is not a tensor, as JSON. It is restored before `add_task` is called."""
 
+    def learn(self, lesson: Any) -> None:
+        raise NotImplementedError
+
     def optimiser(self, lesson: Any, groups: Groups) -> torch.optim.Optimizer:
         """Each stage gets a new one. The schedule scales whatever learning rate it has, such as `lesson.lr`."""
         optimiser: torch.optim.Optimizer = lesson.usual_optimiser(groups)
@@ -49,7 +52,11 @@ class Learner(nn.Module):
 
     def flat_parameters(self) -> Tensor:
         """Those that train, in the order of `step.gradient`."""
-        return flattened(x for x in self.parameters() if x.requires_grad)
+        return flattened(trained_parameters(self))
+
+
+def trained_parameters(module: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in module.parameters() if parameter.requires_grad]
 
 
 def own_hook(learner: Learner, name: str, lesson: Any) -> Callable[[Any], Any] | None:

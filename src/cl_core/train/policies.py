@@ -27,7 +27,7 @@ class Policy:
 
     def sample(self, filled: Tensor, count: int) -> Tensor:
         """Up to `count` of the `filled` slots."""
-        return _any_of(filled, count)
+        return any_of(filled, count)
 
     def end_task(self) -> tuple[np.ndarray, np.ndarray]:
         """The positions of examples that enter only now, and their slots."""
@@ -38,7 +38,7 @@ class Policy:
         return len(self.labels)
 
 
-def _any_of(filled: Tensor, count: int) -> Tensor:
+def any_of(filled: Tensor, count: int) -> Tensor:
     return filled[torch.randperm(len(filled))[:count]]
 
 
@@ -85,12 +85,3 @@ class PerTask(Policy):
 
 
 POLICIES: dict[str, type[Policy]] = {"reservoir": Reservoir, "per_task": PerTask}
-
-
-def policy_of(learner: object, settings: BufferSettings) -> type[Policy]:
-    return getattr(type(learner), "policy", POLICIES[settings.buffer_policy])
-
-
-def drawn_slots(lesson: Any, settings: BufferSettings, policy: Policy | None, filled: Tensor) -> Tensor:
-    """One batch to replay. There is a `policy` only while the buffer is being filled."""
-    return (policy.sample if policy else _any_of)(filled, settings.replay_batch_size or lesson.settings.batch_size)

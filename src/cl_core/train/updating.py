@@ -56,6 +56,13 @@ class Step:
         value = loss["loss"] if isinstance(loss, Mapping) else loss
         return self._joined(torch.autograd.grad(value, self.parameters, allow_unused=True))
 
+    def avoid_raising(self, loss: Tensor | Mapping[str, Tensor]) -> None:
+        """A-GEM (Chaudhry et al., 2019): take out of the gradient the part that would raise another loss."""
+        reference = self.gradient_of(loss)
+        agreement = self.gradient @ reference
+        self.gradient -= torch.where(agreement < 0, agreement / (reference @ reference), 0) * reference
+        self.terms["projected"] = (agreement < 0).float()
+
     @property
     def change(self) -> Tensor:
         """What the update added to the parameters, as one vector."""

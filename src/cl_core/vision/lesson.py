@@ -14,7 +14,7 @@ from cl_core.jobs.job import Job
 from cl_core.jobs.streams import restoring_generators
 from cl_core.store.steps import PROTOTYPES
 from cl_core.store.tensors import load_tensors
-from cl_core.train.learner import Groups, optimiser_of
+from cl_core.train.learner import Groups, optimiser_of, trained_parameters
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import speed_up, uses_bf16
 from cl_core.train.stage import Moment, Pace, Stage, Update
@@ -147,7 +147,7 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         self.lr = schedule.lr
         trained = nn.ModuleList([self.objective, *([helpers] if helpers else [])]).train(not frozen_statistics)
         frozen = nn.ModuleList(batch_norms(self.objective.encoder) if self.settings.frozen_batch_norm else ()).eval()
-        optimiser = self._optimiser([x for x in trained.parameters() if x.requires_grad], schedule)
+        optimiser = self._optimiser(trained_parameters(trained), schedule)
         network, stream = self.objective.network, (*self.step.stream, stage)
         images = images or self.images
         order = partial(self.batches, stage, count=len(images))

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from cl_core.train.optimise import Terms
-from cl_core.train.policies import policy_of
 from cl_core.vision.batching.buffer import EMPTY, Buffer
 from cl_core.vision.lesson import Lesson
 
@@ -30,8 +29,7 @@ class _Filling:
         self.buffer: Buffer = lesson.objective.buffer
         self.order = torch.cat([x for epoch in range(lesson.schedule.epochs) for x in lesson.batches("train", epoch)])
         buffer, labels = self.buffer, lesson.images.labels.cpu()[self.order].numpy()
-        kind = policy_of(lesson.objective, buffer.settings)
-        self.policy = buffer.policy = kind(lesson, buffer.settings, buffer.capacity, int(buffer.seen), labels)
+        self.policy = buffer.start_filling(lesson, lesson.objective, buffer.capacity, int(buffer.seen), labels)
 
     @cached_property
     def is_filled(self) -> np.ndarray:

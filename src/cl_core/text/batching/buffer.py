@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from cl_core.config.buffer import BufferSettings
-from cl_core.errors import UserError
 from cl_core.text.batch import Batch
 from cl_core.text.model.sequences import Encoded, Pair
-from cl_core.train.policies import Policy, drawn_slots, policy_of
+from cl_core.train.buffer import ReplayBuffer
 
 
-class Buffer:
+class Buffer(ReplayBuffer):
     def __init__(self, settings: BufferSettings, memory: dict[str, Any]) -> None:
         self.settings, self._memory = settings, memory
-        self.policy: Policy | None = None
 
     @property
     def _state(self) -> dict[str, Any]:
@@ -24,25 +23,25 @@ class Buffer:
         state: dict[str, Any] = self._memory.setdefault("buffer", {"seen": 0, "offered": 0, "held": {}})
         return state
 
-    @property
-    def count(self) -> int:
-        return sum(map(len, self._state["held"].values()))
+    def filled(self) -> Tensor:
+        return torch.tensor(
+            sorted(slot for own in self._state["held"].values() for slot, _, _ in own), dtype=torch.long
+        )
 
-    def sample(self, lesson: Any) -> Batch:
-        if not self.count:
-            raise UserError("the buffer is still empty. Draw from it only once `self.buffer.count` is above 0.")
-        return Batch(self.drawn(lesson), lesson.device)
+    def batch_of(self, lesson: Any, slots: Tensor) -> Batch:
+        return Batch(self.examples_in(lesson, slots), lesson.device)
 
-    def drawn(self, lesson: Any) -> list[Encoded]:
+    def examples_in(self, lesson: Any, slots: Tensor) -> list[Encoded]:
         held = {slot: (task, (text, answer)) for task, own in self._state["held"].items() for slot, text, answer in own}
-        slots = drawn_slots(lesson, self.settings, self.policy, torch.tensor(sorted(held), dtype=torch.long))
         encode = lesson.method.lm.template.encode
         return [encode(task, [pair], replayed=True)[0] for task, pair in map(held.__getitem__, slots.tolist())]
 
+    def drawn(self, lesson: Any) -> list[Encoded]:
+        return self.examples_in(lesson, self.chosen(lesson, self.filled()))
+
     def begin_task(self, lesson: Any, passes: int) -> None:
-        kind = policy_of(lesson.method, self.settings)
         labels = np.zeros(passes * lesson.size, int)
-        self.policy = kind(lesson, self.settings, self.settings.buffer_size, self._state["seen"], labels)
+        self.start_filling(lesson, lesson.method, self.settings.buffer_size, self._state["seen"], labels)
 
     def offer(self, task: str, pairs: Sequence[Pair]) -> None:
         assert self.policy

@@ -45,7 +45,7 @@ def _language_model(step: TrainTask, backbone: Path | None, with_weights: bool) 
     if lm.is_encoder_decoder and not step.context.takes_encoder_decoder:
         raise UserError(
             f"{backbone} is an encoder-decoder model, and this method needs a decoder-only one. Set `backbone` to "
-            "that, or choose among finetune, multi, ewc, inscl, o_lora and zero_shot."
+            "that, or choose among finetune, multi, ewc, si, er, a_gem, inscl, o_lora and zero_shot."
         )
     if step.peft or step.backbone.frozen_base != "stored":
         lm.freeze_for_good()

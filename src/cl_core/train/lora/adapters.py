@@ -102,7 +102,7 @@ class Lora:
 
     @property
     def is_as_added(self) -> bool:
-        """There is one adapter, and it is not merged, switched off or rescaled, of which peft's files could not tell."""
+        """Its one adapter is not merged, switched off or rescaled, of which peft's files could not tell."""
         config = getattr(self.model, "peft_config", {}).get(FIRST)
         usual = config and {FIRST: config.lora_alpha / config.r}
         return bool(usual) and not any(

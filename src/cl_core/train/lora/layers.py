@@ -32,11 +32,11 @@ def queries_and_values(model: nn.Module) -> list[Target]:
         layers = {name: layer for name, layer in attention.named_children() if is_linear(layer)}
         for name in (name for pair in SEPARATE if layers.keys() >= set(pair) for name in pair):
             found.append(Target(f"{path}.{name}", range(len(matrix_of(layers[name])))))
-        if name := _fused(layers):
-            outputs = len(matrix_of(layers[name]))
+        if fused := _fused(layers):
+            outputs = len(matrix_of(layers[fused]))
             # Under grouped attention there are fewer keys and values than queries.
             queries = matrix_of(layers["o_proj"]).shape[1] if "o_proj" in layers else outputs // 3
-            found += [Target(f"{path}.{name}", x) for x in (range(queries), range((outputs + queries) // 2, outputs))]
+            found += [Target(f"{path}.{fused}", x) for x in (range(queries), range((outputs + queries) // 2, outputs))]
     if not found:
         raise UserError(
             f"the queries and values of {type(model).__name__} cannot be adapted apart from its keys. Choose a model "

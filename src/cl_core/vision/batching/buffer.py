@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.vision import Exemplars
-from cl_core.errors import UserError
-from cl_core.train.policies import Policy, drawn_slots
+from cl_core.train.buffer import ReplayBuffer
 from cl_core.vision.batching.augment import random_view
 
 EMPTY = -1
@@ -22,12 +21,13 @@ class Drawn(NamedTuple):
     slots: Tensor
 
 
-class Buffer(nn.Module):
+class Buffer(ReplayBuffer, nn.Module):
     """Slots for unaugmented images. One more follows them, which takes the images that are turned away.
 
     It is stored in a file of its own, so `cl-core forget` can delete it and leave the model whole.
     """
 
+    settings: Exemplars
     pixels: Tensor
     labels: Tensor
     logits: Tensor
@@ -38,7 +38,6 @@ class Buffer(nn.Module):
     def __init__(self, settings: Exemplars, side: int, channels: int = 3, fixed_outputs: int = 0) -> None:
         super().__init__()
         self.settings, self.classes, self.grows = settings, 0, not fixed_outputs
-        self.policy: Policy | None = None
         self.register_buffer("pixels", torch.zeros(1, channels, side, side, dtype=torch.uint8))
         self.register_buffer("labels", torch.full((1,), EMPTY))
         self.register_buffer("logits", torch.zeros(1, fixed_outputs or 1))
@@ -57,31 +56,21 @@ class Buffer(nn.Module):
             torch.cat([self.logits, self.logits[:, -1:].expand(-1, count * self.grows)], dim=1), (0, 0, 0, more)
         )
 
-    def _filled(self) -> Tensor:
-        return (self.labels[:-1] != EMPTY).nonzero()[:, 0]
+    def filled(self) -> Tensor:
+        return (self.labels[:-1] != EMPTY).nonzero()[:, 0].cpu()
 
     def contents(self) -> tuple[Tensor, Tensor]:
         """The pixels and labels of the slots that are filled."""
-        filled = self._filled()
+        filled = self.filled()
         return self.pixels[filled], self.labels[filled]
 
-    @property
-    def count(self) -> int:
-        return len(self._filled())
-
-    def sample(self, lesson: Any) -> Drawn:
-        """One draw of `replay_batch_size`. It reads the buffer on the host, so it suits a hook, or an eager loss."""
-        if not len(filled := self._filled().cpu()):
-            raise UserError(
-                "the buffer is still empty. Draw from it only once `self.buffer.count` is above 0. An objective with a "
-                "`learn` of its own fills it by calling `super().learn(lesson)`."
-            )
-        slots = self.chosen(lesson, filled).to(self.labels.device)
+    def batch_of(self, lesson: Any, slots: Tensor) -> Drawn:
+        slots = slots.to(self.labels.device)
         return Drawn(self.views(lesson, slots), self.labels[slots], slots)
 
     def chosen(self, lesson: Any, filled: Tensor) -> Tensor:
         # BatchNorm needs two images.
-        return drawn_slots(lesson, self.settings, self.policy, filled.repeat(2) if len(filled) == 1 else filled)
+        return super().chosen(lesson, filled.repeat(2) if len(filled) == 1 else filled)
 
     def views(self, lesson: Any, slots: Tensor) -> Tensor:
         return random_view(self.pixels.index_select(0, slots), lesson.objective.network, lesson.augmentation)

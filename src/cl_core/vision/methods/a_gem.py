@@ -1,6 +1,5 @@
 """Averaged GEM (Chaudhry et al., 2019): no step may raise the loss on a batch from the buffer."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -17,7 +16,4 @@ class AGem(Objective):
     def before_update(self, lesson: Lesson, step: Step) -> None:
         if self.buffer.count:
             old = self.buffer.sample(lesson)
-            reference = step.gradient_of(self.loss(lesson, old.images, old.labels))
-            agreement = step.gradient @ reference
-            step.gradient -= torch.where(agreement < 0, agreement / (reference @ reference), 0) * reference
-            step.terms["projected"] = (agreement < 0).float()
+            step.avoid_raising(self.loss(lesson, old.images, old.labels))

@@ -7,38 +7,34 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_core.config.vision import Network
-from cl_core.train.anchors import Anchor
+from cl_core.train.anchors import Anchored, Fisher
+from cl_core.train.learner import trained_parameters
 from cl_core.train.optimise import Terms
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.objective import Objective
 
 
-class Ewc(Objective):
+class Ewc(Anchored, Objective):
     def __init__(self, network: Network, pretrained: Path | None, *, fisher_cap: float, ewc_weight: float = 0) -> None:
         super().__init__(network, pretrained)
         self.weight, self.cap = ewc_weight, fisher_cap
-        self.anchor = Anchor()
-
-    def anchored(self) -> list[Tensor]:
-        """New rows of the head come last. Their importance starts at zero, so they have no anchor."""
-        return [x for x in (*self.encoder.parameters(), *self.head.parameters()) if x.requires_grad]
+        self.anchor = Fisher()
 
     def add_task(self, classes: int) -> None:
         super().add_task(classes)
-        self.anchor.cover(self.anchored())
+        self.anchor.cover(self)
 
     def learn(self, lesson: Lesson) -> None:
-        parameters = self.anchored()
-        self.anchor.hold(parameters)
+        self.anchor_to(self.anchor.flat())
         lesson.fit(self.loss)
         kept = self.old_classes / (self.old_classes + self.new_classes)
-        for importance, fisher in zip(self.anchor.importances(), self.fisher(lesson), strict=True):
+        for importance, fisher in zip(self.anchor.buffers(), self.fisher(lesson), strict=True):
             importance.lerp_(fisher, 1 - kept)
 
     def fisher(self, lesson: Lesson) -> list[Tensor]:
         """The mean square of batch gradients, which is what PyCIL's weight and cap are set for."""
         self.eval()
-        parameters, batches = self.anchored(), 0
+        parameters, batches = trained_parameters(self), 0
         sums = [torch.zeros_like(parameter) for parameter in parameters]
         for images, labels in lesson.one_epoch("fisher"):
             gradients = torch.autograd.grad(F.cross_entropy(self.head(self.encoder(images)), labels), parameters)
@@ -49,7 +45,4 @@ class Ewc(Objective):
 
     def loss(self, lesson: Lesson, images: Tensor, labels: Tensor) -> Terms:
         loss = self.local_cross_entropy(self.head(self.encoder(images)), labels)
-        if lesson.is_first:
-            return {"loss": loss}
-        penalty = self.anchor.penalty(self.anchored()) / 2
-        return {"loss": loss + self.weight * penalty, "penalty": penalty}
+        return {"loss": loss} if lesson.is_first else self.penalised(loss, self.weight, 0.5)

@@ -7,13 +7,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_core.config.vision import Network
+from cl_core.train.anchors import Anchored
 from cl_core.train.optimise import Terms
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.objective import Objective
 from cl_core.vision.parts.layers import squared_gradients
 
 
-class OnlineEwc(Objective):
+class OnlineEwc(Anchored, Objective):
     fisher: Tensor
 
     def __init__(
@@ -24,9 +25,7 @@ class OnlineEwc(Objective):
         self.keep("fisher", torch.zeros(0))
 
     def learn(self, lesson: Lesson) -> None:
-        self.start = self.flat_parameters().detach()
-        # New rows of the head come last.
-        self.keep("fisher", F.pad(self.fisher, (0, len(self.start) - len(self.fisher))))
+        self.keep("fisher", self.anchor_to(self.fisher))
         super().learn(lesson)
         self.eval()
         total = sum(squared_gradients(self, self.weighted_errors, *batch) for batch in lesson.one_epoch("fisher"))
@@ -38,6 +37,4 @@ class OnlineEwc(Objective):
         return errors * (-errors.detach() / 2).exp()
 
     def loss(self, lesson: Lesson, images: Tensor, labels: Tensor) -> Terms:
-        penalty = self.fisher @ (self.flat_parameters() - self.start).square()
-        loss = F.cross_entropy(self.head(self.encoder(images)), labels)
-        return {"loss": loss + self.weight * penalty, "penalty": penalty}
+        return self.penalised(F.cross_entropy(self.head(self.encoder(images)), labels), self.weight)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 import torch
 from torch import Tensor, nn
 
+from cl_core.train.learner import trained_parameters
 from cl_core.train.updating import flattened
 
 Calls = dict[nn.Module, list[tuple[Tensor, Tensor]]]
@@ -27,7 +28,7 @@ def squared_gradients(
     network: nn.Module, errors: Callable[[Tensor, Tensor], Tensor], images: Tensor, labels: Tensor
 ) -> Tensor:
     """The sum over images of the squared gradient of each one's error, in the order of `flat_parameters`."""
-    parameters = [x for x in network.parameters() if x.requires_grad]
+    parameters = trained_parameters(network)
     layers = [x for x in network.modules() if type(x) is nn.Linear and x.weight.requires_grad]
     if {x for layer in layers for x in layer.parameters()} == set(parameters):
         with watching(layers) as calls:

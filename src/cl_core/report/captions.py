@@ -86,12 +86,12 @@ def _recipe_sentence(study: StudyPlan) -> str:
     changes = {
         x.base: [f"{key} = {value!r}" for key, value in x.departures.items() if x.base in unprinted] for x in methods
     }
-    shared = [change for change in next(iter(changes.values()), []) if all(change in own for own in changes.values())]
-    listed = shared + [
-        f"{', '.join(own)} for {study.shown(name)}"
-        for name in changes
-        if (own := [x for x in changes[name] if x not in shared])
-    ]
+    having = {change: tuple(x for x in changes if change in changes[x]) for own in changes.values() for change in own}
+    listed = [change for change, names in having.items() if len(names) == len(changes)]
+    for names in dict.fromkeys(x for x in having.values() if len(x) < len(changes)):
+        others = [name for name in changes if name not in names]
+        whom = "all but " * (len(others) < len(names)) + ", ".join(map(study.shown, min(names, others, key=len)))
+        listed.append(f"{', '.join(change for change, own in having.items() if own == names)} for {whom}")
     kind = "changed from the paper's" if listed else "the paper's"
     kind = kind if study.paper_recipe else "a reduced recipe, not the paper's"
     whose = ", ".join(papers_own) if unprinted else "each method"

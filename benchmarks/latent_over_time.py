@@ -28,7 +28,7 @@ from cl_core.text.steps.loading import new_method
 from cl_core.text.steps.train_task import new_lesson
 from cl_core.text.steps.update_prototypes import representations
 from cl_core.train.optimise import Terms
-from cl_core.train.seeding import seed_torch
+from cl_core.train.seeding import seed_stream
 
 SAMPLES = 32
 PROTOTYPE_EXAMPLES = 48
@@ -47,7 +47,7 @@ def first_lesson(config: Path, study: str, name: str, out: Path) -> tuple[Lesson
     # A store of its own keeps this run's progress apart from the study's.
     [task], job = step.task, Job(step, Store(out), out, print)
     pairs = training_pairs(plan.store.folder(step.parents.data[task]))
-    seed_torch(step.seed, "weights")
+    seed_stream(step.seed, "weights")
     method = new_method(job, step)
     examples = method.lm.template.encode(task, pairs)
     method.tasks[task] = TaskShape.of(examples)

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file
 from support import compute, steps_of
 
-from cl_core.train.seeding import numpy_stream, seed_torch
+from cl_core.train.seeding import numpy_stream, seed_stream
 from cl_core.vision.batching.images import Images
 from cl_core.vision.steps.loading import new_objective
 
@@ -54,9 +54,9 @@ def mlp_run(folder, method, order=None, **settings):
     config = {"output": str(folder / "out"), "use_gpu": False, "datasets": {"set": {"path": str(folder / "set.npz")}}}
     agenda = compute(config | {"run": ["s"], "studies": {"s": study | {"orders": {"o": order or "split5"}}}})
     steps, run = steps_of(agenda.plan, "train_encoder"), Run([], [], [], [])
-    seed_torch(0, "weights")
+    seed_stream(0, "weights")
     objective = new_objective(steps[0], None)
-    seed_torch(*steps[0].stream, "weights")
+    seed_stream(*steps[0].stream, "weights")
     objective.add_task(2)
     run.start = [x for name, x in objective.state_dict().items() if name in LAYERS]
     for number, step in enumerate(steps):

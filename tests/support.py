@@ -249,7 +249,7 @@ def accumulate(lesson, items, recorded=False):
     """Leave the gradient of one update in the method, and return its terms."""
     from cl_core.train.stage import backward
 
-    lesson.is_recorded = recorded
+    lesson.uses_graphs = recorded
     update = lesson.update_of(items)
     terms = backward(lesson.method.loss(lesson, batch) for batch in lesson.micro_batches(update))
     for parameter in update.idle:

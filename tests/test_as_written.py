@@ -18,7 +18,7 @@ from cl_core.config.text import Backbone
 from cl_core.config.vision import Network
 from cl_core.errors import UserError
 from cl_core.launch.flags import check_command
-from cl_core.launch.workarounds import wishes_of
+from cl_core.launch.workarounds import options_of
 from cl_core.metrics.text import score
 from cl_core.report.captions import notes
 from cl_core.vision.batching.augment import plain_view
@@ -111,12 +111,12 @@ def test_an_image_is_turned_whatever_its_other_tags_hold(orientation):
 def test_a_profile_that_would_lose_its_config_or_be_refused_stops_the_command(tmp_path):
     (profile := tmp_path / "config.yaml").write_text("config: {output: elsewhere}")
     words = ["--profile", str(tmp_path)]
-    check_command(words, wishes_of(words).profiles)
+    check_command(words, options_of(words).profiles)
     with pytest.raises(UserError, match=r"config\.yaml and the command line each give `config`"):
-        check_command(more := [*words, "--config", "use_gpu=false"], wishes_of(more).profiles)
+        check_command(more := [*words, "--config", "use_gpu=false"], options_of(more).profiles)
     profile.write_text("default-resources: {gpu_model: a100-80gb}")
     with pytest.raises(UserError, match="refuses the hyphen in the gpu_model a100-80gb"):
-        check_command(words, wishes_of(words).profiles)
+        check_command(words, options_of(words).profiles)
 
 
 def test_commands_obey_the_default_profile_and_advise_what_runs_in_a_study_folder(tmp_path, monkeypatch):

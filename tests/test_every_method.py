@@ -106,14 +106,14 @@ def train_all(tmp_path_factory, make):
 
 def run_interrupted_without_old_data(*files):
     """Send SIGTERM twice in each stage, and hide from each step the training data that it does not declare."""
-    seed_torch = optimise.seed_torch
+    seed_stream = optimise.seed_stream
 
     def seed_and_interrupt(*parts):
         if parts[-2:] in ((0, 0), (1, 1)):
             os.kill(os.getpid(), signal.SIGTERM)
-        seed_torch(*parts)
+        seed_stream(*parts)
 
-    optimise.seed_torch = seed_and_interrupt
+    optimise.seed_stream = seed_and_interrupt
     for file in files:
         config = yaml.safe_load(Path(file).read_text())
         plan = plan_of(config)

@@ -21,7 +21,7 @@ from cl_core.text.decoding.generation import generate
 from cl_core.text.steps.loading import new_method
 from cl_core.text.steps.train_task import new_lesson
 from cl_core.train import precision
-from cl_core.train.seeding import seed_torch
+from cl_core.train.seeding import seed_stream
 from cl_core.vision.encoders.built_in import GlobalMean
 from cl_core.vision.encoders.folding import fold_batch_norms
 from cl_core.vision.encoders.networks import batch_norms, build_encoder, place
@@ -74,7 +74,7 @@ def test_pcgrs_two_packed_passes_equal_a_padded_pass_per_term(pcgr_lesson, repla
     torch.manual_seed(1)
     fast = method.loss(lesson, Batch(items, "cpu"))["loss"]
     torch.manual_seed(1)
-    seed_torch(int(torch.randint(2**31, ())))
+    seed_stream(int(torch.randint(2**31, ())))
     plain = plain_text.loss(method, lesson.teacher if replayed else None, items, torch.randn(8, 4), beta=1)
     assert_same_loss_and_gradient(fast, plain, method.parameters(), method.parameters())
 

@@ -61,7 +61,7 @@ def test_a_gpu_writes_the_cpus_tokens_through_a_graph(tmp_path):
     prompts = [[2047, *range(300, 300 + length)] for length in (5, 1, 9, 3)]
     expected = generate(lm, prompts, 12)
     job = replace(bare_job(tmp_path, checked_replays="all"), device="cuda:0")
-    lm.cuda().recording_job = lambda: job
+    lm.cuda().graph_job = lambda: job
     assert generate(lm, prompts, 12) == generate(lm, prompts, 12) == expected
     assert job.facts["replays_checked"] and not job.warnings
 

@@ -78,7 +78,7 @@ def test_every_method_trains_predicts_exports_and_goes_on(tmp_path, family):
 def mix_devices(folder):
     from support import bare_job
 
-    from cl_core.train.stage import Pace, Stage, Update, train
+    from cl_core.train.stage import LrSchedule, Stage, Update, train
 
     with jobs_on_it():
         here, host = torch.arange(3.0, device=DEVICE), torch.ones(3)
@@ -92,12 +92,14 @@ def mix_devices(folder):
         job, layer, weight = bare_job(Path(folder), step_mode="recorded"), torch.nn.Linear(3, 1), torch.zeros(())
         job.device, optimiser = DEVICE, torch.optim.SGD(layer.to(DEVICE).parameters())
 
-        def draw(moment):
-            weight.fill_(moment.index)
+        def draw(position):
+            weight.fill_(position.index)
             yield Update()
 
         with pytest.raises(UserError, match="was rejected"):
-            train(job, Stage("s", layer, draw, lambda _: [{"loss": weight * layer(here)[0]}], optimiser, Pace(1, 6)))
+            train(
+                job, Stage("s", layer, draw, lambda _: [{"loss": weight * layer(here)[0]}], optimiser, LrSchedule(1, 6))
+            )
 
 
 @pytest.mark.slow

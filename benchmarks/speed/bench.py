@@ -89,10 +89,10 @@ def stepping(trainer: Trainer, steps: Callable[[int], range]) -> Callable[[int],
     """A round takes the steps that `steps` gives for its number."""
 
     def take(number: int) -> int:
-        was_recording = trainer.is_recording
+        was_recording = trainer.uses_graphs
         with trainer.tuned():
             for step in steps(number):
-                trainer.take_step(*divmod(step, trainer.stage.pace.steps_per_epoch))
+                trainer.take_step(*divmod(step, trainer.stage.schedule.steps_per_epoch))
         if was_recording and trainer.job.warnings:
             raise UserError(trainer.job.warnings[0])
         return len(steps(number))

@@ -13,7 +13,7 @@ from cl_core.text.method import TextMethod
 from cl_core.text.model.sequences import Encoded
 from cl_core.text.steps.loading import new_method
 from cl_core.text.steps.train_task import new_lesson
-from cl_core.train.stage import Moment, Trainer
+from cl_core.train.stage import StepPosition, Trainer
 from speed import plain_text
 from speed.bench import Bench, stepping, trainer_of
 from speed.timing import Case
@@ -57,8 +57,8 @@ def _pcgr(bench: Bench) -> tuple[lessons.Lesson, Trainer]:
 def pcgr_step(bench: Bench) -> Case:
     (_, ours), (lesson, eager) = _pcgr(bench), _pcgr(bench.as_in_0_2())
     optimiser, steps = torch.optim.AdamW(lesson.method.parameters(), 5e-5, betas=(0.9, 0.98)), bench.sized(1, 20)
-    moments = (Moment(*divmod(step, eager.stage.pace.steps_per_epoch), False) for step in range(steps))
-    drawn = [[update.on_host for update in eager.stage.draw(moment)] for moment in moments]
+    positions = (StepPosition(*divmod(step, eager.stage.schedule.steps_per_epoch), False) for step in range(steps))
+    drawn = [[update.on_host for update in eager.stage.draw(position)] for position in positions]
 
     def plain(number: int) -> int:
         for pair in drawn:
@@ -74,7 +74,7 @@ def pcgr_step(bench: Bench) -> Case:
         rounds=3,
         eager=stepping(eager, lambda number: range(steps)),
         # Every round has the same batches, so even the rarest shape is recorded by then.
-        warm_ups=5 if ours.is_recording else 1,
+        warm_ups=5 if ours.uses_graphs else 1,
         goal_s=0.018,
     )
 

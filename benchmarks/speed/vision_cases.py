@@ -90,7 +90,7 @@ def encoder_step(bench: Bench) -> Case:
         stepping(ours, lambda number: range(number * block, (number + 1) * block)),
         rounds=3,
         eager=stepping(eager, lambda number: range(number * steps, (number + 1) * steps)),
-        warm_ups=2 if job.records else 1,
+        warm_ups=2 if job.uses_graphs else 1,
         goal_s=0.0035,
     )
 
@@ -120,7 +120,7 @@ def decoder_step(bench: Bench) -> Case:
         stepping(ours, lambda number: range(steps)),
         rounds=3,
         eager=stepping(eager, lambda number: range(steps)),
-        warm_ups=3 if job.records else 1,
+        warm_ups=3 if job.uses_graphs else 1,
         goal_s=0.009,
     )
 

@@ -26,8 +26,8 @@ class ConfigError(UserError):
         self.path = path
 
 
-class ReplayRejected(Exception):
-    """A replay differed from its Python. The job starts again from its last save, with eager steps."""
+class GraphMismatch(Exception):
+    """A CUDA graph differed from its Python. The job starts again from its last save, with eager steps."""
 
 
 def unknown(what: str, name: str, choices: Iterable[str]) -> str:

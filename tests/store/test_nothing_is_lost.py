@@ -123,14 +123,14 @@ def test_prune_keeps_a_checkpoint_whose_data_is_gone(config):
 
 
 def test_forget_finds_a_buffer_in_the_progress_of_an_interrupted_job(tmp_path, monkeypatch):
-    config, seed_torch = vision_config(tmp_path, ["er"]), optimise.seed_torch
+    config, seed_stream = vision_config(tmp_path, ["er"]), optimise.seed_stream
 
     def seed_and_interrupt(*parts):
         if parts[-2:] == (1, 0):
             os.kill(os.getpid(), signal.SIGTERM)
-        seed_torch(*parts)
+        seed_stream(*parts)
 
-    monkeypatch.setattr(optimise, "seed_torch", seed_and_interrupt)
+    monkeypatch.setattr(optimise, "seed_stream", seed_and_interrupt)
     with pytest.raises(UserError, match="stopped after"):
         compute(config)
     [file] = tmp_path.glob("out/store/.progress/*/*/*")

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from cl_core.config.text import Backbone
 from cl_core.errors import UserError
-from cl_core.migrate.clues import Clues
+from cl_core.migrate.lookup import LegacyLookup
 from cl_core.migrate.records import converted
 from cl_core.text.batch import Batch
 from cl_core.text.decoding.generation import generate
@@ -190,7 +190,7 @@ def test_of_format_1_only_the_steps_that_misread_their_model_lose_their_key(
     old = {"format": 1, "kind": step.kind, "key": step.key[:-16] + "0" * 16, "parents": step.roles}
     old |= {"settings": step.settings, "facts": {"is_backbone_checked": was_checked}}
     found = {f"{step.kind}/{old['key']}": old}
-    [new_id] = converted(found, {}, Clues(tmp_path, plan.steps.values())).ids.values()
+    [new_id] = converted(found, {}, LegacyLookup(tmp_path, plan.steps.values())).ids.values()
     assert (new_id == step.id) == (was_checked or not was_wrong)
     # Without the model, it counts as wrong until a plan says where that is.
-    assert bool(converted(found, {}, Clues(tmp_path)).doubts) != was_checked
+    assert bool(converted(found, {}, LegacyLookup(tmp_path)).doubts) != was_checked

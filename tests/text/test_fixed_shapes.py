@@ -11,7 +11,7 @@ from support import CATALOG, accumulate, bare_job
 from torch.distributions import Dirichlet
 
 from cl_core.config.text import Backbone, Replay
-from cl_core.errors import ReplayRejected, UserError
+from cl_core.errors import GraphMismatch, UserError
 from cl_core.text.batch import Batch
 from cl_core.text.batching.fixed_batch import FixedBatch, tabulate
 from cl_core.text.decoding import generation
@@ -96,7 +96,7 @@ def test_the_static_cache_writes_what_the_plain_one_does(lm, monkeypatch, tmp_pa
     assert {item.ended for item in expected} == {True, False}
     monkeypatch.setattr(generation, "decodes_statically", lambda lm: True)
     job = bare_job(tmp_path)
-    lm.recording_job = (lambda: job) if records else None
+    lm.graph_job = (lambda: job) if records else None
     assert generate(lm, prompts, 20, **given) == expected
     assert ("replays_checked" in job.facts, job.warnings) == (records, [])
 
@@ -104,7 +104,7 @@ def test_the_static_cache_writes_what_the_plain_one_does(lm, monkeypatch, tmp_pa
 def test_a_replayed_token_is_sampled_anew(lesson_of, monkeypatch, tmp_path):
     monkeypatch.setattr(generation, "decodes_statically", lambda lm: True)
     lm, written = lesson_of("finetune").method.lm, []
-    for lm.recording_job in (None, lambda: bare_job(tmp_path)):
+    for lm.graph_job in (None, lambda: bare_job(tmp_path)):
         torch.manual_seed(0)
         written.append(generate(lm, [[2047]] * 4, 12, Replay()))
     assert written[0] == written[1] and len(set(written[1])) == 4
@@ -114,18 +114,18 @@ def test_generation_is_checked_and_stops_or_warns_as_training_does(lesson_of, mo
     def written(mode, tilt):
         lm, job, tokens = lesson_of("finetune").method.lm, bare_job(tmp_path, step_mode=mode), itertools.count()
         lm.model.lm_head.register_forward_hook(lambda layer, states, logits: logits + tilt(logits, next(tokens)))
-        lm.recording_job, lm.template.end = lambda: job, 2046
+        lm.graph_job, lm.template.end = lambda: job, 2046
         generate(lm, [[2047]] * 2, 12)
-        return job.warnings, lm.recording_job
+        return job.warnings, lm.graph_job
 
     monkeypatch.setattr(generation, "decodes_statically", lambda lm: True)
     # This changes no token, and starts after the early check.
-    with pytest.raises(ReplayRejected, match="a replay of generation was rejected, because the logits"):
+    with pytest.raises(GraphMismatch, match="the CUDA graph of generation was rejected, because the logits"):
         written("auto", lambda logits, call: call > 4)
     with pytest.raises(UserError, match="generation cannot be recorded: it reads a tensor on the host"):
         written("recorded", lambda logits, call: 0 * logits.max().item())
-    [warning], recording_job = written("auto", lambda logits, call: 0 * logits.max().item())
-    assert warning.startswith("generation runs eagerly") and recording_job is None
+    [warning], graph_job = written("auto", lambda logits, call: 0 * logits.max().item())
+    assert warning.startswith("generation runs eagerly") and graph_job is None
 
 
 def test_centred_bf16_keeps_the_softmax_of_logits_that_lie_far_from_zero(lesson_of):

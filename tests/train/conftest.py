@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from cl_core.jobs.job import Job
-from cl_core.train.recording import graphs, recorder
-from cl_core.train.recording.watch import Watch
+from cl_core.train.cuda_graphs import graphs, runner
+from cl_core.train.cuda_graphs.watch import Watch
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def simulated_graphs(monkeypatch):
     names = {"cuda": cuda, "empty_like": torch.empty_like, "_foreach_copy_": torch._foreach_copy_}
     monkeypatch.setattr(graphs, "torch", SimpleNamespace(**names))
     monkeypatch.setattr(graphs, "pinned", lambda tensor: tensor)
-    monkeypatch.setattr(recorder, "graphs_for", graphs.Graphs)
+    monkeypatch.setattr(runner, "graphs_for", graphs.Graphs)
     return seen
 
 

@@ -13,9 +13,9 @@ from cl_core.config.text import Distillation
 from cl_core.config.vision import Network
 from cl_core.text.language_model import _centred_logits, token_losses
 from cl_core.text.parts.distillation import divergence
+from cl_core.train.cuda_graphs import compiling
+from cl_core.train.cuda_graphs.compiling import Compiler, compilable
 from cl_core.train.precision import speed_up
-from cl_core.train.recording import compiling
-from cl_core.train.recording.compiling import Compiler, compilable
 from cl_core.vision.encoders.networks import build_encoder, place
 from cl_core.vision.inversion.decoder import ConditionalDecoder
 from cl_core.vision.inversion.probing import probed

@@ -72,12 +72,12 @@ def test_the_gpus_path_gives_the_emulations_files(tmp_path, request, make, metho
 @pytest.mark.slow
 def test_a_recorded_run_resumes_exactly(tmp_path, monkeypatch, make, method, settings):
     config = config_of(tmp_path, make, [method], "recorded", **settings)
-    unbroken, seed_torch, stops = compute(config), optimise.seed_torch, []
+    unbroken, seed_stream, stops = compute(config), optimise.seed_stream, []
 
     def seed_and_interrupt(*parts):
         if parts[-2:] == (2, 0):
             os.kill(os.getpid(), signal.SIGTERM)
-        seed_torch(*parts)
+        seed_stream(*parts)
 
     def run_step(step, store, say):
         try:
@@ -86,7 +86,7 @@ def test_a_recorded_run_resumes_exactly(tmp_path, monkeypatch, make, method, set
             stops.append(step.id)
             execute(step, store, say)
 
-    monkeypatch.setattr(optimise, "seed_torch", seed_and_interrupt)
+    monkeypatch.setattr(optimise, "seed_stream", seed_and_interrupt)
     resumed = compute(config | {"output": str(tmp_path / "resumed")}, run_step)
     assert len(stops) == 2 and checksums(resumed.store) == checksums(unbroken.store)
 

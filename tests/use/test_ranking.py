@@ -26,7 +26,7 @@ from support import (
 from cl_core import cli
 from cl_core.api import UserError, load_predictor, run_studies, save
 from cl_core.files import read_jsonl
-from cl_core.metrics.calibration import sharpness
+from cl_core.metrics.calibration import inverse_temperature
 
 LABELS = sorted(WORDS["colours"][1] + WORDS["pets"][1])
 ASKED = ["some big dog", "my old blue", "größe zebra 7", "red cat"]
@@ -169,9 +169,13 @@ def test_the_factor_is_the_one_that_makes_the_labels_likeliest(scale):
     is_right = np.eye(6, dtype=bool)[(logits + stream.gumbel(size=logits.shape)).argmax(axis=1)]
     wanted = is_right * (1 - 1 / 1502) + 1 / 1502 / 6
     best = minimize_scalar(lambda x: -(wanted * log_softmax(x * logits, axis=1)).sum(), bounds=(0.1, 9)).x
-    assert sharpness(scale * logits - 5, is_right) * scale == pytest.approx(best, rel=1e-3) == pytest.approx(1, rel=0.1)
+    assert (
+        inverse_temperature(scale * logits - 5, is_right) * scale
+        == pytest.approx(best, rel=1e-3)
+        == pytest.approx(1, rel=0.1)
+    )
     absent = np.pad(scale * logits, ((0, 0), (0, 2)), constant_values=-np.inf)
-    assert sharpness(absent, np.pad(is_right, ((0, 0), (0, 2)))) * scale == pytest.approx(best, rel=1e-3)
+    assert inverse_temperature(absent, np.pad(is_right, ((0, 0), (0, 2)))) * scale == pytest.approx(best, rel=1e-3)
 
 
 @pytest.mark.parametrize("method", ["ncm", "ranpac"])

@@ -11,7 +11,7 @@ from torchvision import transforms
 from torchvision.transforms import autoaugment as reference
 
 from cl_core.config.vision import Augmentation
-from cl_core.vision.batching import policies
+from cl_core.vision.batching import autoaugment as policies
 from cl_core.vision.batching.images import Images
 from cl_core.vision.batching.resized_crop import draw_boxes
 

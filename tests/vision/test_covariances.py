@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from cl_core.config.code import import_object
 from cl_core.config.vision import Augmentation, Network
 from cl_core.errors import UserError
-from cl_core.train.work import Work
+from cl_core.train.step_context import StepContext
 from cl_core.vision.drift.apr import AprDrift
 from cl_core.vision.drift.closed_form import ClosedForm, mean_of_relu
 from cl_core.vision.drift.dpcr import Dpcr
@@ -127,7 +127,7 @@ def test_each_classifier_reads_the_power_that_its_entry_has_stored():
 def test_aprs_map_starts_at_the_identity_and_learns_a_linear_change(features, tmp_path):
     def fitted(epochs):
         return AprDrift(transfer_images=9, transfer_steps=1, transfer_epochs=epochs, transfer_lr=2e-3).fit(
-            Work(bare_job(tmp_path)), "transfer", old, old @ matrix.T
+            StepContext(bare_job(tmp_path)), "transfer", old, old @ matrix.T
         )
 
     old, matrix = torch.randn(64, 5), torch.eye(5) + 0.1 * torch.randn(5, 5)

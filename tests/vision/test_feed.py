@@ -7,7 +7,7 @@ from support import checksums, compute, plan_of, steps_of, vision_config
 from torchvision import transforms
 
 from cl_core.config.vision import Augmentation, Decoder, Network
-from cl_core.train.stage import Moment
+from cl_core.train.stage import StepPosition
 from cl_core.vision.batching import feed, images
 from cl_core.vision.batching.augment import plain_view
 from cl_core.vision.batching.resized_crop import draw_boxes, resized_crops
@@ -43,7 +43,7 @@ def test_blocks_keep_images_with_their_labels_and_resume_anywhere(tmp_path, monk
 
     def drawn(first, **settings):
         source = feed.Feed(held, network, Augmentation(**settings), order, 2, ("test",))
-        return [next(source.draw(Moment(*divmod(number, 4), True))).tensors for number in range(first, 8)]
+        return [next(source.draw(StepPosition(*divmod(number, 4), True))).tensors for number in range(first, 8)]
 
     plain = drawn(0, crop_padding=0, flip=False, brightness=0, autoaugment=False)
     for batch, rows in zip(plain, order(0) + order(1), strict=True):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support import agenda_of, contents, jobs_of, run_jobs, snakemake, vision_config
 
-from cl_core.launch.flags import Wishes
+from cl_core.launch.flags import CommandOptions
 from cl_core.launch.planned import PlannedAgenda
 
 
@@ -39,7 +39,7 @@ def test_forcing_deletes_nothing_that_cannot_be_made_again(config):
         file.write_text(file.read_text().replace('"format": 2', '"format": 2, "saved": true'))
     before = contents(store.root)
     with pytest.raises(SystemExit, match=r"cannot make it again\. Nothing was deleted"):
-        PlannedAgenda(agenda_of(config).plan, Wishes(forced=["train_encoder"])).start(local=False)
+        PlannedAgenda(agenda_of(config).plan, CommandOptions(forced=["train_encoder"])).start(local=False)
     assert contents(store.root) == before
 
 

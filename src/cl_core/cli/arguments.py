@@ -8,7 +8,7 @@ from cl_core.config.load import Project, load_project
 from cl_core.config.yaml_file import parse_document, read_document
 from cl_core.errors import UserError
 from cl_core.launch.flags import check_command
-from cl_core.launch.workarounds import wishes_of
+from cl_core.launch.workarounds import options_of
 
 
 def project_of(arguments: argparse.Namespace) -> Project:
@@ -27,7 +27,7 @@ def _with_default_profile(arguments: argparse.Namespace) -> tuple[list[Path], li
     file = arguments.workflow / "profiles" / "default" / "config.yaml"
     if not file.is_file() or not any(key.startswith("config") for key in read_document(file).values):
         return arguments.configfile, arguments.config
-    profiles = wishes_of(["--workflow-profile", str(file)]).profiles
+    profiles = options_of(["--workflow-profile", str(file)]).profiles
     check_command(["--config"] * bool(arguments.config) + ["--configfile"] * bool(arguments.configfile), profiles)
     keys = profiles[file]
     files, entries = (keys.get(name) or keys.get(f"{name}s") or [] for name in ("configfile", "config"))

@@ -78,7 +78,7 @@ UserPath = Annotated[Path, AfterValidator(_absolute)]
 Folder = Annotated[Path, AfterValidator(expanded), AfterValidator(_check_folder)]
 NameOrPath = Annotated[str, AfterValidator(with_variables)]
 Holdout = Annotated[float, Field(gt=0, lt=1)]
-TextOddity = Literal[
+TextDataCheck = Literal[
     "overlap",
     "unseen_answers",
     "answers_in_inputs",
@@ -89,7 +89,7 @@ TextOddity = Literal[
     "tokens",
     "question",
 ]
-ImageOddity = Literal[
+ImageDataCheck = Literal[
     "overlap",
     "near_copies",
     "shared_images",
@@ -168,7 +168,7 @@ class Task(Model):
     """The column separator, if it is none of `,` `;` `|` and tab."""
     sheet: str | None = None
     """The xlsx sheet, if several have the columns."""
-    allow: Annotated[Distinct[TextOddity], BeforeValidator(_listed)] = []
+    allow: Annotated[Distinct[TextDataCheck], BeforeValidator(_listed)] = []
     """What would [stop planning](data.md#what-stops-planning), and is meant. The captions repeat it."""
 
     @model_validator(mode="after")
@@ -226,7 +226,7 @@ class Dataset(Model):
     a file's pages. Transparency is then a channel like any other."""
     fit: Literal["crop", "squash", "border"] | None = None
     """How an image becomes square. Null is `crop`, or the publisher's way under `preprocessing: own`."""
-    allow: Annotated[Distinct[ImageOddity], BeforeValidator(_listed)] = []
+    allow: Annotated[Distinct[ImageDataCheck], BeforeValidator(_listed)] = []
     """What would [stop planning](data.md#what-stops-planning), and is meant. The captions repeat it."""
 
     @model_validator(mode="after")

@@ -15,10 +15,10 @@ from importlib.metadata import version
 
 from cl_core.bundle import COMMAND
 from cl_core.config.code import import_object, make_importable
-from cl_core.errors import ReplayRejected, UserError
+from cl_core.errors import GraphMismatch, UserError
 from cl_core.jobs.devices import gpu_fault, lease_card, peak_bytes, reset_peak, sound_kernels, tune_cpu, visible_cards
 from cl_core.jobs.job import AnyJob, Job
-from cl_core.jobs.logs import Pulse, Say, without_a_terminal
+from cl_core.jobs.logs import Heartbeat, Say, without_a_terminal
 from cl_core.jobs.streams import seed_job
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.records import Lost, failed_replay
@@ -79,9 +79,9 @@ def make(step: AnyStep, store: Store, say: Say, threads: int) -> None:
     """Without a lock, and whether or not the store has it."""
     try:
         return _attempt(step, store, say, threads)
-    except ReplayRejected as rejection:
+    except GraphMismatch as rejection:
         reason = str(rejection)
-    # As after a kill, so that nothing which the wrong replays touched is left, in Python or on the device.
+    # As after a kill, so that nothing which the wrong graph touched is left, in Python or on the device.
     gc.collect()
     _attempt(step, store, say, threads, reason)
 
@@ -107,7 +107,7 @@ def _attempt(step: AnyStep, store: Store, say: Say, threads: int, rejection: str
             if store.record(parent).get("remade_differently"):
                 job.warn(f"{parent} was made a second time, and differs from the copy that earlier runs used.")
         function = import_object(step.function)
-        Pulse.beat({"device": job.device})
+        Heartbeat.beat({"device": job.device})
         reset_peak(job.device)
         job.started = time.monotonic()
         function(job)

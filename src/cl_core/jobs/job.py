@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, cast
 from cl_core.config.base import Resources
 from cl_core.config.parts import PartSetting
 from cl_core.errors import UserError
-from cl_core.jobs.logs import Pulse
+from cl_core.jobs.logs import Heartbeat
 from cl_core.store.steps import AnyStep, F
 from cl_core.store.store import Store
 
@@ -38,7 +38,7 @@ class Job(Generic[S, F]):
         return self.step.context.resources
 
     @property
-    def records(self) -> bool:
+    def uses_graphs(self) -> bool:
         mode = self.resources.step_mode
         is_wanted = mode == "recorded" or (mode == "auto" and self.device != "cpu")
         return is_wanted and not self.facts.get("replays_rejected") and self.are_recordable(self.step.parts)
@@ -71,7 +71,7 @@ class Job(Generic[S, F]):
 
     def progress(self, what: str, done: int, total: int, loss: str = "") -> None:
         step = f"{what} {done}/{total}"
-        Pulse.beat({"device": self.device, "step": step, "loss": loss, "share": str(done / max(1, total))})
+        Heartbeat.beat({"device": self.device, "step": step, "loss": loss, "share": str(done / max(1, total))})
         if time.monotonic() - self._last_report >= SECONDS_BETWEEN_REPORTS:
             self._last_report = time.monotonic()
             self.say(f"{step} loss {loss}" if loss else step)

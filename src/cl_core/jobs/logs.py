@@ -25,7 +25,7 @@ SECONDS_BETWEEN_PULSES = 1
 NO_TERMINAL = "a breakpoint needs a terminal, and a job has none. Use `debug`, or take the breakpoint out."
 
 
-class Pulse:
+class Heartbeat:
     """A job has a process to itself, and so one of these."""
 
     file: Path | None = None
@@ -39,12 +39,12 @@ class Pulse:
                 cls.file.write_text(json.dumps(values), encoding="utf-8")
 
 
-def pulse_file(work: Path, job: str) -> Path:
+def heartbeat_file(work: Path, job: str) -> Path:
     return work / "specs" / f"{job}.now"
 
 
-def read_pulse(work: Path, job: str) -> dict[str, str]:
-    return read_note(pulse_file(work, job))
+def read_heartbeat(work: Path, job: str) -> dict[str, str]:
+    return read_note(heartbeat_file(work, job))
 
 
 def messages(log: Path) -> list[str]:

@@ -12,7 +12,7 @@ FLAGS = {"config": (r"--config(=.*)?|-C.*", "a=1 b=2"), "configfile": (r"--confi
 
 
 @dataclass(frozen=True)
-class Wishes:
+class CommandOptions:
     targets: Collection[str] = ()
     forced: Collection[str] = ()
     forces_all: bool = False

@@ -14,7 +14,7 @@ from cl_core.launch.display.handler import LogHandler
 from cl_core.launch.flags import check_command
 from cl_core.launch.owners import clear_dead_lock
 from cl_core.launch.planned import PlannedAgenda
-from cl_core.launch.workarounds import attach, wishes_of
+from cl_core.launch.workarounds import attach, options_of
 from cl_core.plan.model import SCRATCH_FOLDER
 from cl_core.plan.planner import make_plan
 
@@ -26,22 +26,22 @@ def open_agenda(workflow: Any) -> Agenda:
         return Agenda(Path(os.fsdecode(bytes.fromhex(os.environ[WORK_VARIABLE]))))
     # Under Snakemake's own API, the process's arguments are not Snakemake's.
     words = sys.argv[1:] if "snakemake" in Path(sys.argv[0]).parts[-2:] else []
-    wishes, given = wishes_of(words), workflow.config_settings
+    options, given = options_of(words), workflow.config_settings
     # Planning makes millions of objects that stay, and each collection would go through them all.
     gc.disable()
     try:
-        check_command(words, wishes.profiles)
-        with downloading_into(SCRATCH_FOLDER / "hub" if workflow.output_settings.dryrun or wishes.draws else None):
+        check_command(words, options.profiles)
+        with downloading_into(SCRATCH_FOLDER / "hub" if workflow.output_settings.dryrun or options.draws else None):
             project = load_project(Path(workflow.basedir), given.configfiles, given.config)
             plan = make_plan(project)
         with plan.store.at_rest():
-            agenda = PlannedAgenda(plan, wishes)
+            agenda = PlannedAgenda(plan, options)
             for warning in agenda.warnings():
                 print(f"Warning: {warning}", file=sys.stderr)
         attach(workflow, agenda)
         if LogHandler.active:
             LogHandler.active.follow(agenda)
-        elif not wishes.draws and (steps := list(agenda.pending.values())):
+        elif not options.draws and (steps := list(agenda.pending.values())):
             print(f"{len(steps):,} steps to run. Disk: {agenda.disk_outlook(steps)}", file=sys.stderr)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")

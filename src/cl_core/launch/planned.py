@@ -23,16 +23,16 @@ from cl_core.jobs import warm
 from cl_core.jobs.execute import ALLOW_CPU, why_no_gpu
 from cl_core.launch.agenda import STAGES, Agenda
 from cl_core.launch.ahead import followers_of
-from cl_core.launch.flags import Wishes
+from cl_core.launch.flags import CommandOptions
 from cl_core.launch.pending import Pending
 from cl_core.launch.remaking import can_be_remade, to_redo
 from cl_core.launch.specs import write_spec, write_steps
 from cl_core.plan.cost.disk import bytes_needed
 from cl_core.plan.cost.estimates import span
 from cl_core.plan.model import SCRATCH_FOLDER, Plan, StudyPlan
+from cl_core.report.foreign_files import files_in_the_way, files_of
 from cl_core.report.freshness import is_current, mark_stale
 from cl_core.report.page.whole import is_page_current
-from cl_core.report.strangers import files_in_the_way, files_of
 from cl_core.report.tracking.ledger import is_sent
 from cl_core.store.fingerprint import code_fingerprint
 from cl_core.store.retention import FINAL, claim, claim_parents
@@ -49,14 +49,15 @@ def named_targets(studies: Mapping[str, Study | StudyPlan]) -> dict[str, str]:
 
 
 class PlannedAgenda(Agenda):
-    def __init__(self, plan: Plan, wishes: Wishes | None = None) -> None:
+    def __init__(self, plan: Plan, options: CommandOptions | None = None) -> None:
         super().__init__(plan.config.output / ".workflow" / "live" / secrets.token_hex(3))
-        self.plan, self.store, self.studies, self.wishes = plan, plan.store, list(plan.studies), wishes or Wishes()
+        self.plan, self.store, self.studies = plan, plan.store, list(plan.studies)
+        self.options = options or CommandOptions()
         self.root = next((study.root(self.output) for study in plan.studies.values()), self.output)
         self.forced: set[str] = set()
         for step in plan.steps.values():
             self.depths[step.id] = 1 + max((self.depths.get(parent, 0) for parent in step.roles.values()), default=0)
-            is_named = self.wishes.forces_all or step.kind in self.wishes.forced
+            is_named = self.options.forces_all or step.kind in self.options.forced
             if step.is_stored and (is_named or not self.forced.isdisjoint(step.roles.values())):
                 self.forced.add(step.id)
         self._check_defaults()
@@ -72,9 +73,9 @@ class PlannedAgenda(Agenda):
         self.asked: set[str] = set()
         """The studies whose scores Snakemake has been found to need, for the target that was named."""
         self.scheduled: Callable[[], set[str]] = lambda: set(self.pending)
-        if self.wishes.touches and self.stale:
+        if self.options.touches and self.stale:
             raise UserError("--touch cannot make a step or a table, and no time stamp decides what runs. Leave it out.")
-        if self.wishes.draws:
+        if self.options.draws:
             self._show_finished()
 
     def _check_defaults(self) -> None:
@@ -118,7 +119,7 @@ class PlannedAgenda(Agenda):
         if study not in self.studies:
             sys.exit(f"The study {study!r} is not in `run`. Add it there.")
         receipt = self.receipt(f"score_study/{study}")
-        return [self._news, receipt] if study in self.stale else [receipt] * self.wishes.draws
+        return [self._news, receipt] if study in self.stale else [receipt] * self.options.draws
 
     def changes_behind_page(self) -> list[str]:
         return [] if not self.stale and is_page_current(self.root, self.studies) else [self._news]
@@ -135,7 +136,7 @@ class PlannedAgenda(Agenda):
         return named_targets(self.plan.studies)
 
     def stages(self) -> list[str]:
-        return [self.receipt(name) for name, step in self.pending.items() if step.kind in self.wishes.targets]
+        return [self.receipt(name) for name, step in self.pending.items() if step.kind in self.options.targets]
 
     def outdated(self) -> list[AnyStep]:
         """Finished steps whose code has changed since."""
@@ -154,7 +155,7 @@ class PlannedAgenda(Agenda):
                 f"The code has changed since these steps were made: {', '.join(f'{n} {x}' for x, n in kinds.items())}. "
                 f"They are kept.{advice if all(can(step.id) for step in outdated) else ''}"
             )
-        for step in () if self.wishes.draws else self.pending:
+        for step in () if self.options.draws else self.pending:
             if step in self.plan.obstacles or step in self.forced:
                 continue
             if self.store.is_finished(step):
@@ -195,7 +196,7 @@ class PlannedAgenda(Agenda):
     def _delete_forced(self, wanted: set[str]) -> None:
         if not (finished := list(filter(self.store.is_finished, self.forced & wanted))):
             return
-        if self.wishes.forces_all:
+        if self.options.forces_all:
             sys.exit(
                 f"Error: --forceall would delete {len(finished):,} finished steps, which took "
                 f"{span(sum(self.store.record(x)['seconds'] for x in finished))}. If you mean that, name the rules "

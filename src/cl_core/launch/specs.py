@@ -11,7 +11,7 @@ from cl_core.deleting import delete_files
 from cl_core.errors import UserError
 from cl_core.files import read_json, write_json
 from cl_core.jobs import execute
-from cl_core.jobs.logs import Pulse, debug_command, logged, pulse_file
+from cl_core.jobs.logs import Heartbeat, debug_command, heartbeat_file, logged
 from cl_core.store.steps import AnyStep, Find, step_from_json
 from cl_core.store.store import Store
 
@@ -101,7 +101,7 @@ def _is_first_to_take(spec: Path) -> bool:
 def _run(spec: Path, log: Path, threads: int) -> tuple[int, Followers]:
     content = read_json(spec)
     store, step, find = Store(Path(content["store"])), content["step"], finder(str(spec))
-    Pulse.file, Pulse.last = pulse_file(spec.parents[2], step["id"]), 0
+    Heartbeat.file, Heartbeat.last = heartbeat_file(spec.parents[2], step["id"]), 0
     output = spec.parents[5]
     # It outlives the workflow only if the job fails or is killed.
     write_json(kept := kept_spec(output, step["id"]), content)

@@ -9,13 +9,13 @@ from typing import Any
 
 from cl_core.launch.agenda import STAGES
 from cl_core.launch.display.handler import at_the_end
-from cl_core.launch.flags import Wishes
+from cl_core.launch.flags import CommandOptions
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.launch.printing import print_tables
 from cl_core.store.steps import known_kinds
 
 
-def wishes_of(words: Sequence[str]) -> Wishes:
+def options_of(words: Sequence[str]) -> CommandOptions:
     """A Snakefile sees these options only after all its rules are read."""
     from snakemake.cli import parse_args
     from snakemake.profiles import ProfileConfigFileParser
@@ -28,7 +28,9 @@ def wishes_of(words: Sequence[str]) -> Wishes:
             profiles[file] = ProfileConfigFileParser().parse(stream)
     forced = {*(given.forcerun or ()), *(given.targets if given.force else ())}
     draws = bool(given.dag or given.rulegraph or given.filegraph or given.d3dag)
-    return Wishes(given.targets, forced, given.forceall, draws, given.touch or given.executor == "touch", profiles)
+    return CommandOptions(
+        given.targets, forced, given.forceall, draws, given.touch or given.executor == "touch", profiles
+    )
 
 
 def attach(workflow: Any, agenda: PlannedAgenda) -> None:

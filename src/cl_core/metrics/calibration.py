@@ -6,7 +6,7 @@ MOST_ROWS = 2000
 HALVINGS = 16
 
 
-def sharpness(scores: np.ndarray, is_right: np.ndarray) -> float:
+def inverse_temperature(scores: np.ndarray, is_right: np.ndarray) -> float:
     """The factor for scores before a softmax. Both arrays are items x columns, and several columns may be right.
 
     A column of minus infinity does not compete. As in Platt's scaling, a little of each item counts as wrong, so

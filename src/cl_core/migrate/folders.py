@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from cl_core.errors import UserError
-from cl_core.migrate.clues import Clues
+from cl_core.migrate.lookup import LegacyLookup
 from cl_core.migrate.records import Conversion, Json, upgraded, upgraded_settings
 from cl_core.migrate.stores import ConvertedStore, raw_records
 from cl_core.store.records import FORMAT, OF_THIS_MACHINE
@@ -31,9 +31,9 @@ def open_state(folder: Path, store: Store | None = None) -> SavedState:
 
 def _converted_state(folder: Path, content: Json, store: Store | None) -> SavedState:
     root = folder / STEPS
-    ids, clues, records = store.former_ids if isinstance(store, ConvertedStore) else {}, Clues(root), {}
+    ids, lookup, records = store.former_ids if isinstance(store, ConvertedStore) else {}, LegacyLookup(root), {}
     for name, old in raw_records(root).items():
-        new = upgraded(old, {role: ids.get(x, x) for role, x in old["parents"].items()}, clues)[0]
+        new = upgraded(old, {role: ids.get(x, x) for role, x in old["parents"].items()}, lookup)[0]
         if name in ids:
             new |= {"key": ids[name].partition("/")[2], "made_as": old.get("made_as", name)}
         records[name] = {key: x for key, x in new.items() if key not in OF_THIS_MACHINE}
@@ -41,7 +41,7 @@ def _converted_state(folder: Path, content: Json, store: Store | None) -> SavedS
         x: ids.get(content[x], content[x]) for x in ("model", "prototypes", "classifier", "evaluation") if x in content
     }
     content["settings"].pop("published", None)
-    return SavedState(folder, SavedRun.model_validate(content), ConvertedStore(root, Conversion({}, records), clues))
+    return SavedState(folder, SavedRun.model_validate(content), ConvertedStore(root, Conversion({}, records), lookup))
 
 
 def current_view(view: Json, store: ConvertedStore) -> Json:
@@ -51,16 +51,16 @@ def current_view(view: Json, store: ConvertedStore) -> Json:
         return view
     new = view | {"steps": {ids.get(step, step): shown for step, shown in view["steps"].items()}}
     if "history" in view:
-        new["steps_to_go_on"] = [_planned_step(x, view["format"], ids, store.clues) for x in view["steps_to_go_on"]]
+        new["steps_to_go_on"] = [_planned_step(x, view["format"], ids, store.lookup) for x in view["steps_to_go_on"]]
         new["prototypes"] = ids.get(view["prototypes"], view["prototypes"])
         new.setdefault("can_go_on", not view["needs_old_data"])
     return new
 
 
-def _planned_step(old: Json, its_format: int, ids: dict[str, str], clues: Clues) -> Json:
+def _planned_step(old: Json, its_format: int, ids: dict[str, str], lookup: LegacyLookup) -> Json:
     """A step that no score needed, and that may not have been made. `ids` gains it."""
     name, values = old["id"].partition("/")[0], {key: x for key, x in old["values"].items() if x is not None}
-    values = values if its_format == FORMAT else upgraded_settings(name, values, clues)[0]
+    values = values if its_format == FORMAT else upgraded_settings(name, values, lookup)[0]
     step = TypeAdapter(kind_of(name)).validate_python(values | {"parents": _renamed(values["parents"], ids)})
     ids[old["id"]] = step.id
     return step.to_json()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import Any
 
-from cl_core.migrate.clues import Clues
+from cl_core.migrate.lookup import LegacyLookup
 from cl_core.store.records import FORMAT
 from cl_core.store.steps import kind_of
 
@@ -30,7 +30,7 @@ def id_of(record: Json) -> str:
     return f"{record['kind']}/{record['key']}"
 
 
-def converted(found: Mapping[str, Json], earlier_ids: Mapping[str, str], clues: Clues) -> Conversion:
+def converted(found: Mapping[str, Json], earlier_ids: Mapping[str, str], lookup: LegacyLookup) -> Conversion:
     """`found` has every record by its folder's name, which a killed migration may have left behind the record's."""
     by_id = {id_of(record): (name, record) for name, record in found.items()}
     done = {old: new for old, new in earlier_ids.items() if old not in by_id}
@@ -39,7 +39,7 @@ def converted(found: Mapping[str, Json], earlier_ids: Mapping[str, str], clues: 
     for step in TopologicalSorter({step: by_id.keys() & own.values() for step, own in parents.items()}).static_order():
         (name, old), roles = by_id[step], {role: result.ids.get(x, x) for role, x in parents[step].items()}
         try:
-            new, label, doubt = upgraded(old, roles, clues)
+            new, label, doubt = upgraded(old, roles, lookup)
             if new != old and not _is_opaque(old, parents[step].values(), by_id):
                 taken.discard(step)
                 new["key"] = _free_key(new, label, taken)
@@ -60,7 +60,7 @@ def converted(found: Mapping[str, Json], earlier_ids: Mapping[str, str], clues: 
     return result
 
 
-def upgraded(record: Json, roles: Mapping[str, str], clues: Clues) -> tuple[Json, str, str]:
+def upgraded(record: Json, roles: Mapping[str, str], lookup: LegacyLookup) -> tuple[Json, str, str]:
     """The record with these parents and still its old key, the label of its new key, and any clue that was lacking."""
     new: Json = {name: value for name, value in record.items() if name != UNSETTLED}
     new |= {"format": FORMAT, "parents": dict(roles)}
@@ -71,15 +71,15 @@ def upgraded(record: Json, roles: Mapping[str, str], clues: Clues) -> tuple[Json
     if record["format"] == FORMAT and UNSETTLED not in record:
         return new, label, ""
     paths, is_first = record.get("import_paths", ()), not roles.keys() & {"model", "encoder"}
-    new["settings"], doubts = upgraded_settings(record["kind"], old["settings"], clues, paths, is_first)
+    new["settings"], doubts = upgraded_settings(record["kind"], old["settings"], lookup, paths, is_first)
     new["facts"] = {name: value for name, value in record["facts"].items() if name != "is_backbone_checked"}
     if (images := roles.get("images")) and not new["settings"].get("content") and not record.get("saved"):
-        content, doubt = clues.content(images, _classes_read(new["settings"]))
+        content, doubt = lookup.content(images, _classes_read(new["settings"]))
         new["settings"] |= {"content": content} if content else {}
         doubts.append(doubt)
     if record["kind"] == "train_task" and is_first and not old["facts"].get("is_backbone_checked"):
         # Commit b6ab98f scored some models wrongly. Such a step must not answer to the right one's key.
-        was_wrong, doubt = clues.was_misread(new["settings"]["backbone"], record.get("backbone_folder"))
+        was_wrong, doubt = lookup.was_misread(new["settings"]["backbone"], record.get("backbone_folder"))
         label = f"misread-{label}" if was_wrong else label
         doubts.append(doubt)
     if doubt := " ".join(filter(None, doubts)):
@@ -88,11 +88,11 @@ def upgraded(record: Json, roles: Mapping[str, str], clues: Clues) -> tuple[Json
 
 
 def upgraded_settings(
-    kind: str, old: Json, clues: Clues, import_paths: Collection[str] = (), is_first: bool = False
+    kind: str, old: Json, lookup: LegacyLookup, import_paths: Collection[str] = (), is_first: bool = False
 ) -> tuple[Json, list[str]]:
     settings, doubts = {name: value for name, value in old.items() if name != "corrected"}, []
     for role in (role for role in PART_ROLES if old.get(role)):
-        settings[role], doubt = clues.part(old[role], import_paths, is_first)
+        settings[role], doubt = lookup.part(old[role], import_paths, is_first)
         doubts.append(doubt)
     if "network" in old:
         settings["network"] = old["network"] | {"published": _published(old["network"])}

@@ -8,7 +8,7 @@ from typing import Any
 
 from cl_core.deleting import delete_files
 from cl_core.files import file_digest, read_note, sync, write_json
-from cl_core.migrate.clues import Clues
+from cl_core.migrate.lookup import LegacyLookup
 from cl_core.migrate.records import Conversion, Json, converted, id_of, upgraded
 from cl_core.store.records import FORMAT, RECORD, check_format, read_as
 from cl_core.store.steps import AnyStep, known_kinds
@@ -20,10 +20,10 @@ MARKER, IDS = "format.json", "former_ids.json"
 class ConvertedStore(Store):
     """Until `upgrade`, each step lies in its old folder and answers to its new id."""
 
-    def __init__(self, root: Path, conversion: Conversion | None, clues: Clues) -> None:
+    def __init__(self, root: Path, conversion: Conversion | None, lookup: LegacyLookup) -> None:
         """Without a `conversion`, the marker says that the store has format 2."""
         super().__init__(root)
-        self.conversion, self.clues = conversion, clues
+        self.conversion, self.lookup = conversion, lookup
         self.overlay = conversion.records if conversion else {}
         self._places = {id_of(record): name for name, record in self.overlay.items()}
         for name, record in self.overlay.items():
@@ -47,7 +47,7 @@ class ConvertedStore(Store):
     def convert(self) -> int:
         """The map of ids comes first and the marker last, so that the next command finishes what a kill left."""
         with self.lock("migration"):
-            conversion = _conversion(self.root, self.clues)
+            conversion = _conversion(self.root, self.lookup)
             if conversion.records:
                 delete_files([self.root / MARKER])
                 write_json(self.root / IDS, conversion.ids)
@@ -68,10 +68,10 @@ class ConvertedStore(Store):
 
 
 def open_store(root: Path, planned: Collection[AnyStep] = ()) -> ConvertedStore:
-    clues, marker = Clues(root, planned), read_note(root / MARKER)
+    lookup, marker = LegacyLookup(root, planned), read_note(root / MARKER)
     check_format(root / MARKER, max(FORMAT, marker.get("format", 0)))
-    is_current = marker and not any(_can_be_settled(root, step, clues) for step in marker.get("unsettled", ()))
-    return ConvertedStore(root, None if is_current else _conversion(root, clues), clues)
+    is_current = marker and not any(_can_be_settled(root, step, lookup) for step in marker.get("unsettled", ()))
+    return ConvertedStore(root, None if is_current else _conversion(root, lookup), lookup)
 
 
 def knowing(store: Store, planned: Iterable[AnyStep]) -> Store:
@@ -95,11 +95,11 @@ def overlay_of(store: Store) -> dict[str, Json]:
 
 
 def overlaid(root: Path, overlay: dict[str, Json]) -> Store:
-    return ConvertedStore(root, Conversion({}, overlay), Clues(root)) if overlay else Store(root)
+    return ConvertedStore(root, Conversion({}, overlay), LegacyLookup(root)) if overlay else Store(root)
 
 
-def _conversion(root: Path, clues: Clues) -> Conversion:
-    return converted(raw_records(root), read_note(root / IDS), clues)
+def _conversion(root: Path, lookup: LegacyLookup) -> Conversion:
+    return converted(raw_records(root), read_note(root / IDS), lookup)
 
 
 def raw_records(root: Path) -> dict[str, Json]:
@@ -125,7 +125,7 @@ def _with_checksums(folder: Path, record: Json) -> Json:
     }
 
 
-def _can_be_settled(root: Path, step: str, clues: Clues) -> bool:
+def _can_be_settled(root: Path, step: str, lookup: LegacyLookup) -> bool:
     """If the step is gone, another may stand for its doubt."""
     record = read_note(root / step / RECORD)
-    return not record or upgraded(record, record["parents"], clues)[0] != record
+    return not record or upgraded(record, record["parents"], lookup)[0] != record

@@ -16,9 +16,9 @@ from cl_core.data.findings import Findings
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.plan import only
 from cl_core.plan.continuing import check_continuation
+from cl_core.plan.display_names import colour_numbers, shown_names
 from cl_core.plan.family import Planner
 from cl_core.plan.grid import Grid, blamed_on
-from cl_core.plan.looks import colour_numbers, shown_names
 from cl_core.plan.methods import methods_of, unread_settings
 from cl_core.plan.model import Plan, Run, StudyPlan
 from cl_core.plan.summaries import summary_of

@@ -90,7 +90,8 @@ def _recipe_sentence(study: StudyPlan) -> str:
     listed = [change for change, names in having.items() if len(names) == len(changes)]
     for names in dict.fromkeys(x for x in having.values() if len(x) < len(changes)):
         others = [name for name in changes if name not in names]
-        whom = "all but " * (len(others) < len(names)) + ", ".join(map(study.shown, min(names, others, key=len)))
+        is_most = len(others) < len(names)
+        whom = "all but " * is_most + ", ".join(map(study.shown, others if is_most else names))
         listed.append(f"{', '.join(change for change, own in having.items() if own == names)} for {whom}")
     kind = "changed from the paper's" if listed else "the paper's"
     kind = kind if study.paper_recipe else "a reduced recipe, not the paper's"

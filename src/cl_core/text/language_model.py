@@ -18,8 +18,8 @@ from cl_core.text.model.compact import keep_only_matrices_in_bf16
 from cl_core.text.model.sequences import template_for
 from cl_core.text.model.tokenizer import VOCABULARY_SIZE, BuiltInTokenizer, PretrainedTokenizer, Tokenizer
 from cl_core.text.text_model import TextModel
+from cl_core.train.cuda_graphs.compiling import compilable
 from cl_core.train.precision import autocast
-from cl_core.train.recording.compiling import compilable
 
 # These are known to obey position ids and a 4-D mask, which packing needs. Other models get padded rows.
 PACKABLE = ("gpt2", "llama")
@@ -100,7 +100,7 @@ class LanguageModel(TextModel):
     def _works_in_pieces(self) -> bool:
         """A recorded step cannot, since it must own all the memory that it writes to."""
         weight = self.model.get_input_embeddings().weight
-        return weight.is_cpu and len(weight) >= vocabulary.FEWEST_TOKENS and self.recording_job is None
+        return weight.is_cpu and len(weight) >= vocabulary.FEWEST_TOKENS and self.graph_job is None
 
     def states(
         self, batch: Batch, shift: Tensor | None = None, start: Tensor | None = None, body: Any = None

@@ -25,8 +25,8 @@ from cl_core.text.model.sequences import Encoded, Pair
 from cl_core.train.learner import Groups, optimiser_of, trained_parameters
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import uses_bf16
-from cl_core.train.stage import Moment, Pace, Stage, Update
-from cl_core.train.work import Work
+from cl_core.train.stage import LrSchedule, Stage, StepPosition, Update
+from cl_core.train.step_context import StepContext
 
 SECONDS_SAVED_PER_LOGIT = 3e-11
 """By compiling: some twenty passes over an fp32 logit, at an H100's 3 TB/s."""
@@ -47,7 +47,7 @@ class Supplies:
     samples: Callable[[Sequence[str]], list[Encoded]]
 
 
-class Lesson(Work[TrainTask, TrainFacts]):
+class Lesson(StepContext[TrainTask, TrainFacts]):
     def __init__(
         self,
         job: Job[TrainTask, TrainFacts],
@@ -64,7 +64,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
         self.settings = job.step.training
         self.is_first = not job.step.parents.model
         self.bf16 = uses_bf16(job, self.settings.precision)
-        self.is_recorded = False
+        self.uses_graphs = False
         self.lr = self.settings.lr
         """The peak of the current stage."""
         self.progress = 0.0
@@ -164,16 +164,16 @@ class Lesson(Work[TrainTask, TrainFacts]):
         if pairs:
             method.buffer.begin_task(self, passes)
 
-        def offer(moment: Moment) -> None:
-            items = (item for own, _ in feed.draw(moment.epoch, moment.index) for item in own)
+        def offer(position: StepPosition) -> None:
+            items = (item for own, _ in feed.draw(position.epoch, position.index) for item in own)
             method.buffer.offer(self.task, [pairs[id(item)] for item in items if id(item) in pairs])
 
-        def draw(moment: Moment) -> Iterator[Update]:
-            self.progress, self.is_recorded = (
-                (moment.epoch * steps + moment.index) / (passes * steps),
-                moment.is_recorded,
+        def draw(position: StepPosition) -> Iterator[Update]:
+            self.progress, self.uses_graphs = (
+                (position.epoch * steps + position.index) / (passes * steps),
+                position.uses_graphs,
             )
-            for items, term in feed.draw(moment.epoch, moment.index):
+            for items, term in feed.draw(position.epoch, position.index):
                 yield self.update_of([*items, *method.buffer.drawn(self)] if joins_buffer else items, term)
 
         def rate(epoch: int, index: int) -> float:
@@ -190,7 +190,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
                 draw,
                 lambda update: (loss(self, batch) for batch in self.micro_batches(update)),
                 optimiser_of(method, self, _groups(method, settings, peak)),
-                Pace(passes, steps, rate, peak),
+                LrSchedule(passes, steps, rate, peak),
                 settings.max_grad_norm,
                 starts_clean=True,
                 learner=method,
@@ -201,7 +201,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
                 bf16=self.bf16,
             )
         )
-        method.eval().lm.bf16 = self.is_recorded = False
+        method.eval().lm.bf16 = self.uses_graphs = False
         if pairs:
             method.buffer.end_task(self.task, list(pairs.values()))
         if "teacher" in vars(self) and (names := changed_weights(method, shared_weights(method, self.teacher))):
@@ -237,7 +237,7 @@ class Lesson(Work[TrainTask, TrainFacts]):
         )
 
     def update_of(self, items: Sequence[Encoded], term: str = "") -> Update:
-        if not self.is_recorded:
+        if not self.uses_graphs:
             return Update(on_host=items, term=term)
         method = self.method
         table, form = tabulate(items, method.lm.template.max_tokens)

@@ -90,7 +90,7 @@ class TextMethod(Learner):
     def step_inputs(self, lesson: Lesson, batch: Batch) -> dict[str, Any]:
         """What the loss needs from the host, which it gets from `lesson.step_inputs(batch)`.
 
-        A recorded step is fed each tensor and float anew. Every other value must be hashable, and has its own record.
+        A recorded step is fed each tensor and float anew. Every other value must be hashable, and has its own graph.
         """
         return {}
 

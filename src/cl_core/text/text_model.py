@@ -21,7 +21,7 @@ class TextModel(nn.Module):
     def __init__(self, folder: Path | None) -> None:
         super().__init__()
         self.revision = downloaded_revision(folder) if folder else None
-        self.recording_job: Callable[[], AnyJob] | None = None
+        self.graph_job: Callable[[], AnyJob] | None = None
         """Set while generation may record its steps. It is a function, so that a copy of the model shares the job."""
 
     @property

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from cl_core.errors import UserError
 from cl_core.jobs.job import AnyJob
+from cl_core.train.cuda_graphs.runner import GraphRunner
 from cl_core.train.learner import Learner
 from cl_core.train.progress import Position, Progress, deferring_termination
-from cl_core.train.recording.recorder import Recorder
-from cl_core.train.seeding import seed_torch
+from cl_core.train.seeding import seed_stream
 
 Terms = Mapping[str, Tensor]
 """`loss`, which is minimised, and any parts of it that are worth a curve."""
@@ -35,7 +35,7 @@ def optimise(
     epochs: int,
     steps_per_epoch: int,
     take_step: Callable[[int, int], Terms],
-    recorder: Recorder | None = None,
+    runner: GraphRunner | None = None,
     learner: Learner | None = None,
 ) -> None:
     """Call `take_step(epoch, index)` for every step. All that it changes must lie in `module` and `optimiser`."""
@@ -48,8 +48,8 @@ def optimise(
     unread: list[Terms] = []
 
     def diverged(symptom: str) -> NoReturn:
-        if recorder:
-            recorder.suspect(symptom)
+        if runner:
+            runner.suspect(symptom)
         raise UserError(
             f"{symptom} on task {job.step.stream[1]!r}, at {stage} step {position.step} of {total}. "
             "Lower the learning rate or the weight of a loss term."
@@ -58,9 +58,9 @@ def optimise(
     with deferring_termination() as terminated:
         for step in range(first, total):
             epoch, index = divmod(step, steps_per_epoch)
-            seed_torch(*job.step.stream, stage, epoch, index)
+            seed_stream(*job.step.stream, stage, epoch, index)
             unread.append({name: value.detach() for name, value in take_step(epoch, index).items()})
-            position.is_recorded &= bool(recorder and recorder.is_on)
+            position.is_recorded &= bool(runner and runner.is_on)
             stops = terminated.is_set()
             saves = stops or time.monotonic() - last_save >= job.resources.save_every_seconds
             # Reading a loss makes the host wait for a GPU, so they are read in bundles.
@@ -70,8 +70,8 @@ def optimise(
             if saves or step + 1 == total:
                 if not torch.stack([x.isfinite().all() for x in progress.parameters]).all():
                     diverged("a weight is not finite")
-                if recorder:
-                    recorder.vouch()
+                if runner:
+                    runner.check_now()
             if index + 1 == steps_per_epoch:
                 position.curve.append({name: fmean(values) for name, values in position.epoch_terms.items()})
                 position.trace += _parts_of(position.epoch_terms, min(steps_per_epoch, POINTS_OF_A_TRACE // epochs))
@@ -89,10 +89,10 @@ def optimise(
     job.facts.setdefault("curves", {})[stage] = position.curve
     if position.trace:
         job.facts.setdefault("traces", {})[stage] = position.trace
-    is_recorded = position.is_recorded and job.facts.get("step_mode") != "eager" and (total or recorder)
-    job.facts["step_mode"] = "recorded" if is_recorded else "eager"
+    uses_graphs = position.is_recorded and job.facts.get("step_mode") != "eager" and (total or runner)
+    job.facts["step_mode"] = "recorded" if uses_graphs else "eager"
     # What follows must not depend on whether the last step ran in this process.
-    seed_torch(*job.step.stream, stage, "end")
+    seed_stream(*job.step.stream, stage, "end")
 
 
 def _read(

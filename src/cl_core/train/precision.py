@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.jobs.job import AnyJob
-from cl_core.train.recording.compiling import compilable
+from cl_core.train.cuda_graphs.compiling import compilable
 
 
 def has_fast_bf16(device: str) -> bool:

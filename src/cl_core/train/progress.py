@@ -19,7 +19,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from cl_core.errors import ReplayRejected, UserError
+from cl_core.errors import GraphMismatch, UserError
 from cl_core.files import replacing
 from cl_core.jobs.job import AnyJob
 from cl_core.store.tensors import restore_state, save_tensors, state_of
@@ -151,7 +151,7 @@ def deferring_termination() -> Iterator[threading.Event]:
     previous = signal.signal(signal.SIGTERM, lambda number, frame: asked.set())
     try:
         yield asked
-    except ReplayRejected as rejection:
+    except GraphMismatch as rejection:
         if not asked.is_set():
             raise
         raise UserError(f"stopped without saving, since {rejection}. The same command goes on.") from None

@@ -14,7 +14,7 @@ def numpy_stream(*parts: object) -> np.random.RandomState:
     return np.random.RandomState(stream_seed(*parts) % 2**32)
 
 
-def seed_torch(*parts: object) -> None:
+def seed_stream(*parts: object) -> None:
     """NumPy's and Python's global generators are seeded along with it."""
     seed_generators(stream_seed(*parts))
 

@@ -11,24 +11,24 @@ from torch import Tensor, nn
 
 from cl_core.errors import UserError
 from cl_core.jobs.job import AnyJob
+from cl_core.train.cuda_graphs.check import GRADIENT
+from cl_core.train.cuda_graphs.compiling import SECONDS_TO_LOAD, Compiler
+from cl_core.train.cuda_graphs.runner import GraphRunner
+from cl_core.train.cuda_graphs.trace import Tensors
 from cl_core.train.learner import Learner, own_hook
 from cl_core.train.measuring import Hook, sparing_statistics
 from cl_core.train.optimise import Terms, optimise
 from cl_core.train.own_gradients import OwnGradients
-from cl_core.train.recording.check import GRADIENT
-from cl_core.train.recording.compiling import SECONDS_TO_LOAD, Compiler
-from cl_core.train.recording.recorder import Recorder
-from cl_core.train.recording.trace import Tensors
 from cl_core.train.updating import Step
 
 STEPS_WORTH_TUNING = 500
 
 
 @dataclass(frozen=True)
-class Moment:
+class StepPosition:
     epoch: int
     index: int
-    is_recorded: bool
+    uses_graphs: bool
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,19 @@ class Update:
     tensors: Tensors = field(default_factory=dict)
     """All that changes from step to step. The loss gets them on the job's device."""
     variant: Hashable = None
-    """The Python values that the loss may branch on. Each gets a record of its own."""
+    """The Python values that the loss may branch on. Each gets a graph of its own."""
     on_host: Any = None
     """What only an eager loss may read."""
     term: str = ""
     """For a further update of the same step: the name under which its loss is added to the first one's."""
     idle: Sequence[Tensor] = ()
-    """Parameters whose gradient is zero only because a record cannot leave them out. The optimiser skips them."""
+    """Parameters whose gradient is zero only because a graph cannot leave them out. The optimiser skips them."""
     is_rare: bool = False
     """Its shape comes too seldom to repay a compilation."""
 
 
 @dataclass(frozen=True)
-class Pace:
+class LrSchedule:
     epochs: int
     steps_per_epoch: int
     rate: Callable[[int, int], float] | None = None
@@ -68,34 +68,34 @@ class Stage:
     name: str
     module: nn.Module
     """Holds all that a step changes, apart from the optimiser."""
-    draw: Callable[[Moment], Iterable[Update]]
+    draw: Callable[[StepPosition], Iterable[Update]]
     """Runs on the host, before every step."""
     loss: Callable[[Update], Iterable[Terms]]
     """Yields the terms of each micro-batch. It runs only a few times if the stage is recorded."""
     optimiser: torch.optim.Optimizer
-    pace: Pace
+    schedule: LrSchedule
     max_grad_norm: float | None = None
     starts_clean: bool = False
     """The loss starts without gradients. Otherwise it still sees those of the step before."""
     learner: Learner | None = None
     lesson: Any = None
     """The learner's hooks are called with it."""
-    after_step: Callable[[Moment], None] | None = None
+    after_step: Callable[[StepPosition], None] | None = None
     compiling_saves: float = 0.0
     """Seconds per step on a large GPU, roughly."""
     obstacle: str = ""
     """Why it cannot be recorded, if that is known beforehand."""
     keeps_curve: bool = True
     bf16: bool = False
-    """Its passes round more, so its replays are allowed to."""
+    """Its passes round more, so its graphs are allowed to."""
 
 
 def train(job: AnyJob, stage: Stage) -> None:
-    trainer, pace = Trainer(job, stage), stage.pace
+    trainer, schedule = Trainer(job, stage), stage.schedule
     with trainer.tuned(), closing(trainer):
-        steps = pace.epochs, pace.steps_per_epoch
+        steps = schedule.epochs, schedule.steps_per_epoch
         optimise(
-            job, stage.name, stage.module, stage.optimiser, *steps, trainer.take_step, trainer.recorder, stage.learner
+            job, stage.name, stage.module, stage.optimiser, *steps, trainer.take_step, trainer.runner, stage.learner
         )
     if not stage.keeps_curve:
         del job.facts["curves"][stage.name]
@@ -114,24 +114,24 @@ def backward(losses: Iterable[Terms]) -> dict[str, Tensor]:
 
 
 class Trainer:
-    """Only the forward and backward passes are recorded. The update is a few large kernels, and needs no record."""
+    """Only the forward and backward passes are recorded. The update is a few large kernels, and needs no graph."""
 
     def __init__(self, job: AnyJob, stage: Stage) -> None:
         self.job, self.stage = job, stage
         self.parameters = {name: x for name, x in stage.module.named_parameters() if x.requires_grad}
-        self.recorder: Recorder | None = None
+        self.runner: GraphRunner | None = None
         self.compiler: Compiler | None = None
         self._listed: list[Tensor] = list(self.parameters.values())
         self._has_plugins = any(part.code for part in job.step.parts)
         self._own_gradients = OwnGradients(self._listed) if self._has_plugins and stage.learner else None
         self._before, self._update, self._after = map(self._hook, ("before_update", "update", "after_update"))
-        for group in stage.optimiser.param_groups if stage.pace.peak else ():
-            group["lr_share"] = group.get("lr_share", 1) * (group["lr"] / stage.pace.peak)
+        for group in stage.optimiser.param_groups if stage.schedule.peak else ():
+            group["lr_share"] = group.get("lr_share", 1) * (group["lr"] / stage.schedule.peak)
         what = f"the stage {stage.name!r}"
-        if job.records and stage.obstacle:
+        if job.uses_graphs and stage.obstacle:
             job.warn(f"{what} runs eagerly, which is slower on a GPU, because {stage.obstacle}.")
-        elif job.records:
-            self.recorder = Recorder(job, what, lambda: dict(stage.module.named_buffers()), stage.bf16)
+        elif job.uses_graphs:
+            self.runner = GraphRunner(job, what, lambda: dict(stage.module.named_buffers()), stage.bf16)
             if torch.device(job.device).type == "cuda" and self._repays_compiling():
                 self.compiler = Compiler(job.store.root / ".compiled", job.warn)
 
@@ -140,33 +140,33 @@ class Trainer:
         return sparing_statistics(hook, self.stage.module) if hook and self._has_plugins else hook
 
     def close(self) -> None:
-        if self.recorder:
-            self.recorder.close()
+        if self.runner:
+            self.runner.close()
         if self._own_gradients:
             self._own_gradients.close()
 
     @property
-    def is_recording(self) -> bool:
-        return self.recorder is not None and self.recorder.is_on
+    def uses_graphs(self) -> bool:
+        return self.runner is not None and self.runner.is_on
 
     @contextmanager
     def tuned(self) -> Iterator[None]:
         """Let cuDNN time its algorithms, which takes seconds for each new shape."""
-        torch.backends.cudnn.benchmark = self.stage.pace.steps >= STEPS_WORTH_TUNING
+        torch.backends.cudnn.benchmark = self.stage.schedule.steps >= STEPS_WORTH_TUNING
         try:
             yield
         finally:
             torch.backends.cudnn.benchmark = False
 
     def take_step(self, epoch: int, index: int) -> Terms:
-        stage, terms, moment = self.stage, dict[str, Tensor](), Moment(epoch, index, self.is_recording)
-        if stage.pace.rate:
-            set_learning_rate(stage.optimiser, stage.pace.rate(epoch, index))
-        for update in stage.draw(moment):
-            own = self._updated(update, epoch * stage.pace.steps_per_epoch + index)
+        stage, terms, position = self.stage, dict[str, Tensor](), StepPosition(epoch, index, self.uses_graphs)
+        if stage.schedule.rate:
+            set_learning_rate(stage.optimiser, stage.schedule.rate(epoch, index))
+        for update in stage.draw(position):
+            own = self._updated(update, epoch * stage.schedule.steps_per_epoch + index)
             terms |= {update.term: own["loss"], "loss": terms["loss"] + own["loss"]} if update.term else own
         if stage.after_step:
-            stage.after_step(moment)
+            stage.after_step(position)
         return terms
 
     def _updated(self, update: Update, number: int) -> Terms:
@@ -187,7 +187,7 @@ class Trainer:
         return {name: torch.as_tensor(x) for name, x in step.terms.items()}
 
     def _gradients(self, update: Update) -> Terms:
-        terms = self._recorded(update) if self.is_recording else self._eager(update)
+        terms = self._recorded(update) if self.uses_graphs else self._eager(update)
         for parameter in update.idle:
             parameter.grad = None
         return terms
@@ -209,23 +209,23 @@ class Trainer:
     def _watched(self, update: Update) -> Iterator[Terms]:
         watch = self._own_gradients
         assert watch
-        watch.before_loss(is_first=True, is_eager=not self.is_recording)
+        watch.before_loss(is_first=True, is_eager=not self.uses_graphs)
         for terms in self.stage.loss(update):
             watch.after_loss(terms["loss"])
             is_idle = not terms["loss"].requires_grad and all(x.grad is None for x in self._listed)
             if is_idle and not (self.stage.starts_clean or self._before or self._update):
                 raise UserError("the loss has no gradient, and wrote none. Return it as it is, without `detach`.")
             yield terms
-            watch.before_loss(is_first=False, is_eager=not self.is_recording)
+            watch.before_loss(is_first=False, is_eager=not self.uses_graphs)
 
     def _with_gradients(self, update: Update, tensors: Tensors) -> Tensors:
         terms = self._backward(replace(update, tensors=tensors))
         return terms | {GRADIENT + name: x.grad for name, x in self.parameters.items() if x.grad is not None}
 
     def _recorded(self, update: Update) -> Terms:
-        assert self.recorder
+        assert self.runner
         compiler = None if update.is_rare else self.compiler
-        outputs = self.recorder.run(partial(self._with_gradients, update), update.tensors, update.variant, compiler)
+        outputs = self.runner.run(partial(self._with_gradients, update), update.tensors, update.variant, compiler)
         for name, parameter in self.parameters.items():
             parameter.grad = outputs.get(GRADIENT + name)
         return {name: x.clone() for name, x in outputs.items() if not name.startswith(GRADIENT)}
@@ -234,7 +234,7 @@ class Trainer:
         if self.job.resources.compilation != "auto":
             return self.job.resources.compilation == "always"
         # Compiled code cannot be differentiated twice, which a plug-in may need.
-        return not self._has_plugins and self.stage.compiling_saves * self.stage.pace.steps >= SECONDS_TO_LOAD
+        return not self._has_plugins and self.stage.compiling_saves * self.stage.schedule.steps >= SECONDS_TO_LOAD
 
 
 def set_learning_rate(optimiser: torch.optim.Optimizer, lr: float) -> None:

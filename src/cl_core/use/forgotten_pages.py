@@ -8,11 +8,11 @@ from pathlib import Path
 from cl_core.deleting import delete_files
 from cl_core.files import read_jsonl, read_note, write_json, write_jsonl
 from cl_core.plan.model import PART
+from cl_core.report.foreign_files import OWN_HEADER, OWN_TITLE
 from cl_core.report.freshness import mark_stale, scores_file, written_before
 from cl_core.report.page.whole import section_file
 from cl_core.report.scores.results import Row
 from cl_core.report.scores.run_view import view_files
-from cl_core.report.strangers import OWN_HEADER, OWN_TITLE
 from cl_core.use.removals import Forgetter, Removal, deletion
 
 QUOTING = "a page that can quote data, in a warning or a list of pseudo-samples"

@@ -55,7 +55,10 @@ class Predictor:
         if not (items := self._listed(inputs, task)):
             return pandas.DataFrame(columns=RANK_COLUMNS)
         labels, scores = self._ranking(items, task, k)
-        chances, places = (self._sharpness() * scores.double()).softmax(dim=1), _best_first(scores)[:, :k].tolist()
+        chances, places = (
+            (self._inverse_temperature() * scores.double()).softmax(dim=1),
+            _best_first(scores)[:, :k].tolist(),
+        )
         rows = [
             (self._shown(item, at), rank, labels[place], chances[at, place].item())
             for at, item in enumerate(items)
@@ -80,7 +83,7 @@ class Predictor:
         labels, scores = self._ranking(inputs, task, 1)
         return [labels[place] for place in _best_first(scores)[:, 0].tolist()]
 
-    def _sharpness(self) -> float:
+    def _inverse_temperature(self) -> float:
         if (found := self._run.store.record(self._run.evaluation)["facts"].get("sharpness")) is None:
             raise UserError(
                 f"an earlier release scored {self._run.folder}, and measured nothing that turns its scores into "

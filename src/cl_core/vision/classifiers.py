@@ -8,8 +8,8 @@ from torch import Tensor
 
 from cl_core.jobs.job import Job
 from cl_core.store.steps import Facts
-from cl_core.train.seeding import seed_torch
-from cl_core.train.work import Work
+from cl_core.train.seeding import seed_stream
+from cl_core.train.step_context import StepContext
 from cl_core.vision.kinds import FitClassifier
 from cl_core.vision.objective import Objective
 
@@ -18,7 +18,7 @@ State = Mapping[str, Tensor]
 
 
 @dataclass
-class Fitting(Work[FitClassifier, Facts]):
+class Fitting(StepContext[FitClassifier, Facts]):
     job: Job[FitClassifier, Facts]
     objective: Objective
     statistics: State
@@ -38,7 +38,7 @@ class Fitting(Work[FitClassifier, Facts]):
         return own.repeat_interleave(torch.tensor(self.counts)).to(self.device)
 
     def seed_for_all_tasks(self, purpose: str) -> None:
-        seed_torch(self.step.seed, purpose)
+        seed_stream(self.step.seed, purpose)
 
 
 class Classifier:

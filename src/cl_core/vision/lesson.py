@@ -17,8 +17,8 @@ from cl_core.store.tensors import load_tensors
 from cl_core.train.learner import Groups, optimiser_of, trained_parameters
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import speed_up, uses_bf16
-from cl_core.train.stage import Moment, Pace, Stage, Update
-from cl_core.train.work import Work
+from cl_core.train.stage import LrSchedule, Stage, StepPosition, Update
+from cl_core.train.step_context import StepContext
 from cl_core.vision.batching.augment import normalise, plain_view
 from cl_core.vision.batching.feed import Feed
 from cl_core.vision.batching.images import Images
@@ -38,7 +38,7 @@ SECONDS_SAVED_PER_PIXEL = 8e-9
 """By compiling, for ResNet-18 on an H100: 1.1 ms in a step of 128 images of side 32."""
 
 
-class Lesson(Work[TrainEncoder, EncoderFacts]):
+class Lesson(StepContext[TrainEncoder, EncoderFacts]):
     def __init__(
         self,
         job: Job[TrainEncoder, EncoderFacts],
@@ -156,10 +156,10 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
         parts = (self.step.stops or 0) + 1 if stage == "train" else 1
         stops = {part: math.ceil(feed.steps * part / parts) for part in range(1, parts)}
 
-        def after_step(moment: Moment) -> None:
+        def after_step(position: StepPosition) -> None:
             if afterwards:
-                afterwards(*feed.place(moment))
-            for part in (x for x in stops if stops[x] == moment.epoch * feed.steps_per_epoch + moment.index + 1):
+                afterwards(*feed.place(position))
+            for part in (x for x in stops if stops[x] == position.epoch * feed.steps_per_epoch + position.index + 1):
                 self._at_stop(part)
 
         self.train(
@@ -169,7 +169,7 @@ class Lesson(Work[TrainEncoder, EncoderFacts]):
                 partial(feed.draw_with, also) if also else feed.draw,
                 partial(self._losses, loss, frozen),
                 optimiser,
-                Pace(schedule.epochs, feed.steps_per_epoch, lambda epoch, index: rates(epoch), schedule.lr),
+                LrSchedule(schedule.epochs, feed.steps_per_epoch, lambda epoch, index: rates(epoch), schedule.lr),
                 self.settings.max_grad_norm,
                 learner=self.objective,
                 lesson=self,

@@ -9,7 +9,7 @@ from torch import Tensor
 from cl_core.errors import UserError
 from cl_core.jobs.job import Job
 from cl_core.store.steps import Facts
-from cl_core.train.work import Work
+from cl_core.train.step_context import StepContext
 from cl_core.vision.batching.augment import normalise, plain_view
 from cl_core.vision.batching.feed import batches_per_block, works_in_blocks
 from cl_core.vision.batching.images import Images
@@ -23,7 +23,7 @@ Statistics = dict[str, Tensor]
 """`means` and `counts`, and `covariances` if a part asks for them. Each has one entry per class."""
 
 
-class EncoderChange(Work[ReencodePrototypes, Facts]):
+class EncoderChange(StepContext[ReencodePrototypes, Facts]):
     """What a drift estimator may look at: the encoder before and after a task, and that task's images."""
 
     def __init__(

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from threading import RLock
 
-from cl_core.jobs.logs import messages, read_pulse
+from cl_core.jobs.logs import messages, read_heartbeat
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.plan.cost.effort import CPU, GPU
 from cl_core.plan.cost.estimates import Estimates, span
@@ -121,22 +121,22 @@ class Board:
         name = f"{study.shown(run.method)}, {study.shown(run.order)}, seed {run.seed}"
         return Latest(study.name, name, f"{learned}/{len(run.tasks)}", score)
 
-    def pulse(self, running: Running) -> dict[str, str]:
-        return read_pulse(self.agenda.work, running.job)
+    def heartbeat(self, running: Running) -> dict[str, str]:
+        return read_heartbeat(self.agenda.work, running.job)
 
     def time_left(self) -> str:
-        pulses = {x.job: self.pulse(x) for x in self.running.values() if x.job in self.steps}
-        devices = [pulse["device"] for pulse in pulses.values() if "device" in pulse]
+        heartbeats = {x.job: self.heartbeat(x) for x in self.running.values() if x.job in self.steps}
+        devices = [heartbeat["device"] for heartbeat in heartbeats.values() if "device" in heartbeat]
         rate = self.estimates.rate or (devices and (CPU if set(devices) == {"cpu"} else GPU))
         if not rate:
             return ""
         left = sum(
             self.estimates.seconds(self.agenda.plan.steps[step], rate)
-            * (1 - float(pulses.get(step, {}).get("share", 0)))
+            * (1 - float(heartbeats.get(step, {}).get("share", 0)))
             for step in self.steps - self.done - self.failures.keys()
         )
         busy = self._busy_seconds + sum(time.time() - x.since for x in self.running.values())
-        return f"about {span(left / max(1, busy / self.elapsed, len(pulses) * (not self.done)))} left"
+        return f"about {span(left / max(1, busy / self.elapsed, len(heartbeats) * (not self.done)))} left"
 
     @property
     def elapsed(self) -> float:

@@ -22,8 +22,13 @@ def live_view(board: Board, height: int) -> RenderableType:
     room = max(2, height - bars.row_count - 7)
     jobs = _grid("Running", "Device", "Step", "Loss")
     for running in list(board.running.values())[: room // 2]:
-        pulse, label = board.pulse(running), running.job.rpartition("-")[0] or running.job
-        cells = (label.replace("/", " "), pulse.get("device", ""), pulse.get("step", ""), pulse.get("loss", ""))
+        heartbeat, label = board.heartbeat(running), running.job.rpartition("-")[0] or running.job
+        cells = (
+            label.replace("/", " "),
+            heartbeat.get("device", ""),
+            heartbeat.get("step", ""),
+            heartbeat.get("loss", ""),
+        )
         jobs.add_row(*map(Text, cells))
     if (more := len(board.running) - jobs.row_count) > 0:
         jobs.add_row(f"and {more} more")

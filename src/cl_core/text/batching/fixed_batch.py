@@ -21,7 +21,7 @@ SHORT_ANSWER = 16
 
 @dataclass(frozen=True)
 class Form:
-    """What a record depends on, beside the table's size."""
+    """What a graph depends on, beside the table's size."""
 
     answer_width: int
     """Logits of the answers are made for this many positions of each row."""

@@ -8,8 +8,8 @@ from torch import Tensor
 from transformers import StaticCache
 
 from cl_core.text.language_model import LanguageModel, additive_mask
-from cl_core.train.recording.recorder import Recorder
-from cl_core.train.recording.trace import Tensors
+from cl_core.train.cuda_graphs.runner import GraphRunner
+from cl_core.train.cuda_graphs.trace import Tensors
 
 TOKENS_BETWEEN_CHECKS = 8
 
@@ -28,7 +28,7 @@ class StaticDecoding:
     ) -> None:
         self.lm, self.shift, self.rooms, self.choose = lm, shift, rooms, choose
         (count, width), device = positions.shape, positions.device
-        # The last check of a record takes one step more, and undoes it.
+        # The last check of a graph takes one step more, and undoes it.
         longest = max(rooms) + 1
         self.slots = torch.arange(width + longest, device=device)
         self.cache = StaticCache(lm.model.config, len(self.slots))
@@ -42,11 +42,11 @@ class StaticDecoding:
     def finish(self) -> list[list[int]]:
         """Each row's new tokens, up to its end token or its room."""
         lm = self.lm
-        if lm.recording_job:
-            with closing(Recorder(lm.recording_job(), "generation", self._state, lm.bf16)) as recorder:
-                self._repeat(lambda: recorder.run(self._step, {}) if recorder.is_on else self._step({}))
-                recorder.vouch()
-                lm.recording_job = lm.recording_job if recorder.is_on else None
+        if lm.graph_job:
+            with closing(GraphRunner(lm.graph_job(), "generation", self._state, lm.bf16)) as runner:
+                self._repeat(lambda: runner.run(self._step, {}) if runner.is_on else self._step({}))
+                runner.check_now()
+                lm.graph_job = lm.graph_job if runner.is_on else None
         else:
             self._repeat(lambda: self._step({}))
         rows = (row[:room] for row, room in zip(self.written.tolist(), self.rooms, strict=True))

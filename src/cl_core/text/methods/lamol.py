@@ -41,7 +41,7 @@ class LamolT(TextMethod):
 
     def step_inputs(self, lesson: Lesson, batch: Batch) -> dict[str, Any]:
         tasks = [item.task for item in batch.items]
-        return {"tokens": torch.tensor(list(map(self.token_of, tasks)))} if lesson.is_recorded else {"tasks": tasks}
+        return {"tokens": torch.tensor(list(map(self.token_of, tasks)))} if lesson.uses_graphs else {"tasks": tasks}
 
     def idle_parameters(self, items: Sequence[Encoded]) -> list[Tensor]:
         used = {self.token_of(item.task) for item in items}

@@ -9,7 +9,7 @@ from torch import Tensor
 from cl_core.config.text import Distillation
 from cl_core.text.batch import Batch, Span
 from cl_core.text.language_model import LanguageModel, token_losses
-from cl_core.train.recording.compiling import compilable
+from cl_core.train.cuda_graphs.compiling import compilable
 
 
 def divergence(student: Tensor, teacher: Tensor, settings: Distillation) -> Tensor:

@@ -112,7 +112,7 @@ class LatentReplay(TextMethod):
         if self.latent.kl_per_token:
             kl_weight *= batch.whole_size / int(self.reconstructed(batch).count("content"))
         seed = int(torch.randint(2**31, ()))
-        if not lesson.is_recorded:
+        if not lesson.uses_graphs:
             return {"kl_weight": kl_weight, "noise": seed}
         with own_stream(self.lm.device, seed):
             return {"kl_weight": kl_weight, "noise": self.noise(len(batch))}

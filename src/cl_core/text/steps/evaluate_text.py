@@ -4,7 +4,7 @@ import numpy as np
 
 from cl_core.files import write_jsonl
 from cl_core.jobs.job import Job
-from cl_core.metrics.calibration import sharpness
+from cl_core.metrics.calibration import inverse_temperature
 from cl_core.metrics.labels import Naming
 from cl_core.store.steps import PREDICTIONS, Facts
 from cl_core.text.data.examples import read_examples
@@ -35,6 +35,6 @@ def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
     write_jsonl(job.out / PREDICTIONS, rows)
     job.facts["by_task"] = method.measured
     if scores:
-        job.facts["sharpness"] = sharpness(np.concatenate(scores), np.array(is_right))
+        job.facts["sharpness"] = inverse_temperature(np.concatenate(scores), np.array(is_right))
         if not np.any(is_right):
             job.warn("no scored answer is a label that was learned, so the probabilities are not calibrated.")

@@ -19,7 +19,7 @@ from cl_core.text.kinds import GenerateReplay, ReplayFacts, TrainFacts, TrainTas
 from cl_core.text.method import Draft, TextMethod
 from cl_core.text.model.sequences import Encoded
 from cl_core.text.steps.loading import frozen_method
-from cl_core.train.seeding import seed_torch
+from cl_core.train.seeding import seed_stream
 
 
 def generate_replay(job: Job[GenerateReplay, ReplayFacts]) -> None:
@@ -48,7 +48,7 @@ def write_samples(
         for attempt in range(1 + settings.replay_refills):
             if counts["kept"] == wanted:
                 break
-            seed_torch(job.step.seed, task, "sampling", len(method.tasks), attempt)
+            seed_stream(job.step.seed, task, "sampling", len(method.tasks), attempt)
             for draft in method.draw(task, wanted - counts["kept"], settings, prototypes):
                 status = _judge(draft, seen, settings)
                 counts[status] += 1

@@ -59,7 +59,7 @@ def _language_model(step: TrainTask, backbone: Path | None, with_weights: bool) 
 def new_method(job: ModelJob, step: TrainTask, answering: Mapping[str, Any] | None = None) -> TextMethod:
     folder = job.step.context.backbone
     method = build_method(step, Path(folder) if folder else None, answering)
-    method.lm.recording_job = (lambda: job) if job.records and job.are_recordable(step.parts) else None
+    method.lm.graph_job = (lambda: job) if job.uses_graphs and job.are_recordable(step.parts) else None
     if job.resources.activation_checkpointing:
         method.lm.save_activation_memory()
     return method

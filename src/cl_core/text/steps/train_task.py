@@ -20,12 +20,12 @@ from cl_core.text.steps.generate_replay import kept_samples, stored_samples, wri
 from cl_core.text.steps.loading import frozen_method, new_method, restore
 from cl_core.train.attributes import noting_attributes
 from cl_core.train.learner import checked_memory
-from cl_core.train.seeding import seed_torch
+from cl_core.train.seeding import seed_stream
 
 
 def train_task(job: Job[TrainTask, TrainFacts]) -> None:
     step, parents = job.step, job.step.parents
-    seed_torch(step.seed, "weights")
+    seed_stream(step.seed, "weights")
     method = new_method(job, step)
     if parents.model:
         restore(method, job.store, parents.model, step.learner).to(job.device)
@@ -42,7 +42,7 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
             job.warn(warning)
         examples += encoded
         method.tasks[task] = TaskShape.of(encoded)
-        seed_torch(step.seed, task, "weights")
+        seed_stream(step.seed, task, "weights")
         method.add_task(task)
     replayed = stored_samples(job.store, parents.replay, method) if parents.replay else []
     with noting_attributes(job, method.to(job.device).eval(), parents.model):
@@ -52,7 +52,7 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
     write_json(job.out / MEMORY, checked_memory(method))
     job.facts["tasks"] = {task: asdict(shape) for task, shape in method.tasks.items()}
     job.facts["parameters"] = sum(parameter.numel() for parameter in method.parameters())
-    job.facts.setdefault("step_mode", "recorded" if job.records else "eager")
+    job.facts.setdefault("step_mode", "recorded" if job.uses_graphs else "eager")
     if method.lm.template.instructions:
         job.facts["instructions"] = method.lm.template.instructions
     if method.lm.revision:

@@ -81,8 +81,8 @@ class TextPredictor(Predictor):
             spellings.get(label, []).append(answer)
         return list(spellings), self._method.label_scores(tasks, partial(self._questions, inputs=inputs), spellings, k)
 
-    def _sharpness(self) -> float:
-        return super()._sharpness() if self._method.chooses_labels else 1
+    def _inverse_temperature(self) -> float:
+        return super()._inverse_temperature() if self._method.chooses_labels else 1
 
     def _tasks_for(self, task: str | None) -> list[str]:
         """Those that an input may be from."""
@@ -120,7 +120,7 @@ class TextPredictor(Predictor):
         if lone := self._lone_answers():
             warnings.warn(f"{len(lone)} answers stand for one example each, so the export lacks them.", stacklevel=1)
         # A copy of its own, since exporting may change it.
-        self._load(without=lone).write_export(folder, self._backbone, rename, self._sharpness())
+        self._load(without=lone).write_export(folder, self._backbone, rename, self._inverse_temperature())
 
 
 def _text(value: Any, number: int) -> str:

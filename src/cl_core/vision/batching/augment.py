@@ -9,7 +9,7 @@ from torchvision import transforms
 from torchvision.transforms.v2 import functional as T
 
 from cl_core.config.vision import Augmentation, Network
-from cl_core.vision.batching.policies import autoaugment
+from cl_core.vision.batching.autoaugment import autoaugment
 from cl_core.vision.batching.resized_crop import draw_boxes, resized_crops
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cl_core.config.vision import Augmentation, Network
 from cl_core.train.seeding import own_stream
-from cl_core.train.stage import Moment, Update
+from cl_core.train.stage import StepPosition, Update
 from cl_core.vision.batching.augment import random_view
 from cl_core.vision.batching.images import Images
 from cl_core.vision.encoders.encoder_types import encoder_type
@@ -54,18 +54,20 @@ class Feed:
         self._ahead: dict[int, Callable[[], Tensor]] = {}
         self._block = lru_cache(maxsize=1)(self._make_block)
 
-    def draw(self, moment: Moment) -> Iterator[Update]:
-        number, offset = divmod(moment.epoch * self.steps_per_epoch + moment.index, self.block_size)
+    def draw(self, position: StepPosition) -> Iterator[Update]:
+        number, offset = divmod(position.epoch * self.steps_per_epoch + position.index, self.block_size)
         images, labels = self._block(number)[offset]
         yield Update({"images": images, "labels": labels}, is_rare=len(labels) != self.batch_size)
 
-    def place(self, moment: Moment) -> tuple[int, Tensor]:
+    def place(self, position: StepPosition) -> tuple[int, Tensor]:
         """How many images the earlier steps saw, and this step's indices."""
-        return moment.epoch * self._per_epoch + moment.index * self.batch_size, self.order(moment.epoch)[moment.index]
+        return position.epoch * self._per_epoch + position.index * self.batch_size, self.order(position.epoch)[
+            position.index
+        ]
 
-    def draw_with(self, also: Callable[[int, Tensor], dict[str, Tensor]], moment: Moment) -> Iterator[Update]:
-        [update] = self.draw(moment)
-        more = also(*self.place(moment))
+    def draw_with(self, also: Callable[[int, Tensor], dict[str, Tensor]], position: StepPosition) -> Iterator[Update]:
+        [update] = self.draw(position)
+        more = also(*self.place(position))
         # While a buffer fills, each step has another shape.
         sizes, before = [len(x) for x in more.values()], self._sizes
         self._sizes = sizes

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.train.optimise import Terms
-from cl_core.train.stage import Moment, Pace, Stage, Update
+from cl_core.train.stage import LrSchedule, Stage, StepPosition, Update
 from cl_core.vision.batching.augment import pixel_range, plain_view
 from cl_core.vision.parts.attack import push_toward
 from cl_core.vision.prototypes import DriftEstimator, EncoderChange, Statistics
@@ -52,13 +52,13 @@ class AprDrift(DriftEstimator):
         optimiser = torch.optim.Adam(layer.parameters(), self.lr, fused=True)
         orders = [torch.randperm(len(old), device=old.device).split(FIT_BATCH_SIZE) for _ in range(self.epochs)]
 
-        def draw(moment: Moment) -> Iterator[Update]:
-            yield Update({"rows": orders[moment.epoch][moment.index]})
+        def draw(position: StepPosition) -> Iterator[Update]:
+            yield Update({"rows": orders[position.epoch][position.index]})
 
         def loss(update: Update) -> Iterator[Terms]:
             rows = update.tensors["rows"]
             yield {"loss": (layer(old[rows]) - new[rows]).norm(dim=1).mean()}
 
-        pace = Pace(self.epochs, math.ceil(len(old) / FIT_BATCH_SIZE))
-        change.train(Stage(stage, layer, draw, loss, optimiser, pace, keeps_curve=False))
+        schedule = LrSchedule(self.epochs, math.ceil(len(old) / FIT_BATCH_SIZE))
+        change.train(Stage(stage, layer, draw, loss, optimiser, schedule, keeps_curve=False))
         return layer.weight.detach()

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.train.optimise import Terms
-from cl_core.train.stage import Moment, Pace, Stage, Update
+from cl_core.train.stage import LrSchedule, Stage, StepPosition, Update
 from cl_core.vision.prototypes import DriftEstimator, EncoderChange, Statistics
 
 
@@ -47,14 +47,14 @@ class Ldc(DriftEstimator):
             order = change.stream("adapter batches", epoch).permutation(count)
             return torch.from_numpy(order).to(change.device).split(settings.adapter_batch_size)
 
-        def draw(moment: Moment) -> Iterator[Update]:
-            old, new = view(moment.epoch % (settings.adapter_views or settings.adapter_epochs))
-            rows = batches(moment.epoch)[moment.index]
+        def draw(position: StepPosition) -> Iterator[Update]:
+            old, new = view(position.epoch % (settings.adapter_views or settings.adapter_epochs))
+            rows = batches(position.epoch)[position.index]
             yield Update({"old": old[rows], "new": new[rows]})
 
         def loss(update: Update) -> Iterator[Terms]:
             yield {"loss": F.mse_loss(adapter(update.tensors["old"]), update.tensors["new"])}
 
-        pace = Pace(settings.adapter_epochs, math.ceil(count / settings.adapter_batch_size))
-        change.train(Stage("adapter", adapter, draw, loss, optimiser, pace))
+        schedule = LrSchedule(settings.adapter_epochs, math.ceil(count / settings.adapter_batch_size))
+        change.train(Stage("adapter", adapter, draw, loss, optimiser, schedule))
         return adapter.weight.detach()

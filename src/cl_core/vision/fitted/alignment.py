@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_core.config.vision import Schedule
-from cl_core.train.stage import Moment, Pace, Stage, Update
+from cl_core.train.stage import LrSchedule, Stage, StepPosition, Update
 from cl_core.vision.classifiers import Classifier, Fitting, State
 from cl_core.vision.lesson import learning_rate
 from cl_core.vision.objective import Objective
@@ -46,17 +46,19 @@ class AlignedHead(Classifier):
             points = ((0.9 + 0.1 * ages[:, None]) * means)[:, None] + noise @ roots.mT
             return points.flatten(0, 1), torch.randperm(noise.shape[:2].numel(), device=means.device)
 
-        def draw(moment: Moment) -> Iterator[Update]:
-            points, order = drawn(moment.epoch)
-            rows = order.split(DRAWS_PER_CLASS)[moment.index]
+        def draw(position: StepPosition) -> Iterator[Update]:
+            points, order = drawn(position.epoch)
+            rows = order.split(DRAWS_PER_CLASS)[position.index]
             yield Update({"points": points[rows], "labels": rows // DRAWS_PER_CLASS})
 
         def loss(update: Update) -> list[dict[str, Tensor]]:
             return [{"loss": self.loss(layer(update.tensors["points"]), update.tensors["labels"], sizes)}]
 
         optimiser = torch.optim.SGD(layer.parameters(), momentum=0.9, weight_decay=5e-4)
-        pace = Pace(self.schedule.epochs, len(means), lambda epoch, _: learning_rate(self.schedule, "cosine", epoch))
-        fitting.train(Stage("align", layer, draw, loss, optimiser, pace))
+        schedule = LrSchedule(
+            self.schedule.epochs, len(means), lambda epoch, _: learning_rate(self.schedule, "cosine", epoch)
+        )
+        fitting.train(Stage("align", layer, draw, loss, optimiser, schedule))
 
     def loss(self, logits: Tensor, labels: Tensor, sizes: list[int]) -> Tensor:
         norms = torch.stack([part.norm(dim=1) + 1e-7 for part in logits.split(sizes, dim=1)]).mean(dim=0)

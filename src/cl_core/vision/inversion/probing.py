@@ -13,10 +13,10 @@ from torchvision.utils import save_image
 from cl_core.jobs.job import AnyJob
 from cl_core.store.steps import IMAGES
 from cl_core.store.tensors import save_weights
+from cl_core.train.cuda_graphs.compiling import compilable
 from cl_core.train.optimise import Terms
 from cl_core.train.precision import autocast, speed_up, uses_bf16
-from cl_core.train.recording.compiling import compilable
-from cl_core.train.stage import Pace, Stage, Update, train
+from cl_core.train.stage import LrSchedule, Stage, Update, train
 from cl_core.vision.batching.augment import denormalise
 from cl_core.vision.encoders.encoder_types import encoder_type
 from cl_core.vision.encoders.networks import batch_norms
@@ -116,10 +116,10 @@ def invert(
     stage = Stage(
         plan.stage,
         nn.ModuleList([maker, *helpers]),
-        lambda moment: [Update()],
+        lambda position: [Update()],
         lambda update: [loss(partial(probe, bf16=bf16))],
         torch.optim.Adam(maker.parameters(), plan.lr, foreach=True),
-        Pace(points, plan.steps // points),
+        LrSchedule(points, plan.steps // points),
         compiling_saves=SECONDS_SAVED_PER_PIXEL * plan.batch_size * encoder_type(old.network).relative_pixels(),
         bf16=bf16,
     )

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from cl_core.files import write_jsonl, write_text
 from cl_core.jobs.job import Job
-from cl_core.metrics.calibration import MOST_ROWS, sharpness
+from cl_core.metrics.calibration import MOST_ROWS, inverse_temperature
 from cl_core.store.steps import PREDICTIONS, PROTOTYPES, WEIGHTS, WITHIN, Facts
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors
@@ -39,7 +39,7 @@ def classifier_state(store: Store, parents: EvaluationParents, device: str) -> d
 
 def evaluate_vision(job: Job[EvaluateVision, Facts]) -> None:
     scored = list(_scores(job, WEIGHTS))
-    rows, job.facts["sharpness"] = _predictions(job.step, scored), _sharpness(job.step, scored)
+    rows, job.facts["sharpness"] = _predictions(job.step, scored), _inverse_temperature(job.step, scored)
     if job.step.counted:
         write_jsonl(job.out / PREDICTIONS, _counted(rows))
     else:
@@ -54,14 +54,14 @@ def _counted(rows: Iterable[tuple[str, ...]]) -> list[dict[str, Any]]:
     return [dict(zip(COLUMNS, row, strict=False)) | {"count": count} for row, count in Counter(rows).items()]
 
 
-def _sharpness(step: EvaluateVision, scored: list[tuple[str, Tensor]]) -> float:
+def _inverse_temperature(step: EvaluateVision, scored: list[tuple[str, Tensor]]) -> float:
     answers, parts, stride = np.array(step.answers), [], 1 + sum(len(x) for _, x in scored) // MOST_ROWS
     tasks = {name: task for task in step.tasks or () for name in task}
     for label, scores in scored:
         own = scores[::stride].detach().float().numpy()
         own = np.where(np.isin(step.classes, tasks[label]), own, -np.inf) if step.gives_task else own
         parts.append((own, np.broadcast_to(answers == step.answer_of[label], own.shape)))
-    return sharpness(*map(np.concatenate, zip(*parts, strict=True)))
+    return inverse_temperature(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _predictions(step: EvaluateVision, scored: Iterable[tuple[str, Tensor]]) -> Iterator[tuple[str, ...]]:

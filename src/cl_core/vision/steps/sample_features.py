@@ -5,7 +5,7 @@ import torch
 from cl_core.jobs.job import Job
 from cl_core.store.steps import FEATURES, Facts
 from cl_core.store.tensors import save_tensors
-from cl_core.train.seeding import seed_torch
+from cl_core.train.seeding import seed_stream
 from cl_core.vision.batching.images import Images
 from cl_core.vision.encoders.encoder_types import BATCH_SIZE
 from cl_core.vision.encoders.networks import encode
@@ -26,7 +26,7 @@ def sample_features(job: Job[SampleFeatures, Facts]) -> None:
     prototypes = class_means(features, images.counts)[:MOST_CLASSES]
     count = min(POINTS_PER_CLASS, *images.counts)
     labels = torch.arange(len(prototypes), device=job.device).repeat_interleave(count)
-    seed_torch(*job.step.stream, "features")
+    seed_stream(*job.step.stream, "features")
     noise = class_radius(features, images.counts) * torch.randn_like(prototypes[labels])
     decoder = load_decoder(job, objective.network)
     decoded = encode(objective.encoder, decoder.batches(labels, BATCH_SIZE))

@@ -12,7 +12,7 @@ from cl_core.jobs.job import Job
 from cl_core.store.steps import PROTOTYPES, Facts
 from cl_core.store.tensors import load_tensors, load_weights
 from cl_core.train.optimise import Terms
-from cl_core.train.seeding import seed_torch
+from cl_core.train.seeding import seed_stream
 from cl_core.vision.encoders.networks import cosines, encode, place
 from cl_core.vision.inversion import layer_moments
 from cl_core.vision.inversion.decoder import ConditionalDecoder
@@ -29,7 +29,7 @@ def train_decoder(job: Job[TrainDecoder, DecoderFacts]) -> None:
     old = frozen_network(job.store, parents.encoder, job.device)
     stored = load_tensors(job.store.folder(parents.prototypes) / PROTOTYPES, job.device)
     prototypes, old_images = stored["means"], int(stored["counts"].sum())
-    seed_torch(*job.step.stream, "decoder weights")
+    seed_stream(*job.step.stream, "decoder weights")
     decoder = place(ConditionalDecoder(len(prototypes), settings.decoder_width, old.network), job.device)
 
     def loss(alpha: float, probe: Probe) -> Terms:
@@ -54,7 +54,7 @@ def train_decoder(job: Job[TrainDecoder, DecoderFacts]) -> None:
         stage = f"{plan.stage}_{done + 1}" if done else plan.stage
         weighted = partial(loss, settings.alpha * ALPHA_PER_ROUND**done)
         invert(job, old, decoder.train().requires_grad_(), replace(plan, stage=stage), weighted)
-        seed_torch(*job.step.stream, "decoder check")
+        seed_stream(*job.step.stream, "decoder check")
         features = encode(old.encoder, decoder.requires_grad_(False).batches(labels, settings.decoder_batch_size))
         share = (cosines(features, prototypes).argmax(dim=1) == labels).float().mean().item()
         job.facts |= {"intended_class_share": share, "rounds": done + 1}

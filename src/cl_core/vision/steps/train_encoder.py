@@ -14,7 +14,7 @@ from cl_core.store.steps import BUFFER, MEMORY, WEIGHTS
 from cl_core.store.tensors import save_tensors
 from cl_core.train.attributes import noting_attributes
 from cl_core.train.learner import checked_memory
-from cl_core.train.seeding import seed_torch
+from cl_core.train.seeding import seed_stream
 from cl_core.vision.batching.buffer import Buffer
 from cl_core.vision.encoders.networks import place
 from cl_core.vision.kinds import EncoderFacts, TrainEncoder
@@ -32,13 +32,13 @@ def train_encoder(job: Job[TrainEncoder, EncoderFacts]) -> None:
         objective = restore(step, job.store, step.parents.encoder, with_buffer=True)
         seeds = building_seeds(job.store, step.parents.encoder)
     else:
-        seed_torch(step.seed, "weights")
+        seed_stream(step.seed, "weights")
         pretrained = step.context.pretrained
         objective = new_objective(step, Path(pretrained) if pretrained else None)
         seeds = [stream_seed(step.seed, "weights")]
         if pretrained and (revision := downloaded_revision(Path(pretrained))):
             job.facts["backbone"] = revision
-    seed_torch(*step.stream, "weights")
+    seed_stream(*step.stream, "weights")
     objective.add_task((0 if step.parents.encoder else len(step.shared.answers)) if step.shared else len(step.task))
     if step.objective.code:
         job.facts["seeds"] = [*seeds, stream_seed(*step.stream, "weights")]
@@ -47,7 +47,7 @@ def train_encoder(job: Job[TrainEncoder, EncoderFacts]) -> None:
         objective.select_task(len(objective.task_sizes) - 1)
         if step.task:
             objective.learn(new_lesson(job, objective))
-    job.facts.setdefault("step_mode", "recorded" if job.records else "eager")
+    job.facts.setdefault("step_mode", "recorded" if job.uses_graphs else "eager")
     save_tensors(job.out / WEIGHTS, weights := to_store(objective, job.store, step.parents.encoder))
     if base := frozen_in(weights):
         job.facts["frozen_in"] = base

@@ -11,7 +11,7 @@ from cl_core.store.steps import Ref
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_weights
 from cl_core.train.optimise import Terms
-from cl_core.train.seeding import seed_torch
+from cl_core.train.seeding import seed_stream
 from cl_core.vision.encoders.networks import place
 from cl_core.vision.inversion.generator import ImageGenerator, RunningStatistics, generator_terms
 from cl_core.vision.inversion.probing import Inversion, Probe, invert, probed, save_grid
@@ -24,7 +24,7 @@ CHECKED_IMAGES = 2000
 
 def train_generator(job: Job[TrainGenerator, GeneratorFacts]) -> None:
     settings, old = job.step.generator, frozen_network(job.store, job.step.parents.encoder, job.device)
-    seed_torch(*job.step.stream, "generator weights")
+    seed_stream(*job.step.stream, "generator weights")
     generator = place(ImageGenerator(settings.generator_width, old.network.image_size), job.device)
     statistics = None
     if settings.generator_match_weight:
@@ -35,7 +35,7 @@ def train_generator(job: Job[TrainGenerator, GeneratorFacts]) -> None:
 
     @torch.no_grad()
     def divergence() -> float:
-        seed_torch(*job.step.stream, "generator divergence")
+        seed_stream(*job.step.stream, "generator divergence")
         return probed(old.encoder, generator(settings.generator_batch_size))[1].mean().item()
 
     untrained = divergence()
@@ -43,7 +43,7 @@ def train_generator(job: Job[TrainGenerator, GeneratorFacts]) -> None:
         settings.generator_steps, settings.generator_batch_size, settings.generator_lr, settings.generator_precision
     )
     invert(job, old, generator, plan, loss, *filter(None, [statistics]))
-    seed_torch(*job.step.stream, "generator check")
+    seed_stream(*job.step.stream, "generator check")
     save_grid(job, old, generator(64), columns=8)
     job.facts["divergence_left"] = divergence() / untrained
     job.facts["covered_class_share"] = covered_class_share(old, generator, settings.generator_batch_size)

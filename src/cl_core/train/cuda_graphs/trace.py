@@ -72,7 +72,7 @@ class Trace:
         made = [
             (at, self._new_slot(x)) for at, x in results if isinstance(x, Tensor) and _memory_of(x) not in self._slots
         ]
-        # A view needs no replay, since each argument carries its own layout.
+        # A view need not run again, since each argument carries its own layout.
         if made or operator._schema.is_mutable:
             self.calls.append(Call(operator, arguments, keywords, made))
 
@@ -80,7 +80,7 @@ class Trace:
         self._outputs = {name: self.described(tensor) for name, tensor in outputs.items()}
 
     @torch.no_grad()
-    def replay(self, inputs: Tensors) -> Tensors:
+    def launch(self, inputs: Tensors) -> Tensors:
         memory = self._outside | {slot: inputs[name].to(self._device, copy=True) for name, slot in self._inputs.items()}
         for call, spent in zip(self.calls, self._spent, strict=True):
             keywords = {name: _filled(x, memory) for name, x in call.keywords.items()}
@@ -109,7 +109,7 @@ class Trace:
 
 
 def _filled(value: Any, memory: Mapping[int, Tensor]) -> Any:
-    # As a closure this would be a reference cycle, which holds each replay's gradients until a collection.
+    # As a closure this would be a reference cycle, which holds each launch's gradients until a collection.
     if isinstance(value, Place):
         return value.within(memory)
     return [_filled(item, memory) for item in value] if isinstance(value, list) else value

@@ -1,4 +1,4 @@
-"""Records steps as CUDA graphs. All graphs of a stage share their working memory and their outputs."""
+"""Captures steps as CUDA graphs. All graphs of a stage share their working memory and their outputs."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from cl_core.train.recording.trace import Computation, Tensors
+from cl_core.train.cuda_graphs.trace import Computation, Tensors
 
 
 class Graphs:
@@ -38,13 +38,13 @@ class Graphs:
                 self._places[_key(name, tensor)] = torch.empty_like(tensor)
 
     def spoil_outputs(self) -> None:
-        """So that one which a replay fails to write cannot pass for right."""
+        """So that one which a launch fails to write cannot pass for right."""
         for place in self._places.values():
             if place.is_floating_point():
                 place.fill_(math.nan)
 
     def capture(self, work: Computation, inputs: Tensors) -> Computation:
-        """This runs nothing. What the returned function gives back is overwritten by the next replay."""
+        """This runs nothing. What the returned function gives back is overwritten by the next launch."""
         places = {name: tensor.to(self.device, copy=True) for name, tensor in inputs.items()}
         graph = torch.cuda.CUDAGraph()
         # The outer block restores the stream, which a capture that fails does not.
@@ -56,13 +56,13 @@ class Graphs:
         number = len(self._graphs)
         self._graphs.append(graph)
 
-        def replay(given: Tensors) -> Tensors:
+        def launch(given: Tensors) -> Tensors:
             for name, place in places.items():
                 place.copy_(pinned(given[name]), non_blocking=True)
             self._graphs[number].replay()
             return outputs
 
-        return replay
+        return launch
 
 
 def pinned(tensor: Tensor) -> Tensor:

@@ -7,11 +7,11 @@ import numpy as np
 
 from cl_core.jobs.job import Job, S
 from cl_core.store.steps import F, Facts
-from cl_core.train.seeding import numpy_stream, seed_torch
+from cl_core.train.seeding import numpy_stream, seed_stream
 from cl_core.train.stage import Stage, train
 
 
-class Work(Generic[S, F]):
+class StepContext(Generic[S, F]):
     def __init__(self, job: Job[S, F]) -> None:
         self.job = job
 
@@ -30,7 +30,7 @@ class Work(Generic[S, F]):
 
     def seed(self, *purpose: object) -> None:
         """Seed torch, NumPy and `random` from the run's seed, the task and `purpose`."""
-        seed_torch(*self.step.stream, *purpose)
+        seed_stream(*self.step.stream, *purpose)
 
     def stream(self, *purpose: object) -> np.random.RandomState:
         return numpy_stream(*self.step.stream, *purpose)

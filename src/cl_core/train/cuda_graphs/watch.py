@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from cl_core.train.recording.trace import Computation, Tensors, Trace
+from cl_core.train.cuda_graphs.trace import Computation, Tensors, Trace
 
 READS_A_TENSOR = "it reads a tensor on the host"
 USES_THE_HOST = "it makes or keeps a tensor on the host"
@@ -28,7 +28,7 @@ class Refused(Exception):
 
 
 class Emulation:
-    """It stands in for `Graphs`. Its outputs are new in every replay, and it has no streams."""
+    """It stands in for `Graphs`. Its outputs are new in every launch, and it has no streams."""
 
     def __init__(self, device: str) -> None:
         self.device = device
@@ -39,7 +39,7 @@ class Emulation:
         watch.run(work)
         if watch.fault:
             raise Refused(watch.fault)
-        return watch.trace.replay
+        return watch.trace.launch
 
     def where_it_captures(self) -> AbstractContextManager[None]:
         return nullcontext()

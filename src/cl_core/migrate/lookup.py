@@ -21,7 +21,7 @@ SHAPING_KEYS = ("logit_scale", "logits_scaling", "lm_head_multiplier", "output_m
 CAP_KEYS = ("final_logit_softcapping", "logits_soft_cap", "output_logit_soft_cap")
 
 
-class Clues:
+class LegacyLookup:
     def __init__(self, root: Path, planned: Collection[AnyStep] = ()) -> None:
         self.root, self.planned = root, planned
         self._plugin = cache(upgraded_plugin)

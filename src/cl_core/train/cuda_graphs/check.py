@@ -1,4 +1,4 @@
-"""Compares what a replay did with what the step's Python does from the same state."""
+"""Compares what a launch did with what the step's Python does from the same state."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from cl_core.train.recording.trace import Tensors
+from cl_core.train.cuda_graphs.trace import Tensors
 
 GRADIENT, STATE, RANDOM = "the gradient of ", "the buffer ", "the random generator of "
 """How an outcome's names start. Any other name is a loss term's, or that of the logits."""
@@ -41,14 +41,14 @@ class Snapshot:
             torch.get_device_module(self._device).set_rng_state(self.values[RANDOM + self._device], self._device)
 
 
-def mismatch(replayed: Tensors, expected: Tensors, bf16: bool, once_more: Callable[[], Tensors]) -> str:
+def mismatch(launched: Tensors, expected: Tensors, bf16: bool, once_more: Callable[[], Tensors]) -> str:
     """Empty if they agree. `once_more` runs the Python again, to learn how far a GPU's own order of sums moves it."""
-    for name in (*expected, *replayed):
-        if name not in replayed or name not in expected:
-            return f"only {'the replay' if name in replayed else 'the Python'} gives {name}"
-        if (replayed[name].shape, replayed[name].dtype) != (expected[name].shape, expected[name].dtype):
+    for name in (*expected, *launched):
+        if name not in launched or name not in expected:
+            return f"only {'the launch' if name in launched else 'the Python'} gives {name}"
+        if (launched[name].shape, launched[name].dtype) != (expected[name].shape, expected[name].dtype):
             return f"{name} has another shape or type"
-    gaps, sizes = _distances(replayed, expected), _lengths(expected)
+    gaps, sizes = _distances(launched, expected), _lengths(expected)
     largest = {kind: max(x for name, x in sizes.items() if _kind(name) == kind) for kind in set(map(_kind, sizes))}
     noise = None
     for name, gap in gaps.items():

@@ -13,13 +13,13 @@ from torch import nn
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import functional as F
 
-from cl_core.errors import ReplayRejected, UserError
+from cl_core.errors import GraphMismatch, UserError
+from cl_core.train.cuda_graphs import graphs
+from cl_core.train.cuda_graphs.check import GRADIENT, mismatch
+from cl_core.train.cuda_graphs.watch import Emulation, Watch
 from cl_core.train.optimise import optimise
 from cl_core.train.progress import saved_work
-from cl_core.train.recording import graphs
-from cl_core.train.recording.check import GRADIENT, mismatch
-from cl_core.train.recording.watch import Emulation, Watch
-from cl_core.train.stage import Pace, Stage, Update, train
+from cl_core.train.stage import LrSchedule, Stage, Update, train
 
 
 class Model(nn.Sequential):
@@ -35,16 +35,16 @@ def trained(folder, mode, weight=lambda model, x, y: 1, epochs=8, **resources):
         seed(0)
     model, job = Model(), bare_job(folder, step_mode=mode, **resources)
 
-    def draw(moment):
-        model.step, count = 4 * moment.epoch + moment.index, 5 if moment.index == 3 else 8
+    def draw(position):
+        model.step, count = 4 * position.epoch + position.index, 5 if position.index == 3 else 8
         yield Update({"x": torch.randn(count, 4), "y": torch.randint(3, (count,))})
 
     def loss(update):
         x, y = update.tensors.values()
         yield {"loss": weight(model, x, y) * F.cross_entropy(model(x), y)}
 
-    pace = Pace(epochs, 4, lambda epoch, index: 0.1 / (1 + epoch))
-    train(job, Stage("train", model, draw, loss, torch.optim.SGD(model.parameters(), momentum=0.9), pace, 1.0))
+    schedule = LrSchedule(epochs, 4, lambda epoch, index: 0.1 / (1 + epoch))
+    train(job, Stage("train", model, draw, loss, torch.optim.SGD(model.parameters(), momentum=0.9), schedule, 1.0))
     return model.state_dict(), job
 
 
@@ -116,7 +116,9 @@ def rebinds_a_buffer(model, x, y):
     ],
 )
 def test_a_value_that_is_baked_in_is_rejected(tmp_path, weight):
-    with pytest.raises(UserError, match=r"a replay of the stage 'train' was rejected, because .* Set `step_mode`"):
+    with pytest.raises(
+        UserError, match=r"the CUDA graph of the stage 'train' was rejected, because .* Set `step_mode`"
+    ):
         trained(tmp_path, "recorded", weight)
 
 
@@ -174,7 +176,7 @@ def test_a_fault_of_the_graph_is_rejected_at_its_second_replay(tmp_path, simulat
 
 @pytest.mark.parametrize("seconds", [0, 600])
 def test_a_fault_from_step_300_on_reaches_no_save(tmp_path, auto_records, seconds):
-    with pytest.raises(ReplayRejected):
+    with pytest.raises(GraphMismatch):
         trained(tmp_path, "auto", lambda model, x, y: 1 + (model.step >= 300), epochs=80, save_every_seconds=seconds)
     saved = saved_work(bare_job(tmp_path), "train")
     assert (saved and saved[1]["position"]["step"]) == (None if seconds else 300)
@@ -233,7 +235,7 @@ def test_a_check_that_has_no_room_rejects_the_replay(tmp_path, auto_records):
             raise torch.OutOfMemoryError
         return 1
 
-    with pytest.raises(ReplayRejected, match="no room to check it"):
+    with pytest.raises(GraphMismatch, match="no room to check it"):
         trained(tmp_path, "auto", runs_out)
 
 
@@ -267,7 +269,7 @@ def overflows(model, x, y):
 def test_a_diverging_replay_is_caught_at_its_step_or_left_to_eager_steps(tmp_path, auto_records):
     with pytest.raises(UserError, match=r"the loss is inf .* step 20 of 32"):
         trained(tmp_path, "recorded", overflows)
-    with pytest.raises(ReplayRejected, match="the loss is inf"):
+    with pytest.raises(GraphMismatch, match="the loss is inf"):
         trained(tmp_path, "auto", overflows)
 
 

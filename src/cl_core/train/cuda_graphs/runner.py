@@ -1,6 +1,6 @@
-"""Records a step, replays the record without its Python, and from time to time checks a replay against that Python.
+"""Captures a step as a CUDA graph, launches that, and from time to time checks a launch against the step's Python.
 
-There is one record for each shape. In a checked step, the Python's result is the one that counts.
+There is one graph for each shape. In a checked step, the Python's result is the one that counts.
 """
 
 import gc
@@ -11,32 +11,32 @@ from typing import NoReturn
 
 import torch
 
-from cl_core.errors import ReplayRejected, UserError
+from cl_core.errors import GraphMismatch, UserError
 from cl_core.jobs.job import AnyJob
-from cl_core.train.recording.check import Snapshot, mismatch
-from cl_core.train.recording.compiling import Compiler
-from cl_core.train.recording.graphs import Graphs
-from cl_core.train.recording.trace import Computation, Tensors
-from cl_core.train.recording.watch import Emulation, Refused
+from cl_core.train.cuda_graphs.check import Snapshot, mismatch
+from cl_core.train.cuda_graphs.compiling import Compiler
+from cl_core.train.cuda_graphs.graphs import Graphs
+from cl_core.train.cuda_graphs.trace import Computation, Tensors
+from cl_core.train.cuda_graphs.watch import Emulation, Refused
 
-REHEARSALS = 2
+WARM_UPS = 2
 """In which a step loads what it loads on first use, and cuDNN and the compiler make their choices."""
 EARLY_CHECKS = (2, 16, 128)
-"""The first replay has the very batch that was captured, so it would pass with that batch baked in."""
-REPLAYS_BETWEEN_CHECKS = 512
+"""The first launch has the very batch that was captured, so it would pass with that batch baked in."""
+LAUNCHES_BETWEEN_CHECKS = 512
 
 
 @dataclass
 class _Shape:
     compiler: Compiler | None = None
-    rehearsals: int = 0
-    record: Computation | None = None
-    replays: int = 0
+    warm_ups: int = 0
+    graph: Computation | None = None
+    launches: int = 0
     unchecked: tuple[Computation, Tensors] | None = None
-    """The last step that it replayed, unless it has been checked since."""
+    """The last step that it launched, unless it has been checked since."""
 
 
-class Recorder:
+class GraphRunner:
     def __init__(self, job: AnyJob, what: str, state: Callable[[], Tensors], bf16: bool) -> None:
         """`state` gives the tensors that a step changes in place. `what` names the work for the user."""
         self._job, self._what, self._state, self._bf16 = job, what, state, bf16
@@ -54,53 +54,53 @@ class Recorder:
         self, work: Computation, inputs: Tensors, variant: Hashable = None, compiler: Compiler | None = None
     ) -> Tensors:
         """`work` may branch on the sizes of `inputs` and on `variant`, and on nothing else that changes."""
-        with self._beside_the_records():
+        with self._beside_the_graphs():
             return self._run(work, inputs, variant, compiler)
 
     def _run(self, work: Computation, inputs: Tensors, variant: Hashable, compiler: Compiler | None) -> Tensors:
         key = variant, tuple((name, x.shape, x.stride(), x.dtype) for name, x in inputs.items())
         shape = self._shapes.setdefault(key, _Shape())
-        if not shape.record:
-            # A record keeps the code that it was rehearsed with, also if compiling another one fails later.
+        if not shape.graph:
+            # A graph keeps the code that it was warmed up with, also if compiling another one fails later.
             compiler = None if compiler and compiler.has_failed else compiler
             if shape.compiler is not compiler:
-                shape.compiler, shape.rehearsals = compiler, 0
-            if shape.rehearsals < REHEARSALS:
-                shape.rehearsals += 1
+                shape.compiler, shape.warm_ups = compiler, 0
+            if shape.warm_ups < WARM_UPS:
+                shape.warm_ups += 1
                 outputs = self._in_python(shape, work, inputs)
                 self._graphs.make_room(outputs)
                 return outputs
             if refusal := self._capture(shape, work, inputs):
                 self._give_up(refusal)
                 return work(self._own(inputs))
-        assert shape.record
-        shape.replays += 1
+        assert shape.graph
+        shape.launches += 1
         self._job.facts["replays"] = self._job.facts.get("replays", 0) + 1
-        is_due = shape.replays in EARLY_CHECKS or shape.replays % REPLAYS_BETWEEN_CHECKS == 0
+        is_due = shape.launches in EARLY_CHECKS or shape.launches % LAUNCHES_BETWEEN_CHECKS == 0
         if is_due or self._job.resources.checked_replays == "all":
             return self._checked(shape, work, inputs)
         shape.unchecked = work, inputs
-        return shape.record(inputs)
+        return shape.graph(inputs)
 
-    def vouch(self) -> None:
-        """Check every record that has replayed since its last check, without taking a step. Do so before a save."""
+    def check_now(self) -> None:
+        """Check every graph that has launched since its last check, without taking a step. Do so before a save."""
         for shape in self._shapes.values():
             if shape.unchecked:
-                with self._beside_the_records():
+                with self._beside_the_graphs():
                     self._checked(shape, *shape.unchecked, takes_the_step=False)
 
     def suspect(self, symptom: str) -> None:
-        """For a fault that may be a replay's or the method's own. Eager steps will tell which."""
+        """For a fault that may be a launch's or the method's own. Eager steps will tell which."""
         if self._job.resources.step_mode != "recorded" and any(shape.unchecked for shape in self._shapes.values()):
             self._reject(symptom)
 
     @contextmanager
-    def _beside_the_records(self) -> Iterator[None]:
-        """A step's Python cannot use the memory that records hold, so it may fit without them."""
+    def _beside_the_graphs(self) -> Iterator[None]:
+        """A step's Python cannot use the memory that graphs hold, so it may fit without them."""
         try:
             yield
         except torch.OutOfMemoryError:
-            if not any(shape.record for shape in self._shapes.values()):
+            if not any(shape.graph for shape in self._shapes.values()):
                 raise
             self._reject("the GPU has no room to check it")
 
@@ -117,7 +117,7 @@ class Recorder:
         before = Snapshot(self._state, self._job.device)
         try:
             with shape.compiler.in_use() if shape.compiler else nullcontext():
-                shape.record = self._graphs.capture(work, inputs)
+                shape.graph = self._graphs.capture(work, inputs)
         except Refused as refusal:
             return str(refusal)
         except Exception as error:
@@ -129,16 +129,16 @@ class Recorder:
     def _give_up(self, refusal: str) -> None:
         if self._job.resources.step_mode == "recorded":
             raise UserError(f"{self._what} cannot be recorded: {refusal}. Set `step_mode` to `auto` or `eager`.")
-        self.vouch()
+        self.check_now()
         self.close()
         gc.collect()
         self._job.warn(f"{self._what} runs eagerly, which is slower, because the GPU could not record it ({refusal}).")
 
     def _checked(self, shape: _Shape, work: Computation, inputs: Tensors, takes_the_step: bool = True) -> Tensors:
-        assert shape.record
+        assert shape.graph
         before = Snapshot(self._state, self._job.device)
         self._graphs.spoil_outputs()
-        replayed = {**shape.record(inputs), **before.taken_now()}
+        launched = {**shape.graph(inputs), **before.taken_now()}
         before.restore()
         outputs = self._in_python(shape, work, inputs)
         after = Snapshot(self._state, self._job.device)
@@ -147,7 +147,7 @@ class Recorder:
             before.restore()
             return {**self._in_python(shape, work, inputs), **before.taken_now()}
 
-        if fault := mismatch(replayed, {**outputs, **after.values}, self._bf16, once_more):
+        if fault := mismatch(launched, {**outputs, **after.values}, self._bf16, once_more):
             self._reject(fault)
         (after if takes_the_step else before).restore()
         shape.unchecked = None
@@ -155,12 +155,12 @@ class Recorder:
         return outputs
 
     def _reject(self, fault: str) -> NoReturn:
-        message = f"a replay of {self._what} was rejected, because {fault}"
+        message = f"the CUDA graph of {self._what} was rejected, because {fault}"
         if self._job.resources.step_mode == "recorded":
             raise UserError(
                 f"{message}. Set `step_mode` to `auto` or `eager`, and it goes on from its last checked save."
             )
-        raise ReplayRejected(message)
+        raise GraphMismatch(message)
 
 
 def graphs_for(device: str) -> Graphs | Emulation:

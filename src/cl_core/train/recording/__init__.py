@@ -1,1 +1,0 @@
-"""Records a step, replays it, and checks the replays."""

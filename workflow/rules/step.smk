@@ -5,7 +5,9 @@ from snakemake.settings.types import DeploymentMethod
 
 # Steps start through the shell, since `script:` would import Snakemake again in each job.
 PYTHON = "python" if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method else sys.executable
-RUN_STEP = [PYTHON, "-P", str(Path(workflow.snakefile).parent.parent / "scripts" / "run_step.py")]
+# Absolute, so that a rule in any folder may use this one.
+WORKFLOW = Path(workflow.snakefile).absolute().parent.parent
+RUN_STEP = [PYTHON, "-P", str(WORKFLOW / "scripts" / "run_step.py")]
 
 
 # What the rules of all steps share. No job uses it directly.
@@ -25,7 +27,7 @@ rule step:
         # An earlier job may have gone on to make this step.
         made_ahead=agenda.log_if_made_ahead(),
     conda:
-        "../envs/cl-core.yaml"
+        str(WORKFLOW / "envs" / "cl-core.yaml")
     shell:
         "mv {params.made_ahead:q} {log:q} 2> /dev/null || {params.command:q} {log:q} {threads}"
 

@@ -1,5 +1,20 @@
 import pytest
 
+LONGEST = [
+    "test_tutorial",
+    "test_every_method",
+    "test_on_a_second_device",
+    "test_paper_twin",
+    "test_recorded_studies",
+    "test_going_on",
+    "test_faults",
+    "test_clusters",
+    "test_workflow",
+    "test_compiling",
+    "test_nearest_embedding",
+    "test_debugging",
+]
+
 
 @pytest.fixture(autouse=True, scope="session")
 def scratch_folder(tmp_path_factory):
@@ -17,3 +32,21 @@ def one_thread():
     import torch
 
     torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def unpainted_report(request):
+    """Painting the report's own figures takes longer than most of these studies train. tests/report looks at them."""
+    from cl_core.report.figures.drawing import Drawing
+    from cl_core.report.page.section import DPI
+
+    encoded = Drawing.encoded
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name != "report":
+            patch.setattr(Drawing, "encoded", lambda *given: b"" if given[2:] == (DPI,) else encoded(*given))
+        yield
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that neither test process is left alone with one at the end."""
+    items.sort(key=lambda item: LONGEST.index(item.path.stem) if item.path.stem in LONGEST else len(LONGEST))

@@ -7,6 +7,7 @@ import pytest
 from support import CATALOG, ROOT, plan_of, text_config, vision_config
 from write_config import reference_page
 
+from cl_core.config.families import families
 from cl_core.config.load import load_project
 from cl_core.config.resolve import Layer, Resolver
 from cl_core.config.text import Latent
@@ -23,7 +24,7 @@ def shipped_resolver():
 
 def shipped_settings(recipe, method):
     resolver = shipped_resolver()
-    return resolver.method(resolver.recipe(recipe, ()), method, Layer({}, ()), ()).flat()
+    return resolver.build(resolver.recipe(recipe, ()), method, method, []).flat()
 
 
 def test_gpt2_resolves_to_the_pcgr_papers_values_apart_from_its_latent():
@@ -65,7 +66,7 @@ def test_every_shipped_setting_is_a_known_one():
     project = load_project(ROOT)
     resolver = Resolver(project.config, project.catalog)
     for recipe in CATALOG.recipes.values():
-        resolver.check_layer(recipe.family, Layer(recipe.settings, ()))
+        resolver.check_layer(families()[recipe.family], Layer(recipe.settings, ()))
     for family in ("text", "vision"):
         for name, method in CATALOG.methods_of(family).items():
             for recipe, settings in (

@@ -1,6 +1,7 @@
 """What the releases stored opens whole. The scripts beside this file wrote the archives, each with its release."""
 
 import itertools
+import re
 import shutil
 import sys
 import tarfile
@@ -102,7 +103,6 @@ def test_commands_that_only_read_see_it_whole_and_change_no_file(unpacked, relea
         "status --table",
         "check",
         "verify",
-        "graph",
         "prune -n",
         "redo -n train_task",
         "forget -n --task pets",
@@ -233,7 +233,9 @@ def test_the_packs_of_93519fc_give_their_tables_and_merge(unpacked, study):
             cli.main(["unpack", "text.zip", "review"])
     cli.main(["unpack", f"{study}.zip", "review", *["--run-code"] * (study == "text")])
     for name in ("scores.csv", "runs.csv", "summary.csv", "diagnostics.csv"):
-        assert Path("review/rebuilt/tables", study, name).read_bytes() == Path("out/tables", study, name).read_bytes()
+        now, then = (Path(folder, study, name).read_text() for folder in ("review/rebuilt/tables", "out/tables"))
+        # runs.csv has gained a last column.
+        assert (re.sub(r",[^,\n]*\n", "\n", now) if name == "runs.csv" else now) == then
     command(merged := config | {"output": str(Path("merged").absolute()), "run": [study]}, "merge", f"{study}.zip")
     assert not agenda_of(merged).pending
 

@@ -4,7 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import build, checksums, command, compute, plan_of, read_csv, steps_of, text_config
+from support import agenda_of, build, checksums, command, compute, plan_of, read_csv, steps_of, text_config
 
 from cl_core.errors import UserError
 from cl_core.files import read_json, write_json
@@ -169,8 +169,7 @@ def test_changed_code_is_warned_of_and_redo_deletes_what_rests_on_it(tmp_path, c
         "evaluate_text/finetune-t2-pets",
         "train_task/finetune-t2-pets",
     ]
-    command(config, "graph")
-    assert capsys.readouterr().out.count("style=solid") == 2
+    assert len(agenda_of(config).pending) == 2
 
 
 def test_status_counts_states_and_marks_a_provisional_table(tmp_path, capsys):

@@ -147,8 +147,8 @@ def test_methods_train_on_other_layouts(tmp_path, kind, method):
         ),
         ("bert", "AutoModelForMaskedLM", "finetune", r"is a masked language model \(bert\)"),
         ("llama", "AutoModel", "finetune", "lacks 1 weights of a llama language model, such as lm_head.weight"),
-        ("gpt_neox", "AutoModelForCausalLM", "o_lora", "laid out like GPT-2 or Llama, and gpt_neox is not"),
-        ("gpt_bigcode", "AutoModelForCausalLM", "o_lora", "and gpt_bigcode is not"),
+        ("gpt_neox", "AutoModelForCausalLM", "o_lora", "values of GPTNeoXForCausalLM cannot be adapted apart"),
+        ("gpt_bigcode", "AutoModelForCausalLM", "o_lora", "values of GPTBigCodeForCausalLM cannot be adapted apart"),
         ("mamba", "AutoModelForCausalLM", "adapter", "and mamba is not"),
     ],
 )

@@ -39,17 +39,17 @@ def test_ewcs_importances_are_per_example_and_its_gradient_is_the_printed_one(le
     lesson = lesson_of("ewc", epochs=1)
     method = lesson.method
     method.learn(lesson)
-    parameters, importance = list(method.lm.parameters()), method.anchor.importances()[-1]
+    parameters, importance = list(method.lm.parameters()), list(method.anchor.buffers())[-1]
     each = [
         torch.autograd.grad(method.lm.mean_loss(Batch([x], "cpu"), "answer"), parameters[-1])[0]
         for x in lesson.examples
     ]
     torch.testing.assert_close(importance, torch.stack(each).square().mean(dim=0))
-    method.anchor.hold(parameters)
-    assert method.anchor.penalty(parameters) == 0
+    method.anchor_to(method.anchor.flat())
+    assert method.penalised(0, 1)["loss"] == 0
     parameters[-1].data += 0.5
     torch.testing.assert_close(
-        torch.autograd.grad(method.anchor.penalty(parameters), parameters[-1])[0], 2 * importance * 0.5
+        torch.autograd.grad(method.penalised(0, 1)["loss"], parameters[-1])[0], 2 * importance * 0.5
     )
 
 

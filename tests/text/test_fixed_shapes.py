@@ -19,6 +19,7 @@ from cl_core.text.decoding.generation import generate
 from cl_core.text.language_model import MASKABLE, LanguageModel
 from cl_core.text.methods.dcl import PROPOSALS, DirichletFromNoise
 from cl_core.text.model.sequences import Encoded
+from cl_core.train.anchors import Anchored
 
 
 @pytest.mark.parametrize("micro_batch_size", [None, 3])
@@ -29,8 +30,8 @@ def test_padding_changes_no_loss_and_no_gradient(lesson_of, name, micro_batch_si
     lesson = lesson_of(name, ["a", "b", "c"], micro_batch_size=micro_batch_size)
     method, lesson.progress = lesson.method, 0.1
     lesson.teacher = copy.deepcopy(method).requires_grad_(False)
-    if name == "ewc":
-        method.anchor.hold(method.trained())
+    if isinstance(method, Anchored):
+        method.anchor_to(torch.full((100,), 1e-7))
     for parameter in method.parameters():
         parameter.data += 0.05 * torch.randn_like(parameter)
     replayed = [replace(item, task="a", replayed=True) for item in lesson.examples]

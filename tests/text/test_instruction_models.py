@@ -19,9 +19,9 @@ from cl_core.files import read_jsonl
 from cl_core.jobs.downloads import check_download
 from cl_core.metrics.text import score
 from cl_core.plan.planner import make_plan
-from cl_core.store.records import _whole
 from cl_core.text.batch import Batch
 from cl_core.text.data.converters import instructions
+from cl_core.text.data.prepare import as_upstream
 from cl_core.text.decoding.encoder_decoder import EncoderDecoder
 from cl_core.text.decoding.generation import generate
 from cl_core.text.language_model import LanguageModel
@@ -177,7 +177,7 @@ def test_the_benchmarks_prompts_are_the_published_ones_and_validation_comes_from
     shared = [file("labels", ["good", "bad"]), file("asks", {"SC": [{"instruction": "Which?\n"}]})]
     pools = instructions.o_lora({"train": [rows], "test": [rows], "all": shared}, "SC", "yelp")
     assert pools.instruction == "Task:SC\nDataset:yelp\nWhich?\nOption: good, bad \n"
-    assert [len(x) for scored in ("test", "validation") for x in _whole(pools, scored).values()] == [
+    assert [len(x) for scored in ("test", "validation") for x in as_upstream(pools, scored).values()] == [
         10,
         0,
         10,

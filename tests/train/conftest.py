@@ -15,7 +15,7 @@ from cl_core.train.cuda_graphs.watch import Watch
 def simulated_graphs(monkeypatch):
     """Sends recording down the GPU's path, with a stand-in for CUDA's part of it. `replay` is where a fault goes."""
     seen = SimpleNamespace(captures=0, replays=0, is_capturing=False, alive=weakref.WeakSet())
-    seen.replay = lambda trace: trace.replay({})
+    seen.replay = lambda trace: trace.launch({})
 
     class Graph:
         def replay(self):
@@ -47,5 +47,5 @@ def simulated_graphs(monkeypatch):
 @pytest.fixture
 def auto_records(monkeypatch):
     """As it does on a GPU."""
-    records = Job.records.fget
-    monkeypatch.setattr(Job, "records", property(lambda job: records(replace(job, device="cuda:0"))))
+    records = Job.uses_graphs.fget
+    monkeypatch.setattr(Job, "uses_graphs", property(lambda job: records(replace(job, device="cuda:0"))))

@@ -132,12 +132,12 @@ def frozen_dropout(cuda, monkeypatch):
 
     def replay(trace):
         buffers = {slot: x.clone() for slot, x in trace._outside.items()}
-        trace.replay({})
+        trace.launch({})
         for slot, values in buffers.items():
             trace._outside[slot].copy_(values)
         with torch.random.fork_rng():
             torch.manual_seed(0)
-            trace.replay({})
+            trace.launch({})
 
     cuda.replay = replay
 
@@ -148,7 +148,7 @@ def dropped_gradient(cuda, monkeypatch):
     def replay(trace):
         copying = trace.calls[-1]
         trace.calls[-1] = replace(copying, arguments=[x[:-1] for x in copying.arguments])
-        trace.replay({})
+        trace.launch({})
         trace.calls[-1] = copying
 
     cuda.replay = replay
@@ -191,7 +191,7 @@ def seeds(model, x, y):
 @pytest.mark.parametrize(
     ("weight", "reason"),
     [
-        (lambda model, x, y: 1 + abs(x.mean().item()), r"reads a tensor on the host \(test_recorder.py, line"),
+        (lambda model, x, y: 1 + abs(x.mean().item()), r"reads a tensor on the host \(test_graph_runner.py, line"),
         (lambda model, x, y: 2 if x.sum() > 0 else 1, "reads a tensor on the host"),
         (lambda model, x, y: 2 if sum(y.tolist()) > 99 else 1, "reads a tensor on the host"),
         (lambda model, x, y: 2 if y.numpy().sum() > 99 else 1, "reads a tensor on the host"),

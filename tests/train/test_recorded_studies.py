@@ -121,7 +121,7 @@ MANIFEST = """
 text:
   shrink: {doc: x, part: {class: recording_lab.own.Shrink, first_task: finetune, recordable: true}}
   counting: {doc: x, part: {class: recording_lab.own.Counting, first_task: finetune}}
-  boasting: {doc: x, recordable: true, part: {class: recording_lab.own.Boasting, first_task: finetune}}
+  boasting: {doc: x, part: {class: recording_lab.own.Boasting, first_task: finetune, recordable: true}}
 """
 
 
@@ -151,7 +151,7 @@ def test_a_plug_in_is_recorded_if_it_says_so_and_a_wrong_replay_reaches_no_table
 
 def test_when_recording_is_asked_for_a_plug_in_says_why_not_and_a_wrong_replay_stops(tmp_path, lab):
     tables = build(config_of(tmp_path, text_config, ["counting"], "recorded", epochs=6) | lab)
-    assert "Counting runs eagerly, because its entry does not say `recordable: true`" in str(
+    assert "Counting runs eagerly, because its `part` does not say `recordable: true`" in str(
         read_csv(tables / "warnings.csv")
     )
     with pytest.raises(UserError, match="was rejected"):
@@ -165,7 +165,7 @@ def test_after_a_rejection_the_job_goes_on_from_its_last_save(tmp_path, auto_rec
         return compute(config, lambda step, store, say: execute(step, store, said.append)), said
 
     # With the checks before each save, the eighth replay is in step 9.
-    simulated_graphs.replay = lambda trace: simulated_graphs.replays < 8 and trace.replay({})
+    simulated_graphs.replay = lambda trace: simulated_graphs.replays < 8 and trace.launch({})
     (eager, _), (recorded, said) = run("eager"), run("auto")
     assert checksums(recorded.store) == checksums(eager.store)
     assert [line for line in said if line.startswith("resuming")] == ["resuming train after step 8 of 24"]

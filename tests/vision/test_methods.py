@@ -90,9 +90,9 @@ def test_ewc_caps_its_fisher_and_anchors_no_new_row():
     lesson.one_epoch = lambda stage: [(images, LABELS)]
     fisher = torch.cat([x.flatten() for x in ewc.fisher(lesson)])
     assert fisher.min() >= 0 and fisher.max() == pytest.approx(1e-4)
-    for importance in ewc.anchor.importances()[:-2]:
+    for importance in list(ewc.anchor.buffers())[:-2]:
         importance.fill_(1)
-    ewc.anchor.hold(ewc.anchored())
+    ewc.anchor_to(ewc.anchor.flat())
     ewc.head.blocks[1].weight.data += 1
     assert ewc.loss(lesson, images, LABELS)["penalty"] == 0
     ewc.head.blocks[0].bias.data += 2

@@ -114,8 +114,6 @@ class ShippedMethod(Model):
     base: str | None = None
     part: Part | None = None
     """Defines a part with this method's name, and selects it."""
-    recordable: bool = False
-    """The same as in `part`."""
     settings: dict[str, Any] = {}
     recipes: dict[str, dict[str, Any]] = {}
     """Further settings under a recipe, and under the recipes based on it."""

@@ -51,7 +51,6 @@ def with_plugin(catalog: Catalog, package: Path, taken: set[KeyPath]) -> Catalog
                     continue
                 _check_method(entry, sections[section], catalog, path)
                 part = entry.part and _registered(entry.part, family, package, (*path, "part"))
-                part = part and part.model_copy(update={"recordable": part.recordable or entry.recordable})
                 sections[section][name] = entry.model_copy(update={"part": part})
     return catalog.model_copy(update={"methods": sections})
 

@@ -46,7 +46,7 @@ class Job(Generic[S, F]):
     def are_recordable(self, parts: Iterable[PartSetting]) -> bool:
         eager = [x.id for x in parts if x.code and x.class_path not in self.step.context.recordable]
         if eager and self.resources.step_mode == "recorded":
-            self.warn(f"{eager[0]} runs eagerly, because its entry does not say `recordable: true`.")
+            self.warn(f"{eager[0]} runs eagerly, because its `part` does not say `recordable: true`.")
         return not eager
 
     def seconds(self) -> float:

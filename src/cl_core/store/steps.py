@@ -1,8 +1,8 @@
-"""A step is named by what it computes. This module has that rule, and what every kind of step says of itself."""
+"""What every kind of step says of itself."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import MISSING, asdict, dataclass, field, fields, is_dataclass
+from dataclasses import MISSING, dataclass, field, fields
 from functools import cache, cached_property
 from importlib import import_module
 from statistics import fmean
@@ -11,11 +11,11 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypedDict, TypeVar,
 from pydantic import TypeAdapter
 from pydantic_core import core_schema
 
-from cl_core.config.base import Model, Resources, Settings
+from cl_core.config.base import Resources, Settings
 from cl_core.config.families import families
 from cl_core.config.parts import PartSetting
 from cl_core.errors import UserError
-from cl_core.files import digest
+from cl_core.store.keys import as_json, key_hash
 
 WEIGHTS = "weights.safetensors"
 PROTOTYPES = "prototypes.safetensors"
@@ -185,8 +185,7 @@ class Step(Value, Generic[F]):
         return f"{slug}-{self.hashed(self.version)}"
 
     def hashed(self, version: int) -> str:
-        keyed = {name: _with_integers(_keyed(value)) for name, value in self._values().items()}
-        return digest([self.kind, version, keyed, self.keyed_roles()])[:16]
+        return key_hash(self.kind, version, self._values(), self.keyed_roles())
 
     @cached_property
     def id(self) -> Ref[Self]:
@@ -202,7 +201,7 @@ class Step(Value, Generic[F]):
     @property
     def settings(self) -> dict[str, Any]:
         """As JSON, for the record and for plug-ins."""
-        return {name: _as_json(value) for name, value in self._values().items()}
+        return {name: as_json(value) for name, value in self._values().items()}
 
     def changed_defaults(self, recorded: Mapping[str, Any]) -> Iterator[str]:
         """The settings that a finished step with this key had otherwise."""
@@ -311,24 +310,3 @@ def step_from_json(value: Mapping[str, Any]) -> AnyStep:
 @cache
 def _setting_names(kind: type[AnyStep]) -> dict[str, bool]:
     return {x.name: x.default is MISSING for x in fields(kind) if x.name not in Step.__dataclass_fields__}
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, Model):
-        return value.model_dump(mode="json", by_alias=True)
-    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
-
-
-def _keyed(value: Any) -> Any:
-    if isinstance(value, PartSetting):
-        return value.keyed()
-    return value.in_effect(exclude_defaults=True) if isinstance(value, Settings) else _as_json(value)
-
-
-def _with_integers(value: Any) -> Any:
-    """So that 2 and 2.0 give one key."""
-    if isinstance(value, dict):
-        return {name: _with_integers(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_with_integers, value))
-    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from cl_core.config.base import Distinct, validate
+from cl_core.config.resolve import Method
 from cl_core.config.schema import Study
 from cl_core.config.text import CUTS, Backbone, Embedding, Latent, TextTraining
 from cl_core.data.models import folder_digest
@@ -16,7 +17,6 @@ from cl_core.plan.family import Planner
 from cl_core.plan.grid import Grid, blamed_on, blamed_on_key
 from cl_core.plan.model import Run
 from cl_core.store.saved import SavedState
-from cl_core.text.lesson import Method
 from cl_core.text.model.backbones import backbone_type
 from cl_core.text.planning.chain import TextChain
 from cl_core.text.planning.labels import StudyLabels

@@ -36,6 +36,12 @@ downloads:
   rnnlg/data/original/restaurant/test.json:
     url: https://raw.githubusercontent.com/shawnwun/RNNLG/61ac6fd1304c9dcf29ea894452e685652718f6f8/data/original/restaurant/test.json
     checksum: sha256:e52a84edf121d46a0cbfec66a211f24ccc3e2dd4043317639200904a206c3f9b
+  piqa/valid.jsonl:
+    url: https://raw.githubusercontent.com/ybisk/ybisk.github.io/21edab439af693b961be2f069e8690a88d3b4e37/piqa/data/valid.jsonl
+    checksum: git:da35972044f4a35e0053ff09a97ed7926ed3b8b4
+  piqa/valid-labels.lst:
+    url: https://raw.githubusercontent.com/ybisk/ybisk.github.io/21edab439af693b961be2f069e8690a88d3b4e37/piqa/data/valid-labels.lst
+    checksum: git:2cec30af5415a24647d70417db4df35c202c6c34
   e2e/trainset.csv:
     url: https://raw.githubusercontent.com/tuetschek/e2e-dataset/ab0d967dd5729ce455ef14ba9ffafc456a335264/trainset.csv
     checksum: sha256:f27d48df45815288ab15619d47a79028c300fbb7f42e373668aba0b98c1d57c6

@@ -172,6 +172,41 @@ methods:
       part: {class: cl_core.text.methods.a_gem.AGem, encoder_decoder: true, effort: [1, 2], uses: [peft, buffer]}
       settings: {buffer_size: 200, buffer_policy: per_task}
 
+    task_arithmetic:
+      name: Task arithmetic
+      doc: Fine-tunes the base weights on each task alone, and adds up the changes.
+      part:
+        class: cl_core.text.methods.merging.TaskArithmetic
+        encoder_decoder: true
+        uses: [peft]
+        copies: 2
+        declares:
+          merge_scale: &text_merge_scale
+            {default: 0.4, read_from: evaluation, doc: Multiplies the merged task vector.}
+
+    ties:
+      name: TIES
+      doc: Merges each task's largest changes, where they agree in sign.
+      part:
+        class: cl_core.text.methods.merging.Ties
+        encoder_decoder: true
+        uses: [peft]
+        copies: 4
+        declares:
+          merge_scale: {<<: *text_merge_scale, default: 1}
+          ties_density: {default: 0.2, max: 1, fixed: true, doc: The share of a task vector that is kept.}
+
+    magmax:
+      name: MagMax
+      doc: Fine-tunes in sequence, and keeps each weight's largest change.
+      part:
+        class: cl_core.text.methods.merging.MagMax
+        encoder_decoder: true
+        uses: [peft]
+        copies: 3
+        declares:
+          merge_scale: {<<: *text_merge_scale, default: 0.5}
+
     lamol_t:
       name: LAMOL-t
       doc: The model writes its own old examples, after a generation token per task.
@@ -252,7 +287,24 @@ methods:
       name: PCGR+
       doc: Ours. PCGR with more weight on answers, pseudo-samples that are chosen and varied, and prototypes that follow them.
       base: pcgr
-      settings: {answer_weight: 3, replay_candidates: 8, replay_redraw: 0.5, replay_noise: 0.15, shift_from: pseudo_samples}
+      settings: &pcgr_plus
+        {answer_weight: 3, replay_candidates: 8, replay_redraw: 0.5, replay_noise: 0.15, shift_from: pseudo_samples}
+
+    pcgr_guarded:
+      name: PCGR+ guarded
+      doc: Ours. PCGR+ that also distils the untouched backbone, on text that the backbone writes itself.
+      part:
+        class: cl_core.text.methods.pcgr_guarded.GuardedPcgr
+        effort: [3.5, 6.5]
+        uses: [peft, latent, replay, rehearsal, distillation, shift]
+        needs_task_id: true
+        declares:
+          <<: *pcgr_networks
+          guard_weight: {default: 1, doc: Weight of the mean KL from the untouched backbone.}
+          guard_texts: {default: 64, type: int, min: 1, doc: Texts that the backbone writes for each task.}
+          guard_tokens: {default: 32, type: int, min: 1, doc: Their length.}
+          guard_batch_size: {default: 2, type: int, min: 1, doc: Texts in each update.}
+      settings: *pcgr_plus
 
   # A vision method is an objective (its `part`, or its base's), a drift estimator and a classifier.
   vision:
@@ -686,6 +738,41 @@ methods:
       doc: Tunes the encoder slowly, and then aligns the head on draws from each class's Gaussian.
       part: {class: cl_core.vision.methods.slca.SlowLearner, traits: [local_cross_entropy]}
       settings: {head: linear, encoder_lr_share: 0.01, classifier: aligned_head}
+
+    task_arithmetic:
+      name: Task arithmetic
+      doc: Fine-tunes the base weights on each task alone, and adds up the changes.
+      part:
+        class: cl_core.vision.methods.merging.TaskArithmetic
+        traits: [local_cross_entropy, merges]
+        copies: 2
+        declares:
+          merge_scale: &vision_merge_scale
+            {default: 0.4, read_from: evaluation, fixed: true, doc: Multiplies the merged task vector.}
+      settings: {classifier: nearest_mean}
+
+    ties:
+      name: TIES
+      doc: Merges each task's largest changes, where they agree in sign.
+      part:
+        class: cl_core.vision.methods.merging.Ties
+        traits: [local_cross_entropy, merges]
+        copies: 4
+        declares:
+          merge_scale: {<<: *vision_merge_scale, default: 1}
+          ties_density: {default: 0.2, max: 1, fixed: true, doc: The share of a task vector that is kept.}
+      settings: {classifier: nearest_mean}
+
+    magmax:
+      name: MagMax
+      doc: Fine-tunes in sequence, and keeps each weight's largest change.
+      part:
+        class: cl_core.vision.methods.merging.MagMax
+        traits: [local_cross_entropy, merges]
+        copies: 3
+        declares:
+          merge_scale: {<<: *vision_merge_scale, default: 0.5}
+      settings: {classifier: nearest_mean}
 
   drifts:
     closed_form:

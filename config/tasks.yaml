@@ -3,6 +3,7 @@
 # How the PCGR tasks become pairs. Where upstream has no validation split, it comes out of the training data.
 #   rnnlg_*         The dialogue act, and the human sentence only.
 #   e2enlg          One reference per row. `group_references` gives the official scoring against several.
+#   wikipedia, piqa Probes: the sentences that QA-SRL asks about, and PIQA's validation set (Bisk et al., 2020).
 #   sgd_events_nlg  ToDCL's acts, from the twelve files known to hold Events dialogues, cut 70/10/20.
 #   tm19_*, tm20_*  ToDCL's calls, cut 80/10/10.
 #   banking, clinc  The intent, with spaces for underscores, and without out-of-scope queries.
@@ -61,6 +62,18 @@ tasks:
       train: [rnnlg/data/original/restaurant/train.json]
       validation: [rnnlg/data/original/restaurant/valid.json]
       test: [rnnlg/data/original/restaurant/test.json]
+  wikipedia:
+    converter: probes.wikipedia_sentences
+    metric: perplexity
+    files:
+      validation: [qasrl/wiki1.dev.qa]
+      test: [qasrl/wiki1.test.qa]
+  piqa:
+    converter: probes.piqa
+    metric: choice
+    sizes: {test: 1838}
+    files:
+      test: [piqa/valid.jsonl, piqa/valid-labels.lst]
   e2enlg:
     converter: plain.two_columns
     metric: bleu

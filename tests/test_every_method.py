@@ -198,8 +198,15 @@ def test_the_reloaded_state_is_the_trained_one(unbroken, family, method):
         evaluation.roles["model" if family == "text" else "encoder"],
         Job(evaluation, agenda.store, agenda.output, print),
     )
-    trained = live[model.partition("/")[2]].eval().requires_grad_(False)
-    loaded = frozen_method(job, model) if family == "text" else frozen_network(agenda.store, model, "cpu")
+    trained = live[model.partition("/")[2]]
+    vars(trained).update(evaluation.answering if family == "text" else evaluation.in_use or {})
+    trained.prepare_for_use()
+    trained.eval().requires_grad_(False)
+    loaded = (
+        frozen_method(job, model, evaluation.answering)
+        if family == "text"
+        else frozen_network(agenda.store, evaluation, "cpu")
+    )
     state = state_of if family == "text" else weights_of
     torch.testing.assert_close(state(loaded), state(trained), rtol=0, atol=0)
     rows = read_jsonl(agenda.store.folder(evaluation.id) / "predictions.jsonl")

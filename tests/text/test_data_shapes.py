@@ -128,11 +128,13 @@ def test_xlsx_rounds_as_excel_does_and_names_a_formula_without_a_value(tmp_path)
         ("zażółć gęślą jaźń", "cp1250"),
     ],
 )
-def test_another_code_page_is_never_garbled(tmp_path, text, encoding):
-    (file := tmp_path / "a.csv").write_bytes(f"input,target\n{text},x\n".encode(encoding))
+@pytest.mark.parametrize("english", [0, 200])
+def test_another_code_page_is_never_garbled(tmp_path, text, encoding, english):
+    rest = "where is my order,late\n" * english
+    (file := tmp_path / "a.csv").write_bytes(f"input,target\n{text},x\n{rest}".encode(encoding))
     with pytest.raises(UserError, match=r"a\.csv:2: this is not UTF-8.* set `encoding"):
         read(file)
-    assert read(file, encoding=encoding) == [(text, "x")]
+    assert read(file, encoding=encoding)[0] == (text, "x")
 
 
 def test_windows_1252_that_looks_like_utf_8_in_places(tmp_path):

@@ -45,3 +45,13 @@ use rule step as evaluate_text with:
         backbone=parent("backbone"),
     output:
         touch(receipt("evaluate_text")),
+
+
+# A score on data that is never learned. Without a model it is the backbone's, which all methods share.
+use rule step as probe_text with:
+    input:
+        model=parent("model"),
+        data=parent("data"),
+        backbone=parent("backbone"),
+    output:
+        touch(receipt("probe_text")),

@@ -85,3 +85,14 @@ use rule step as sample_features with:
         images=parent("images"),
     output:
         touch(receipt("sample_features")),
+
+
+# The nearest-mean accuracy on images that are never learned. Without an encoder it is that before any task.
+use rule step as probe_images with:
+    input:
+        encoder=parent("encoder"),
+        weights=parent("weights"),
+        images=parent("images"),
+        scored=parent("scored"),
+    output:
+        touch(receipt("probe_images")),

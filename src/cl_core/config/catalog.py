@@ -62,6 +62,7 @@ Trait = Literal[
     "needs_transformer",  # Its encoder must be a plain vision transformer.
     "adds_weights",  # It trains new weights within the encoder, such as prompts or adapters.
     "several_passes",  # It trains on a task more than once, whatever `epochs` says.
+    "merges",  # Its model exists only once a task has ended, so it cannot be scored within one.
     "keeps_statistics",  # It stores the class means and covariance that a generator can match.
     "fitted",  # A classifier that learns after each task, in a step of its own.
     "accumulates",  # A fitted one that is handed what it returned after the previous task.

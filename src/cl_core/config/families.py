@@ -30,7 +30,7 @@ class Family:
     other_roles: Mapping[str, str] = field(default_factory=dict)
     """Each with its default. The section that is named as its plural has its choices."""
     study_keys: tuple[str, ...] = ()
-    """The keys of a study that no other family accepts."""
+    """The keys of a study that not every family accepts."""
     order_type: type = list
     """What its shipped orders are written as."""
     measures: tuple[str, ...]
@@ -60,6 +60,7 @@ TEXT = Family(
     tools="cl_core.text.tools.tools.TextTools",
     always_read=text.ALWAYS_READ,
     optional=text.OPTIONAL,
+    study_keys=("probes",),
     measures=("ap", "fwt", "bwt", "forgetting"),
 )
 VISION = Family(
@@ -73,7 +74,7 @@ VISION = Family(
     optional=vision.OPTIONAL,
     role="objective",
     other_roles={"drift": "none", "classifier": "head"},
-    study_keys=("dataset", "scenario", "online", "scores_per_task", "task_aware"),
+    study_keys=("dataset", "scenario", "online", "scores_per_task", "task_aware", "probes"),
     order_type=dict,
     measures=("a_last", "a_inc", "forgetting"),
 )

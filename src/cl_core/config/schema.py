@@ -6,7 +6,7 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from cl_core.config.base import Distinct, Model, Name, Seed
 from cl_core.config.trackers import Trackers
@@ -14,6 +14,8 @@ from cl_core.config.trackers import Trackers
 PATH_VARIABLE = r"<[a-z][a-z0-9_]*>"
 OFF = "false"
 """Turns off a key that names a column."""
+PERPLEXITY, CHOICE = "perplexity", "choice"
+"""The metrics that only probes have."""
 Split = Literal["train", "validation", "test"]
 
 
@@ -126,7 +128,7 @@ Hub = Annotated[HubData, BeforeValidator(lambda value: {"id": value} if isinstan
 
 
 class Task(Model):
-    """A text task. Give one of `train`, `hub` and `base`. One that `continue_from` has learned needs only `test`."""
+    """A text task. Give one of `train`, `hub` and `base`. A probe or a learned task needs only `test`."""
 
     train: UserPath | None = None
     """A CSV, TSV, JSON, JSONL, Parquet or xlsx file."""
@@ -138,6 +140,14 @@ class Task(Model):
     """A Hugging Face data set id, or a mapping with the keys below."""
     base: str | None = None
     """A shipped task to start from."""
+    lm_eval: Annotated[NameOrPath, Field(min_length=1)] | None = None
+    """For a [probe](probes.md): a task of lm-evaluation-harness, by its name or by the path of its YAML file."""
+    num_fewshot: NonNegativeInt | None = None
+    """With `lm_eval`: the number of solved examples before each item. Null takes the task's own."""
+    limit: PositiveInt | None = None
+    """For a probe: score only this many items."""
+    choices: Columns | None = None
+    """For `metric: choice`: the column that lists each item's options, or a column for each option."""
     input: Columns = ["input"]
     """The input's column. Several are joined by spaces. In a file without a header, columns count from 1."""
     target: Columns = ["target"]
@@ -173,15 +183,27 @@ class Task(Model):
 
     @model_validator(mode="after")
     def _one_source(self) -> "Task":
+        if self.lm_eval:
+            if unread := self.model_fields_set - {"lm_eval", "num_fewshot", "limit", "metric"}:
+                raise ValueError(f"`{min(unread)}` does nothing beside `lm_eval`. Remove it.")
+            return self
+        if self.num_fewshot is not None:
+            raise ValueError("`num_fewshot` goes with `lm_eval`. Remove it.")
+        if not self.base and bool(self.choices) != (self.metric == CHOICE):
+            raise ValueError("`metric: choice` and `choices`, the column of options, go together. Give both.")
         if [self.train or self.test or self.valid, self.hub, self.base].count(None) != 2:
             raise ValueError("give exactly one of `train` (a file), `hub` (a data set id) and `base` (a shipped task).")
         of_files = {"input", "target", "split", "group", "holdout", "encoding", "delimiter", "sheet", "label_prefix"}
-        unread = self.model_fields_set & of_files
+        unread = self.model_fields_set & {*of_files, "choices"}
         if self.base and unread:
             raise ValueError(f"`{min(unread)}` describes your own files, and does nothing beside `base`. Remove it.")
         if self.label_prefix and self.metric in ("set_match", "set_f1", "joint_goal_accuracy"):
             raise ValueError(f"`label_prefix` is for answers of one label, and not for {self.metric}. Remove it.")
         return self
+
+    @property
+    def is_only_a_probe(self) -> bool:
+        return bool(self.lm_eval) or self.metric in (PERPLEXITY, CHOICE)
 
 
 class Dataset(Model):
@@ -296,6 +318,8 @@ class Study(Model):
     """Shipped methods, or your variants."""
     seeds: Annotated[Distinct[Seed], Field(min_length=1)] = [0]
     """Each order and method runs once per seed."""
+    probes: Annotated[Distinct[str], BeforeValidator(_listed)] = []
+    """Tasks or image sets that are never learned, but [scored](probes.md) before any training and after each task."""
     settings: dict[str, Any] = {}
     """Settings for every method of the study."""
     split: Literal["test", "validation"] = "test"

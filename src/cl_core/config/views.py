@@ -120,6 +120,10 @@ class CurveFigure(FigureView):
     """
 
 
+class ProbesFigure(FigureView):
+    """Each probe's score against the number of tasks learned. The report has one without being asked."""
+
+
 class TermsFigure(FigureView):
     """Each term of the losses, and all that `lesson.measure` was given, in each method's first run."""
 
@@ -153,6 +157,7 @@ TABLES: dict[str, type[View]] = {
 }
 FIGURES: dict[str, type[View]] = {
     "curve": CurveFigure,
+    "probes": ProbesFigure,
     "matrix": MatrixFigure,
     "terms": TermsFigure,
     "time": TimeFigure,

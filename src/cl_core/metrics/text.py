@@ -16,12 +16,15 @@ from cl_core.config.code import package_fingerprint
 from cl_core.errors import UserError, unknown
 from cl_core.files import file_digest
 from cl_core.metrics.bleu import SPLIT_BY_CHARACTER, References, bleu
+from cl_core.metrics.trace import edit_similarity, first_character, sari
 
 NO_SLOTS = "No slot in this sentence."
 NO_TAGS, TAG_SEPARATORS, SET_METRICS = "none", "[,;|]", ("set_match", "set_f1")
 WHOLE_ANSWER_METRICS = ("exact_match", "cased_match", "label_match", "set_match", "joint_goal_accuracy")
 WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
-Metric = Callable[[Sequence[str], References], float]
+READS_INPUTS = ("sari",)
+Metric = Callable[..., float]
+"""Of predictions and references, and for some of the inputs too."""
 
 
 def exact_match(predictions: Sequence[str], references: References) -> float:
@@ -105,10 +108,8 @@ def confused_labels(metric: str, labels: Iterable[str]) -> list[str]:
     return next((sorted(group) for group in alike.values() if len(group) > 1), [])
 
 
-METRICS: dict[str, Metric] = {
-    x.__name__: x
-    for x in (exact_match, cased_match, label_match, set_match, set_f1, joint_goal_accuracy, bleu, rouge_l)
-}
+MATCHES = (exact_match, cased_match, label_match, set_match, joint_goal_accuracy, first_character)
+METRICS: dict[str, Metric] = {x.__name__: x for x in (*MATCHES, set_f1, bleu, rouge_l, edit_similarity, sari)}
 
 
 def _share_equal(predictions: Sequence[str], references: References, read: Callable[[str], object]) -> float:
@@ -165,8 +166,8 @@ def _load_metric(name: str, checksum: str) -> tuple[Metric, str]:
     return names[function], checksum or package_fingerprint(source)
 
 
-def score(metric: str, predictions: Sequence[str], references: References) -> float:
-    value = find_metric(metric)[0](predictions, references)
+def score(metric: str, predictions: Sequence[str], references: References, inputs: Sequence[str] = ()) -> float:
+    value = find_metric(metric)[0](predictions, references, *[inputs] * (metric in READS_INPUTS))
     if not hasattr(value, "__float__") or not (math.isfinite(value) and 0 <= value <= 100):
         raise UserError(f"the metric {metric} returned {value!r:.60}. It must return a number from 0 to 100.")
     return float(value)

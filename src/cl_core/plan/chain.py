@@ -1,7 +1,7 @@
 """What planning a run has in common in every family."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from cl_core.config.base import Resources
@@ -11,7 +11,12 @@ from cl_core.config.schema import Split, Study
 from cl_core.metrics.identity import metric_code
 from cl_core.metrics.text import metric_name
 from cl_core.plan.model import Plan, Run
-from cl_core.store.steps import Context
+from cl_core.store.steps import AnyStep, Context, kind_of
+
+GONE = (
+    "Some checkpoints were deleted before their probes were added, so the probes' curves lack those points. "
+    "`keep_checkpoints: all` keeps them."
+)
 
 
 class Chain:
@@ -21,6 +26,7 @@ class Chain:
         self.plan, self.study, self.method, self.seed = plan, study, method, seed
         self.order_length = 1
         """The number of tasks in the whole order, whatever `stop_after` says."""
+        self.notes: list[str] = []
         self.saved = plan.saved[study.continue_from] if study.continue_from else None
         self.shared_context = Context(
             resources=method[Resources],
@@ -64,6 +70,18 @@ class Chain:
         run.evaluations.append((tasks_learned, evaluation(self.study.split)))
         if self.study.pick and not self.study.refit:
             run.selection.append((tasks_learned, evaluation("validation")))
+
+    def probe(self, run: Run, tasks_learned: int, model: str | None, steps: Mapping[str, AnyStep]) -> None:
+        """Without a `model`, the steps score the network before any task."""
+        store = self.plan.store
+        file = model and kind_of(model).prunable
+        is_gone = bool(model and file and store.is_finished(model) and store.lost_files(model, [file]))
+        for name, step in steps.items():
+            # A probe is no reason to train a model again.
+            if not is_gone or store.is_finished(step.id):
+                run.probes.append((tasks_learned, name, self.plan.add(step)))
+            else:
+                self.notes.append(GONE)
 
     def for_first_task(self, family: Family) -> ChosenPart:
         """The method's part, or the one that it says learns the first task alike, with the settings that they share."""

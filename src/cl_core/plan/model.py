@@ -40,6 +40,8 @@ class Run:
     """The same as `evaluations` on validation data, in a study that picks from a sweep."""
     prototype_checks: list[tuple[int, list[str]]] = field(default_factory=list)
     """The number of tasks learned, then the stored prototypes followed by the steps with the true ones."""
+    probes: list[tuple[int, str, str]] = field(default_factory=list)
+    """The number of tasks learned, a probe, and the step with its score at that point."""
     features: str | None = None
     """The points for a t-SNE."""
     final_model: str | None = None
@@ -76,9 +78,14 @@ class Run:
         return {task: metric for task, metric in self.metrics.items() if is_users_metric(metric)}
 
     def leaves(self) -> list[str]:
-        scored = [step for _, step in self.evaluations + self.selection]
+        scored = [step for *_, step in (*self.evaluations, *self.selection, *self.probes)]
         checks = [step for _, steps in self.prototype_checks for step in steps]
         return [*scored, *self.single_task.values(), *checks, *filter(None, [self.features, self.final_prototypes])]
+
+
+def change_of(probe: str) -> str:
+    """The measure that is its last score less its first."""
+    return f"{probe}_change"
 
 
 def errors_name(check: list[str]) -> str:
@@ -150,6 +157,7 @@ class StudyPlan:
     online: bool = False
     stops: int = 0
     """How often a run is scored within each task, before its end."""
+    probes: list[str] = field(default_factory=list)
     image_names: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     """For the `images` of its runs, if they are the user's: each class's files, in the order of the predictions."""
     failed_replays: dict[str, int] = field(default_factory=dict)
@@ -163,7 +171,8 @@ class StudyPlan:
     def metrics(self) -> dict[str, str]:
         """The measures that its summary shows, with their headings."""
         asked = [*["a_last_task_aware"] * self.task_aware, *["a_any"] * bool(self.stops)]
-        return {name: MEASURES[name] for name in (*families()[self.family].measures, *asked)}
+        changes = {change_of(probe): f"{self.shown(probe)} change" for probe in self.probes}
+        return {name: MEASURES[name] for name in (*families()[self.family].measures, *asked)} | changes
 
     @property
     def measures(self) -> dict[str, str]:

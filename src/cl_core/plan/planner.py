@@ -99,7 +99,9 @@ class _Planner:
         runs = self.planners[grid.recipe.family.name].runs(grid)
         if grid.study.refit:
             off = dict.fromkeys(["refit", "fwt", "prototype_error"], False)
-            tuning = grid.study.model_copy(update=off | {"split": "validation", "pick": None, "figures": {}})
+            tuning = grid.study.model_copy(
+                update=off | {"split": "validation", "pick": None, "figures": {}, "probes": []}
+            )
             for run, other in zip(runs, self._runs(replace(grid, study=tuning)), strict=True):
                 run.selection = other.evaluations
         return runs
@@ -134,6 +136,7 @@ class _Planner:
             sections=study.sections,
             task_aware=study.task_aware,
             online=study.online,
+            probes=study.probes,
             stops=study.stops_within_task,
             image_names={
                 x.images: self.plan.image_names[x.images]

@@ -28,8 +28,11 @@ def summary_of(resolver: Resolver, recipe: Recipe, method: Method, methods: list
         buffer=buffer.shown if buffer else None,
         carries_all_it_reads=all(part.old_data == "none" for part in parts),
         learns=not any("untrained" in part.traits for part in parts),
-        needs_task_id=any(
-            x is True or (x and x.items() <= settings.items()) for x in (part.needs_task_id for part in parts)
-        ),
+        needs_task_id=needs_task_id(method),
         grows=any(part.grows for part in parts),
     )
+
+
+def needs_task_id(method: Method) -> bool:
+    needs, settings = (x.part.needs_task_id for x in method.parts.values()), method.flat()
+    return any(x is True or (x and x.items() <= settings.items()) for x in needs)

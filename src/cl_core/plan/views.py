@@ -11,22 +11,22 @@ from cl_core.config import views
 from cl_core.config.base import Distinct, validate
 from cl_core.config.schema import Study
 from cl_core.errors import ConfigError, KeyPath, unknown
-from cl_core.plan.model import StudyPlan
+from cl_core.plan.model import StudyPlan, change_of
 
 RESERVED = ("scores", "runs", "summary", "single_task", "diagnostics", "warnings", "picks")
-RESERVED_WITH_STOPS = "within"
 
 
 def plan_views(study: Study, plan: StudyPlan, root: Path, path: KeyPath) -> None:
     if study.pick is not None:
-        _check_names([study.pick], plan.measures, "metric", (*path, "pick"))
+        _check_names([study.pick], plan.measures.keys() - set(map(change_of, plan.probes)), "metric", (*path, "pick"))
         if not study.sweep or study.pick == "fwt":
             raise ConfigError((*path, "pick"), "it needs a `sweep` to pick from, and a metric other than fwt.")
     _check_sections(study.sections, study, (*path, "sections"))
+    reserved = (*RESERVED, *["within"] * bool(plan.stops))
     for section, kinds, planned in (("tables", views.TABLES, plan.tables), ("figures", views.FIGURES, plan.figures)):
         for name, value in getattr(study, section).items():
             here = (*path, section, name)
-            if name.lower() in RESERVED or (plan.stops and name.lower() == RESERVED_WITH_STOPS):
+            if name.lower() in reserved or (plan.probes and (section, name.lower()) == ("tables", "probes")):
                 raise ConfigError(here, "every study already has a file of this name. Choose another.")
             view = views.read_view(kinds, value, here)
             _check_view(view, study, plan, here)
@@ -84,6 +84,8 @@ def _lack_of_runs(view: views.View, study: Study, plan: StudyPlan, path: KeyPath
         return ConfigError((*path, "task"), unknown("old task", view.task, old_tasks))
     if isinstance(view, views.PrototypeErrorFigure) and not any(len(run.prototype_checks) > 1 for run in runs):
         return ConfigError(path, "it needs `prototype_error: true`, two tasks, and a method that keeps prototypes.")
+    if isinstance(view, views.ProbesFigure) and not any(run.probes for run in runs):
+        return ConfigError(path, "it needs `probes`, and a method that can be probed.")
     if isinstance(view, views.FeaturesFigure) and not any(run.features for run in runs):
         return ConfigError(path, "it needs two tasks, and a vision method with a decoder, such as pdr.")
     return None if runs else ConfigError(path, "it has no runs to show.")

@@ -28,6 +28,21 @@ def timing_doubts(results: Results) -> str:
     return " ".join(doubts) or f"Timed on {devices[0]}."
 
 
+def about_probes(results: Results) -> str:
+    rows, said = results.rows.get("probes", ()), []
+    for probe in results.study.probes:
+        if own := [row for row in rows if row["probe"] == probe]:
+            first = min(own, key=lambda row: row["step"])
+            starts = sorted({f"{row['score']:.1f}" for row in own if row["step"] == first["step"]}, key=float)
+            start = starts[0] if len(starts) == 1 else f"{starts[0]} to {starts[-1]}"
+            when = "in the saved state" if first["step"] else "before any task"
+            said.append(
+                f"For {results.study.shown(probe)} it is {first['metric']} on {first['n_items']} items, which was "
+                f"{start} {when}."
+            )
+    return " ".join(["A change is a probe's last score less its first.", *said]) if said else ""
+
+
 def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
     parts = [*sentences, study.narrowing]
     if shows_scores:

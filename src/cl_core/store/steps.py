@@ -33,6 +33,12 @@ Measurement = tuple[str, float, str | None]
 """A name, a value, and the task that it is about unless that is the step's own."""
 
 
+class ProbeScore(TypedDict):
+    metric: str
+    n_items: int
+    score: float
+
+
 class Facts(TypedDict, total=False):
     """What a step measured. Any step may train, and any method may measure something for each task."""
 
@@ -51,6 +57,10 @@ class Facts(TypedDict, total=False):
     """Of an evaluation: the factor that turns its classifier's scores into log-probabilities."""
     shift: list[float]
     """How far each old prototype moved."""
+
+
+class ProbeFacts(Facts):
+    probe: ProbeScore
 
 
 F = TypeVar("F", bound=Facts)

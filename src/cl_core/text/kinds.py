@@ -25,6 +25,7 @@ from cl_core.store.steps import (
     Find,
     Measurement,
     Parents,
+    ProbeFacts,
     Ref,
     Step,
     Value,
@@ -302,3 +303,52 @@ class EvaluateText(ModelStep[Facts]):
     """The method's settings that only evaluation reads."""
     naming: Naming | None = None
     """Only where it matters. Without it, labels that differ in letter case alone are one."""
+
+
+class HarnessTask(Value):
+    """A task of lm-evaluation-harness: one of its own by `name`, or a user's by `content`."""
+
+    name: str | None = None
+    content: str | None = None
+    version: str
+    limit: int | None
+    num_fewshot: int | None
+
+
+class ProbeContext(ModelContext):
+    harness_file: str | None = None
+    metric: str = ""
+    """With the folders of a user's file."""
+
+
+class ProbeParents(Parents):
+    model: Ref[TrainTask] | None = None
+    data: Ref[PrepareText] | None = None
+    backbone: Ref[DownloadBackbone] | None = None
+
+
+class ProbeText(ModelStep[ProbeFacts]):
+    kind = "probe_text"
+    facts = ProbeFacts
+    is_learning = False
+
+    parents: ProbeParents
+    context: ProbeContext = ProbeContext()
+    task: str
+    metric: str | None = None
+    """None takes the first of the harness's task."""
+    metric_code: str | None = None
+    prompt: str | None = None
+    harness: HarnessTask | None = None
+    answering: dict[str, Any] | None = None
+    backbone: text.Backbone | None = None
+    """Before any task, it takes the place of the parent `model`."""
+    chat_template: str | None = None
+
+    def effort(self, find: Find) -> Effort:
+        settings = self.backbone or find(self.roles["model"]).backbone
+        items = (self.harness.limit or 1000) if self.harness else self._examples(find)
+        return Effort(3 * backbone_type(settings, False)(settings, self.context.backbone).flop_per_example() * items)
+
+    def minutes(self) -> float:
+        return self.context.resources.runtime

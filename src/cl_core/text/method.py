@@ -106,6 +106,10 @@ class TextMethod(Learner):
         """Set the model up for some of the questions, and yield their places, until each has had its turn."""
         yield list(range(len(questions)))
 
+    def readied_for_any(self, questions: Sequence[Encoded]) -> Iterator[list[int]]:
+        """The same for a probe's questions, which belong to no task."""
+        return self.readied(next(reversed(self.tasks), ""), questions)
+
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
         answers: dict[int, str] = {}
         for chosen in self.readied(task, questions):

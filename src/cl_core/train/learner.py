@@ -45,6 +45,9 @@ class Learner(nn.Module):
     def after_update(self, lesson: Any, step: Step) -> None:
         """The weights have moved by `step.change`."""
 
+    def prepare_for_use(self) -> None:
+        """A stored model has been loaded to be scored or to predict. It will not train again."""
+
     def keep(self, name: str, tensor: Tensor) -> None:
         """Make it the attribute `name`, which outlives a task and a kill at whatever shape it then has."""
         vars(self).pop(name, None)

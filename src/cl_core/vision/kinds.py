@@ -26,6 +26,7 @@ from cl_core.store.steps import (
     Find,
     Measurement,
     Parents,
+    ProbeFacts,
     Ref,
     Step,
     Value,
@@ -132,6 +133,8 @@ class EncoderStep(Step[F]):
     seed: int
     content: str | None = None
     """Of a user's images, the digest of the classes that it reads. It stands in the key for the whole set's step."""
+    in_use: dict[str, Any] | None = None
+    """The settings that its objective reads only once it is trained."""
 
     @property
     def has_large_layers(self) -> bool:
@@ -461,3 +464,30 @@ class EvaluateVision(EncoderStep[Facts]):
         else:
             names = [ClassName.read(name, bool(self.domains)).plain for name in self.classes]
         return dict(zip(self.classes, map(renamer(self.rename or {}), names), strict=True))
+
+
+class ProbeParents(Parents):
+    encoder: Ref[TrainEncoder] | None = None
+    weights: Ref[DownloadFile | DownloadBackbone] | None = None
+    images: Ref[PrepareImages]
+    """Those that give the class means."""
+    scored: Ref[PrepareImages]
+
+
+class ProbeImages(EncoderStep[ProbeFacts]):
+    kind = "probe_images"
+    facts = ProbeFacts
+    is_learning = False
+
+    parents: ProbeParents
+    probe: str
+    classes: list[str]
+    network: vision.Network | None = None
+    """Before any task, it takes the place of the parent `encoder`."""
+
+    def effort(self, find: Find) -> Effort:
+        return self._passes(len(self.classes))
+
+    def check_inputs(self) -> None:
+        if self.network:
+            check_unchanged(self.context.pretrained, self.network.encoder.removeprefix("hf:"))

@@ -1,5 +1,6 @@
 """Text files as people save them, and the rows of CSV and TSV files."""
 
+import codecs
 import csv
 import io
 import re
@@ -13,27 +14,22 @@ from cl_core.errors import UserError
 
 MAX_LINE_CHARACTERS = 1_000_000
 HEADER_ROWS = 30
-UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
-CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r")
-EAST_ASIAN = ("cp932", "cp949", "gb18030", "big5")
+UNICODE = ("utf-8", "utf-16")
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
 
 
 def read_text(path: Path, encoding: str | None, note: Callable[[str], None]) -> str:
     data = path.read_bytes()
-    candidates = (*UNICODE, *CODE_PAGES, *EAST_ASIAN)
-    name = (
-        encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=candidates)["encoding"] or "utf-8"
-    )
+    name = encoding or _likely_encoding(data)
     try:
         text = data.decode(name)
     except LookupError:
         raise UserError(f"{name!r} is no encoding. Set `encoding` to a name such as utf-8 or cp1251.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}:{line}: this is not {name}. Save it as UTF-8, or set `encoding`.") from None
-    if not encoding and name.lower() not in UNICODE and not data.isascii():
+        raise UserError(f"{path}:{line}: this is not {name.upper()}. Save it as UTF-8, or set `encoding`.") from None
+    if not encoding and name not in UNICODE:
         lines = enumerate(data.splitlines(), start=1)
         line, odd = next(((at, x) for at, x in lines if "\ufffd" in x.decode(errors="replace")), (1, b""))
         words = [word for word in odd.decode(name, errors="replace").split() if not word.isascii()]
@@ -48,6 +44,16 @@ def read_text(path: Path, encoding: str | None, note: Callable[[str], None]) -> 
             f"{path} holds zero bytes. Remove them or, if it is UTF-16 without a BOM, set `encoding: utf-16-le`."
         )
     return re.sub(r"\r+\n|\r", "\n", text.replace("\ufeff", ""))
+
+
+def _likely_encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    # Lines of plain English would outvote the few that tell.
+    telling = [line for line in data.splitlines() if not line.isascii()]
+    if not telling or data.startswith(codecs.BOM_UTF8) or any(x.decode(errors="ignore").encode() == x for x in telling):
+        return "utf-8"
+    return (chardet.detect(b"\n".join(telling))["encoding"] or "cp1252").lower()
 
 
 def check_line_lengths(path: Path, text: str) -> None:

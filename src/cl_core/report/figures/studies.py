@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogFormatter
 
 from cl_core.config.views import FigureView
 from cl_core.plan.model import Run
@@ -63,6 +64,26 @@ def prototype_error_figure(results: Results, view: FigureView) -> Drawing:
     )
 
 
+def probes_figure(results: Results, view: FigureView) -> Drawing:
+    study, metrics = results.study, {row["probe"]: row["metric"] for row in results.rows["probes"]}
+    places = [(group, title, x) for group, title in zip(study.groups, _titles(results), strict=True) for x in metrics]
+    figure, grid = panels([study.shown(x) + f" ({title})" * bool(title) for _, title, x in places], view)
+    data = []
+    for axes, (group, _, probe) in zip(grid, places, strict=True):
+
+        def scores(run: Run, probe: str = probe) -> dict[int, float]:
+            return {row["step"]: row["score"] for row in results.rows_of("probes", run) if row["probe"] == probe}
+
+        data += [row | {"probe": probe} for row in _lines(axes, results, group, scores)]
+        axes.set_ylabel(metrics[probe])
+        if "perplexity" in metrics[probe]:
+            axes.set_yscale("log")
+            axes.yaxis.set(major_formatter=LogFormatter(), minor_formatter=LogFormatter(minor_thresholds=(2, 0.5)))
+    finish(figure, view)
+    about = "The probes are never learned."
+    return Drawing(figure, notes(study, view.caption, about, BAND, *study.cautions, shows_scores=False), data)
+
+
 def _titles(results: Results) -> list[str]:
     groups = results.study.groups
     return [results.study.shown(group) * (len(groups) > 1) for group in groups]
@@ -113,6 +134,7 @@ def time_figure(results: Results, view: FigureView) -> Drawing:
 
 DRAW: dict[str, Callable[[Results, FigureView], Drawing]] = {
     "curve": curve_figure,
+    "probes": probes_figure,
     "matrix": matrix_figure,
     "terms": terms_figure,
     "time": time_figure,

@@ -7,7 +7,7 @@ from cl_core.plan.model import Run
 from cl_core.report.family import Reporter
 from cl_core.report.figures.drawing import PLAIN, Drawing
 from cl_core.report.figures.runs import drift_figure, first_runs, matrix_figure
-from cl_core.report.figures.studies import curve_figure, prototype_error_figure
+from cl_core.report.figures.studies import curve_figure, probes_figure, prototype_error_figure
 from cl_core.report.figures.terms import terms_figure
 from cl_core.report.page.whole import template
 from cl_core.report.scores.results import Results, Row
@@ -41,6 +41,8 @@ def render_section(results: Results, tables: list[Table], asked: dict[str, Image
     drawings: dict[str, Drawing | None] = {}
     if "curve" not in kinds:
         drawings["Forgetting curves"] = curve_figure(results, PLAIN)
+    if "probes" not in kinds and results.rows.get("probes"):
+        drawings["Probes"] = probes_figure(results, PLAIN)
     if "prototype_error" not in kinds and any(len(run.prototype_checks) > 1 for run in runs):
         drawings["Prototype error"] = prototype_error_figure(results, PLAIN)
     of_runs = {

@@ -22,6 +22,7 @@ def collect(scorer: Scorer) -> tuple[Results, list[ScoredRun]]:
             "scores": details.scores,
             "within": details.within,
             "runs": [details.metrics],
+            "probes": details.probes,
             "single_task": [{"task": task, "score": x} for task, x in scorer.single_task_scores(run).items()],
             "diagnostics": details.diagnostics,
             "warnings": [{"warning": warning} for warning in details.warnings],

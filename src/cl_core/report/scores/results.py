@@ -12,7 +12,7 @@ from cl_core.plan.model import Run, StudyPlan
 from cl_core.store.store import Store
 
 Row = dict[str, Any]
-ROW_KINDS = ("scores", "within", "runs", "single_task", "diagnostics", "warnings", "picks")
+ROW_KINDS = ("scores", "within", "runs", "probes", "single_task", "diagnostics", "warnings", "picks")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from cl_core.metrics import matrix as metrics
 from cl_core.plan.model import Run, StudyPlan, errors_name
 from cl_core.report.family import Scores, TaskScore, reporter_of
 from cl_core.report.scores.costs import costs, sizes
+from cl_core.report.scores.probes import probe_changes, probe_rows
 from cl_core.report.scores.results import Row
 from cl_core.store.records import Record, failed_replay
 from cl_core.store.steps import PROTOTYPES, kind_of
@@ -32,6 +33,7 @@ def _near_chance(first: TaskScore, has_labels: bool, has_epochs: bool) -> list[s
 class ScoredRun:
     scores: list[Row]
     within: list[Row]
+    probes: list[Row]
     metrics: Row
     diagnostics: list[Row]
     warnings: list[str]
@@ -74,9 +76,11 @@ class Scorer:
         extra, within = self.reporter.extra_measures(run, table)
         values |= sizes(records)
         values["replay_failed"] = int(bool(failures)) or run.history.get("replay_failed", 0)
-        values |= extra | others
+        probes = probe_rows(self.store, run)
+        values |= extra | others | probe_changes(self.study, run, probes)
+        warnings += dict.fromkeys(x for *_, step in run.probes for x in self.record(step)["warnings"])
         self.reporter.check(run, records)
-        return ScoredRun(rows, within, values, list(self._diagnostics(run, records)), warnings, records)
+        return ScoredRun(rows, within, probes, values, list(self._diagnostics(run, records)), warnings, records)
 
     def validation_metrics(self, run: Run) -> Row:
         run = replace(run, single_task={}, history={}, evaluations=run.selection)

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from cl_core.config.views import PairedTable, ScoresTable
-from cl_core.plan.model import Run
-from cl_core.report.captions import notes, spread_sentence, subject
+from cl_core.plan.model import Run, change_of
+from cl_core.report.captions import about_probes, notes, spread_sentence, subject
+from cl_core.report.scores.probes import is_lower_better
 from cl_core.report.scores.results import Results, Row, spread
 from cl_core.report.tables.render import Cell, Table
 from cl_core.report.tables.rows import BOUND, Line, arranged, marked
@@ -19,6 +20,9 @@ class Cells:
 
     def __init__(self, results: Results, dimensions: Sequence[str], metrics: Sequence[str], digits: int = 1) -> None:
         study, self.digits = results.study, digits
+        probes = {(row["probe"], row["metric"]) for row in results.rows.get("probes", ())}
+        self.losses = {"forgetting", *(change_of(probe) for probe, metric in probes if is_lower_better(metric))}
+        """The measures that are better when lower."""
         members: dict[Key, dict[int, Run]] = {}
         for group, orders in study.groups.items():
             for run in (run for run in study.runs if run.order in orders):
@@ -52,7 +56,7 @@ class Cells:
             for place, other in self.found.items()
             if other["competes"] and other["mean"] is not None and all(part in place for part in contest)
         ]
-        best = (min if ("metric", "forgetting") in key else max)(rivals, default=None)
+        best = (min if dict(key)["metric"] in self.losses else max)(rivals, default=None)
         is_best = cell["competes"] and len(rivals) > 1 and round(cell["mean"], self.digits) == best
         return Cell(format_spread(cell, self.digits) + f" (n = {cell['n']})" * (cell["n"] != usual_count), is_best)
 
@@ -87,7 +91,8 @@ def scores_table(results: Results, name: str, view: ScoresTable) -> Table:
     columns = [*(swept if dimension == "sweep" else dimension.capitalize() for dimension in view.rows), *headings]
     bound = BOUND * any(method.reads_old_data for method in study.methods.values())
     several_orders = any(cell["orders"] > 1 for cell in cells.found.values())
-    below = notes(study, spread_sentence(several_orders), f"n = {cells.usual_count}.", bound)
+    probes = about_probes(results) if set(view.metrics or ()) & set(map(change_of, study.probes)) else ""
+    below = notes(study, spread_sentence(several_orders), f"n = {cells.usual_count}.", bound, probes)
     caption, alignment = view.caption or f"Results {subject(study)}.", "l" * len(view.rows) + "r" * len(tops)
     return Table(name, caption, columns, alignment, rows, cells.data(), below, breaks)
 

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from cl_core.config.views import CostTable
 from cl_core.plan.model import MethodSummary
-from cl_core.report.captions import notes, spread_sentence, subject, timing_doubts
+from cl_core.report.captions import about_probes, notes, spread_sentence, subject, timing_doubts
 from cl_core.report.scores.results import Results, Row
 from cl_core.report.tables.render import Cell, Table
 from cl_core.report.tables.rows import BOUND, Line, arranged, is_bound, marked
@@ -21,8 +21,10 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
     # A paper has no room for a column that is empty throughout, as forward transfer is without its reference.
     defined = [x for x in results.metrics if any(row[x] is not None for row in map(results.values_of, study.runs))]
     full, compact, has_buffers = [], [], any(method.buffer for method in study.methods.values())
-    if len(defined) + has_buffers > MOST_IN_ONE_COLUMN:
+    if not study.probes and len(defined) + has_buffers > MOST_IN_ONE_COLUMN:
         defined = [x for x in defined if x != "forgetting"]
+    elif study.probes:
+        defined = [x for x in defined if x != "bwt"]
     for group, name, values in _by_method(results):
         within, needs = (study.shown(group),), _needs(study.methods[name])
         stored, seconds = (fmean(row[cost] for row in values) for cost in ("stored_bytes", "train_seconds"))
@@ -36,7 +38,9 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
     columns = ["Group", "Method", *results.metrics.values(), "n", "Stored MB", "Train s", "Needs"]
     rows, breaks = arranged(study, full, None)
     caption, alignment = study.caption or f"Results {subject(study)}.", "ll" + "r" * (len(columns) - 3) + "l"
-    table = Table(study.name, caption, columns, alignment, rows, cells.data(), notes(study, spread), breaks)
+    table = Table(
+        study.name, caption, columns, alignment, rows, cells.data(), notes(study, spread, about_probes(results)), breaks
+    )
     rows, breaks = arranged(study, compact, None, names_outer=True)
     for_paper = replace(
         table,
@@ -44,7 +48,7 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
         alignment="l" + "r" * (has_buffers + len(defined)),
         rows=rows,
         breaks=breaks,
-        notes=notes(study, spread, f"n = {cells.usual_count}.", _bound_note(results)),
+        notes=notes(study, spread, about_probes(results), f"n = {cells.usual_count}.", _bound_note(results)),
     )
     return replace(table, warnings=list(warnings), for_paper=for_paper)
 

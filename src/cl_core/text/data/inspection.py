@@ -118,7 +118,7 @@ def _answers_in_inputs(labels: set[str], scored: Sequence[Example], split: str, 
 def _blind_metric(metric: str, scored: Sequence[Example], findings: Findings) -> None:
     references, name = [list(example.targets) for example in scored], metric_name(metric)
     try:
-        best = score(metric, [answers[0] for answers in references], references)
+        best = score(metric, [answers[0] for answers in references], references, [x.input for x in scored])
     except Exception as error:  # The user's metric may raise anything.
         cure = f"Correct it ({type(error).__name__}: {error!s:.200})."
         return findings.doubt("metric", f"{name} fails on the references themselves", cure)

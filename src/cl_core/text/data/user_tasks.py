@@ -18,6 +18,7 @@ from cl_core.errors import UserError
 from cl_core.metrics.labels import READINGS, reading_of
 from cl_core.metrics.text import NO_SLOTS, NO_TAGS, SET_METRICS, TAG_SEPARATORS, parse_slots
 from cl_core.text.data.examples import Example, normalised, slot_text
+from cl_core.text.data.probe_files import read_probe_file
 from cl_core.text.data.selection import Pools, Selection
 
 
@@ -26,7 +27,7 @@ def user_pools(task: Task, scored: Split, data_folder: Path, findings: Findings,
     files = hub_files(task.hub, data_folder) if task.hub else files_of(task)
     pools: Pools = {}
     for role, path in (item for item in files.items() if item[1].exists() or not partly):
-        examples, marks = read_file(path, task, findings.warn)
+        examples, marks = (read_probe_file if task.is_only_a_probe else read_file)(path, task, findings.warn)
         for split, mark in shares_of(set(marks), role, files, path).items():
             pools[split] = [x for x, own in zip(examples, marks, strict=True) if own == mark] if mark else examples
             findings.origins[split] = own_split(mark or (task.hub and split_of(path.stem)) or split)

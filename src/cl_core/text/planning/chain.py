@@ -25,6 +25,8 @@ from cl_core.text.kinds import (
     GenerateReplay,
     ModelContext,
     PrepareText,
+    ProbeContext,
+    ProbeParents,
     PrototypeParents,
     ReplayParents,
     TrainParents,
@@ -36,6 +38,7 @@ from cl_core.text.model.backbones import backbone_type
 from cl_core.text.model.sentence_folders import SentenceModel, sentence_model
 from cl_core.text.planning import language_models
 from cl_core.text.planning.labels import StudyLabels
+from cl_core.text.planning.probes import Probe, obstacle
 from cl_core.text.planning.tasks import TextTasks
 
 Model = Ref[TrainTask]
@@ -49,6 +52,7 @@ class TextChain(Chain):
     ) -> None:
         super().__init__(plan, study, method, seed)
         self.labels = labels
+        self.probes: list[Probe] = []
         self.tasks, self.learner, self.backbone = tasks, method.parts["learner"], method[text.Backbone]
         self.download: Ref[DownloadBackbone] | None = None
         self.embeds = text.Embedding in method
@@ -99,6 +103,7 @@ class TextChain(Chain):
         run = self.new_run(order, {task: self.tasks.metric(task) for task in tasks})
         run.columns = {task: own for task in tasks if (own := self.tasks.columns(task))}
         run.answers = {task: kind for task in tasks if (kind := self.tasks.declared_answers(task))}
+        self._probe(run, len(learned), Model(state.model) if state else None)
         if self.learner.part.old_data == "joint":
             # Sorted, so that all orders of these tasks share the step.
             self._score(run, self._first(sorted(tasks)), tasks)
@@ -122,9 +127,31 @@ class TextChain(Chain):
 
     def _score(self, run: Run, model: Model, tasks: list[str]) -> None:
         run.final_model = model
+        self._probe(run, len(tasks), model)
         self.score(run, len(tasks), partial(self._evaluation, model, tasks, is_last=len(tasks) == len(run.tasks)))
         scored = self.plan[Ref[EvaluateText](run.evaluations[-1][1])].parents.data
         run.unscored += [task for task in tasks if task not in scored and task not in run.unscored]
+
+    def take_probes(self, probes: list[Probe]) -> Findings:
+        """Those that it can be scored on. The findings name the others."""
+        findings, backbone = Findings(self.method.base), self.type(self.backbone, self.context.backbone)
+        for probe in probes:
+            if reason := obstacle(probe, self.method, backbone):
+                findings.caution(f"it cannot be probed by {probe.name}, since it {reason}")
+            else:
+                self.probes.append(probe)
+        return findings
+
+    def _probe(self, run: Run, tasks_learned: int, model: Model | None) -> None:
+        parents, context = ProbeParents(model=model, backbone=self.download), ProbeContext(**vars(self.context))
+        steps = {}
+        for probe in self.probes:
+            steps[probe.name] = replace(
+                probe.step(self.backbone, parents, context, self.seed),
+                answering=(self.learner.read_from("evaluation") or None) if model else None,
+                chat_template=self._chat_template() if probe.is_prompted and not model else None,
+            )
+        self.probe(run, tasks_learned, model, steps)
 
     def _data(self, task: str) -> Ref[PrepareText]:
         step = self.tasks.step(task, "train", self.study.held_out, self.method[text.TextSample].train_examples)

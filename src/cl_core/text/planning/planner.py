@@ -12,6 +12,7 @@ from cl_core.config.base import Distinct, validate
 from cl_core.config.resolve import Method
 from cl_core.config.schema import Study
 from cl_core.config.text import CUTS, Backbone, Embedding, Latent, TextTraining
+from cl_core.data.findings import Findings
 from cl_core.data.models import folder_digest
 from cl_core.plan.family import Planner
 from cl_core.plan.grid import Grid, blamed_on, blamed_on_key
@@ -21,6 +22,7 @@ from cl_core.text.model.backbones import backbone_type
 from cl_core.text.planning.chain import TextChain
 from cl_core.text.planning.labels import StudyLabels
 from cl_core.text.planning.overlap import Overlaps
+from cl_core.text.planning.probes import check_overlap, read_probes
 from cl_core.text.planning.tasks import TextTasks
 
 TaskList = Annotated[Distinct[str], Field(min_length=1)]
@@ -63,12 +65,14 @@ class TextPlanner(Planner):
                     data.check(x, scored, rename, (*path, "orders", name, at)) for at, x in enumerate(tasks)
                 )
             labels.check_rename(named)
-        runs = []
+        runs, probes = [], list(read_probes(data, study, named, path))
         for (order, tasks), method, seed in product(orders.items(), grid.methods, study.seeds):
             with blamed_on(method, study, path):
                 chain, learner = TextChain(plan, study, method, seed, data, labels), method.parts["learner"].part
                 chain.order_length = len(grid.learned) + len(study.orders[order])
+                grid.found.append(chain.take_probes(probes))
                 runs.append(chain.run(order, tasks))
+                grid.found.append(Findings(warnings=chain.notes))
                 grid.found.extend(chain.reading_findings(tasks))
                 if (
                     study.fwt
@@ -89,6 +93,9 @@ class TextPlanner(Planner):
         for tasks in orders.values():
             grid.found.extend(overlaps.of_order([*grid.learned, *tasks]))
             grid.found.extend(labels.findings([*grid.learned, *tasks], choices))
+        for probe in probes:
+            check_overlap(probe, data, study, named)
+            grid.found.append(probe.findings)
         return runs
 
     def adjusted(self, method: Method, saved: SavedState | None) -> Method:

@@ -52,6 +52,10 @@ class TextTasks:
             return Findings(name)
         task = self._tasks[name] = self._definition(name, path)
         gone = [file for file in files_of(task).values() if not file.exists()]
+        if task.is_only_a_probe:
+            raise ConfigError(path, f"{name} can only be scored, and not learned. List it under `probes`.")
+        if task.limit:
+            raise ConfigError(("tasks", name, "limit"), "it is for probes. Set `train_examples` or `eval_examples`.")
         if not is_learned and not (task.train or task.hub or task.base):
             raise ConfigError(("tasks", name), "it has no `train` file, so it cannot be learned. Add one.")
         # A file that was never read is more likely misspelt than deleted.
@@ -65,6 +69,21 @@ class TextTasks:
         return replace(
             findings, warnings=[*findings.warnings, f"{note} Its examples are taken to be those that were last read."]
         )
+
+    def read_probe(self, name: str, wanted: Split, path: KeyPath) -> tuple[Task, Split, Findings]:
+        """With the split that is scored, which is the test split of a probe that has no other."""
+        task = self._tasks[name] = self._definition(name, path)
+        own = self.plan.catalog.tasks[task.base].files if task.base else files_of(task)
+        split: Split = wanted if task.hub or own.keys() & {wanted, "train", "all"} else "test"
+        findings = self.new_findings(name)
+        with blamed_on_task(name):
+            if not task.is_only_a_probe:
+                find_metric(task.metric)
+            if not (task.base or task.lm_eval):
+                gone = [file for file in files_of(task).values() if not file.exists()]
+                partly = bool(gone) and self._was_read(name, gone)
+                self._pools[name, split] = user_pools(task, split, self.plan.config.data_folder, findings, partly)
+        return task, split, replace(findings, origins={})
 
     def _read(self, name: str, scored: Split, rename: Mapping[str, str], partly: bool) -> Findings:
         task = self._tasks[name]

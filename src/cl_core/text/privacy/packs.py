@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from cl_core.metrics.identity import is_users_metric
+from cl_core.metrics.text import READS_INPUTS
 from cl_core.plan.model import StudyPlan
 from cl_core.report.scores.kept import PACKED_SCORES
 from cl_core.report.scores.results import Row
@@ -42,7 +43,7 @@ class PackFilter(TextFilter):
                 without_quotes(list(map(self._unless_trained_on, rows)), self._quotes),
                 self._metrics.get(step, {}).get(task),
             )
-            if metric and can_be_scored(rows) and (packed != rows or is_users_metric(metric)):
+            if metric and can_be_scored(rows) and (packed != rows or is_users_metric(metric) or metric in READS_INPUTS):
                 scores[task] = scores_to_keep([metric], rows)
             found += packed
         return found, {PACKED_SCORES: scores}

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from cl_core.metrics.bleu import signature
 from cl_core.metrics.identity import is_users_metric
+from cl_core.metrics.text import READS_INPUTS
 from cl_core.plan.model import Run, StudyPlan
 from cl_core.report.family import Reporter, TaskScore
 from cl_core.report.scores.results import Results, Row
@@ -33,7 +34,8 @@ class TextReporter(Reporter):
 
     def _score(self, step: str, task: str, metric: str) -> TaskScore:
         rows, runs_code = self._rows(step).get(task, []), self.study.runs_packed_code
-        if can_be_scored(rows) and not (runs_code is False and is_users_metric(metric)):
+        lacks_inputs = metric in READS_INPUTS and not all("input" in row for row in rows)
+        if can_be_scored(rows) and not lacks_inputs and not (runs_code is False and is_users_metric(metric)):
             return score_text(metric, rows)
         return kept_score(self.store.record(step), task, metric, checks_code=runs_code is None)
 

@@ -28,7 +28,8 @@ def can_be_scored(rows: Sequence[Row]) -> bool:
 
 
 def score_text(metric: str, rows: Sequence[Row]) -> TaskScore:
-    value = score(metric, [row["prediction"] for row in rows], [row["references"] for row in rows])
+    predictions, references, inputs = ([row.get(x, "") for row in rows] for x in ("prediction", "references", "input"))
+    value = score(metric, predictions, references, inputs)
     commonest = max(Counter(row["references"][0] for row in rows).values())
     return TaskScore(metric, len(rows), value, 100 * commonest / len(rows))
 

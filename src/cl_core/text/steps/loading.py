@@ -90,6 +90,7 @@ def frozen_method(
 ) -> TextMethod:
     """A parent's model, frozen. It shares with `twin` the pretrained weights that neither trains."""
     method = restore(new_method(job, job.store.step(model), answering), job.store, model)
+    method.prepare_for_use()
     if twin:
         share_unstored(method, twin)
     return method.to(job.device).eval().requires_grad_(False)

@@ -9,7 +9,7 @@ from typing import Any
 
 from cl_core.config.load import Project
 from cl_core.files import read_json, read_jsonl, read_note, write_json, write_jsonl
-from cl_core.metrics.text import METRICS
+from cl_core.metrics.text import METRICS, READS_INPUTS
 from cl_core.report.scores.kept import KeptScores, kept_scores
 from cl_core.report.scores.results import Row
 from cl_core.store.records import RECORD, Lost, Record, kept_files
@@ -164,11 +164,11 @@ class ForgottenTexts(Forgetter):
             yield Removal(self.store.folder(step) / PREDICTIONS, f"{count} predictions", redact)
 
     def _scores(self, record: Record, task: str, rows: list[Row]) -> KeptScores:
-        """Under every metric that a table may ask for later, since the predictions cannot be scored again."""
+        """Under the metrics that a table may ask for later, since the predictions cannot be scored again."""
         if not can_be_scored(rows):
             return kept_scores(record, task)
         defined = self.project.config.tasks.get(task)
-        return scores_to_keep({*METRICS, *([defined.metric] if defined else [])}, rows)
+        return scores_to_keep({*(METRICS.keys() - READS_INPUTS), *([defined.metric] if defined else [])}, rows)
 
     def _may_have_labels(self, step: str) -> bool:
         if self.records[step]["kind"] != PrepareText.kind:

@@ -47,7 +47,8 @@ class TextPredictor(Predictor):
 
     def _load(self, without: Collection[str] = ()) -> TextMethod:
         method = build_method(self._store.step(self._model), self._backbone, self._evaluation.answering)
-        restore(method, self._store, self._model).eval().requires_grad_(False)
+        restore(method, self._store, self._model).prepare_for_use()
+        method.eval().requires_grad_(False)
         method.use_naming(self.naming, without)
         return method
 

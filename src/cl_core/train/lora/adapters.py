@@ -93,9 +93,9 @@ class Lora:
     def remove(self) -> None:
         """Add all adapters to the matrices below them, and leave a model without any."""
         for path, layer in self.layers.items():
-            if layer.disable_adapters:
+            if layer.disable_adapters and layer.merged:
                 layer.unmerge()
-            elif not layer.merged:
+            elif not (layer.disable_adapters or layer.merged):
                 layer.merge()
             self.model.set_submodule(path, layer.get_base_layer())
         vars(self.model).pop("peft_config", None)

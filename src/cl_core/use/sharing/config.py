@@ -55,6 +55,8 @@ class PackedConfig:
         if key == "metric" and (file := Path(str(value).rpartition(":")[0])).suffix == ".py":
             self.code.append(file.absolute())
             return self.metric(value)
+        if key == "lm_eval" and value.endswith((".yaml", ".yml")):
+            return self._placed(Path(value).expanduser().absolute())
         if key in MODELS and isinstance(value, str):
             name = with_variables(value).removeprefix("hf:")
             if (folder := Path(name).expanduser()).is_dir():

@@ -26,7 +26,7 @@ DERIVED = ("copies", "diversity", "errors", "scores")
 STUDY_FIELDS = (
     *("name", "family", "recipe", "paper_recipe", "paper_orders", "dataset", "pick", "split", "caption", "groups"),
     *("methods", "cautions", "origins", "older_steps", "lacks_held_out", "printed", "names", "colours", "sections"),
-    *("narrowing", "task_aware", "online", "stops"),
+    *("narrowing", "task_aware", "online", "stops", "probes"),
 )
 RUN_FIELDS = (
     *("order", "method", "seed", "tasks", "evaluations", "single_task", "selection", "prototype_checks", "features"),
@@ -41,6 +41,7 @@ RUN_FIELDS = (
         "scenario",
         "columns",
         "images",
+        "probes",
     ),
 )
 HISTORY_FIELDS = (
@@ -57,4 +58,4 @@ HISTORY_FIELDS = (
     "columns",
 )
 TABLES = ("scores", "cost", "paired", "paper", "diversity")
-FIGURES = ("curve", "matrix", "terms", "time", "prototype_error")
+FIGURES = ("curve", "probes", "matrix", "terms", "time", "prototype_error")

@@ -10,6 +10,7 @@ from cl_core.plan.model import Run
 from cl_core.store.steps import Ref
 from cl_core.vision import kinds as steps
 from cl_core.vision.planning.encoder_chain import Encoder, EncoderChain, Prototypes
+from cl_core.vision.planning.probes import add_probes
 from cl_core.vision.planning.small_tasks import is_small
 
 Fitted = Ref[steps.FitClassifier]
@@ -39,10 +40,12 @@ class VisionChain(EncoderChain):
             raise UserError(
                 f"`classifier` and its settings cannot change to these in the middle of a run of {state.method}."
             )
+        add_probes(self, run, len(learned), encoder)
         for number, task in lessons:
             old, old_classes, seen = encoder, seen, [*seen, *task]
             self.context = replace(self.context, classes=len(seen))
             encoder = self._encoder(number, task, old, prototypes, old_classes) if old else self._first_encoder(task)
+            add_probes(self, run, number, encoder)
             if keeps_prototypes:
                 if old and prototypes and self.drift.part.old_data != "replayed":
                     prototypes = self._moved_prototypes(task, tasks[: number - 1], old, encoder, prototypes)

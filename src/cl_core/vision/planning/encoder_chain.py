@@ -44,8 +44,10 @@ class EncoderChain(Chain):
         super().__init__(plan, study, method, seed)
         self.objective, self.drift, self.classifier = (method.parts[x] for x in ("objective", "drift", "classifier"))
         network, sample = scenario.with_outputs(method[Network], len(images.origin.classes)), method[ImageSample]
+        self.probes: list[ImageSet] = []
+        self.in_use = self._settings_in_use()
         self.image_set, self.scenario = images, scenario
-        fit, size = images.fit(self._publishers_fit()), network.stored_size or network.image_size
+        fit, size = images.fit(self.publishers_fit()), network.stored_size or network.image_size
         self.images = partial(images.step, scored=study.held_out, size=size, fit=fit, grey=network.channels == 1)
         decoding = images.dataset.model_dump(mode="json", include={"pixel_range", "bands"}) if images.dataset else {}
         self.decoding = {name: value for name, value in (decoding | {"fit": fit}).items() if value}
@@ -70,7 +72,12 @@ class EncoderChain(Chain):
             images_per_class=images.images_per_class(self.train_images),
         )
 
-    def _publishers_fit(self) -> str | None:
+    def _settings_in_use(self) -> dict[str, Any] | None:
+        """A plug-in's step has the defaults already."""
+        late, known = self.objective.read_from("evaluation"), self.objective.as_setting().unread
+        return {name: x for name, x in late.items() if name not in known or x != known[name]} or None
+
+    def publishers_fit(self) -> str | None:
         network = self.method[Network]
         if self.saved:
             return self.saved.state.settings.get("fit")
@@ -80,6 +87,7 @@ class EncoderChain(Chain):
 
     def _add(self, step: ReadsImages, classes: list[str]) -> Ref[ReadsImages]:
         """A step that reads a user's images is keyed by its own classes, so that other classes may come and go."""
+        step = step if isinstance(step, steps.TrainEncoder) else replace(step, in_use=self.in_use)
         return self.plan.add(replace(step, content=self.image_set.content(Ref(step.roles["images"]), classes)))
 
     def _first_encoder(self, task: list[str]) -> Encoder:
@@ -198,6 +206,7 @@ class EncoderChain(Chain):
             context=self.context,
             seed=self.seed,
             task=number,
+            in_use=self.in_use,
             generator=self._inverting(self.method[Generator]),
         )
         return self.plan.add(step)
@@ -210,6 +219,7 @@ class EncoderChain(Chain):
             context=self.context,
             seed=self.seed,
             task=number,
+            in_use=self.in_use,
             decoder=self._inverting(self.method[Decoder]),
         )
         return self.plan.add(step)

@@ -47,6 +47,8 @@ class ImageSet:
         """Of a user's images, once they are inspected."""
         self._digests: dict[str, dict[str, str]] = {}
         """For each step of a user's images, the digest of each class."""
+        self.chosen: dict[str, Scan] = {}
+        """For each such step, its images."""
         self.domains: dict[str, list[str]] = {}
         """The classes of each."""
         self.scan_folder = (SCRATCH_FOLDER / SCANS).absolute()
@@ -121,6 +123,8 @@ class ImageSet:
         )
         if digests:
             self._digests[step.id] = digests
+        if origin.scans:
+            self.chosen[step.id] = [origin.scans[source][at] for rows in chosen.values() for at in rows]
         if origin.scans and split != "train":
             found, here = origin.scans[source], f"{self.plan.config.output.absolute().parent}/"
             self.plan.image_names[step.id] = {

@@ -27,6 +27,7 @@ from cl_core.vision.planning.class_orders import class_order, domain_order, read
 from cl_core.vision.planning.combinations import check_combination, unlearned_classes
 from cl_core.vision.planning.encoders import as_published, traits_of
 from cl_core.vision.planning.images import ImageSet
+from cl_core.vision.planning.probes import overlap_of
 from cl_core.vision.planning.scenarios import Scenario, can_stop_within_task, check_one_pass, usual_scenario
 
 
@@ -106,6 +107,12 @@ def _runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str], KeyP
         labels.check_domains(images.domains, label_of, findings)
         images.inspect()
     grid.found.extend([images.findings, findings])
+    probes = [image_set(name, frozenset(), (*path, "probes", at)) for at, name in enumerate(study.probes)]
+    for probe in probes:
+        if probe.domains:
+            raise ConfigError(probe.path, "a probe has no `domains`. Make each domain a set of its own.")
+        with blamed_on_key(probe.path):
+            probe.inspect()
     runs = []
     for (name, order), method, seed in product(orders.items(), grid.methods, study.seeds):
         answers = (
@@ -139,11 +146,14 @@ def _runs(grid: Grid, plan: Plan, image_set: Callable[[str, frozenset[str], KeyP
             if kind != "domain":
                 notes += unlearned_classes(method, name, tasks[: study.stop_after], is_first=not learned)
             chain = VisionChain(plan, study.model_copy(update={"rename": rename}), method, seed, images, scenario)
+            chain.probes = probes
             runs.append(chain.run(name, tasks[: study.stop_after]))
         grid.found.append(of_order := Findings(f"The order {name}"))
         with blamed_on_key((*path, "orders", name)):
             labels.check_rivals(scenario, len(runs[-1].tasks), label_of, study.task_aware, of_order)
     _check_overlap(study, images, runs, findings)
+    for probe in probes:
+        grid.found.extend([replace(probe.findings, origins={}), overlap_of(chain, probe)])
     return runs
 
 

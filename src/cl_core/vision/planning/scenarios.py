@@ -100,7 +100,12 @@ def is_plain(method: Method) -> bool:
 def can_stop_within_task(method: Method) -> bool:
     objective, classifier = method.parts["objective"].part, method.parts["classifier"].part
     is_head = not classifier.reads_prototypes and "fitted" not in classifier.traits
-    return is_head and is_plain(method) and objective.old_data != "joint" and "frozen" not in objective.traits
+    return (
+        is_head
+        and is_plain(method)
+        and objective.old_data != "joint"
+        and not {"frozen", "merges"} & set(objective.traits)
+    )
 
 
 def check_one_pass(method: Method) -> None:

@@ -17,7 +17,7 @@ from cl_core.vision.steps.loading import folded_network
 
 
 def encode_images(job: Job[EncodeImages, ImageFacts]) -> None:
-    step, objective = job.step, folded_network(job.store, job.step.parents.encoder, job.device)
+    step, objective = job.step, folded_network(job.store, job.step, job.device)
     speed_up(objective.encoder, job.device, uses_bf16(job, step.precision))
     job.facts["classes"] = {}
     for number, name in enumerate(step.task):

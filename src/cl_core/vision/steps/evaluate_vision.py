@@ -84,7 +84,7 @@ def _predictions(step: EvaluateVision, scored: Iterable[tuple[str, Tensor]]) -> 
 def _scores(job: Job[EvaluateVision, Facts], weights: str) -> Iterator[tuple[str, Tensor]]:
     """Of each scored class's images."""
     step, scored = job.step, job.step.scored or job.step.classes
-    objective = folded_network(job.store, step.parents.encoder, job.device, weights)
+    objective = folded_network(job.store, job.step, job.device, weights)
     classifier: Classifier = step.classifier.build()
     state = classifier.prepare(classifier_state(job.store, step.parents, job.device))
     for number, task in enumerate(step.tasks if step.tasks and (step.gives_task or step.counted) else [scored]):

@@ -12,7 +12,7 @@ from cl_core.vision.steps.loading import folded_network
 def fit_classifier(job: Job[FitClassifier, Facts]) -> None:
     store, parents = job.store, job.step.parents
     assert parents.prototypes, "a fitted classifier declares `reads_prototypes`"
-    objective = folded_network(store, parents.encoder, job.device)
+    objective = folded_network(store, job.step, job.device)
     statistics = load_tensors(store.folder(parents.prototypes) / PROTOTYPES, job.device)
     previous = load_tensors(store.folder(parents.classifier) / WEIGHTS, job.device) if parents.classifier else {}
     fitting = Fitting(job, objective, statistics, *features_of(job, parents, job.step.task, objective), previous)

@@ -1,6 +1,8 @@
 """Builds a step's objective, and loads the networks that finished steps stored."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cl_core.files import read_json
 from cl_core.jobs.streams import stream_seed
@@ -12,7 +14,7 @@ from cl_core.train.seeding import as_first_built
 from cl_core.vision.batching.buffer import Buffer
 from cl_core.vision.encoders.folding import fold_batch_norms
 from cl_core.vision.encoders.networks import place
-from cl_core.vision.kinds import TrainEncoder
+from cl_core.vision.kinds import EncoderStep, TrainEncoder
 from cl_core.vision.objective import Objective
 from cl_core.vision.steps.checkpoints import from_store
 
@@ -56,16 +58,23 @@ def restore(
     return objective
 
 
-def frozen_network(store: Store, encoder: Ref[TrainEncoder], device: str, file: str = WEIGHTS) -> Objective:
-    """A finished step's network, in eval mode, without gradients, and with outputs only for its own classes."""
-    objective = restore(store.step(encoder), store, encoder, file=file)
+def frozen_network(
+    store: Store, reader: EncoderStep[Any], device: str, file: str = WEIGHTS, role: str = "encoder"
+) -> Objective:
+    """The network that a step reads: in eval mode, without gradients, and with outputs only for its own classes."""
+    step = store.step(encoder := Ref[TrainEncoder](reader.roles[role]))
+    part = step.objective.model_copy(update={"options": step.objective.options | (reader.in_use or {})})
+    objective = restore(replace(step, objective=part), store, encoder, file=file)
+    objective.prepare_for_use()
     if objective.network.fixed_outputs:
         objective.head.cut_to(sum(objective.task_sizes) * objective.rows_per_class)
     return place(objective, device).eval().requires_grad_(False)
 
 
-def folded_network(store: Store, encoder: Ref[TrainEncoder], device: str, file: str = WEIGHTS) -> Objective:
+def folded_network(
+    store: Store, reader: EncoderStep[Any], device: str, file: str = WEIGHTS, role: str = "encoder"
+) -> Objective:
     """The same and faster, for work that does not look at BatchNorm layers."""
-    objective = frozen_network(store, encoder, device, file)
+    objective = frozen_network(store, reader, device, file, role)
     fold_batch_norms(objective.encoder)
     return place(objective, device)

@@ -50,7 +50,7 @@ def _check_widths(estimator: str, moved: Statistics, new: Statistics) -> None:
 def new_change(job: Job[ReencodePrototypes, Facts]) -> EncoderChange:
     def old() -> Objective:
         assert job.step.parents.old_encoder, "nothing drifts on the first task"
-        return folded_network(job.store, job.step.parents.old_encoder, job.device)
+        return folded_network(job.store, job.step, job.device, role="old_encoder")
 
-    new = folded_network(job.store, job.step.parents.encoder, job.device)
+    new = folded_network(job.store, job.step, job.device)
     return EncoderChange(job, new, old, lambda: load_decoder(job, new.network))

@@ -20,7 +20,7 @@ MOST_CLASSES = 10
 
 def sample_features(job: Job[SampleFeatures, Facts]) -> None:
     store, parents = job.store, job.step.parents
-    objective = frozen_network(store, parents.encoder, job.device)
+    objective = frozen_network(store, job.step, job.device)
     images = Images(store.folder(parents.images), job.step.task, 0, job.device)
     features = plain_features(objective, images)
     prototypes = class_means(features, images.counts)[:MOST_CLASSES]

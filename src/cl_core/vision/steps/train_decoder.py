@@ -26,7 +26,7 @@ ALPHA_PER_ROUND = 4
 
 def train_decoder(job: Job[TrainDecoder, DecoderFacts]) -> None:
     settings, parents = job.step.decoder, job.step.parents
-    old = frozen_network(job.store, parents.encoder, job.device)
+    old = frozen_network(job.store, job.step, job.device)
     stored = load_tensors(job.store.folder(parents.prototypes) / PROTOTYPES, job.device)
     prototypes, old_images = stored["means"], int(stored["counts"].sum())
     seed_stream(*job.step.stream, "decoder weights")

@@ -83,7 +83,7 @@ def _save_buffer(job: Job[TrainEncoder, EncoderFacts], buffer: Buffer) -> None:
 def new_lesson(job: Job[TrainEncoder, EncoderFacts], objective: Objective) -> Lesson:
     def teacher() -> Objective:
         assert job.step.parents.encoder, "the first task has no teacher"
-        return folded_network(job.store, job.step.parents.encoder, job.device)
+        return folded_network(job.store, job.step, job.device)
 
     def generator() -> Dreamer:
         assert job.step.parents.generator, "its entry needs `generator` in `uses`, and the first task has none"

@@ -23,7 +23,7 @@ CHECKED_IMAGES = 2000
 
 
 def train_generator(job: Job[TrainGenerator, GeneratorFacts]) -> None:
-    settings, old = job.step.generator, frozen_network(job.store, job.step.parents.encoder, job.device)
+    settings, old = job.step.generator, frozen_network(job.store, job.step, job.device)
     seed_stream(*job.step.stream, "generator weights")
     generator = place(ImageGenerator(settings.generator_width, old.network.image_size), job.device)
     statistics = None

@@ -66,7 +66,7 @@ class ImagePredictor(Predictor):
 
     def _load(self) -> Pipeline:
         store, parents = self._run.store, self._step.parents
-        objective, state = folded_network(store, parents.encoder, "cpu"), classifier_state(store, parents, "cpu")
+        objective, state = folded_network(store, self._step, "cpu"), classifier_state(store, parents, "cpu")
         return Pipeline(objective, self._step.classifier.build(), state).eval()
 
     def _of_frame(self, frame: Any, task: str | None) -> list[Any]:
@@ -108,7 +108,7 @@ class ImagePredictor(Predictor):
         store, parents = self._run.store, self._step.parents
         if self._tasks and type(self._pipeline.objective).select_task is not Objective.select_task:
             raise UserError("this network changes with the task, and an export holds only one. Use `save` instead.")
-        save_tensors(folder / "model.safetensors", weights_of(frozen_network(store, parents.encoder, "cpu")))
+        save_tensors(folder / "model.safetensors", weights_of(frozen_network(store, self._step, "cpu")))
         if stored := classifier_state(store, parents, "cpu"):
             save_tensors(folder / PROTOTYPES, stored)
         description = {"format": EXPORT_FORMAT, "classes": self._step.answers, "input_size": self._size}

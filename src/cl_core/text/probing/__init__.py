@@ -1,0 +1,1 @@
+"""Scores a language model on data that it never learns."""

@@ -13,7 +13,7 @@ tasks:
 studies:
   probes_on_a_cpu:
     recipe: chat_small
-    orders: {three: [banking8, clinc8, top_split2]}
+    orders: {three: [banking8, clinc8, rnnlg_hotel]}
     probes: [wikipedia, piqa]
     fwt: false
     methods: [finetune, o_lora, er, pcgr, pcgr_plus, pcgr_guarded, task_arithmetic, ties, magmax]

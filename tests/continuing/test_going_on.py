@@ -32,7 +32,11 @@ TEXT = {"epochs": 14, "dropout": 0.05, "decision_epochs": 2, "replay_ratio": 1, 
 def config_of(folder, family, methods, tasks, **study):
     folder.mkdir(exist_ok=True)
     make, settings = (text_config, TEXT) if family == "text" else (vision_config, {"transfer_epochs": 2})
-    return make(folder, methods, orders={"o": ORDERS[family][tasks]}, **{"settings": settings, "seeds": [3]} | study)
+    config = make(folder, methods, orders={"o": ORDERS[family][tasks]}, **{"settings": settings, "seeds": [3]} | study)
+    if "a_gem" in methods:
+        # It divides its buffer by the number of tasks, which the first part of an order does not tell.
+        config.setdefault("methods", {}).setdefault("a_gem", {})["buffer_tasks"] = 3
+    return config
 
 
 def later_config(folder, family, method, state, tasks=slice(2, 3), **study):

@@ -177,6 +177,7 @@ methods:
       doc: Fine-tunes the base weights on each task alone, and adds up the changes.
       part:
         class: cl_core.text.methods.merging.TaskArithmetic
+        traits: [merges]
         encoder_decoder: true
         uses: [peft]
         copies: 2
@@ -189,6 +190,7 @@ methods:
       doc: Merges each task's largest changes, where they agree in sign.
       part:
         class: cl_core.text.methods.merging.Ties
+        traits: [merges]
         encoder_decoder: true
         uses: [peft]
         copies: 4
@@ -201,6 +203,7 @@ methods:
       doc: Fine-tunes in sequence, and keeps each weight's largest change.
       part:
         class: cl_core.text.methods.merging.MagMax
+        traits: [merges]
         encoder_decoder: true
         uses: [peft]
         copies: 3

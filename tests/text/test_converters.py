@@ -119,7 +119,22 @@ def test_slots(data):
 
 
 def test_all_twenty_tasks_are_covered():
-    assert PAIRS.keys() == {name for name, task in CATALOG.tasks.items() if task.files and not task.is_benchmark}
+    shipped = {name for name, task in CATALOG.tasks.items() if task.files and not task.is_benchmark}
+    assert PAIRS.keys() == shipped - {"wikipedia", "piqa"}
+
+
+@needs_shared
+def test_the_wikipedia_probe_has_each_sentence_and_none_of_its_questions(data):
+    pools = convert("wikipedia", data)
+    assert {split: len(pool) for split, pool in pools.items()} == {"train": 0, "validation": 392, "test": 393}
+    assert pools["validation"][0].input.startswith("Plans to artificially oxygenate")
+
+
+def test_the_right_option_of_piqa_comes_first(tmp_path):
+    (tmp_path / "piqa").mkdir()
+    (tmp_path / "piqa/valid.jsonl").write_text('{"goal": "cut bread", "sol1": "a spoon", "sol2": "a knife "}\n' * 2)
+    (tmp_path / "piqa/valid-labels.lst").write_text("1\n0\n")
+    assert [x.targets for x in convert("piqa", tmp_path)["test"]] == [("a knife", "a spoon"), ("a spoon", "a knife")]
 
 
 def test_wikisql_gives_the_papers_example():

@@ -16,6 +16,7 @@ from support import (
     compute,
     plan_of,
     read_csv,
+    run_jobs,
     small_backbone,
     small_encoder,
     steps_of,
@@ -24,7 +25,7 @@ from support import (
 )
 
 from cl_core import cli
-from cl_core.api import load_predictor
+from cl_core.api import load_predictor, save
 from cl_core.errors import UserError
 
 TEXTS = ["the water is cold in the morning", "we walk to work", "people like music, and they play it " * 12]
@@ -145,6 +146,17 @@ def test_adding_one_to_a_finished_study_trains_nothing(tmp_path, keep, steps):
     assert ("checkpoints were deleted" in (tables / "summary.md").read_text()) == (keep == "final")
 
 
+def test_a_run_that_goes_on_starts_from_the_saved_models_score(tmp_path):
+    config = with_probes(tmp_path, ["magmax"], probes=["prose"])
+    whole = scores_in(build(config))
+    config["studies"]["s"]["orders"] = {"o": ["colours"]}
+    build(config)
+    save(tmp_path / "out/runs/s/o/magmax/seed0", tmp_path / "state")
+    config["studies"]["s"] |= {"orders": {"o": ["pets"]}, "continue_from": str(tmp_path / "state")}
+    agenda = run_jobs(agenda_of(config | {"output": str(tmp_path / "later")}))
+    assert scores_in(agenda.root / "tables/s") == {place: score for place, score in whole.items() if place[1]}
+
+
 def test_options_may_be_a_list_in_a_cell_or_columns(tmp_path):
     config = with_probes(tmp_path, ["finetune"], probes=["quiz"])
     keys = {x.id for x in steps_of(plan_of(config), "probe_text")}
@@ -167,6 +179,7 @@ def test_options_may_be_a_list_in_a_cell_or_columns(tmp_path):
         ([], {"choices": None}, {}, "go together"),
         ([], {"test": "absent.csv"}, {}, "absent.csv"),
         ([], {}, {"probes": ["pets"]}, "pets is learned, and a probe never is"),
+        ([], {"test": None, "choices": None, "base": "banking"}, {}, "banking cannot be scored by choice"),
         ([], {}, {"probes": ["prosa"]}, "prose"),
         ([], {}, {"orders": {"o": ["prose"]}}, "List it under `probes`"),
     ],
@@ -174,6 +187,7 @@ def test_options_may_be_a_list_in_a_cell_or_columns(tmp_path):
 def test_planning_stops_at_a_probe_that_cannot_be_right(tmp_path, rows, task, study, message):
     config = with_probes(tmp_path, ["finetune"])
     config["tasks"]["quiz"] |= {"test": write_csv(tmp_path / "odd.csv", rows, ["input", "target", "options"])} | task
+    config["tasks"]["quiz"] = {key: value for key, value in config["tasks"]["quiz"].items() if value}
     config["studies"]["s"] |= study
     with pytest.raises(UserError, match=message):
         plan_of(config)

@@ -78,7 +78,7 @@ class Run:
         return {task: metric for task, metric in self.metrics.items() if is_users_metric(metric)}
 
     def leaves(self) -> list[str]:
-        scored = [step for *_, step in (*self.evaluations, *self.selection, *self.probes)]
+        scored = [step for _, step in self.evaluations + self.selection] + [step for _, _, step in self.probes]
         checks = [step for _, steps in self.prototype_checks for step in steps]
         return [*scored, *self.single_task.values(), *checks, *filter(None, [self.features, self.final_prototypes])]
 

@@ -101,6 +101,8 @@ class ModelContext(Context):
     """As it enters the keys."""
     copies: int = 1
     """How many times the backbone's size a checkpoint is."""
+    merges: bool = False
+    """All copies but one are of the backbone's size, even under LoRA."""
     fitted_numbers: float = 0
     effort: float = 1
     takes_encoder_decoder: bool = True
@@ -261,7 +263,8 @@ class TrainTask(ModelStep[TrainFacts]):
             return 4 * self.context.fitted_numbers
         # For GPT-2, each unit of rank adds 0.12% of its weights.
         rank = (self.peft and self.peft.peft_rank) or 8
-        share = 0.0012 * rank if self.leaves_backbone_out else self.context.copies
+        adapters = 0.0012 * rank + self.context.merges * (self.context.copies - 1)
+        share = adapters if self.leaves_backbone_out else self.context.copies
         return share * self.backbone_in(self.context.backbone).weight_bytes()
 
     @classmethod

@@ -79,6 +79,7 @@ class TextChain(Chain):
             backbone=folder,
             backbone_name=self.backbone.backbone,
             copies=self.learner.part.copies,
+            merges="merges" in self.learner.part.traits,
             fitted_numbers=self.learner.fitted_numbers,
             takes_encoder_decoder=self.learner.part.encoder_decoder,
         )

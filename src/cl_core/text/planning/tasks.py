@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cl_core.config.catalog import ShippedTask
 from cl_core.config.parts import PartSetting, id_of
-from cl_core.config.schema import Split, Task
+from cl_core.config.schema import CHOICE, PERPLEXITY, Split, Task
 from cl_core.data.findings import Findings, own_split
 from cl_core.data.task_files import files_of, identity_of
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
@@ -256,6 +256,10 @@ class TextTasks:
             return task
         if task.base not in shipped:
             raise ConfigError(("tasks", name, "base"), unknown("shipped task", task.base, shipped))
+        usual = shipped[task.base].metric
+        is_changed = "metric" in task.model_fields_set and task.metric != usual
+        if is_changed and (usual in (PERPLEXITY, CHOICE) or task.metric == CHOICE):
+            raise ConfigError(("tasks", name, "metric"), f"{task.base} cannot be scored by {task.metric}. Remove this.")
         inherited = {"metric", "labels", "underscores"} - task.model_fields_set
         return task.model_copy(update={key: getattr(shipped[task.base], key) for key in inherited})
 

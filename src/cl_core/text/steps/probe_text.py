@@ -10,11 +10,11 @@ from cl_core.jobs.job import Job
 from cl_core.metrics.text import score
 from cl_core.store.steps import ProbeFacts, ProbeScore
 from cl_core.text.data.examples import Example, read_examples
+from cl_core.text.data.harness_files import content_of
 from cl_core.text.decoding.generation import generate
 from cl_core.text.kinds import HarnessTask, ProbeText
 from cl_core.text.method import TaskShape, TextMethod
 from cl_core.text.model.backbones import backbone_type
-from cl_core.text.planning.harness import content_of
 from cl_core.text.probing.likelihood import choice_accuracy, perplexity
 from cl_core.text.steps.loading import frozen_method
 from cl_core.train.seeding import seed_stream

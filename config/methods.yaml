@@ -303,7 +303,7 @@ methods:
         needs_task_id: true
         declares:
           <<: *pcgr_networks
-          guard_weight: {default: 1, doc: Weight of the mean KL from the untouched backbone.}
+          guard_weight: {default: 3, doc: Weight of the mean KL from the untouched backbone.}
           guard_texts: {default: 64, type: int, min: 1, doc: Texts that the backbone writes for each task.}
           guard_tokens: {default: 32, type: int, min: 1, doc: Their length.}
           guard_batch_size: {default: 2, type: int, min: 1, doc: Texts in each update.}

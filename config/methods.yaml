@@ -183,7 +183,7 @@ methods:
         copies: 2
         declares:
           merge_scale: &text_merge_scale
-            {default: 0.4, read_from: evaluation, doc: Multiplies the merged task vector.}
+            {default: 0.4, read_from: evaluation, doc: Multiplies the merged vector of task arithmetic.}
 
     ties:
       name: TIES
@@ -195,7 +195,7 @@ methods:
         uses: [peft]
         copies: 4
         declares:
-          merge_scale: {<<: *text_merge_scale, default: 1}
+          merge_scale: {<<: *text_merge_scale, default: 1, doc: Multiplies the merged vector of TIES.}
           ties_density: {default: 0.2, max: 1, fixed: true, doc: The share of a task vector that is kept.}
 
     magmax:
@@ -208,7 +208,7 @@ methods:
         uses: [peft]
         copies: 3
         declares:
-          merge_scale: {<<: *text_merge_scale, default: 0.5}
+          merge_scale: {<<: *text_merge_scale, default: 0.5, doc: Multiplies the merged vector of MagMax.}
 
     lamol_t:
       name: LAMOL-t
@@ -751,7 +751,7 @@ methods:
         copies: 2
         declares:
           merge_scale: &vision_merge_scale
-            {default: 0.4, read_from: evaluation, fixed: true, doc: Multiplies the merged task vector.}
+            {default: 0.4, read_from: evaluation, fixed: true, doc: Multiplies the merged vector of task arithmetic.}
       settings: {classifier: nearest_mean}
 
     ties:
@@ -762,7 +762,7 @@ methods:
         traits: [local_cross_entropy, merges]
         copies: 4
         declares:
-          merge_scale: {<<: *vision_merge_scale, default: 1}
+          merge_scale: {<<: *vision_merge_scale, default: 1, doc: Multiplies the merged vector of TIES.}
           ties_density: {default: 0.2, max: 1, fixed: true, doc: The share of a task vector that is kept.}
       settings: {classifier: nearest_mean}
 
@@ -774,7 +774,7 @@ methods:
         traits: [local_cross_entropy, merges]
         copies: 3
         declares:
-          merge_scale: {<<: *vision_merge_scale, default: 0.5}
+          merge_scale: {<<: *vision_merge_scale, default: 0.5, doc: Multiplies the merged vector of MagMax.}
       settings: {classifier: nearest_mean}
 
   drifts:

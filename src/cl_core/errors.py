@@ -37,5 +37,7 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> str:
     hint = f" Did you mean {close[0]!r}?" if close else ""
     if close and unicodedata.normalize("NFC", close[0]) == unicodedata.normalize("NFC", name):
         hint = f" The two spell their accents differently: {name!a} and {close[0]!a}."
+    if len(names) > 1000:
+        return f"unknown {what} {name!r}.{hint}"
     listing = ", ".join(names[:60]) + (", ..." if len(names) > 60 else "")
     return f"unknown {what} {name!r}.{hint} Choose from: {listing or '(none)'}."

@@ -157,6 +157,13 @@ def test_a_run_that_goes_on_starts_from_the_saved_models_score(tmp_path):
     assert scores_in(agenda.root / "tables/s") == {place: score for place, score in whole.items() if place[1]}
 
 
+def test_check_shows_how_they_were_read(tmp_path, capsys):
+    command(with_probes(tmp_path, ["finetune"]), "check")
+    shown = capsys.readouterr().out
+    assert "prose, a probe that is scored by perplexity on 3 items" in shown
+    assert "Right: 'hot'. Wrong: ['very cold', 'water', 'home']." in shown
+
+
 def test_options_may_be_a_list_in_a_cell_or_columns(tmp_path):
     config = with_probes(tmp_path, ["finetune"], probes=["quiz"])
     keys = {x.id for x in steps_of(plan_of(config), "probe_text")}
@@ -180,6 +187,10 @@ def test_options_may_be_a_list_in_a_cell_or_columns(tmp_path):
         ([], {"test": "absent.csv"}, {}, "absent.csv"),
         ([], {}, {"probes": ["pets"]}, "pets is learned, and a probe never is"),
         ([], {"test": None, "choices": None, "base": "banking"}, {}, "banking cannot be scored by choice"),
+        ([], {"metric": "perplexty", "choices": None}, {}, "Did you mean 'perplexity'"),
+        ([], {"test": "prose.txt", "metric": None, "choices": None}, {}, "Add `metric: perplexity`"),
+        ([], {"train": "prose.csv"}, {}, "Write `test` for `train`"),
+        ([], {}, {"probes": ["prose"], "pick": "prose_change"}, "a probe cannot pick"),
         ([], {}, {"probes": ["prosa"]}, "prose"),
         ([], {}, {"orders": {"o": ["prose"]}}, "List it under `probes`"),
     ],

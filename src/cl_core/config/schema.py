@@ -189,6 +189,8 @@ class Task(Model):
             return self
         if self.num_fewshot is not None:
             raise ValueError("`num_fewshot` goes with `lm_eval`. Remove it.")
+        if self.train and self.is_only_a_probe:
+            raise ValueError(f"a probe by {self.metric} is never learned. Write `test` for `train`.")
         if not self.base and bool(self.choices) != (self.metric == CHOICE):
             raise ValueError("`metric: choice` and `choices`, the column of options, go together. Give both.")
         if [self.train or self.test or self.valid, self.hub, self.base].count(None) != 2:

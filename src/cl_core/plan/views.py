@@ -18,7 +18,9 @@ RESERVED = ("scores", "runs", "summary", "single_task", "diagnostics", "warnings
 
 def plan_views(study: Study, plan: StudyPlan, root: Path, path: KeyPath) -> None:
     if study.pick is not None:
-        _check_names([study.pick], plan.measures.keys() - set(map(change_of, plan.probes)), "metric", (*path, "pick"))
+        if study.pick in map(change_of, plan.probes):
+            raise ConfigError((*path, "pick"), "a probe cannot pick. Compare the points under `split: validation`.")
+        _check_names([study.pick], plan.measures, "metric", (*path, "pick"))
         if not study.sweep or study.pick == "fwt":
             raise ConfigError((*path, "pick"), "it needs a `sweep` to pick from, and a metric other than fwt.")
     _check_sections(study.sections, study, (*path, "sections"))

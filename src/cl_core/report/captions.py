@@ -3,6 +3,7 @@
 from cl_core.plan.model import StudyPlan
 from cl_core.report.family import reporter_of
 from cl_core.report.printed import is_printed_method
+from cl_core.report.scores.probes import in_words, is_lower_better
 from cl_core.report.scores.results import Results
 
 
@@ -36,10 +37,9 @@ def about_probes(results: Results) -> str:
             starts = sorted({f"{row['score']:.1f}" for row in own if row["step"] == first["step"]}, key=float)
             start = starts[0] if len(starts) == 1 else f"{starts[0]} to {starts[-1]}"
             when = "in the saved state" if first["step"] else "before any task"
-            said.append(
-                f"For {results.study.shown(probe)} it is {first['metric']} on {first['n_items']} items, which was "
-                f"{start} {when}."
-            )
+            metric = in_words(first["metric"]) + " (lower is better)" * is_lower_better(first["metric"])
+            name = results.study.shown(probe)
+            said.append(f"The probe {name} scores {metric} on {first['n_items']} items, and had {start} {when}.")
     return " ".join(["A change is a probe's last score less its first.", *said]) if said else ""
 
 

@@ -14,6 +14,7 @@ from cl_core.report.captions import notes, timing_doubts
 from cl_core.report.figures.drawing import Drawing, count_on_x, finish, look_of, panels
 from cl_core.report.figures.runs import matrix_figure
 from cl_core.report.figures.terms import terms_figure
+from cl_core.report.scores.probes import in_words
 from cl_core.report.scores.results import Results, Row, spread
 
 Series = Callable[[Run], dict[int, float]]
@@ -75,7 +76,7 @@ def probes_figure(results: Results, view: FigureView) -> Drawing:
             return {row["step"]: row["score"] for row in results.rows_of("probes", run) if row["probe"] == probe}
 
         data += [row | {"probe": probe} for row in _lines(axes, results, group, scores)]
-        axes.set_ylabel(metrics[probe])
+        axes.set_ylabel(in_words(metrics[probe]).capitalize() + " (log scale)" * ("perplexity" in metrics[probe]))
         if "perplexity" in metrics[probe]:
             axes.set_yscale("log")
             axes.yaxis.set(major_formatter=LogFormatter(), minor_formatter=LogFormatter(minor_thresholds=(2, 0.5)))

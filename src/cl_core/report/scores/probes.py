@@ -2,6 +2,7 @@
 
 import re
 
+from cl_core.config.schema import CHOICE
 from cl_core.plan.model import Run, StudyPlan, change_of
 from cl_core.report.scores.results import Row
 from cl_core.store.store import Store
@@ -26,3 +27,7 @@ def probe_changes(study: StudyPlan, run: Run, rows: list[Row]) -> Row:
 
 def is_lower_better(metric: str) -> bool:
     return bool(re.search("perplexity|bits_per_byte|brier_score", metric))
+
+
+def in_words(metric: str) -> str:
+    return {CHOICE: "multiple-choice accuracy"}.get(metric, metric)

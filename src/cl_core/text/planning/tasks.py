@@ -15,7 +15,7 @@ from cl_core.data.task_files import files_of, identity_of
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.files import digest
 from cl_core.metrics.labels import reading_of, renamer
-from cl_core.metrics.text import check_references, find_metric
+from cl_core.metrics.text import METRICS, check_references, find_metric
 from cl_core.plan.model import Plan
 from cl_core.store.steps import Ref
 from cl_core.text.data.examples import Example
@@ -78,7 +78,7 @@ class TextTasks:
         findings = self.new_findings(name)
         with blamed_on_task(name):
             if not task.is_only_a_probe:
-                find_metric(task.metric)
+                _check_probes_metric(task)
             if not (task.base or task.lm_eval):
                 gone = [file for file in files_of(task).values() if not file.exists()]
                 partly = bool(gone) and self._was_read(name, gone)
@@ -296,6 +296,14 @@ class TextTasks:
             limit=limit or (None if entry.is_benchmark else size),
             benchmark=("test" if split == "test" else scored) if entry.is_benchmark else None,
         )
+
+
+def _check_probes_metric(task: Task) -> None:
+    if ":" not in task.metric and task.metric not in METRICS:
+        raise UserError(unknown("metric", task.metric, {*METRICS, PERPLEXITY, CHOICE}))
+    if task.test and task.test.suffix.lower() == ".txt" and not task.model_fields_set & {"metric", "input"}:
+        raise UserError(f"{task.test.name} seems to hold texts without answers. Add `metric: {PERPLEXITY}`.")
+    find_metric(task.metric)
 
 
 def _places(file: Path) -> set[str]:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
+from cl_core.config.schema import CHOICE
 from cl_core.plan.model import Plan, StudyPlan
 from cl_core.store.steps import AnyStep
 from cl_core.text.data.examples import Example, normalised
-from cl_core.text.kinds import EvaluateText, TrainTask
+from cl_core.text.kinds import EvaluateText, ProbeText, TrainTask
 from cl_core.text.model.sequences import Template
 from cl_core.text.planning.at_hand import split_at_hand
 from cl_core.text.planning.language_models import kept_inputs
@@ -39,6 +40,19 @@ def describe_texts(plan: Plan, study: StudyPlan, steps: list[AnyStep]) -> Iterat
         header = ["split", "examples", "answers", "input words", "answer words", "cut inputs", "also in train"]
         yield tabulate(rows, header, disable_numparse=True)
         yield from (f"  {_shortened(text)!r}" for text in _as_seen(task, train[:SHOWN], step, instruction))
+    yield from _describe_probes(plan, steps)
+
+
+def _describe_probes(plan: Plan, steps: list[AnyStep]) -> Iterator[str]:
+    for name, step in {x.task: x for x in steps if isinstance(x, ProbeText)}.items():
+        examples = split_at_hand(plan.store, plan[step.parents.data])[0] if step.parents.data else []
+        source = "the harness" if step.harness else step.metric
+        yield f"\n{name}, a probe that is scored by {source}" + f" on {len(examples)} items" * bool(examples)
+        for example in examples[:SHOWN]:
+            options = f" Wrong: {list(example.targets[1:])}." * (step.metric == CHOICE)
+            yield f"  {_shortened(example.input)!r}" + (
+                f" Right: {example.targets[0]!r}.{options}" if example.targets else ""
+            )
 
 
 def _counts(task: str, examples: Sequence[Example], step: TrainTask) -> list[object]:

@@ -74,7 +74,7 @@ def chat_config(folder, methods, template=CHATML, **settings):
 
 def exported_answer(folder):
     names = {}
-    readme = files("cl_core.use").joinpath("text_export.md").read_text()
+    readme = files("cl_core.text").joinpath("text_export.md").read_text()
     exec(re.search(r"```python\n(.*)```", readme, re.DOTALL)[1], names)
     return names["load"](folder)
 

@@ -50,11 +50,13 @@ def test_verbose_gives_snakemakes_own_output(tmp_path):
     assert jobs_in(snakemake(config, "--verbose"))["tables"] == 1
 
 
-def test_a_terminal_gets_a_live_view_which_ctrl_c_ends_cleanly(tmp_path):
+@pytest.mark.parametrize("notices", [True, False], ids=["snakemake notices", "only the job notices"])
+def test_a_terminal_gets_a_live_view_which_ctrl_c_ends_cleanly(tmp_path, notices):
     config = vision_config(tmp_path, ["[red]mine"], settings={"first_epochs": 1, "epochs": 100_000})
     config["methods"] = {"[red]mine": {"base": "lwf"}}
     ours, theirs = pty.openpty()
     command, shown = snakemake_command(config, "--cores", "2", "all_tables"), ""
+    command = command if notices else ["bash", "-c", 'trap "" INT; exec "$@"', "-", *command]
     env = os.environ | {"TERM": "xterm", "COLUMNS": "120", "LINES": "40"}
     wanted = [
         r"\d+/6 steps in .* left",

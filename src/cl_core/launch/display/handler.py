@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from cl_core.launch.planned import PlannedAgenda
 
 REPEATED_AT_THE_END = ("RuleException", "At least one job did not", "Exiting because a job", "Job failed, going on")
+INTERRUPTED = r"died with <Signals\.SIGINT|exit status 130\b"
 
 
 class LogHandler(LogHandlerBase):
@@ -26,6 +28,8 @@ class LogHandler(LogHandlerBase):
         self.agenda: PlannedAgenda | None = None
         self.last_words: list[Callable[[], None]] = []
         self._screen: Screen | None = None
+        self._interrupted, self._unreported = False, 0
+        """Whether Ctrl-C has ended jobs, and for how many of those Snakemake has yet to report an error."""
         LogHandler.active = self if self.writes_to_stream else None
 
     @property
@@ -61,12 +65,17 @@ class LogHandler(LogHandlerBase):
         elif message.startswith("Terminating processes on user request"):
             screen.is_stopped = True
             screen.say("Stopping.")
+        elif "CalledProcessError" in message and re.search(INTERRUPTED, message):
+            # Ctrl-C may end a job before Snakemake itself has noticed it.
+            self._interrupted, self._unreported = True, self._unreported + 1
         elif event == LogEvent.JOB_ERROR and screen.board:
-            if not screen.is_stopped:
+            if self._unreported:
+                self._unreported -= 1
+            elif not screen.is_stopped:
                 screen.say(screen.board.fail(record.jobid, record.rule_msg or "", list(record.log)))
         elif (
             screen.board
-            and (screen.board.failures or screen.is_stopped)
+            and (screen.board.failures or screen.is_stopped or self._interrupted)
             and any(words in message for words in REPEATED_AT_THE_END)
         ):
             return

@@ -100,7 +100,9 @@ def test_every_method_that_trains_all_weights_can_train_lora_instead(tmp_path):
         tensors = load_tensors(agenda.store.folder(step.id) / "weights.safetensors")
         in_backbone = {name: x for name, x in tensors.items() if name.startswith(("lm.", "encoder."))}
         assert all("lora_" in name for name in in_backbone)
-        assert any(x.any() for name, x in in_backbone.items() if "lora_B" in name)
+        # These two start each task from a new adapter, and keep what it learned in a total.
+        learned = {"TaskArithmetic": "summed", "Ties": "positive"}.get(step.learner.id, "lora_B")
+        assert any(x.any() for name, x in tensors.items() if learned in name)
 
 
 def test_lora_needs_the_pretrained_backbone_that_it_was_trained_on(tmp_path):

@@ -21,7 +21,8 @@ def check(arguments: argparse.Namespace) -> None:
     with downloading_into(SCRATCH_FOLDER / "hub"):
         plan = make_plan(project_of(arguments))
         for study in plan.studies.values():
-            wanted = plan.behind(x[-1] for run in study.runs for x in (*run.evaluations, *run.probes))
+            probes = [step for run in study.runs for _, _, step in run.probes]
+            wanted = plan.behind([*probes, *(step for run in study.runs for _, step in run.evaluations)])
             steps = [step for step in plan.steps.values() if step.id in wanted]
             print(f"Study {study.name}. {about_the_data(replace(study, cautions=[]))}")
             print(*tools_of(families()[study.family]).describe(plan, study, steps, arguments.pictures), "", sep="\n")

@@ -171,7 +171,12 @@ def test_options_may_be_a_list_in_a_cell_or_columns(tmp_path):
     apart = write_csv(
         tmp_path / "b.csv", [(x["input"], x["target"], *x["options"]) for x in QUIZ], ["input", "target", *"ABCD"]
     )
-    for given in ({"test": listed}, {"test": apart, "choices": list("ABCD")}):
+    dumped = [(x["input"], json.dumps(x["options"]).replace("h", "\\u0068"), x["target"]) for x in QUIZ]
+    for given in (
+        {"test": listed},
+        {"test": write_csv(tmp_path / "c.csv", dumped, QUIZ[0])},
+        {"test": apart, "choices": list("ABCD")},
+    ):
         config["tasks"]["quiz"] |= given
         assert {x.id for x in steps_of(plan_of(config), "probe_text")} == keys
 

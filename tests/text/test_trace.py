@@ -7,7 +7,9 @@ import yaml
 from support import ROOT, build, command, read_csv, text_config
 
 from cl_core import cli
+from cl_core.errors import UserError
 from cl_core.metrics.text import score
+from cl_core.text.planning.harness import check_name
 
 
 def test_sari_gives_the_value_that_hugging_face_documents():
@@ -37,3 +39,12 @@ def test_its_tasks_are_read_and_scored_and_a_pack_keeps_the_scores(tmp_path, mon
     command(config, "pack", "s", "pack.zip")
     cli.main(["unpack", "pack.zip", "review"])
     assert read_csv(tmp_path / "review/rebuilt/tables/s/scores.csv") == scores
+
+
+@pytest.mark.slow
+def test_the_harness_knows_its_probes_and_suggests_a_name():
+    tracks = yaml.safe_load((ROOT / "config/tracks.yaml").read_text())
+    for probe in tracks["studies"]["trace"]["probes"]:
+        check_name(tracks["tasks"][probe]["lm_eval"])
+    with pytest.raises(UserError, match=r"Did you mean 'arc_easy'\? Or give the path"):
+        check_name("arc_eazy")

@@ -1,6 +1,8 @@
 """Reads the files of probes that are scored by likelihood."""
 
 import ast
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +49,11 @@ def _options(target: Any, cells: list[Any], place: str) -> tuple[str, ...]:
 
 
 def _as_list(cell: Any, place: str) -> list[Any]:
-    """A spreadsheet holds a list as the text ['a', 'b']."""
-    try:
-        value = ast.literal_eval(cell.strip()) if isinstance(cell, str) else cell
-    except (ValueError, SyntaxError):
-        value = None
+    """A spreadsheet holds a list as text, which JSON or Python wrote."""
+    value = cell
+    for read in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError):
+            value = read(value.strip()) if isinstance(value, str) else value
     if not isinstance(value, list):
         raise UserError(
             f'{place}: the options {cell!r:.60} are no list. Write ["one", "another"], or give each option a column '

@@ -6,7 +6,6 @@ from statistics import fmean
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogFormatter
 
 from cl_core.config.views import FigureView
 from cl_core.plan.model import Run
@@ -76,10 +75,10 @@ def probes_figure(results: Results, view: FigureView) -> Drawing:
             return {row["step"]: row["score"] for row in results.rows_of("probes", run) if row["probe"] == probe}
 
         data += [row | {"probe": probe} for row in _lines(axes, results, group, scores)]
-        axes.set_ylabel(in_words(metrics[probe]).capitalize() + " (log scale)" * ("perplexity" in metrics[probe]))
-        if "perplexity" in metrics[probe]:
-            axes.set_yscale("log")
-            axes.yaxis.set(major_formatter=LogFormatter(), minor_formatter=LogFormatter(minor_thresholds=(2, 0.5)))
+        drawn = [row["mean"] for row in data if (row["group"], row["probe"]) == (group, probe)] or [1]
+        is_wide = "perplexity" in metrics[probe] and max(drawn) > 30 * min(drawn)
+        axes.set_yscale("log" if is_wide else "linear")
+        axes.set_ylabel(in_words(metrics[probe]).capitalize() + " (log scale)" * is_wide)
     finish(figure, view)
     about = "The probes are never learned."
     return Drawing(figure, notes(study, view.caption, about, BAND, *study.cautions, shows_scores=False), data)

@@ -9,6 +9,7 @@ from cl_core.config.buffer import BufferSettings
 from cl_core.config.schema import NameOrPath
 
 SCRATCH = "scratch"
+INTENT_QUESTION = "{intent_question}"
 CUTS = {"max_input_words", "cut_input", "max_answer_words"}
 
 

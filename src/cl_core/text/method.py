@@ -111,9 +111,13 @@ class TextMethod(Learner):
         return self.readied(next(reversed(self.tasks), ""), questions)
 
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
+        return self.greedy_answers(questions, self.readied(task, questions), self.tasks[task].answer_room)
+
+    def greedy_answers(self, questions: Sequence[Encoded], turns: Iterator[list[int]], room: int) -> list[str]:
+        """`turns` are as `readied` yields them."""
         answers: dict[int, str] = {}
-        for chosen in self.readied(task, questions):
-            written = generate(self.lm, [questions[at].tokens for at in chosen], self.tasks[task].answer_room)
+        for chosen in turns:
+            written = generate(self.lm, [questions[at].tokens for at in chosen], room)
             answers |= {at: continuation.text.strip() for at, continuation in zip(chosen, written, strict=True)}
         return [answers[at] for at in range(len(questions))]
 

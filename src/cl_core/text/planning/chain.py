@@ -43,7 +43,6 @@ from cl_core.text.planning.tasks import TextTasks
 
 Model = Ref[TrainTask]
 Prototypes = Ref[UpdatePrototypes]
-INTENT_QUESTION = "{intent_question}"
 
 
 class TextChain(Chain):
@@ -225,12 +224,12 @@ class TextChain(Chain):
 
     def _prompting(self, tasks: list[str], old: Model | None) -> text.Backbone:
         """The backbone with the prompts of `tasks` and of those before, so that no key holds a later task's."""
-        given, usual = self.backbone, self.backbone.prompt.replace(INTENT_QUESTION, "")
+        given, usual = self.backbone, self.backbone.prompt.replace(text.INTENT_QUESTION, "")
         before = old and (self.plan[old] if old in self.plan.steps or not self.saved else self.saved.store.step(old))
         prompts = dict(before.backbone.task_prompts) if before else {}
         for task in () if "prompt" in self.type.unread else tasks:
             prompt = given.task_prompts.get(task, self.tasks.instruction(task) or given.prompt).replace(
-                INTENT_QUESTION, self.tasks.intent_question(task)
+                text.INTENT_QUESTION, self.tasks.intent_question(task)
             )
             prompts |= {task: prompt} if prompt != usual else {}
         return given.model_copy(update={"prompt": usual, "task_prompts": prompts})

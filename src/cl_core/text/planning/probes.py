@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from cl_core.config.resolve import Method
 from cl_core.config.schema import PERPLEXITY, Split, Study, Task
-from cl_core.config.text import SCRATCH, Backbone
+from cl_core.config.text import INTENT_QUESTION, SCRATCH, Backbone
 from cl_core.data.findings import Findings
 from cl_core.data.overlap import Used
 from cl_core.errors import ConfigError, KeyPath, UserError
@@ -47,7 +47,7 @@ class Probe:
             task=self.name,
             metric=None if is_default else metric_name(metric),
             metric_code=metric_code(metric) if not self.task.is_only_a_probe and is_users_metric(metric) else None,
-            prompt=prompt.replace("{intent_question}", "").replace("{task}", self.name) if self.is_prompted else None,
+            prompt=prompt.replace(INTENT_QUESTION, "").replace("{task}", self.name) if self.is_prompted else None,
             harness=self.harness,
             backbone=self._untouched(settings) if is_start else None,
         )

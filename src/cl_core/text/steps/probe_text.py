@@ -11,7 +11,6 @@ from cl_core.metrics.text import score
 from cl_core.store.steps import ProbeFacts, ProbeScore
 from cl_core.text.data.examples import Example, read_examples
 from cl_core.text.data.harness_files import content_of
-from cl_core.text.decoding.generation import generate
 from cl_core.text.kinds import HarnessTask, ProbeText
 from cl_core.text.method import TaskShape, TextMethod
 from cl_core.text.model.backbones import backbone_type
@@ -66,10 +65,5 @@ def _prompted(job: ProbeJob, method: TextMethod, examples: list[Example]) -> flo
         job.warn(warning)
     if step.metric == CHOICE:
         return choice_accuracy(method, questions, examples)
-    answers: dict[int, str] = {}
-    for chosen in method.readied_for_any(questions):
-        written = generate(method.lm, [questions[at].tokens for at in chosen], room)
-        answers |= {at: x.text.strip() for at, x in zip(chosen, written, strict=True)}
-    return score(
-        step.context.metric, [answers[at] for at in sorted(answers)], [list(x.targets) for x in examples], inputs
-    )
+    answers = method.greedy_answers(questions, method.readied_for_any(questions), room)
+    return score(step.context.metric, answers, [list(x.targets) for x in examples], inputs)

@@ -19,8 +19,7 @@ class MergedEncoder(Merging, SlowLearner):
         return self.network.pretrained
 
     def fine_tune(self, lesson: Lesson) -> None:
-        for block in list(self.head.blocks)[:-1]:
-            block.requires_grad_(False)
+        self.freeze_old_rows()
         # BatchNorm's statistics are in no task vector, so they stay those of the base weights.
         lesson.fit(self.loss, frozen_statistics=bool(batch_norms(self.encoder)))
 

@@ -39,6 +39,7 @@ methods:
       doc: Pulls weights that mattered to earlier tasks back to their old values.
       part:
         class: cl_core.text.methods.ewc.Ewc
+        traits: [flat_weights]
         encoder_decoder: true
         uses: [peft]
         copies: 2
@@ -53,6 +54,7 @@ methods:
       doc: Anchors each weight by what it did to lower the earlier tasks' losses.
       part:
         class: cl_core.text.methods.si.Si
+        traits: [flat_weights]
         encoder_decoder: true
         uses: [peft]
         copies: 2
@@ -169,7 +171,8 @@ methods:
     a_gem:
       name: A-GEM
       doc: Projects the gradient whenever it would raise the loss on examples from the buffer.
-      part: {class: cl_core.text.methods.a_gem.AGem, encoder_decoder: true, effort: [1, 2], uses: [peft, buffer]}
+      part:
+        {class: cl_core.text.methods.a_gem.AGem, traits: [flat_weights], encoder_decoder: true, effort: [1, 2], uses: [peft, buffer]}
       settings: {buffer_size: 200, buffer_policy: per_task}
 
     task_arithmetic:

@@ -79,6 +79,25 @@ recipes:
       mem_mb: 6000
       runtime: 60
 
+  chat_7b:
+    doc: All weights of a chat model of 7 billion parameters, sharded over four cards of 80 GB. It has not been run.
+    family: text
+    base: chat
+    settings:
+      backbone: Qwen/Qwen2.5-7B-Instruct
+      frozen_base: stored
+      peft_rank: 0
+      lr: 1e-5
+      batch_size: 32
+      micro_batch_size: 16
+      devices_per_job: 4
+      sharded: true
+      activation_checkpointing: true
+      gpu_memory_gb: 80
+      # A save is 91 GB.
+      save_every_seconds: 3600
+      mem_mb: 64000
+
   t5_large:
     doc: O-LoRA's, for the Standard and Long Sequence benchmarks.
     family: text

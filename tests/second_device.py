@@ -137,9 +137,9 @@ def jobs_on_it():
 
     libraries, empty = register(), torch.empty
     with (
-        patch("cl_core.jobs.execute._on_device", lease),
-        patch("cl_core.jobs.execute.peak_bytes", return_value=0),
-        patch("cl_core.jobs.execute.reset_peak"),
+        patch("cl_core.jobs.execute.on_device", lease),
+        patch("cl_core.jobs.work.peak_bytes", return_value=0),
+        patch("cl_core.jobs.work.reset_peak"),
         patch("cl_core.store.tensors.load_file", load),
         patch("torch.empty", lambda *size, pin_memory=False, **options: empty(*size, **options)),
     ):

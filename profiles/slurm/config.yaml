@@ -7,6 +7,8 @@ latency-wait: 60
 default-resources:
   # SIGTERM two minutes before the time limit makes training save its progress. The retry goes on from there.
   slurm_extra: "'--signal=TERM@120'"
+  # All of a job's GPUs must be in one machine.
+  nodes: 1
   # slurm_account: my_account
   # slurm_partition: gpu
   # A type of card. Use this and not `gres`, which would ask for a second GPU.

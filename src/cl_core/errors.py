@@ -7,6 +7,10 @@ from collections.abc import Iterable
 KeyPath = tuple[str | int, ...]
 INTERRUPTED = 130
 """The exit status after Ctrl-C."""
+NEEDS_WHOLE_WEIGHTS = (
+    "reads its weights or their gradient as one vector, which no device has under `sharded`. Set `sharded: false`, or "
+    "set `peft_rank`, since adapters are not sharded."
+)
 
 
 class UserError(Exception):

@@ -15,8 +15,8 @@ import torch
 from support import compute, in_new_process, plan_of, steps_of, text_config
 
 from cl_core.errors import UserError
-from cl_core.jobs import devices, execute
-from cl_core.jobs.devices import lease_card, tune_cpu
+from cl_core.jobs import devices, placing
+from cl_core.jobs.devices import lease_cards, tune_cpu
 from cl_core.jobs.job import Job
 from cl_core.launch.owners import clear_dead_lock
 from cl_core.store.store import Store
@@ -29,7 +29,7 @@ def test_six_jobs_fill_both_cards_and_exceed_no_share(tmp_path, share):
     using, most, guard = Counter(), Counter(), threading.Lock()
 
     def job(_):
-        with lease_card(CARDS, share, print, tmp_path) as card:
+        with lease_cards(CARDS, 1, share, print, tmp_path) as [card]:
             with guard:
                 using[card] += 1
                 most[card] = max(most[card], using[card])
@@ -44,7 +44,26 @@ def test_six_jobs_fill_both_cards_and_exceed_no_share(tmp_path, share):
 
 def test_jobs_spread_before_they_share(tmp_path):
     with ExitStack() as stack:
-        assert [stack.enter_context(lease_card(CARDS, 2, print, tmp_path)) for _ in range(4)] == [0, 1, 0, 1]
+        assert [stack.enter_context(lease_cards(CARDS, 1, 2, print, tmp_path))[0] for _ in range(4)] == [0, 1, 0, 1]
+
+
+def test_a_job_takes_all_its_cards_or_none(tmp_path):
+    cards, seen = [*CARDS, "GPU-six"], []
+    with ExitStack() as first:
+        assert first.enter_context(lease_cards(cards, 2, 1, print, tmp_path)) == [0, 1]
+
+        def meanwhile(message):
+            with lease_cards(cards, 1, 1, pytest.fail, tmp_path) as free:
+                seen.extend([message, free])
+            first.close()
+
+        with lease_cards(cards, 2, 1, meanwhile, tmp_path) as second:
+            assert (seen, second) == (["waiting for 2 free GPUs", [2]], [0, 1])
+
+
+def test_a_job_never_gets_two_slots_of_one_card(tmp_path):
+    with lease_cards(CARDS, 1, 2, print, tmp_path), lease_cards(CARDS, 2, 2, print, tmp_path) as both:
+        assert sorted(both) == [0, 1]
 
 
 def holding(script):
@@ -59,7 +78,7 @@ def holding(script):
 
 def test_a_killed_job_frees_its_slot(tmp_path):
     script = (
-        f"from cl_core.jobs.devices import *\nwith lease_card({CARDS[:1]}, 1, print, Path({str(tmp_path)!r})): pass"
+        f"from cl_core.jobs.devices import *\nwith lease_cards({CARDS[:1]}, 1, 1, print, Path({str(tmp_path)!r})): pass"
     )
     said = []
     with holding(script) as holder:
@@ -68,7 +87,7 @@ def test_a_killed_job_frees_its_slot(tmp_path):
             said.append(message)
             holder.kill()
 
-        with lease_card(CARDS[:1], 1, kill_holder, tmp_path) as card:
+        with lease_cards(CARDS[:1], 1, 1, kill_holder, tmp_path) as [card]:
             assert (card, said) == (0, ["waiting for a free GPU"])
 
 
@@ -86,7 +105,7 @@ def test_the_device_list_is_left_alone_and_running_out_of_memory_names_settings(
         ExitStack() as stack,
     ):
         for job in jobs:
-            stack.enter_context(execute._on_device(job, 1))
+            stack.enter_context(placing.on_device(job, 1))
         raise torch.OutOfMemoryError
     assert ([job.device for job in jobs], chosen) == (["cuda:0", "cuda:1"], [0, 1])
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "2,5"

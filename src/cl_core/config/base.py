@@ -113,13 +113,21 @@ class Resources(Settings):
     group = "resources"
 
     threads: Annotated[int, Field(ge=1)] = 1
-    """CPU threads per job. Another count can change the rounding, and so the last digits of a score."""
+    """CPU threads for each of a job's devices. Another count can change the last digits of a score."""
     mem_mb: Annotated[int, Field(ge=1)] = 4000
-    """Host memory per job, in MB. Each retry asks for half as much again."""
+    """Host memory for each of a job's devices, in MB. Each retry asks for half as much again."""
     runtime: Annotated[int, Field(ge=1)] = 60
     """Time per training job, in minutes. A retry resumes, and asks for the same. Other steps ask for a quarter."""
     jobs_per_gpu: Annotated[int, Field(ge=1)] = 1
     """How many of these jobs may share one card."""
+    devices_per_job: Annotated[int, Field(ge=1)] = 1
+    """How many GPUs of one machine share each batch of a job. Without a GPU, they are CPU processes. The number
+    changes results only by rounding and by the masks of dropout."""
+    sharded: bool = False
+    """Text: each of those devices holds only its part of the model, of the gradients and of the optimiser's state."""
+    gpu_memory_gb: Annotated[float, Field(gt=0)] | None = None
+    """The memory of one card. Planning stops if a model cannot fit into it. Without it, a run on this machine asks
+    its cards."""
     save_every_seconds: Annotated[float, Field(ge=0)] = 600
     """How often training saves its progress. It also saves on SIGTERM."""
     activation_checkpointing: bool = False
@@ -127,7 +135,7 @@ class Resources(Settings):
     Such a job runs eagerly."""
     step_mode: Literal["auto", "eager", "recorded"] = "auto"
     """`eager` runs each training step's Python. `recorded` replays a record of it: a CUDA graph on a GPU, and an
-    emulation on a CPU. `auto` is `recorded` on a GPU and `eager` on a CPU."""
+    emulation on a CPU. `auto` is `recorded` on a GPU and `eager` on a CPU. A job on several devices is always eager."""
     checked_replays: Literal["some", "all"] = "some"
     """Which replays of a recorded step are compared with its Python. `all` is slower than eager steps."""
     compilation: Literal["auto", "always", "never"] = "auto"

@@ -63,6 +63,7 @@ Trait = Literal[
     "adds_weights",  # It trains new weights within the encoder, such as prompts or adapters.
     "several_passes",  # It trains on a task more than once, whatever `epochs` says.
     "merges",  # Its model exists only once a task has ended, so it cannot be scored within one.
+    "flat_weights",  # It reads all weights that train, or their gradient, as one vector.
     "keeps_statistics",  # It stores the class means and covariance that a generator can match.
     "fitted",  # A classifier that learns after each task, in a step of its own.
     "accumulates",  # A fitted one that is handed what it returned after the previous task.

@@ -1,6 +1,7 @@
-"""Leases a card to a job, or tunes the CPU for it. Snakemake's `gpu` resource counts jobs, and assigns no device."""
+"""Leases cards to a job, or tunes the CPU for it. Snakemake's `gpu` resource counts jobs, and assigns no device."""
 
 import ctypes
+import itertools
 import os
 import platform
 import re
@@ -9,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
 
@@ -50,31 +51,35 @@ def gpu_fault() -> str | None:
 
 
 @contextmanager
-def lease_card(
-    cards: Sequence[str], jobs_per_card: int, say: Callable[[str], None], folder: Path | None = None
-) -> Iterator[int]:
-    """Wait for a slot on one of `cards`, and yield the card's index. The system frees a killed job's slot."""
+def lease_cards(
+    cards: Sequence[str], count: int, jobs_per_card: int, say: Callable[[str], None], folder: Path | None = None
+) -> Iterator[list[int]]:
+    """Wait for a slot on each of `count` cards, and yield their indices. The system frees a killed job's slots."""
     folder = folder or Path(tempfile.gettempdir()) / f"cl-core-cards-{os.getuid()}"
     folder.mkdir(exist_ok=True)
-    waiting = False
-    while True:
-        # Every card gets one job before any gets a second.
-        for slot in range(jobs_per_card):
-            for index, card in enumerate(cards):
-                lock = FileLock(folder / f"{card}-{slot}.lock")
-                try:
-                    lock.acquire(timeout=0)
-                except Timeout:
-                    continue
-                try:
-                    yield index
-                finally:
-                    lock.release()
+    for attempt in itertools.count():
+        with ExitStack() as held:
+            # One job chooses at a time, and takes all or none, so that two cannot hold half each.
+            with FileLock(folder / "choosing.lock"):
+                if len(indices := _free_slots(cards, count, jobs_per_card, folder, held)) < count:
+                    held.close()
+            if len(indices) == count:
+                yield indices
                 return
-        if not waiting:
-            say("waiting for a free GPU")
-            waiting = True
+        if not attempt:
+            say("waiting for a free GPU" if count == 1 else f"waiting for {count} free GPUs")
         time.sleep(0.2)
+
+
+def _free_slots(cards: Sequence[str], count: int, jobs_per_card: int, folder: Path, held: ExitStack) -> list[int]:
+    indices: list[int] = []
+    # Every card gets one job before any gets a second.
+    for slot, (index, card) in itertools.product(range(jobs_per_card), enumerate(cards)):
+        if len(indices) < count and index not in indices:
+            with suppress(Timeout):
+                held.enter_context(FileLock(folder / f"{card}-{slot}.lock", timeout=0))
+                indices.append(index)
+    return indices
 
 
 def reset_peak(device: str) -> None:

@@ -40,7 +40,7 @@ class Job(Generic[S, F]):
     @property
     def uses_graphs(self) -> bool:
         mode = self.resources.step_mode
-        is_wanted = mode == "recorded" or (mode == "auto" and self.device != "cpu")
+        is_wanted = self.step.devices == 1 and (mode == "recorded" or (mode == "auto" and self.device != "cpu"))
         return is_wanted and not self.facts.get("replays_rejected") and self.are_recordable(self.step.parts)
 
     def are_recordable(self, parts: Iterable[PartSetting]) -> bool:

@@ -76,6 +76,15 @@ def without_a_terminal() -> Iterator[None]:
         sys.stdin, sys.breakpointhook = usual
 
 
+def cause_of(error: Exception, log: str) -> str:
+    """It prints the traceback of an error that cl-core did not expect."""
+    cause = NO_TERMINAL if isinstance(error, BdbQuit) else str(error)
+    if not isinstance(error, UserError | BdbQuit):
+        traceback.print_exception(error)
+        cause = f"{type(error).__name__}: {error} (traceback in {log})"
+    return "\n".join(filter(None, [cause, plugins_place(error)]))
+
+
 def logged(log: Path, name: str, work: Callable[[Say], None], debugging: str = "") -> int:
     """Run `work` with all output in `log`, and what it says also on the terminal. Return an exit status.
 
@@ -95,11 +104,7 @@ def logged(log: Path, name: str, work: Callable[[Say], None], debugging: str = "
             with without_a_terminal():
                 work(say)
         except Exception as error:
-            cause = NO_TERMINAL if isinstance(error, BdbQuit) else str(error)
-            if not isinstance(error, UserError | BdbQuit):
-                traceback.print_exc()
-                cause = f"{type(error).__name__}: {error} (traceback in {log})"
-            say("\n".join(filter(None, [f"error: {cause}", plugins_place(error)])))
+            say(f"error: {cause_of(error, str(log))}")
             for place in filter(None, [file, terminal]) if debugging else ():
                 print(f"To debug it: {debugging}", file=place, flush=True)
             return 1

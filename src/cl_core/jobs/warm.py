@@ -67,10 +67,14 @@ class Server:
             self.process.wait()
 
 
+def can_fork() -> bool:
+    # macOS's system libraries do not survive a fork, and of AMD's driver we cannot tell whether it has started.
+    return sys.platform == "linux" and not Path("/dev/kfd").exists()
+
+
 def start(preparation: str, *arguments: str) -> Server | None:
     """The server first calls `preparation`, which is given as module:function."""
-    # macOS's system libraries do not survive a fork, and of AMD's driver we cannot tell whether it has started.
-    if sys.platform != "linux" or Path("/dev/kfd").exists():
+    if not can_fork():
         return None
     with ExitStack() as cleanup:
         address = str(cleanup.enter_context(temporary_folder()) / "socket")

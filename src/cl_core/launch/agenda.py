@@ -70,10 +70,10 @@ class Agenda:
         def request(wildcards: Any, attempt: int = 1) -> int:
             step = self._step_of(wildcards)
             if name in ("gpu", "threads"):
-                return int(step.context.use_gpu) if name == "gpu" else step.context.resources.threads
+                return step.devices * (step.context.use_gpu if name == "gpu" else step.context.resources.threads)
             growth, resources = 1.5 ** (attempt - 1), step.context.resources
             if name == "mem_mb":
-                return math.ceil(resources.mem_mb * growth)
+                return math.ceil(step.devices * resources.mem_mb * growth)
             # Training resumes, so it needs no more time, which a partition's limit might never grant.
             return math.ceil(min(step.minutes() * growth, max(step.minutes(), resources.runtime)))
 

@@ -20,10 +20,10 @@ from cl_core.deleting import delete_files, delete_scratch
 from cl_core.errors import UserError
 from cl_core.files import write_text
 from cl_core.jobs import warm
-from cl_core.jobs.execute import ALLOW_CPU, why_no_gpu
 from cl_core.launch.agenda import STAGES, Agenda
 from cl_core.launch.ahead import followers_of
 from cl_core.launch.flags import CommandOptions
+from cl_core.launch.hardware import declared_shortfalls, hardware_fault, spanning_note
 from cl_core.launch.pending import Pending
 from cl_core.launch.remaking import can_be_remade, to_redo
 from cl_core.launch.specs import write_spec, write_steps
@@ -144,7 +144,8 @@ class PlannedAgenda(Agenda):
         return [step for step in finished if self.store.record(step.id)["code"] != code_fingerprint(step)]
 
     def obstacles(self, steps: Collection[str]) -> list[str]:
-        return list(dict.fromkeys(why for step, why in self.plan.obstacles.items() if step in steps))
+        found = [why for step, why in self.plan.obstacles.items() if step in steps]
+        return list(dict.fromkeys(found + declared_shortfalls(self.plan.steps[step] for step in steps)))
 
     def warnings(self) -> list[str]:
         warnings = [f"{study.name}: {note}" for study in self.plan.studies.values() for note in study.notes]
@@ -165,7 +166,7 @@ class PlannedAgenda(Agenda):
                 )
             elif self.store.own_files(step):
                 warnings.append(f"the record of {step} is damaged. The step will be set aside and made again.")
-        return self.plan.notes + warnings + self.obstacles(self.pending)
+        return self.plan.notes + warnings + spanning_note(self.pending.values()) + self.obstacles(self.pending)
 
     def disk_outlook(self, steps: Iterable[AnyStep]) -> str:
         existing = next(folder for folder in (self.store.root, *self.store.root.parents) if folder.exists())
@@ -180,9 +181,8 @@ class PlannedAgenda(Agenda):
             sys.exit(f"Error: {obstacles[0]}")
         if file := next(files_in_the_way(self.root, self.plan.studies.values()), None):
             sys.exit(f"Error: {file} would be overwritten, and cl-core did not write it. Move it, or change `output`.")
-        needs_gpu = any(self.pending[step].context.needs_gpu for step in wanted)
-        if needs_gpu and (cause := "`use_gpu` is off." if not self.plan.config.use_gpu else local and why_no_gpu()):
-            sys.exit(f"Error: a study asks for a GPU, but {cause} {ALLOW_CPU}")
+        if fault := hardware_fault([self.pending[step] for step in wanted], self.plan.config.use_gpu, local):
+            sys.exit(f"Error: {fault}")
         try:
             self._delete_forced(wanted)
             self.prepare(local)

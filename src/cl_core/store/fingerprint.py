@@ -5,7 +5,7 @@ from cl_core.config.families import families
 from cl_core.store.steps import AnyStep
 
 # Imports are followed only into code that can change a number.
-FOLLOWED = ("cl_core.train.", "cl_core.data.", "cl_core.store.tensors.")
+FOLLOWED = ("cl_core.train.", "cl_core.data.", "cl_core.ranks.", "cl_core.store.tensors.")
 
 
 def code_fingerprint(step: AnyStep) -> str:

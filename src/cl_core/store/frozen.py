@@ -6,12 +6,14 @@ from collections.abc import Collection, Iterator
 import torch
 from torch import Tensor, nn
 
+from cl_core.ranks.shards import is_sharded, whole
+
 UNSTORED, SOURCES = "cl_core_unstored", "cl_core_sources"
 """Attributes of a layer: the names of its parameters that may be left out, and their checksums as they were loaded."""
 
 
 def checksum(tensor: Tensor) -> bytes:
-    return hashlib.sha256(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data).digest()
+    return hashlib.sha256(whole(tensor.detach()).cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data).digest()
 
 
 def leave_unstored(layer: nn.Module) -> None:
@@ -43,7 +45,7 @@ def changed_weights(module: nn.Module, among: Collection[str] | None = None) -> 
 
 def share_unstored(module: nn.Module, source: nn.Module) -> None:
     """Let `module` use the very tensors that `source` has for these, so that a device holds them once."""
-    theirs = {path: x for path, x in unstored(source).items() if not x.requires_grad}
+    theirs = {path: x for path, x in unstored(source).items() if not x.requires_grad and not is_sharded(x)}
     for path, layer, name in list(_marked(module)):
         if path in theirs and _is_unchanged(layer, name):
             setattr(layer, name, theirs[path])

@@ -35,6 +35,9 @@ class Record(TypedDict):
     bytes: dict[str, int]
     sha256: dict[str, str]
     peak_bytes: NotRequired[int]
+    """Of the device that needed most."""
+    devices: NotRequired[int]
+    """How many it ran on, if more than one."""
     import_paths: NotRequired[list[str]]
     backbone_folder: NotRequired[str | None]
     remade_differently: NotRequired[bool]

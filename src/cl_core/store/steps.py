@@ -164,6 +164,8 @@ class Step(Value, Generic[F]):
     """What its libraries import only on first use, for the warm process."""
     trains: ClassVar[bool] = False
     """It takes long. The others get a quarter of its time, and go first, which frees checkpoints sooner."""
+    divides_passes: ClassVar[bool] = False
+    """It can use the several devices of `devices_per_job`."""
     is_learning: ClassVar[bool] = True
     """Its time counts as the method's cost, which that of data and evaluation does not."""
     is_reported: ClassVar[bool] = True
@@ -235,6 +237,10 @@ class Step(Value, Generic[F]):
         return None
 
     @property
+    def devices(self) -> int:
+        return self.context.resources.devices_per_job if self.divides_passes else 1
+
+    @property
     def has_large_layers(self) -> bool:
         """Whether a faster library for matrix products repays its overhead."""
         return False
@@ -242,6 +248,10 @@ class Step(Value, Generic[F]):
     def disk_bytes(self) -> float:
         """Roughly."""
         return 2e5
+
+    def device_bytes(self) -> float:
+        """The least memory that each of its devices needs, for weights and what training keeps beside them."""
+        return 0
 
     def effort(self, find: "Find") -> Effort:
         """Roughly."""

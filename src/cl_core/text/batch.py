@@ -83,6 +83,12 @@ class Batch:
     def put(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
+    def part(self, rows: slice) -> "Batch":
+        """Those examples, with any change that a method has made to `tokens`."""
+        part = Batch(self.items[rows], self.device, self.whole)
+        part.tokens = self.tokens[self.lengths[: rows.start].sum() : self.lengths[: rows.stop].sum()]
+        return part
+
     def inputs_only(self, end: int) -> "Batch":
         return Batch([x.input_only(end) for x in self.items], self.device, [x.input_only(end) for x in self.whole])
 

@@ -35,6 +35,9 @@ from cl_core.text.data.selection import Selection
 from cl_core.text.model.backbones import BackboneType, backbone_type
 from cl_core.text.model.sentence_folders import SentenceModel
 
+GATHERED_SHARE = 0.25
+"""Of a sharded model, what a device holds whole at one time: two blocks and the output layer, with gradients."""
+
 
 class UserFiles(Value):
     task: dict[str, Any]
@@ -111,6 +114,8 @@ class ModelContext(Context):
 
 class ModelStep(Step[F]):
     """It loads a language model."""
+
+    divides_passes = True
 
     context: ModelContext = ModelContext()
     seed: int
@@ -257,6 +262,17 @@ class TrainTask(ModelStep[TrainFacts]):
             return Effort(backbone.flop_per_example() * self._examples(find))
         seen = self._examples(find) * self.training.epochs * self.context.effort
         return Effort(3 * backbone.flop_per_example() * seen, seen / self.training.batch_size)
+
+    def device_bytes(self) -> float:
+        size, resources = self.backbone_in(self.context.backbone).parameters, self.context.resources
+        is_sharded, has_teacher = resources.sharded and self.devices > 1, bool(self.distillation)
+        if self.leaves_backbone_out or self.frozen:
+            each = 2 if self.backbone.frozen_base == "shared_bf16" else 4
+            copies = 1 + (has_teacher and (is_sharded or not self.leaves_backbone_out))
+        else:
+            # Weights, gradients and Adam's two moments.
+            each, copies = 4, 3 + self.context.copies + has_teacher
+        return size * each * (copies / self.devices + GATHERED_SHARE if is_sharded else copies)
 
     def disk_bytes(self) -> float:
         if self.context.fitted_numbers:

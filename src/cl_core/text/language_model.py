@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.config.text import SCRATCH, Backbone
+from cl_core.ranks import passes
 from cl_core.text.batch import Batch, Span
 from cl_core.text.batching.fixed_batch import FixedBatch
 from cl_core.text.model import vocabulary
@@ -110,6 +111,15 @@ class LanguageModel(TextModel):
         An example's row of `shift` is added to all its input embeddings, and its row of `start` replaces the first.
         `body` is another network of this architecture to run instead.
         """
+        if not passes.is_divided(self.model, len(batch)) or (body and not passes.is_divided(body, len(batch))):
+            return self._states(batch, shift, start, body)
+        with passes.own_rows(self.model, len(batch)) as rows:
+            shift, start = (None if x is None else passes.taken(x, rows) for x in (shift, start))
+            own = self._states(batch.part(rows), shift, start, body, rows.start)
+        return passes.joined(own, int(batch.lengths[: rows.start].sum()), len(batch.tokens))
+
+    def _states(self, batch: Batch, shift: Tensor | None, start: Tensor | None, body: Any, first: int = 0) -> Tensor:
+        """`first` is the place of the batch's first example in the batch that the method knows."""
         embedded = body.get_input_embeddings()(batch.tokens) if body else self.embed(batch.tokens)
         if start is not None:
             embedded = torch.where((batch.position == 0)[:, None], start[batch.example], embedded)
@@ -125,7 +135,7 @@ class LanguageModel(TextModel):
             empty = values.new_full((rows * width, *values.shape[1:]), fill)
             return empty.index_copy(0, slots, values).unflatten(0, (rows, width))
 
-        self.owners = grid(batch.example, -1)
+        self.owners = grid(first + batch.example, -1)
         layout = {}
         if self.packs:
             sees = (self.owners[:, :, None] == self.owners[:, None, :]).tril()
@@ -133,15 +143,23 @@ class LanguageModel(TextModel):
         return self._last_states(grid(embedded), layout, body).index_select(0, slots).float()
 
     def _last_states(self, embedded: Tensor, layout: dict[str, Tensor], body: Any) -> Tensor:
-        with autocast(embedded, self.bf16):
+        with self.mixed_precision(embedded):
             output = (body or self.model.base_model)(inputs_embeds=embedded, use_cache=False, **layout)
         return output.last_hidden_state.flatten(0, 1)
 
+    def mixed_precision(self, like: Tensor) -> torch.autocast:
+        # Its copies of gathered weights would add up to a whole model.
+        return autocast(like, self.bf16, keeps_copies=False if self.is_sharded else None)
+
     def cross_entropy(self, states: Tensor, batch: Batch, span: Span) -> Tensor:
         """Per position. It is zero outside `span`, where few logits or none are made."""
+
+        def of_rows(states: Tensor, targets: Tensor) -> Tensor:
+            return self.by_rows(token_losses, self.relative_logits(states), targets)
+
         positions = batch.predicting(span)
-        logits = self.relative_logits(states.index_select(0, positions))
-        return batch.spread(self.by_rows(token_losses, logits, batch.tokens.roll(-1)[positions]), positions, span)
+        chosen = states.index_select(0, positions), batch.tokens.roll(-1)[positions]
+        return batch.spread(passes.in_shares(self.model, of_rows, *chosen), positions, span)
 
     def mean_loss(self, batch: Batch, span: Span) -> Tensor:
         batch = batch.fixed()

@@ -16,7 +16,7 @@ class TextModel(nn.Module):
     model: Any
     template: Template
     width: int
-    is_encoder_decoder = False
+    is_encoder_decoder = is_sharded = False
 
     def __init__(self, folder: Path | None) -> None:
         super().__init__()

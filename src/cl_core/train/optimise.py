@@ -13,9 +13,12 @@ from torch import Tensor, nn
 
 from cl_core.errors import UserError
 from cl_core.jobs.job import AnyJob
+from cl_core.jobs.termination import deferring_termination
+from cl_core.ranks.group import Group, on_any_rank
+from cl_core.ranks.shards import own_part
 from cl_core.train.cuda_graphs.runner import GraphRunner
 from cl_core.train.learner import Learner
-from cl_core.train.progress import Position, Progress, deferring_termination
+from cl_core.train.progress import Position, Progress
 from cl_core.train.seeding import seed_stream
 
 Terms = Mapping[str, Tensor]
@@ -61,14 +64,16 @@ def optimise(
             seed_stream(*job.step.stream, stage, epoch, index)
             unread.append({name: value.detach() for name, value in take_step(epoch, index).items()})
             position.is_recorded &= bool(runner and runner.is_on)
-            stops = terminated.is_set()
-            saves = stops or time.monotonic() - last_save >= job.resources.save_every_seconds
+            is_due = time.monotonic() - last_save >= job.resources.save_every_seconds
+            stops, is_due = on_any_rank(terminated.is_set(), is_due)
+            saves = stops or is_due
             # Reading a loss makes the host wait for a GPU, so they are read in bundles.
             if saves or index + 1 == steps_per_epoch or len(unread) == STEPS_BETWEEN_CHECKS:
                 _read(job, stage, unread, position, total, diverged)
                 unread.clear()
             if saves or step + 1 == total:
-                if not torch.stack([x.isfinite().all() for x in progress.parameters]).all():
+                is_finite = torch.stack([own_part(x).isfinite().all() for x in progress.parameters]).all()
+                if any(on_any_rank(not is_finite)):
                     diverged("a weight is not finite")
                 if runner:
                     runner.check_now()
@@ -84,7 +89,7 @@ def optimise(
                 raise UserError(
                     f"stopped after {stage} step {position.step} of {total}. The same command goes on from there."
                 )
-    if first < total and (first or time.monotonic() - started > SECONDS_WORTH_SAVING):
+    if first < total and (first or any(on_any_rank(time.monotonic() - started > SECONDS_WORTH_SAVING))):
         progress.save(position, finished=True)
     job.facts.setdefault("curves", {})[stage] = position.curve
     if position.trace:
@@ -123,7 +128,7 @@ def _parts_of(terms: dict[str, list[float]], count: int) -> list[dict[str, float
 
 
 def _show_in_tensorboard(job: AnyJob, stage: str, position: Position) -> None:
-    if folder := job.step.context.tensorboard:
+    if (folder := job.step.context.tensorboard) and not Group.rank:
         from torch.utils.tensorboard import SummaryWriter
 
         with closing(SummaryWriter(Path(folder, job.step.id), filename_suffix=f".{stage}{position.step}")) as writer:

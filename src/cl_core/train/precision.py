@@ -25,8 +25,8 @@ def uses_bf16(job: AnyJob, precision: str) -> bool:
     return precision == "bf16"
 
 
-def autocast(like: Tensor, enabled: bool) -> torch.autocast:
-    return torch.autocast(like.device.type, torch.bfloat16, enabled=enabled)
+def autocast(like: Tensor, enabled: bool, keeps_copies: bool | None = None) -> torch.autocast:
+    return torch.autocast(like.device.type, torch.bfloat16, enabled=enabled, cache_enabled=keeps_copies)
 
 
 def speed_up(network: nn.Module, device: str, bf16: bool) -> None:

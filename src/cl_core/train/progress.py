@@ -7,10 +7,6 @@ the learner and the optimiser need saving.
 import io
 import json
 import pickle
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,9 +15,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from cl_core.errors import GraphMismatch, UserError
-from cl_core.files import replacing
 from cl_core.jobs.job import AnyJob
+from cl_core.ranks.group import replacing_once
+from cl_core.ranks.shards import is_sharded, sharded_like
 from cl_core.store.tensors import restore_state, save_tensors, state_of
 from cl_core.train.attributes import Attributes, set_attributes
 from cl_core.train.learner import Learner, checked_memory
@@ -111,7 +107,7 @@ def _file(job: AnyJob, stage: str) -> Path:
 
 
 def save_work(job: AnyJob, stage: str, tensors: dict[str, Tensor], **note: Any) -> None:
-    with replacing(_file(job, stage)) as temporary:
+    with replacing_once(_file(job, stage)) as temporary:
         save_tensors(temporary, tensors, json.dumps(note | {"code": job.code, "seconds": job.seconds()}))
 
 
@@ -135,25 +131,9 @@ def saved_work(job: AnyJob, stage: str) -> tuple[dict[str, Tensor], dict[str, An
 
 
 def _laid_out_like(parameter: Tensor, moment: Tensor) -> Tensor:
+    if is_sharded(parameter) and moment.shape == parameter.shape:
+        return sharded_like(parameter, moment)
     # Another memory layout would send the update through other kernels, which round differently.
     return (
         torch.empty_like(parameter).copy_(moment) if moment.shape == parameter.shape and moment.ndim else moment.clone()
     )
-
-
-@contextmanager
-def deferring_termination() -> Iterator[threading.Event]:
-    """Inside the block SIGTERM only sets the event, which gives training the time to save."""
-    asked = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield asked
-        return
-    previous = signal.signal(signal.SIGTERM, lambda number, frame: asked.set())
-    try:
-        yield asked
-    except GraphMismatch as rejection:
-        if not asked.is_set():
-            raise
-        raise UserError(f"stopped without saving, since {rejection}. The same command goes on.") from None
-    finally:
-        signal.signal(signal.SIGTERM, previous)

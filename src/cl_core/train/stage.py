@@ -11,6 +11,9 @@ from torch import Tensor, nn
 
 from cl_core.errors import UserError
 from cl_core.jobs.job import AnyJob
+from cl_core.ranks.passes import Passes
+from cl_core.ranks.replicas import Replicas
+from cl_core.ranks.shards import clip_gradients, is_sharded
 from cl_core.train.cuda_graphs.check import GRADIENT
 from cl_core.train.cuda_graphs.compiling import SECONDS_TO_LOAD, Compiler
 from cl_core.train.cuda_graphs.runner import GraphRunner
@@ -91,23 +94,28 @@ class Stage:
 
 
 def train(job: AnyJob, stage: Stage) -> None:
-    trainer, schedule = Trainer(job, stage), stage.schedule
-    with trainer.tuned(), closing(trainer):
+    trainer, schedule, divided = Trainer(job, stage), stage.schedule, Passes.divided
+    with trainer.tuned(), closing(trainer), trainer.replicas.training():
         steps = schedule.epochs, schedule.steps_per_epoch
         optimise(
             job, stage.name, stage.module, stage.optimiser, *steps, trainer.take_step, trainer.runner, stage.learner
+        )
+    if job.step.devices > 1 and stage.learner and trainer.has_stepped and Passes.divided == divided:
+        job.warn(
+            f"every device computed all of the stage {stage.name!r}, so more devices made it no faster. Its batches "
+            "have fewer rows than there are devices, or a plug-in has its own layers or hooks within the network."
         )
     if not stage.keeps_curve:
         del job.facts["curves"][stage.name]
         job.facts.get("traces", {}).pop(stage.name, None)
 
 
-def backward(losses: Iterable[Terms]) -> dict[str, Tensor]:
+def backward(losses: Iterable[Terms], differentiate: Callable[[Tensor], None] = Tensor.backward) -> dict[str, Tensor]:
     """Add up the gradients and the terms of micro-batches. A loss that has run its own pass comes detached."""
     totals: dict[str, Tensor] = {}
     for terms in losses:
         if terms["loss"].requires_grad:
-            terms["loss"].backward()
+            differentiate(terms["loss"])
         own = {name: torch.as_tensor(x).detach() for name, x in terms.items()}
         totals |= {name: totals[name] + x if name in totals else x for name, x in own.items()}
     return totals
@@ -123,7 +131,9 @@ class Trainer:
         self.compiler: Compiler | None = None
         self._listed: list[Tensor] = list(self.parameters.values())
         self._has_plugins = any(part.code for part in job.step.parts)
-        self._own_gradients = OwnGradients(self._listed) if self._has_plugins and stage.learner else None
+        self.replicas, self.has_stepped = Replicas(self._listed), False
+        is_watched = self._has_plugins and stage.learner and not any(map(is_sharded, self._listed))
+        self._own_gradients = OwnGradients(self._listed) if is_watched else None
         self._before, self._update, self._after = map(self._hook, ("before_update", "update", "after_update"))
         for group in stage.optimiser.param_groups if stage.schedule.peak else ():
             group["lr_share"] = group.get("lr_share", 1) * (group["lr"] / stage.schedule.peak)
@@ -160,6 +170,7 @@ class Trainer:
 
     def take_step(self, epoch: int, index: int) -> Terms:
         stage, terms, position = self.stage, dict[str, Tensor](), StepPosition(epoch, index, self.uses_graphs)
+        self.has_stepped = True
         if stage.schedule.rate:
             set_learning_rate(stage.optimiser, stage.schedule.rate(epoch, index))
         for update in stage.draw(position):
@@ -194,7 +205,7 @@ class Trainer:
 
     def _clip(self) -> None:
         if self.stage.max_grad_norm:
-            nn.utils.clip_grad_norm_(self._listed, self.stage.max_grad_norm, foreach=True)
+            clip_gradients(self._listed, self.stage.max_grad_norm)
 
     def _eager(self, update: Update) -> Terms:
         if self.job.device != "cpu":
@@ -204,7 +215,10 @@ class Trainer:
     def _backward(self, update: Update) -> dict[str, Tensor]:
         for parameter in self._listed if self.stage.starts_clean or not self._own_gradients else ():
             parameter.grad = None
-        return backward(self._watched(update) if self._own_gradients else self.stage.loss(update))
+        losses = self._watched(update) if self._own_gradients else self.stage.loss(update)
+        terms = backward(losses, self.replicas.backward)
+        self.replicas.average()
+        return terms
 
     def _watched(self, update: Update) -> Iterator[Terms]:
         watch = self._own_gradients

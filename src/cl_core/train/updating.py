@@ -8,11 +8,18 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from cl_core.errors import UserError
+from cl_core.errors import NEEDS_WHOLE_WEIGHTS, UserError
+from cl_core.ranks.shards import is_sharded, mixing
 
 
 def flattened(tensors: Iterable[Tensor]) -> Tensor:
-    return torch.cat([x.reshape(-1) for x in tensors])
+    return torch.cat([x.reshape(-1) for x in _unsharded(tensors)])
+
+
+def _unsharded(tensors: Iterable[Tensor]) -> list[Tensor]:
+    if any(map(is_sharded, listed := list(tensors))):
+        raise UserError(f"the method {NEEDS_WHOLE_WEIGHTS}")
+    return listed
 
 
 @dataclass
@@ -54,7 +61,7 @@ class Step:
     def gradient_of(self, loss: Tensor | Mapping[str, Tensor]) -> Tensor:
         """Of another loss, or of its terms, as one vector. The step's own gradient stays as it is."""
         value = loss["loss"] if isinstance(loss, Mapping) else loss
-        return self._joined(torch.autograd.grad(value, self.parameters, allow_unused=True))
+        return self._joined(torch.autograd.grad(value, _unsharded(self.parameters), allow_unused=True))
 
     def avoid_raising(self, loss: Tensor | Mapping[str, Tensor]) -> None:
         """A-GEM (Chaudhry et al., 2019): take out of the gradient the part that would raise another loss."""
@@ -75,10 +82,11 @@ class Step:
         # Reading the vector gave them zeros, on which weight decay and momentum would move them.
         for parameter in (x for x in self._unreached if x.grad is not None and not x.grad.any()):
             parameter.grad = None
-        if _needs_closure(type(self.optimiser)):  # type: ignore[arg-type]
-            self.optimiser.step(self._closure)  # type: ignore[arg-type]
-        else:
-            self.optimiser.step()
+        with mixing(self.parameters):
+            if _needs_closure(type(self.optimiser)):  # type: ignore[arg-type]
+                self.optimiser.step(self._closure)  # type: ignore[arg-type]
+            else:
+                self.optimiser.step()
 
     def _closure(self) -> Tensor:
         loss = self.recompute()

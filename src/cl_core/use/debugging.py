@@ -87,7 +87,9 @@ def debug_case(case: Case) -> bool:
                 store.folder(name).symlink_to(state.store.folder(name).absolute())
         try:
             for step in _in_turn(case):
-                quiet = replace(step, context=replace(step.context, tensorboard=None))
+                # A debugger can follow one process.
+                resources = step.context.resources.model_copy(update={"devices_per_job": 1})
+                quiet = replace(step, context=replace(step.context, tensorboard=None, resources=resources))
                 make(quiet, store, print, step.context.resources.threads)
         except BdbQuit:
             return False

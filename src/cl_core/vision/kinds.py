@@ -129,6 +129,8 @@ class EncoderContext(Context):
 class EncoderStep(Step[F]):
     """It runs an encoder."""
 
+    divides_passes = True
+
     context: EncoderContext = EncoderContext()
     seed: int
     content: str | None = None
@@ -218,6 +220,9 @@ class TrainEncoder(EncoderStep[EncoderFacts]):
         side = self.network.stored_size or self.network.image_size
         kept = self.network.channels * side**2 * self.buffer.capacity(self.context.classes) if self.buffer else 0
         return 4 * self.context.parameters * self.context.copies * (1 + (self.stops or 0)) + kept
+
+    def device_bytes(self) -> float:
+        return 4 * self.context.parameters * self.context.copies
 
     def check_inputs(self) -> None:
         check_unchanged(self.context.pretrained, self.network.encoder.removeprefix("hf:"))
@@ -409,6 +414,7 @@ class ClassifierParents(Parents):
 
 class FitClassifier(EncoderStep[Facts]):
     kind = "fit_classifier"
+    divides_passes = False
     carries = (WEIGHTS,)
 
     parents: ClassifierParents

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from cl_core.jobs.downloads import DownloadStep
 from cl_core.launch.display.board import Board
+from cl_core.launch.hardware import memory_outlook
 
 DOWNLOADS_NAMED = 4
 
@@ -66,4 +67,5 @@ def cost_lines(board: Board) -> list[str]:
     if rest := labels[DOWNLOADS_NAMED:]:
         named.append(f"and {len(rest)} more")
     lines.append(f"Downloads: {', '.join(named) or 'none'}.")
+    lines += [f"Memory: {memory}"] if (memory := memory_outlook(steps)) else []
     return [*lines, f"Disk: {agenda.disk_outlook(steps)}", f"Time: {board.estimates.sentence(steps)}"]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from cl_core.config.text import Replay
+from cl_core.ranks.passes import in_shares, is_divided
 from cl_core.text.decoding.encoder_decoder import EncoderDecoder
 from cl_core.text.decoding.static_decoding import StaticDecoding
 from cl_core.text.language_model import LanguageModel
@@ -143,40 +144,45 @@ def _decode_shrinking(
     choose: Callable[[Tensor], Tensor],
 ) -> list[list[int]]:
     written: list[list[int]] = [[] for _ in rooms]
-    active, mask, cache = list(range(len(rooms))), positions >= 0, None
-    so_far = embedded[:, :0]
+    # The rows of the batch, and the places among those of the unfinished ones.
+    held, active = list(range(len(rooms))), list(range(len(rooms)))
+    mask, cache, owners, so_far = positions >= 0, None, lm.owners, embedded[:, :0]
+    # A rank's cache has its own rows, so a divided batch keeps them all.
+    shrinks = not is_divided(lm.model, len(rooms))
+
+    def last_states(inputs: Tensor, mask: Tensor, positions: Tensor, owners: Tensor) -> Tensor:
+        nonlocal cache
+        lm.owners = owners
+        if not lm.decodes_with_cache:
+            return _last_states(lm, inputs, mask)
+        output = lm.model.base_model(
+            inputs_embeds=inputs, attention_mask=mask, position_ids=positions.clamp(min=0), cache=cache, use_cache=True
+        )
+        cache = output.cache
+        return output.last_hidden_state[:, -1]
+
     while True:
-        shifted = embedded if shift is None else embedded + shift[:, None]
-        if lm.decodes_with_cache:
-            output = lm.model.base_model(
-                inputs_embeds=shifted,
-                attention_mask=mask,
-                position_ids=positions.clamp(min=0),
-                cache=cache,
-                use_cache=True,
-            )
-            cache, states = output.cache, output.last_hidden_state[:, -1]
+        inputs = embedded if shift is None else embedded + shift[:, None]
+        if not lm.decodes_with_cache:
+            inputs = so_far = torch.cat([so_far, inputs], dim=1)
+        if shrinks:
+            states = last_states(inputs, mask, positions, owners)
         else:
-            so_far = torch.cat([so_far, shifted], dim=1)
-            states = _last_states(lm, so_far, mask)
-        chosen = choose(lm.logits(states))
-        for row, token in zip(active, chosen.tolist(), strict=True):
-            written[row].append(token)
-        going = [
-            at
-            for at, row in enumerate(active)
-            if written[row][-1] != lm.template.end and len(written[row]) < rooms[row]
-        ]
-        if not going:
+            states = in_shares(lm.model, last_states, inputs, mask, positions, owners)[active]
+        for at, token in zip(active, choose(lm.logits(states)).tolist(), strict=True):
+            written[held[at]].append(token)
+        active = [at for at in active if (x := written[held[at]])[-1] != lm.template.end and len(x) < rooms[held[at]]]
+        if not active:
             return written
-        if len(going) < len(active):
-            active, keep = [active[at] for at in going], torch.tensor(going, device=lm.device)
+        if shrinks and len(active) < len(held):
+            keep = torch.tensor(active, device=lm.device)
+            held, active = [held[at] for at in active], list(range(len(active)))
             if cache is not None:
                 cache.reorder_cache(keep)
-            so_far = so_far[keep]
-            lm.owners, mask, positions, chosen = lm.owners[keep], mask[keep], positions[keep], chosen[keep]
+            so_far, owners, mask, positions = so_far[keep], owners[keep], mask[keep], positions[keep]
             shift = None if shift is None else shift[keep]
-        embedded, positions = lm.embed(chosen[:, None]), positions[:, -1:] + 1
+        embedded = lm.embed(torch.tensor([written[row][-1:] for row in held], device=lm.device))
+        positions = (positions[:, -1:] + 1).clamp(max=lm.template.max_tokens - 1)
         mask = torch.cat([mask, mask.new_ones(len(mask), 1)], dim=1)
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from transformers import StaticCache
 
+from cl_core.ranks.passes import in_shares
 from cl_core.text.language_model import LanguageModel, additive_mask
 from cl_core.train.cuda_graphs.runner import GraphRunner
 from cl_core.train.cuda_graphs.trace import Tensors
@@ -32,7 +33,7 @@ class StaticDecoding:
         longest = max(rooms) + 1
         self.slots = torch.arange(width + longest, device=device)
         self.cache = StaticCache(lm.model.config, len(self.slots))
-        self.padding, self.width = -positions[:, :1], width
+        self.padding, self.width, self.owners = -positions[:, :1], width, lm.owners
         self.written = torch.zeros(count, longest, dtype=torch.long, device=device)
         self.count = torch.zeros(1, dtype=torch.long, device=device)
         self.limits = torch.tensor(rooms, device=device)
@@ -71,17 +72,20 @@ class StaticDecoding:
         """Read the tokens at `slots`, choose the next one, and return its logits."""
         # Padding sees itself, since a row of attention must have something to see.
         sees = (self.slots <= slots[:, None]) & (self.slots >= self.padding[:, None]) | (self.slots == slots[:, None])
-        output = self.lm.model.base_model(
-            inputs_embeds=embedded if self.shift is None else embedded + self.shift[:, None],
-            attention_mask=additive_mask(sees, embedded),
-            # A row that has run out of room goes on with the others, and must not leave the model's positions.
-            position_ids=(slots - self.padding).clamp(0, self.lm.template.max_tokens - 1),
-            cache=self.cache,
-            use_cache=True,
-        )
-        logits = self.lm.logits(output.last_hidden_state[:, -1])
+        inputs = embedded if self.shift is None else embedded + self.shift[:, None]
+        # A row that has run out of room goes on with the others, and must not leave the model's positions.
+        positions = (slots - self.padding).clamp(0, self.lm.template.max_tokens - 1)
+        given = inputs, additive_mask(sees, embedded), positions, self.owners
+        logits = self.lm.logits(in_shares(self.lm.model, self._last_states, *given))
         chosen = self.choose(logits)
         self.written.index_copy_(1, self.count, chosen[:, None])
         self.count.add_(1)
         self.is_done.logical_or_((chosen == self.lm.template.end) | (self.count >= self.limits))
         return logits
+
+    def _last_states(self, inputs: Tensor, mask: Tensor, positions: Tensor, owners: Tensor) -> Tensor:
+        self.lm.owners = owners
+        output = self.lm.model.base_model(
+            inputs_embeds=inputs, attention_mask=mask, position_ids=positions, cache=self.cache, use_cache=True
+        )
+        return output.last_hidden_state[:, -1]

@@ -82,5 +82,5 @@ class GuardedPcgr(Pcgr):
         assert self._guard
         chosen = lesson.stream("guard", step.number).permutation(len(self._guard.texts))[: self.guard_batch_size]
         loss = self._guard.loss(self.lm, chosen.tolist())
-        step.gradient += step.gradient_of(self.guard_weight * loss)
+        (self.guard_weight * loss).backward()
         step.terms["guard"] = loss.detach()

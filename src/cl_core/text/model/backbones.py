@@ -1,9 +1,14 @@
 """The types of model that a text method can rest on. Each says what it is without importing torch."""
 
+import math
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar
+
+from safetensors import SafetensorError, safe_open
 
 from cl_core.config.code import import_object
 from cl_core.config.text import CUTS, SCRATCH, Backbone, Frozen
@@ -18,6 +23,15 @@ GPT2_PARAMETERS = {"distilgpt2": 82e6, "gpt2": 124e6, "gpt2-medium": 355e6, "gpt
 TOKENS_PER_EXAMPLE = 45
 
 tokenizer_in = cache(PretrainedTokenizer)
+
+
+@cache
+def _parameters_in(folder: str) -> int:
+    total = 0
+    for path in Path(folder).glob("*.safetensors"):
+        with suppress(SafetensorError), safe_open(path, "numpy") as file:
+            total += sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
+    return total
 
 
 @dataclass(frozen=True)
@@ -61,6 +75,14 @@ class BackboneType:
         return (
             sum(x.stat().st_size for x in Path(str(self.folder)).glob("*.safetensors")) or 4 * GPT2_PARAMETERS["gpt2"]
         )
+
+    @property
+    def parameters(self) -> float:
+        """Until the model is downloaded, the size that its name gives, such as 7B."""
+        if counted := _parameters_in(self.folder) if self.is_here else 0:
+            return counted
+        size = re.search(r"(?<![\d.x])(\d+(?:\.\d+)?)([bm])\b", self.settings.backbone.lower().replace("_", "-"))
+        return float(size[1]) * {"b": 1e9, "m": 1e6}[size[2]] if size else self.weight_bytes() / 4
 
     def flop_per_example(self) -> float:
         return TOKENS_PER_EXAMPLE * self.weight_bytes() / 2

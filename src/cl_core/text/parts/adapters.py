@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_core.errors import UserError
+from cl_core.ranks.shards import sharded_like
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import TextMethod
@@ -28,7 +29,9 @@ def train_only(method: TextMethod, lesson: Lesson, *parts: nn.Module | nn.Parame
         # A trained output layer would suppress every token that the first task lacks, and no adapter could undo that.
         # So it stays a random code, wide enough for confident predictions.
         output = method.lm.model.get_output_embeddings().requires_grad_(False)
-        nn.init.normal_(output.weight, std=frozen.scratch_output_scale / method.lm.width**0.5)
+        code = torch.empty(output.weight.shape, device=lesson.device)
+        nn.init.normal_(code, std=frozen.scratch_output_scale / method.lm.width**0.5)
+        output.weight.copy_(sharded_like(output.weight, code))
 
 
 def blocks(lm: LanguageModel) -> list[Any]:

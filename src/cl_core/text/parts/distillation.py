@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from cl_core.config.text import Distillation
+from cl_core.ranks.passes import in_shares
 from cl_core.text.batch import Batch, Span
 from cl_core.text.language_model import LanguageModel, token_losses
 from cl_core.train.cuda_graphs.compiling import compilable
@@ -38,14 +39,16 @@ def distilled_losses(
     settings: Distillation,
 ) -> Tensor:
     """Per position, from each model's states: equation 11 for the examples that are distilled, else cross-entropy."""
-    positions = batch.predicting(span)
-    logits, teacher_logits = (
-        lm.relative_logits(states.index_select(0, positions)) for lm, states in (student, teacher)
-    )
-    by_rows = student[0].by_rows
-    losses = by_rows(partial(divergence, settings=settings), logits, teacher_logits)
+    (lm, states), (old, old_states), positions = student, teacher, batch.predicting(span)
     distils_all = settings.distill_on == "all" or batch.replayed == {True}
-    if settings.distill_weight < 1 or not distils_all:
+
+    def of_rows(states: Tensor, old_states: Tensor, positions: Tensor) -> Tensor:
+        logits, old_logits = lm.relative_logits(states), old.relative_logits(old_states)
+        losses = lm.by_rows(partial(divergence, settings=settings), logits, old_logits)
+        if settings.distill_weight == 1 and distils_all:
+            return losses
         gamma = settings.distill_weight * batch.field("replayed").clamp(min=int(distils_all))[batch.example[positions]]
-        losses = gamma * losses + (1 - gamma) * by_rows(token_losses, logits, batch.tokens.roll(-1)[positions])
-    return batch.spread(losses, positions, span)
+        return gamma * losses + (1 - gamma) * lm.by_rows(token_losses, logits, batch.tokens.roll(-1)[positions])
+
+    chosen = (x.index_select(0, positions) for x in (states, old_states))
+    return batch.spread(in_shares(lm.model, of_rows, *chosen, positions), positions, span)

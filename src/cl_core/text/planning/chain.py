@@ -11,7 +11,7 @@ from cl_core.config.resolve import ChosenPart, Method
 from cl_core.config.schema import Split, Study
 from cl_core.data.findings import Findings
 from cl_core.data.models import BY_CONTENT, folder_digest
-from cl_core.errors import UserError, unknown
+from cl_core.errors import NEEDS_WHOLE_WEIGHTS, UserError, unknown
 from cl_core.files import file_digest
 from cl_core.jobs.downloads import DownloadBackbone
 from cl_core.metrics.labels import Naming
@@ -73,6 +73,10 @@ class TextChain(Chain):
             self.download = hub_model(plan, name, self.backbone.backbone_revision)
             folder = plan[self.download].target
         self.sentence_model = self._sentence_model(folder) if self.embeds else None
+        if self.embeds:
+            # A sentence encoder learns a task in seconds.
+            resources = self.shared_context.resources.model_copy(update={"devices_per_job": 1})
+            self.shared_context = replace(self.shared_context, resources=resources)
         self.context = ModelContext(
             **vars(self.shared_context),
             backbone=folder,
@@ -89,6 +93,16 @@ class TextChain(Chain):
         is_frozen = self.peft or text.Frozen in method or "untrained" in self.learner.part.traits
         if self.backbone.frozen_base != "stored" and not is_frozen:
             raise UserError("this method would train all weights. Set `peft_rank`, or `frozen_base: stored`.")
+        self._check_sharding()
+
+    def _check_sharding(self) -> None:
+        resources, traits = self.context.resources, self.learner.part.traits
+        if not resources.sharded or resources.devices_per_job == 1:
+            return
+        if "merges" in traits:
+            raise UserError("merging needs the whole weights on each device. Set `sharded: false`.")
+        if "flat_weights" in traits and not self.peft:
+            raise UserError(f"this method {NEEDS_WHOLE_WEIGHTS}")
 
     def _sentence_model(self, folder: str | None) -> SentenceModel | None:
         if self.saved:

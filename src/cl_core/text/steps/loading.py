@@ -17,6 +17,7 @@ from cl_core.store.tensors import load_weights
 from cl_core.text.batching.buffer import Buffer
 from cl_core.text.kinds import ModelStep, TrainTask
 from cl_core.text.method import TaskShape, TextMethod
+from cl_core.text.sharding import shard
 from cl_core.text.text_model import TextModel
 from cl_core.train.attributes import restore_attributes
 from cl_core.train.lora.adapters import Lora
@@ -60,8 +61,15 @@ def new_method(job: ModelJob, step: TrainTask, answering: Mapping[str, Any] | No
     folder = job.step.context.backbone
     method = build_method(step, Path(folder) if folder else None, answering)
     method.lm.graph_job = (lambda: job) if job.uses_graphs and job.are_recordable(step.parts) else None
+    return for_job(job, method)
+
+
+def for_job(job: ModelJob, method: TextMethod) -> TextMethod:
+    """Apply the resources that save memory."""
     if job.resources.activation_checkpointing:
         method.lm.save_activation_memory()
+    if job.resources.sharded and job.step.devices > 1:
+        shard(method, method.lm)
     return method
 
 

@@ -15,7 +15,7 @@ from cl_core.text.kinds import HarnessTask, ProbeText
 from cl_core.text.method import TaskShape, TextMethod
 from cl_core.text.model.backbones import backbone_type
 from cl_core.text.probing.likelihood import choice_accuracy, perplexity
-from cl_core.text.steps.loading import frozen_method
+from cl_core.text.steps.loading import for_job, frozen_method
 from cl_core.train.seeding import seed_stream
 
 ProbeJob = Job[ProbeText, ProbeFacts]
@@ -45,7 +45,7 @@ def _untouched(job: ProbeJob) -> TextMethod:
     # A backbone from scratch gets the weights that training starts from.
     seed_stream(job.step.seed, "weights")
     lm = backbone_type(settings, False)(settings, job.step.context.backbone).build()
-    return TextMethod(lm, {}).to(job.device).eval()
+    return for_job(job, TextMethod(lm, {})).to(job.device).eval()
 
 
 def _by_harness(step: ProbeText, task: HarnessTask, method: TextMethod) -> ProbeScore:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Network
 from cl_core.errors import UserError
+from cl_core.ranks.passes import divide_passes
 from cl_core.train.measuring import evaluating
 from cl_core.vision.encoders.built_in import started
 from cl_core.vision.encoders.convolutions import skip_padding
@@ -22,7 +23,9 @@ M = TypeVar("M", bound=nn.Module)
 def build_encoder(settings: Network, pretrained: Path | None = None) -> nn.Module:
     """A network from images to one feature vector each. `pretrained` is where it finds its published weights."""
     encoder, published = encoder_type(settings).build(pretrained), settings.published
-    return Resized(encoder, settings, published.resizing) if published.resizing else encoder
+    encoder = Resized(encoder, settings, published.resizing) if published.resizing else encoder
+    divide_passes(encoder)
+    return encoder
 
 
 @torch.no_grad()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from cl_core.config.base import PeftLayers
 from cl_core.errors import UserError
+from cl_core.ranks import passes
 from cl_core.train.lora.adapters import Lora
 
 OWN = "cl_core_own"
@@ -48,6 +50,10 @@ def token_size(encoder: nn.Module) -> int:
 
 def prompted_states(encoder: nn.Module, images: Tensor, prompts: Tensor) -> Tensor:
     """Put `prompts`, as images x count x size, before the tokens. Returns their final states, then the tokens'."""
+    return passes.in_shares(encoder, partial(_prompted_states, encoder), images, prompts)
+
+
+def _prompted_states(encoder: nn.Module, images: Tensor, prompts: Tensor) -> Tensor:
     (blocks, norm), found = _transformer(encoder), []
 
     def prepend(block: nn.Module, given: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -58,7 +64,7 @@ def prompted_states(encoder: nn.Module, images: Tensor, prompts: Tensor) -> Tens
         own = states[:, prompts.shape[1] :]
         return (own, *made[1:]) if isinstance(made, tuple) else own
 
-    with ExitStack() as hooks:
+    with ExitStack() as hooks, passes.setting(is_dividing=False):
         hooks.enter_context(blocks[0].register_forward_pre_hook(prepend))
         hooks.enter_context(blocks[-1].register_forward_hook(take_out))
         encoder(images)

@@ -6,6 +6,8 @@ from contextlib import ExitStack
 import torch
 from torch import Tensor, nn
 
+from cl_core.ranks.passes import batch_moments
+
 NAME = "layer_moments"
 
 
@@ -22,7 +24,7 @@ def with_moments(encoder: nn.Module, images: Tensor) -> tuple[Tensor, list[Tenso
         has_channels_last = isinstance(layer, nn.LayerNorm) and values.shape[-1] == layer.normalized_shape[-1]
         rows = values.movedim(-1 if has_channels_last else 1, -1).flatten(0, -2)
         variance, mean = torch.var_mean(rows, dim=0, correction=0)
-        found.append(torch.stack([mean, variance]))
+        found.append(torch.stack(batch_moments(mean, variance)))
 
     with ExitStack() as hooks:
         for layer in norm_layers(encoder):

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torchvision.utils import save_image
 
 from cl_core.jobs.job import AnyJob
+from cl_core.ranks.passes import batch_moments, divide_passes
 from cl_core.store.steps import IMAGES
 from cl_core.store.tensors import save_weights
 from cl_core.train.cuda_graphs.compiling import compilable
@@ -66,7 +67,7 @@ def batch_norm_divergence(layer: nn.BatchNorm2d, inputs: Tensor) -> Tensor:
         variance, mean = torch.var_mean(inputs.float(), dim=(0, 2, 3), correction=0)
     else:
         mean, variance = ChannelMoments.apply(inputs)
-    return _divergence(layer.running_mean, layer.running_var, mean, variance)
+    return _divergence(layer.running_mean, layer.running_var, *batch_moments(mean, variance))
 
 
 def _divergence(stored_mean: Tensor, stored_variance: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
@@ -109,6 +110,7 @@ def invert(
     `helpers` hold any other state that `loss` changes.
     """
     bf16, layers = uses_bf16(job, plan.precision), maker.get_submodule("layers")
+    divide_passes(layers)
     speed_up(layers, job.device, bf16)
     moments = plan.layer_moments
     probe = partial(probed, old.encoder) if moments is None else partial(probed_by_layers, old.encoder, moments)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 import torch
 from torch import Tensor, nn
 
+from cl_core.ranks import passes
 from cl_core.train.learner import trained_parameters
 from cl_core.train.updating import flattened
 
@@ -16,7 +17,8 @@ Calls = dict[nn.Module, list[tuple[Tensor, Tensor]]]
 @contextmanager
 def watching(layers: Iterable[nn.Module]) -> Iterator[Calls]:
     calls: Calls = {layer: [] for layer in layers}
-    with ExitStack() as hooks:
+    # Its user may need the rows of the whole batch.
+    with ExitStack() as hooks, passes.setting(is_dividing=False):
         for layer in calls:
             hooks.enter_context(
                 layer.register_forward_hook(lambda own, given, made: calls[own].append((given[0], made)))

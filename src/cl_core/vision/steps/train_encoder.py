@@ -7,9 +7,10 @@ from typing import Any
 
 from cl_core.data.models import downloaded_revision
 from cl_core.errors import UserError
-from cl_core.files import replacing, write_json
+from cl_core.files import write_json
 from cl_core.jobs.job import Job
 from cl_core.jobs.streams import stream_seed
+from cl_core.ranks.group import replacing_once
 from cl_core.store.steps import BUFFER, MEMORY, WEIGHTS
 from cl_core.store.tensors import save_tensors
 from cl_core.train.attributes import noting_attributes
@@ -90,7 +91,7 @@ def new_lesson(job: Job[TrainEncoder, EncoderFacts], objective: Objective) -> Le
         return load_generator(job.store, job.step.parents.generator, job.step.network.image_size, job.device)
 
     def at_stop(number: int) -> None:
-        with replacing(job.store.progress_folder(job.step.id) / stop_file(number)) as file:
+        with replacing_once(job.store.progress_folder(job.step.id) / stop_file(number)) as file:
             save_tensors(file, to_store(objective, job.store, job.step.parents.encoder))
 
     return Lesson(job, objective, teacher, generator, at_stop)

@@ -86,7 +86,7 @@ recipes:
     settings:
       backbone: Qwen/Qwen2.5-7B-Instruct
       frozen_base: stored
-      peft_rank: 0
+      peft_rank: null
       lr: 1e-5
       batch_size: 32
       micro_batch_size: 16

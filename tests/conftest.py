@@ -2,6 +2,7 @@ import pytest
 
 LONGEST = [
     "test_tutorial",
+    "test_same_result",
     "test_every_method",
     "test_on_a_second_device",
     "test_paper_twin",

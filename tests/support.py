@@ -284,7 +284,11 @@ def small_backbone(folder, architecture, seed=0):
     shape |= (
         {"intermediate_size": 64} if architecture == "llama" else {"resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0}
     )
-    model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(architecture, **shape))
+    kind = transformers.AutoModelForCausalLM
+    if architecture == "t5":
+        kind, shape = transformers.AutoModelForSeq2SeqLM, {"vocab_size": 2048, "eos_token_id": 2047, "dropout_rate": 0}
+        shape |= {"d_model": 32, "d_ff": 32, "d_kv": 8, "num_layers": 2, "num_heads": 4, "decoder_start_token_id": 0}
+    model = kind.from_config(transformers.AutoConfig.for_model(architecture, **shape))
     model.get_output_embeddings().weight.data.normal_(std=0.4)
     model.save_pretrained(folder)
     BuiltInTokenizer().save(folder)

@@ -107,3 +107,23 @@ def test_a_gpu_computes_the_cpus_loss(tmp_path, make, kind, settings):
         [step] = steps_of(agenda.plan, kind)
         losses.append(agenda.store.record(step.id)["facts"]["curves"]["train"][0]["loss"])
     assert losses[1] == pytest.approx(losses[0], rel=0.01)
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="it needs two GPUs")
+@pytest.mark.parametrize(
+    ("make", "method", "settings"),
+    [
+        (text_config, "pcgr", {"lr": 1e-3, "epochs": 3}),
+        (text_config, "pcgr", {"lr": 1e-3, "epochs": 3, "sharded": True, "activation_checkpointing": True}),
+        (vision_config, "pdr", {"first_lr": 1e-3, "lr": 1e-3, "image_size": 24, "decoder_lr": 1e-4}),
+    ],
+)
+def test_two_gpus_give_the_curves_of_one(tmp_path, make, method, settings):
+    curves = []
+    for devices in (1, 2):
+        config = make(tmp_path, [method], settings=settings | {"devices_per_job": devices, "step_mode": "eager"})
+        store = compute(config | {"use_gpu": True, "output": str(tmp_path / str(devices))}).store
+        records = [store.record(step) for step in store.ids() if step.startswith("train")]
+        assert {(x["device"], x.get("devices", 1)) for x in records} == {(torch.cuda.get_device_name(0), devices)}
+        curves.append([point["loss"] for x in records for curve in x["facts"]["curves"].values() for point in curve])
+    assert curves[1] == pytest.approx(curves[0], rel=0.02)

@@ -5,17 +5,27 @@ import re
 import shutil
 import signal
 import socket
+import stat
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 import pytest
-from support import ROOT, checksums, compute, save_config, snakemake, snakemake_command, text_config
+from support import ROOT, build, checksums, compute, read_csv, save_config, snakemake, snakemake_command, text_config
 
 from cl_core.store.store import Store
 
 pytestmark = pytest.mark.slow
+# A test cannot wait for the pace of a real cluster, and this one has no accounting database.
+PACE = [
+    "--slurm-status-command",
+    "squeue",
+    "--slurm-init-seconds-before-status-checks",
+    "2",
+    "--seconds-between-status-checks",
+    "2",
+]
 
 
 def wait_for(condition, seconds=180):
@@ -33,7 +43,7 @@ def free_port():
 
 @pytest.fixture
 def slurm():
-    """The environment of a cluster without GPUs."""
+    """The environment of a cluster whose two GPUs are only device files."""
     search = f"{os.environ['PATH']}:/usr/sbin"
     if os.geteuid() != 0 or not shutil.which("slurmctld", path=search):
         pytest.skip("it needs root, slurm-wlm and munge")
@@ -59,10 +69,14 @@ def slurm():
             "SlurmdParameters": "config_overrides",
             "SchedulerParameters": "batch_sched_delay=0",
             "KillWait": 10,
-            "NodeName": "localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000",
+            "NodeName": "localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000 Gres=gpu:2",
+            "GresTypes": "gpu",
             "PartitionName": "ci Nodes=ALL Default=YES",
         }
         (folder / "slurm.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        for number in range(2):
+            os.mknod(folder / f"gpu{number}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
+        (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-1]\n")
         # The plugin drops SLURM_CONF before its inner srun.
         (folder / "bin/srun").write_text(
             f'#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {shutil.which("srun")} "$@"\n'
@@ -94,17 +108,8 @@ def output_of(env, *command):
 def test_a_cancelled_slurm_job_resumes_although_the_yaml_was_edited(tmp_path, slurm):
     config = text_config(tmp_path, orders={"o": ["pets"]}, settings={"epochs": 300, "mem_mb": 2000, "dropout": 0.1})
     unbroken = compute(config | {"output": str(tmp_path / "unbroken")}).store
-    # A test cannot wait for the pace of a real cluster, and this one has no accounting database.
-    pace = [
-        "--slurm-status-command",
-        "squeue",
-        "--slurm-init-seconds-before-status-checks",
-        "2",
-        "--seconds-between-status-checks",
-        "2",
-    ]
     command = snakemake_command(
-        config | {"tensorboard": True}, "--profile", str(ROOT / "profiles/slurm"), *pace, "all_tables"
+        config | {"tensorboard": True}, "--profile", str(ROOT / "profiles/slurm"), *PACE, "all_tables"
     )
     with (
         (tmp_path / "log").open("w") as log,
@@ -128,6 +133,18 @@ def test_a_cancelled_slurm_job_resumes_although_the_yaml_was_edited(tmp_path, sl
     # Two attempts at training, the second with more memory, and the evaluation. The short steps never queued.
     jobs = output_of(slurm, "squeue", "-t", "all", "-S", "i", "-ho", "%m %l").splitlines()
     assert jobs == ["2000M 1:00:00", "3000M 1:00:00", "2000M 15:00"]
+
+
+def test_a_slurm_job_gets_its_two_gpus_on_one_node(tmp_path, slurm):
+    config = text_config(tmp_path, orders={"o": ["pets"]}, settings={"mem_mb": 2000}) | {"use_gpu": True}
+    alone = read_csv(build(config | {"output": str(tmp_path / "alone")}) / "scores.csv")
+    config["studies"]["s"]["settings"] |= {"devices_per_job": 2, "sharded": True}
+    snakemake(config, "--profile", str(ROOT / "profiles/slurm"), *PACE, env=slurm)
+    assert read_csv(tmp_path / "out/tables/s/scores.csv") == alone
+    store = Store(tmp_path / "out/store")
+    assert [store.record(x).get("devices") for x in store.ids() if not x.startswith("prepare")] == [2, 2]
+    jobs = output_of(slurm, "squeue", "-t", "all", "-hO", "NumNodes,NumCPUs,MinMemory,tres-per-job").splitlines()
+    assert [x.replace("gres:", "").replace("gres/", "").split() for x in jobs] == [["1", "2", "4000M", "gpu:2"]] * 2
 
 
 def test_another_scheduler_gets_each_steps_requests(tmp_path):

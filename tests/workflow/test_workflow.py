@@ -8,6 +8,8 @@ import psutil
 import pytest
 from support import (
     ROOT,
+    agenda_of,
+    build,
     checksums,
     compute,
     jobs_in,
@@ -144,3 +146,14 @@ def test_a_config_file_that_snakemake_cannot_open_is_named(tmp_path, content, me
         [ROOT / "bin/snakemake", "--configfile", "my.yaml"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 1 and done.stderr.startswith(f"Error: {message}")
+
+
+@pytest.mark.slow
+def test_a_study_on_two_ranks_has_the_same_scores_and_is_not_made_again_for_other_devices(tmp_path):
+    config = text_config(tmp_path, ["lamol_t"], settings={"epochs": 6, "lr": 3e-3})
+    alone = read_csv(build(config | {"output": str(tmp_path / "alone")}) / "scores.csv")
+    config["studies"]["s"]["settings"] |= {"devices_per_job": 2, "sharded": True}
+    assert "starting 2 ranks" in snakemake(config)
+    assert read_csv(tmp_path / "out/tables/s/scores.csv") == alone
+    config["studies"]["s"]["settings"] |= {"devices_per_job": 3, "sharded": False}
+    assert not agenda_of(config).pending

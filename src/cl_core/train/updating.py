@@ -73,9 +73,10 @@ class Step:
     @property
     def change(self) -> Tensor:
         """What the update added to the parameters, as one vector."""
+        now = self._values()
         if self._before is None:
             raise UserError("`step.change` is known only in `after_update`. Read it there.")
-        return self._values() - self._before
+        return now - self._before
 
     def optimise(self) -> None:
         """The optimiser's own step. One that needs a closure, as LBFGS does, gets `recompute`."""
@@ -96,7 +97,7 @@ class Step:
         return loss
 
     def note_weights(self) -> None:
-        self._before = self._values()
+        self._before = None if any(map(is_sharded, self.parameters)) else self._values()
 
     def _values(self) -> Tensor:
         return flattened(x.detach() for x in self.parameters)

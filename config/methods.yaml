@@ -696,10 +696,99 @@ methods:
           l2p_pull: {default: 1, doc: Weight of the match between an image and its prompts' keys.}
       # The authors' rate is 0.03 for 256 images.
       settings:
-        {head: linear, head_start: zeros, optimiser: adam, encoder_lr_share: 1, max_grad_norm: 1, batch_size: 16,
-         lr: 0.001875, first_lr: null, milestones: [], first_milestones: [], weight_decay: 0, first_weight_decay: 0}
+        <<: &level_adam
+          {head: linear, optimiser: adam, encoder_lr_share: 1, first_lr: null, milestones: [], first_milestones: [],
+           weight_decay: 0, first_weight_decay: 0}
+        head_start: zeros
+        max_grad_norm: 1
+        batch_size: 16
+        lr: 0.001875
       recipes:
         vit_b16: {epochs: 5}
+        vit_tiny_cpu: &brief {epochs: 3, batch_size: 16}
+
+    dual_prompt:
+      name: DualPrompt
+      doc: A frozen transformer, a prefix for all tasks, and a prefix for each task that a key chooses.
+      part:
+        class: cl_core.vision.methods.dual_prompt.DualPrompt
+        traits: &on_a_frozen_vit [local_cross_entropy, needs_transformer, adds_weights, own_adapters]
+        grows: true
+        declares:
+          general_blocks: {default: 2, type: int, min: 1, fixed: true, doc: The first blocks get the general prefix.}
+          general_length: {default: 5, type: int, min: 1, fixed: true, doc: "Its keys, and its values, in each block."}
+          expert_blocks: {default: 3, type: int, min: 1, fixed: true, doc: The next blocks get the task's own prefix.}
+          expert_length: {default: 5, type: int, min: 1, fixed: true, doc: "Its keys, and its values, in each block."}
+          key_pull: {default: 1, doc: Weight of the cosine between an image and its task's key.}
+      settings: {<<: *level_adam, head_start: zeros, max_grad_norm: 1, batch_size: 24, lr: 0.0028125}
+      recipes:
+        vit_b16: {epochs: 5}
+        vit_b16_imagenet_r: {epochs: 50, lr: 0.00046875, expert_length: 20}
+        vit_tiny_cpu: *brief
+
+    coda_prompt:
+      name: CODA-Prompt
+      doc: A frozen transformer, and prefixes that are weighted sums of components which each task adds.
+      part:
+        class: cl_core.vision.methods.coda_prompt.CodaPrompt
+        traits: *on_a_frozen_vit
+        grows: true
+        declares:
+          coda_blocks: {default: 5, type: int, min: 1, fixed: true, doc: The first blocks get a prefix.}
+          coda_components: {default: 10, type: int, min: 1, fixed: true, doc: Components that a task adds to each block.}
+          coda_length: {default: 4, type: int, min: 1, fixed: true, doc: "Keys, and values, of a component."}
+      settings: {<<: *level_adam, lr: 1e-3, lr_decay: quarter_cosine}
+      recipes:
+        vit_b16_imagenet_r: {epochs: 50}
+
+    inflora:
+      name: InfLoRA
+      doc: A LoRA for each task on keys and values, within the directions that the old tasks' inputs leave free.
+      part:
+        class: cl_core.vision.methods.inflora.InfLora
+        traits: *on_a_frozen_vit
+        grows: true
+        declares:
+          inflora_rank: {default: 10, type: int, min: 1, fixed: true, doc: Rank of each task's LoRA.}
+          inflora_threshold: {default: 0.95, max: 1, doc: The share of a task's inputs that later tasks keep clear of.}
+          inflora_rise:
+            default: 0.005
+            read_from: second_task
+            doc: Added to that share with each task. The authors' rise would reach 1 just after the last task.
+      settings: {<<: *level_adam, lr: 5e-4, lr_decay: quarter_cosine}
+      recipes:
+        vit_b16_imagenet_r: {epochs: 50, inflora_threshold: 0.98, inflora_rise: 0.002}
+
+    sd_lora:
+      name: SD-LoRA
+      doc: A LoRA for each task on queries and values. Old ones keep their direction, and their sizes are learned anew.
+      part:
+        class: cl_core.vision.methods.sd_lora.SdLora
+        traits: *on_a_frozen_vit
+        grows: true
+        declares:
+          sd_rank: {default: 10, type: int, min: 1, fixed: true, doc: Rank of each task's LoRA.}
+          sd_magnitude: {default: 0.8, doc: Where every magnitude starts in each task.}
+      settings: {<<: *level_adam, optimiser: sgd, lr: 8e-3}
+      recipes:
+        vit_b16_imagenet_r: {lr: 1e-2}
+
+    ease:
+      name: EASE
+      doc: Adapters for each task, and prototypes in every task's subspace, of which the missing ones are estimated.
+      part:
+        class: cl_core.vision.methods.ease.Ease
+        traits: [local_cross_entropy, needs_transformer, adds_weights, own_adapters, needs_growing_head, ends_with_prototypes]
+        grows: true
+        declares:
+          ease_width: {default: 64, type: int, min: 1, fixed: true, doc: Hidden size of an adapter.}
+          ease_alpha: {default: 0.1, read_from: evaluation, doc: "The weight of all other subspaces together, where a class's own has 1."}
+      settings:
+        {head: cosine, head_scale: 1, encoder_lr_share: 1, batch_size: 48, lr: 0.025, first_lr: null, lr_decay: cosine,
+         weight_decay: 5e-4}
+      recipes:
+        vit_b16_imagenet_r: {batch_size: 16, lr: 0.05, weight_decay: 5e-3, first_weight_decay: 5e-3}
+        vit_tiny_cpu: *brief
 
     icarl:
       name: iCaRL
@@ -725,7 +814,7 @@ methods:
       doc: The same encoder, and ridge regression on wide random features. It is RanPAC without its adapter.
       base: simplecil
       settings: {classifier: random_projection}
-      recipes: &narrower {resnet_tiny: {ranpac_features: 1000}, pretrained_small: {ranpac_features: 3000}}
+      recipes: &narrower {resnet_tiny: {ranpac_features: 1000}, pretrained_small: {ranpac_features: 3000}, vit_tiny_cpu: {ranpac_features: 3000}}
 
     ranpac_adapter:
       name: RanPAC + adapter

@@ -300,6 +300,37 @@ recipes:
       mem_mb: 16000
       runtime: 240
 
+  vit_b16_imagenet_r:
+    doc: The same for ImageNet-R, whose pictures are stored at side 256.
+    family: vision
+    base: vit_b16
+    paper: true
+    settings: {image_size: 224, stored_size: 256, crop: photo}
+
+  vit_tiny_cpu:
+    doc: ViT-Ti/16 from ImageNet at side 112, for a few epochs on 40 small images of each class. Minutes on a CPU.
+    family: vision
+    settings:
+      encoder: timm:vit_tiny_patch16_224.augreg_in21k_ft_in1k
+      pretrained: true
+      preprocessing: uncropped
+      input_size: 112
+      train_per_class: 40
+      eval_per_class: 30
+      crop_padding: 2
+      brightness: 0
+      autoaugment: false
+      head_scale: 10
+      encoder_lr_share: 0.01
+      batch_size: 16
+      first_epochs_factor: 1
+      epochs: 3
+      first_lr: null
+      lr: 0.01
+      weight_decay: 5e-4
+      buffer_offers: once
+      jobs_per_gpu: 4
+
   pretrained_small:
     doc: ResNet-18 from ImageNet, on images of side 64. Minutes on a CPU.
     family: vision

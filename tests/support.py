@@ -64,6 +64,8 @@ RECIPES = {
         "generator_batch_size": 8,
     },
 }
+ON_A_VIT = ("dual_prompt", "coda_prompt", "inflora", "sd_lora", "ease")
+SMALL_VIT = {"encoder": "timm:test_vit", "input_size": 32, "batch_size": 6, "epochs": 1, "first_epochs": 1}
 VARIANTS = {
     "vision": {"pdr_max": {"disguised_pool": 20, "fit_disguised": 20}}
     | {name: {"buffer_size": 12} for name in ("er", "der", "der_pp", "icarl")}
@@ -79,6 +81,7 @@ VARIANTS = {
             "first_epochs": 1,
         }
     }
+    | dict.fromkeys(ON_A_VIT, SMALL_VIT)
     | {name: {"ranpac_features": 50} for name in ("ranpac", "ranpac_adapter")}
 }
 WORDS = {

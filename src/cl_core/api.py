@@ -14,7 +14,20 @@ if TYPE_CHECKING:
 
 __all__ = ["Predictor", "UserError", "load_predictor", "load_scores", "run_studies", "save"]
 
-NAME_COLUMNS = ("group", "order", "method", "task", "split", "metric", "name", "warning", "devices", "unscored_tasks")
+NAME_COLUMNS = (
+    "group",
+    "order",
+    "method",
+    "task",
+    "class",
+    "mistaken_for",
+    "split",
+    "metric",
+    "name",
+    "warning",
+    "devices",
+    "unscored_tasks",
+)
 
 
 def load_scores(study: str, output: str | Path = "results", *, table: str = "scores") -> "pandas.DataFrame":
@@ -32,14 +45,19 @@ def load_scores(study: str, output: str | Path = "results", *, table: str = "sco
 
 
 def load_predictor(
-    run: str | Path, device: str = "cpu", *, store: str | Path | None = None, backbone: str | Path | None = None
+    run: str | Path,
+    device: str = "cpu",
+    *,
+    step: int | None = None,
+    store: str | Path | None = None,
+    backbone: str | Path | None = None,
 ) -> Predictor:
-    """The model after a run's last task. `run` is its folder, such as results/runs/STUDY/ORDER/METHOD/seed0,
-    or a saved state.
+    """The model after a run's last task, or after the task with the number `step`, counted from 1.
 
+    `run` is the run's folder, such as results/runs/STUDY/ORDER/METHOD/seed0, or a saved state.
     `store` and `backbone` say where the steps and a pretrained language model lie, if they have moved.
     """
-    finished = FinishedRun(Path(run), Path(store) if store else None)
+    finished = FinishedRun(Path(run), Path(store) if store else None, step)
     return tools_of(finished.family).predictor(finished, device, Path(backbone) if backbone else None)
 
 

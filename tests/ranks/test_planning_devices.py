@@ -48,7 +48,7 @@ def test_a_model_that_cannot_fit_stops_before_any_job_and_names_both_settings(tm
     assert not [x for x in agenda_of(large_config(tmp_path)).warnings() if "card" in x]
     agenda = agenda_of(large_config(tmp_path, devices_per_job=1))
     assert "needs 140.0 GB on each device" in agenda.warnings()[-1]
-    with pytest.raises(SystemExit, match="`devices_per_job: 3` and `sharded: true`, which needs 53.7 GB"):
+    with pytest.raises(SystemExit, match=r"`devices_per_job: 3` and `sharded: true`, which needs 53\.7 GB"):
         agenda.start(local=False)
     assert not agenda.store.ids()
 

@@ -1,4 +1,4 @@
-"""Each step runs on one process and on CPU ranks, from the same parents. The first updates and the outputs must agree."""
+"""Each step runs on one process and on CPU ranks, from the same parents. Updates and outputs must agree."""
 
 from collections import Counter
 from dataclasses import replace

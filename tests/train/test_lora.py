@@ -68,7 +68,7 @@ def test_a_layer_that_the_model_lacks_stops_planning(tmp_path):
         plan_of(vision_config(tmp_path, settings=settings | {"encoder": "timm:test_vit", "image_size": 160}))
 
 
-def test_peft_loads_an_export_of_queries_and_values(tmp_path):
+def test_peft_loads_an_export_of_projections(tmp_path):
     import peft
 
     backbone = small_backbone(tmp_path / "model", "gpt2")

@@ -97,7 +97,12 @@ def _add_model_options(commands: Commands) -> None:
     own = commands[predict]
     own.add_argument("inputs", nargs="*", metavar="INPUT", help="texts, or image files and folders")
     own.add_argument("--file", type=Path, help="text: a table of inputs, or a .txt file with one per line")
-    own.add_argument("--top-k", type=int, metavar="K", help="print the K likeliest labels, with their probabilities")
+    own.add_argument("--step", type=int, metavar="N", help="use the model after task N (default: the last)")
+    either = own.add_mutually_exclusive_group()
+    either.add_argument(
+        "--keep", type=float, metavar="SHARE", help="label only what scores as well as this share of the known inputs"
+    )
+    either.add_argument("--top-k", type=int, metavar="K", help="print the K likeliest labels, with their probabilities")
     own.add_argument("--format", choices=["csv", "jsonl"], default="csv", help="of the output (default: csv)")
     own = commands[compare]
     for name in ("old", "new"):

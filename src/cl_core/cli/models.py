@@ -17,14 +17,14 @@ from cl_core.use.finished import FinishedRun
 
 def predict(arguments: argparse.Namespace) -> None:
     """Label new images, or answer new texts, with a finished run."""
-    run = FinishedRun(arguments.run, arguments.store)
+    run = FinishedRun(arguments.run, arguments.store, arguments.step)
     tools = tools_of(run.family)
     inputs = tools.read_inputs(run, arguments.inputs, arguments.file, Reading(arguments.column, arguments.task, note))
     predictor = tools.predictor(run, arguments.device, arguments.backbone)
     rows: Any
     with warnings_as_notes():
         if arguments.top_k is None:
-            answers = predictor.predict(inputs, arguments.task)
+            answers = predictor.predict(inputs, arguments.task, keep=arguments.keep)
             rows = [{"input": item, "prediction": answer} for item, answer in zip(inputs, answers, strict=True)]
         else:
             rows = predictor.rank(inputs, arguments.top_k, arguments.task).round({"probability": 6}).to_dict("records")

@@ -63,6 +63,8 @@ Trait = Literal[
     "adds_weights",  # It trains new weights within the encoder, such as prompts or adapters.
     "several_passes",  # It trains on a task more than once, whatever `epochs` says.
     "merges",  # Its model exists only once a task has ended, so it cannot be scored within one.
+    "ends_with_prototypes",  # It classifies by what it works out after a task, so it cannot be scored within one.
+    "own_adapters",  # It brings its own adapters, so `peft_rank` makes no sense.
     "flat_weights",  # It reads all weights that train, or their gradient, as one vector.
     "keeps_statistics",  # It stores the class means and covariance that a generator can match.
     "fitted",  # A classifier that learns after each task, in a step of its own.

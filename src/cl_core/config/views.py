@@ -1,6 +1,6 @@
 """The kinds of table and figure that a study can ask for."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, Field, PositiveInt
 
@@ -13,6 +13,15 @@ MEASURES |= {"a_last_task_aware": "Task-aware", "a_any": "A_any"}
 """Each with its heading."""
 OF_EVERY_MATRIX = ("a_inc", "bwt", "forgetting")
 Dimension = Literal["method", "group", "order", "sweep", "metric"]
+Cost = Literal[
+    "parameters",
+    "trained_parameters",
+    "stored_bytes",
+    "train_flop",
+    "inference_flop",
+    "train_seconds",
+    "peak_memory_bytes",
+]
 Inches = Annotated[float, Field(ge=1, le=50)]
 
 
@@ -70,7 +79,17 @@ class MethodsTable(TableView):
 
 
 class CostTable(MethodsTable):
-    """Scores beside time, peak memory, parameters and the bytes kept between tasks. Every study has one, as `cost`."""
+    """Scores beside parameters, kept bytes, operations, time and memory. Every study has one, as `cost`."""
+
+    costs: Annotated[Distinct[Cost], Field(min_length=1)] = list(get_args(Cost))
+    """Its columns, in this order. The CSV file has them all."""
+
+
+class ClassesTable(TableView):
+    """Each class's or label's score when it was learned and at the end, and what it is then mistaken for."""
+
+    worst: PositiveInt | None = None
+    """Show only so many for each method, those that end lowest. The CSV file has them all."""
 
 
 class ScoresTable(MethodsTable):
@@ -131,6 +150,15 @@ class TermsFigure(FigureView):
     """Show only these, such as `loss`. One of a stage other than `train` is written as `decoder batch_norm`."""
 
 
+class SweepFigure(FigureView):
+    """A score against a swept setting, with the spread over the runs. One panel per group."""
+
+    x: str
+    """One of the settings in the study's `sweep`."""
+    metric: str | None = None
+    """Null takes AP or A_last."""
+
+
 class TimeFigure(FigureView):
     """AP or A_last against training time, in total and along the critical path."""
 
@@ -150,6 +178,7 @@ class FeaturesFigure(FigureView):
 TABLES: dict[str, type[View]] = {
     "scores": ScoresTable,
     "cost": CostTable,
+    "classes": ClassesTable,
     "paired": PairedTable,
     "paper": PaperTable,
     "diversity": DiversityTable,
@@ -160,6 +189,7 @@ FIGURES: dict[str, type[View]] = {
     "probes": ProbesFigure,
     "matrix": MatrixFigure,
     "terms": TermsFigure,
+    "sweep": SweepFigure,
     "time": TimeFigure,
     "prototype_error": PrototypeErrorFigure,
     "features": FeaturesFigure,

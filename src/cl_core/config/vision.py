@@ -92,6 +92,9 @@ class Network(Settings):
     """`own` resizes and crops each image as a pretrained encoder's publisher does, just before the encoder. Images are
     stored and augmented at `image_size` all the same. An encoder that reads only one size does this at any other.
     `uncropped` scales the whole image to that size."""
+    input_size: Annotated[int, Field(ge=8, le=1024)] | None = None
+    """The side at which a library's encoder reads images, in place of the one it was published for. A ViT's position
+    embeddings are interpolated. Half the side takes a quarter of the time."""
     published: Published = Published()
     """Planning fills this in."""
 
@@ -178,8 +181,9 @@ class Optimiser(Settings):
     method adds to it, such as adapters and prompts, learn at the head's rate."""
     frozen_batch_norm: bool = False
     """BatchNorm keeps its running statistics in training. A task's few classes would skew a pretrained encoder's."""
-    lr_decay: Literal["steps", "cosine"] = "steps"
-    """`steps` multiplies the learning rate by `lr_drop` at each milestone."""
+    lr_decay: Literal["steps", "cosine", "quarter_cosine"] = "steps"
+    """`steps` multiplies the learning rate by `lr_drop` at each milestone. `quarter_cosine` is the schedule of
+    CODA-Prompt and InfLoRA, which stays high for longer than `cosine`."""
     lr_drop: Share = 0.1
     """That factor."""
     max_grad_norm: PositiveFloat | None = None

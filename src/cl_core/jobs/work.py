@@ -2,9 +2,11 @@
 
 import platform
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from importlib.metadata import version
+from operator import call
 from typing import Any
 
 from cl_core.config.code import import_object, make_importable
@@ -37,7 +39,7 @@ def work(job: AnyJob, threads: int, placed: AbstractContextManager[str]) -> dict
         Heartbeat.beat({"device": job.device})
         reset_peak(job.device)
         job.started = time.monotonic()
-        function(job)
+        (_counted if step.uses_torch and step.is_learning else call)(function, job)
         return {
             "kind": step.kind,
             "key": step.key,
@@ -56,6 +58,16 @@ def work(job: AnyJob, threads: int, placed: AbstractContextManager[str]) -> dict
             "facts": job.facts,
             "warnings": job.warnings,
         }
+
+
+def _counted(function: Callable[[AnyJob], None], job: AnyJob) -> None:
+    from cl_core.jobs.flops import Flops, counting
+    from cl_core.ranks.group import total
+
+    Flops.of_job = 0
+    with counting():
+        function(job)
+    job.facts["flop"] = round(total(Flops.of_job))
 
 
 def check_code(step: AnyStep) -> None:

@@ -26,3 +26,8 @@ def inverse_temperature(scores: np.ndarray, is_right: np.ndarray) -> float:
         expected = ((weights * values).sum(axis=1) / weights.sum(axis=1)).mean()
         low, high = (middle, high) if expected < wanted else (low, middle)
     return float(np.exp((low + high) / 2))
+
+
+def percentiles_of_best(scores: np.ndarray) -> list[float]:
+    """From the 0th to the 100th, of each item's best score."""
+    return [float(f"{x:.6g}") for x in np.percentile(scores.max(axis=1), range(101))]

@@ -20,7 +20,7 @@ def shown_names(study: Study, plan: StudyPlan, config: Config, catalog: Catalog,
         *config.tasks,
         *catalog.tasks,
     }
-    known = {*study.methods, *study.orders, *study.groups, *plan.groups}
+    known = {*study.methods, *study.orders, *study.groups, *plan.groups, *study.sweep}
     if name := min(study.names.keys() - known - tasks, default=None):
         raise ConfigError((*path, "names", name), unknown("method, order or group", name, known))
     # A paper's name gives way to a variant that is already called so.

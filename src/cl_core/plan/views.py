@@ -58,6 +58,12 @@ def _check_view(view: views.View, study: Study, plan: StudyPlan, path: KeyPath) 
     _check_names(view.orders or [], study.orders, "order", (*path, "orders"))
     _check_names(getattr(view, "metrics", None) or [], plan.measures, "metric", (*path, "metrics"))
     _check_sections(getattr(view, "sections", None) or {}, study, (*path, "sections"))
+    if isinstance(view, views.SweepFigure):
+        _check_names([view.x], study.sweep, "swept setting", (*path, "x"))
+        _check_names(filter(None, [view.metric]), plan.measures, "metric", (*path, "metric"))
+        if study.pick:
+            cure = "Draw it in a study without `pick`, under `split: validation`."
+            raise ConfigError(path, f"`pick` scores only the picked point on test data. {cure}")
     if isinstance(view, views.ScoresTable) and set(view.rows) & set(view.columns):
         raise ConfigError((*path, "columns"), "`rows` and `columns` share an entry. Give each to only one.")
 
@@ -86,6 +92,8 @@ def _lack_of_runs(view: views.View, study: Study, plan: StudyPlan, path: KeyPath
         return ConfigError((*path, "task"), unknown("old task", view.task, old_tasks))
     if isinstance(view, views.PrototypeErrorFigure) and not any(len(run.prototype_checks) > 1 for run in runs):
         return ConfigError(path, "it needs `prototype_error: true`, two tasks, and a method that keeps prototypes.")
+    if isinstance(view, views.SweepFigure) and not any(view.x in plan.methods[run.method].swept for run in runs):
+        return ConfigError((*path, "x"), "no method of this figure reads this setting. Add one that does.")
     if isinstance(view, views.ProbesFigure) and not any(run.probes for run in runs):
         return ConfigError(path, "it needs `probes`, and a method that can be probed.")
     if isinstance(view, views.FeaturesFigure) and not any(run.features for run in runs):

@@ -52,6 +52,12 @@ def largest(values: Sequence[float]) -> list[float]:
     return found.tolist()
 
 
+def total(value: float) -> float:
+    if Group.size > 1:
+        dist.all_reduce(found := torch.tensor(value, dtype=torch.float64), group=Group._on_host)
+    return float(found) if Group.size > 1 else value
+
+
 def on_any_rank(*flags: bool) -> list[bool]:
     return list(map(bool, largest(flags)))
 

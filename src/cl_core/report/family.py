@@ -1,6 +1,7 @@
 """What scoring and the report ask of a family."""
 
 import shutil
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,8 @@ class TaskScore:
 
 Scores = dict[int, list[TaskScore]]
 """By the number of tasks learned, the score on each of them."""
+Confusions = dict[str, Counter[str | None]]
+"""For each label, how often its items got each label. None stands for an answer that is no label."""
 
 
 class Reporter:
@@ -51,6 +54,14 @@ class Reporter:
     def old_data_bytes(self, run: Run, records: dict[str, Record]) -> int:
         """Of the old tasks' data that the method reads again, and does not store itself."""
         return 0
+
+    def left_out_bytes(self, model: str) -> int:
+        """Of the network that this step trained, the frozen weights that its own files lack."""
+        return 0
+
+    def confusions(self, evaluation: str, task: str, run: Run) -> Confusions:
+        """Empty if the task's answers are no labels, or its predictions are gone."""
+        return {}
 
     def diagnostics(self, step: str) -> Iterable[Measurement]:
         """Beyond those in the step's record."""

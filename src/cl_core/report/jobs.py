@@ -21,13 +21,20 @@ from cl_core.report.scores.results import Results, Row
 from cl_core.report.scores.run_view import run_folder, view_files, write_run_view
 from cl_core.report.scores.scoring import Scorer
 from cl_core.report.tables import render
+from cl_core.report.tables.classes import classes_table
+from cl_core.report.tables.costs import cost_table
 from cl_core.report.tables.latex import latex
 from cl_core.report.tables.paper import paper_table
 from cl_core.report.tables.scores import paired_table, scores_table
-from cl_core.report.tables.summary import cost_table, summary_table
+from cl_core.report.tables.summary import summary_table
 from cl_core.store.store import Store
 
-TABLES: dict[str, Callable[..., render.Table]] = {"scores": scores_table, "cost": cost_table, "paper": paper_table}
+TABLES: dict[str, Callable[..., render.Table]] = {
+    "scores": scores_table,
+    "cost": cost_table,
+    "paper": paper_table,
+    "classes": classes_table,
+}
 RENDERERS = {"md": render.markdown, "tex": latex}
 
 

@@ -34,6 +34,7 @@ class History(BaseModel):
     single_task: dict[str, float] = {}
     train_seconds: float = 0
     critical_path_seconds: float = 0
+    train_flop: int | None = None
     replay_failed: int = 0
     labels: dict[str, list[str]] = {}
     """Of the text tasks whose answers are labels."""

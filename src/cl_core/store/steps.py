@@ -52,6 +52,15 @@ class Facts(TypedDict, total=False):
     replays_checked: int
     replays_rejected: int
     parameters: int
+    trained_parameters: int
+    flop: int
+    """Of a step that counts as learning, on all its devices."""
+    inference_flop: int
+    """Of an evaluation, for one input."""
+    left_out_bytes: int
+    """The pretrained weights that its files lack."""
+    known_scores: list[float]
+    """Of an evaluation: the percentiles of the best label's score, over its inputs."""
     by_task: dict[str, dict[str, float]]
     sharpness: float
     """Of an evaluation: the factor that turns its classifier's scores into log-probabilities."""

@@ -62,6 +62,9 @@ class Labeller(TextMethod):
     def label_scores(self, tasks: list[str], ask: Ask, spellings: dict[str, list[str]], best: int) -> Tensor:
         return self.scores(ask(tasks[0]))[:, list(map(self.labels.__getitem__, spellings))].cpu()
 
+    def representations(self, task: str | None, questions: Sequence[Encoded]) -> Tensor:
+        return self.lm.embeddings(questions)
+
     def best(self, task: str, scores: Tensor) -> list[str]:
         labels = self.labels
         among = self.memory[task] if self.label_choice == "task" else list(labels)

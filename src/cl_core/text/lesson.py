@@ -11,6 +11,7 @@ from torch import Tensor
 from cl_core.config.text import Rehearsal, TextTraining
 from cl_core.errors import UserError
 from cl_core.files import write_jsonl
+from cl_core.jobs.flops import counting
 from cl_core.jobs.job import Job
 from cl_core.jobs.streams import restoring_generators
 from cl_core.store.frozen import changed_weights, shared_weights
@@ -117,6 +118,7 @@ class Lesson(StepContext[TrainTask, TrainFacts]):
         return self.teacher.lm.logits(states[replayed.prompt_end - 1 : replayed.input_end - 1])
 
     @cached_property
+    @counting()
     def _replayed_states(self) -> dict[tuple[int, ...], Tensor]:
         # In fixed batches, so that a resumed job rounds as the unbroken one did.
         size = self.settings.micro_batch_size or self.settings.batch_size
@@ -238,7 +240,7 @@ class Lesson(StepContext[TrainTask, TrainFacts]):
 
     def update_of(self, items: Sequence[Encoded], term: str = "") -> Update:
         if not self.uses_graphs:
-            return Update(on_host=items, term=term)
+            return Update(on_host=items, term=term, size=sum(len(item.tokens) for item in items))
         method = self.method
         table, form = tabulate(items, method.lm.template.max_tokens)
         tensors, constants = {"table": table}, {}

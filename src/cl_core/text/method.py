@@ -15,7 +15,7 @@ from cl_core.metrics.labels import Naming
 from cl_core.store.frozen import changed_weights
 from cl_core.text.batch import Batch
 from cl_core.text.batching.buffer import Buffer
-from cl_core.text.decoding.generation import generate
+from cl_core.text.decoding.generation import BATCH_SIZE, generate
 from cl_core.text.decoding.ranking import Asking, label_scores
 from cl_core.text.exporting import export_language_model
 from cl_core.text.language_model import LanguageModel
@@ -141,6 +141,20 @@ class TextMethod(Learner):
         tokens = self.lm.template.answer_tokens(answers)
         scores = label_scores(askings, tokens, best + len(answers) - len(spellings), self.models_inputs)
         return torch.stack([x.logsumexp(dim=1) for x in scores.split(list(map(len, spellings.values())), dim=1)], dim=1)
+
+    def representations(self, task: str | None, questions: Sequence[Encoded]) -> Tensor:
+        """The mean last state over each input's tokens. Without `task`, only the start token comes before them."""
+        template, found = self.lm.template, torch.empty(len(questions), self.lm.width, device=self.lm.device)
+        if task is None:
+            texts = ([template.tokenizer.start, *x.tokens[x.prompt_end : x.input_end], template.end] for x in questions)
+            questions = [Encoded("", x, 1, len(x) - 1, len(x)) for x in texts]
+        for first in range(0, len(questions), BATCH_SIZE):
+            own = questions[first : first + BATCH_SIZE]
+            for chosen in self.readied_for_any(own) if task is None else self.readied(task, own):
+                batch = Batch([own[at] for at in chosen], self.lm.device)
+                for at, states in zip(chosen, self.lm.states(batch).split(batch.lengths.tolist()), strict=True):
+                    found[first + at] = states[own[at].prompt_end : own[at].input_end].mean(dim=0)
+        return found
 
     def write_export(
         self, folder: Path, backbone: Path | None, rename: dict[str, str], inverse_temperature: float

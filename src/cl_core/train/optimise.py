@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.errors import UserError
+from cl_core.jobs.flops import Flops, Meter, not_counting
 from cl_core.jobs.job import AnyJob
 from cl_core.jobs.termination import deferring_termination
 from cl_core.ranks.group import Group, on_any_rank
@@ -40,11 +41,15 @@ def optimise(
     take_step: Callable[[int, int], Terms],
     runner: GraphRunner | None = None,
     learner: Learner | None = None,
+    meter: Meter | None = None,
 ) -> None:
     """Call `take_step(epoch, index)` for every step. All that it changes must lie in `module` and `optimiser`."""
     progress, total = Progress(job, stage, module, optimiser, learner), epochs * steps_per_epoch
     position = progress.load()
-    first = position.step
+    first, flop_before = position.step, Flops.of_job
+    Flops.of_job += position.flop
+    if meter:
+        meter.samples = position.flop_samples
     if first:
         job.say(f"resuming {stage} after step {first} of {total}")
     started = last_save = time.monotonic()
@@ -58,11 +63,12 @@ def optimise(
             "Lower the learning rate or the weight of a loss term."
         )
 
-    with deferring_termination() as terminated:
+    with deferring_termination() as terminated, not_counting():
         for step in range(first, total):
             epoch, index = divmod(step, steps_per_epoch)
             seed_stream(*job.step.stream, stage, epoch, index)
             unread.append({name: value.detach() for name, value in take_step(epoch, index).items()})
+            position.flop = Flops.of_job - flop_before
             position.is_recorded &= bool(runner and runner.is_on)
             is_due = time.monotonic() - last_save >= job.resources.save_every_seconds
             stops, is_due = on_any_rank(terminated.is_set(), is_due)

@@ -35,6 +35,8 @@ class Position:
     epoch_terms: dict[str, list[float]] = field(default_factory=dict)
     is_recorded: bool = True
     """So far, in every attempt."""
+    flop: float = 0
+    flop_samples: dict[str, list[float]] = field(default_factory=dict)
 
 
 class Progress:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from cl_core.errors import UserError
+from cl_core.jobs.flops import Meter
 from cl_core.jobs.job import AnyJob
 from cl_core.ranks.passes import Passes
 from cl_core.ranks.replicas import Replicas
@@ -19,6 +20,7 @@ from cl_core.train.cuda_graphs.compiling import SECONDS_TO_LOAD, Compiler
 from cl_core.train.cuda_graphs.runner import GraphRunner
 from cl_core.train.cuda_graphs.trace import Tensors
 from cl_core.train.learner import Learner, own_hook
+from cl_core.train.lora.adapters import count_trained
 from cl_core.train.measuring import Hook, sparing_statistics
 from cl_core.train.optimise import Terms, optimise
 from cl_core.train.own_gradients import OwnGradients
@@ -50,6 +52,8 @@ class Update:
     """Parameters whose gradient is zero only because a graph cannot leave them out. The optimiser skips them."""
     is_rare: bool = False
     """Its shape comes too seldom to repay a compilation."""
+    size: int = 1
+    """What its cost grows with, where the shapes of `tensors` do not tell."""
 
 
 @dataclass(frozen=True)
@@ -97,9 +101,10 @@ def train(job: AnyJob, stage: Stage) -> None:
     trainer, schedule, divided = Trainer(job, stage), stage.schedule, Passes.divided
     with trainer.tuned(), closing(trainer), trainer.replicas.training():
         steps = schedule.epochs, schedule.steps_per_epoch
-        optimise(
-            job, stage.name, stage.module, stage.optimiser, *steps, trainer.take_step, trainer.runner, stage.learner
-        )
+        loop = trainer.take_step, trainer.runner, stage.learner, trainer.meter
+        optimise(job, stage.name, stage.module, stage.optimiser, *steps, *loop)
+    if stage.learner:
+        job.facts["trained_parameters"] = max(job.facts.get("trained_parameters", 0), count_trained(stage.module))
     if job.step.devices > 1 and stage.learner and trainer.has_stepped and Passes.divided == divided:
         job.warn(
             f"every device computed all of the stage {stage.name!r}, so more devices made it no faster. Its batches "
@@ -131,7 +136,7 @@ class Trainer:
         self.compiler: Compiler | None = None
         self._listed: list[Tensor] = list(self.parameters.values())
         self._has_plugins = any(part.code for part in job.step.parts)
-        self.replicas, self.has_stepped = Replicas(self._listed), False
+        self.replicas, self.meter, self.has_stepped = Replicas(self._listed), Meter(), False
         is_watched = self._has_plugins and stage.learner and not any(map(is_sharded, self._listed))
         self._own_gradients = OwnGradients(self._listed) if is_watched else None
         self._before, self._update, self._after = map(self._hook, ("before_update", "update", "after_update"))
@@ -174,7 +179,9 @@ class Trainer:
         if stage.schedule.rate:
             set_learning_rate(stage.optimiser, stage.schedule.rate(epoch, index))
         for update in stage.draw(position):
-            own = self._updated(update, epoch * stage.schedule.steps_per_epoch + index)
+            work = partial(self._updated, update, epoch * stage.schedule.steps_per_epoch + index)
+            kind = f"{update.term}{[tuple(x.shape) for x in update.tensors.values()]}"
+            own = self.meter.run(kind, update.size, work)
             terms |= {update.term: own["loss"], "loss": terms["loss"] + own["loss"]} if update.term else own
         if stage.after_step:
             stage.after_step(position)

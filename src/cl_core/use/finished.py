@@ -22,21 +22,38 @@ T = TypeVar("T")
 
 
 class FinishedRun:
-    def __init__(self, folder: Path, store: Path | None) -> None:
+    def __init__(self, folder: Path, store: Path | None, step: int | None = None) -> None:
+        """With `step`, it is the run as it stood after so many tasks."""
         self.folder, self.output = folder, folder.resolve().joinpath(*[".."] * 5).resolve()
         self.view: dict[str, Any]
         self.saved = migrate.open_state(folder) if (folder / STATE).exists() else None
         self.store, self.view = (
             (self.saved.store, {"steps": [self.saved.state.evaluation]}) if self.saved else self._find(store)
         )
-        self.evaluation = _last_evaluation(self.view)
-        """The id of the last evaluation. Its parents are all that predicting needs."""
+        self.last_evaluation = _last_evaluation(self.view)
+        self.evaluation = self.last_evaluation if step is None else self._evaluation_after(step)
+        """Its parents are all that predicting needs."""
         self.family = family_of(kind_of(self.evaluation).__module__)
 
     @cached_property
     def model(self) -> str:
         """The id of the step that trained it last."""
         return next(x for x in self.store.record(self.evaluation)["parents"].values() if kind_of(x).trains)
+
+    def _evaluation_after(self, step: int) -> str:
+        evaluations = _evaluations(self.view)
+        numbers = sorted({row["step"] for row in self.history.scores})[-len(evaluations) :]
+        if isinstance(step, bool) or step not in numbers:
+            listed = ", ".join(map(str, numbers))
+            raise UserError(f"{self.folder} has no model after task {step!r}. Set `step` to one of: {listed}.")
+        found = evaluations[numbers.index(step)]
+        for parent in filter(self.store.is_finished, self.store.record(found)["parents"].values()):
+            if (file := kind_of(parent).prunable) and self.store.lost_files(parent, [file]) and step != numbers[-1]:
+                raise UserError(
+                    f"the checkpoint of {self.folder} after task {step} is gone. To keep each task's, set "
+                    "`keep_checkpoints: all` and run the study in a new `output`."
+                )
+        return found
 
     def _find(self, given: Path | None) -> tuple[Store, dict[str, Any]]:
         """The output folder may have moved, with its store or without."""
@@ -108,5 +125,9 @@ def _read_view(folder: Path) -> dict[str, Any]:
     return view
 
 
+def _evaluations(view: dict[str, Any]) -> list[str]:
+    return [step for step in view["steps"] if step.startswith("evaluate_")]
+
+
 def _last_evaluation(view: dict[str, Any]) -> str:
-    return str([step for step in view["steps"] if step.startswith("evaluate_")][-1])
+    return _evaluations(view)[-1]

@@ -55,7 +55,7 @@ def _quoting(root: Path, study: str) -> Iterator[Path]:
     # Where the note of what was written is lost, a page is known by its name and content.
     for file in filter(Path.is_file, written_before(root, study) or (root / "tables" / study).glob("*")):
         if file.suffix == ".csv" and file.read_bytes().startswith(
-            (b"method,order,input,target", OWN_HEADER + b"warning")
+            (b"method,order,input,target", b"order,method,task,class,", OWN_HEADER + b"warning")
         ):
             yield from (file.with_suffix(x) for x in (".csv", ".md", ".tex")[: 1 if file.stem == "warnings" else 3])
         elif file.stem == "summary" and b"Warning: " in file.read_bytes():

@@ -1,8 +1,9 @@
 """What a run of any family offers once it is finished."""
 
 import warnings
+from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 from cl_core.bundle import COMMAND
 from cl_core.errors import UserError
@@ -11,6 +12,7 @@ from cl_core.metrics.labels import Naming
 from cl_core.use.finished import FinishedRun
 
 if TYPE_CHECKING:
+    import numpy
     import pandas
     from torch import Tensor
 
@@ -38,13 +40,38 @@ class Predictor:
             ) from None
         self._run, self.device = run, device
 
-    def predict(self, inputs: Any, task: str | None = None) -> list[str]:
+    @overload
+    def predict(self, inputs: Any, task: str | None = None) -> list[str]: ...
+
+    @overload
+    def predict(self, inputs: Any, task: str | None = None, *, keep: float | None) -> list[str | None]: ...
+
+    def predict(self, inputs: Any, task: str | None = None, *, keep: float | None = None) -> list[Any]:
         """An answer per text, or a class name per image. An image is a path, a PIL image or an array of pixels.
 
-        `inputs` is a list, a Series or a DataFrame.
+        `inputs` is a list, a Series or a DataFrame. With `keep=0.95`, an input gets None if its best label scores
+        below all but 5% of the known inputs that the run was scored on.
         """
-        items = self._listed(inputs, task)
-        return self._predict(items, task) if items else []
+        if keep is not None and (isinstance(keep, bool) or not isinstance(keep, Real) or not 0 < float(keep) <= 1):
+            raise UserError(f"`keep` is {keep!r}. Give the share of known inputs that get a label, such as 0.95.")
+        if not (items := self._listed(inputs, task)):
+            return []
+        if keep is None:
+            return self._predict(items, task)
+        threshold, labels = self._threshold(keep, task), self._predict(items, task)
+        return [
+            x if score >= threshold else None for x, score in zip(labels, self._best_scores(items, task), strict=True)
+        ]
+
+    def features(self, inputs: Any, task: str | None = None) -> "numpy.ndarray":
+        """The model's representations, with a row for each input.
+
+        An image has the encoder's features, and a text its sentence embedding or the mean of its last states. With
+        `task`, a language model reads the text under that task's prompt.
+        """
+        if not (items := self._listed(inputs, task)):
+            raise UserError("there are no inputs to give features of. Pass one or more.")
+        return self._features(items, task).cpu().numpy()
 
     def rank(self, inputs: Any, k: int = 5, task: str | None = None) -> "pandas.DataFrame":
         """Each input's `k` likeliest labels, the best first."""
@@ -83,13 +110,36 @@ class Predictor:
         labels, scores = self._ranking(inputs, task, 1)
         return [labels[place] for place in _best_first(scores)[:, 0].tolist()]
 
-    def _inverse_temperature(self) -> float:
-        if (found := self._run.store.record(self._run.evaluation)["facts"].get("sharpness")) is None:
-            raise UserError(
-                f"an earlier release scored {self._run.folder}, and measured nothing that turns its scores into "
-                f"probabilities. Run `{COMMAND} redo {self._run.evaluation}` and then the study, both with its "
-                "--configfile. That trains nothing."
+    def _threshold(self, keep: float, task: str | None) -> float:
+        import numpy
+
+        if any(row["split"] == "test" for row in self._run.history.scores):
+            warnings.warn(
+                "this run was scored on test data, so the threshold of `keep` comes from that. To measure it on "
+                "unseen data, run the study with `split: validation`.",
+                stacklevel=1,
             )
+        return float(numpy.interp(100 * (1 - keep), range(101), self._known_scores(task)))
+
+    def _known_scores(self, task: str | None) -> list[float]:
+        """The percentiles of `_best_scores` over the inputs that the run was scored on."""
+        found: list[float] = self._measured("known_scores", "nothing that `keep` could go by")
+        return found
+
+    def _best_scores(self, inputs: list[Any], task: str | None) -> list[float]:
+        """Unlike a probability, a score can be low for all labels at once."""
+        return self._ranking(inputs, task, 1)[1].amax(dim=1).tolist()
+
+    def _measured(self, fact: str, lack: str) -> Any:
+        if (found := self._run.store.record(self._run.evaluation)["facts"].get(fact)) is None:
+            raise UserError(
+                f"an earlier release scored {self._run.folder}, and measured {lack}. Run `{COMMAND} redo "
+                f"{self._run.evaluation}` and then the study, both with its --configfile. That trains nothing."
+            )
+        return found
+
+    def _inverse_temperature(self) -> float:
+        found = self._measured("sharpness", "nothing that turns its scores into probabilities")
         if found == 1 and len(self.labels) > 1:
             warnings.warn(
                 "the probabilities are not calibrated, since the data that this run was scored on could not tell its "
@@ -106,6 +156,9 @@ class Predictor:
 
     def _ranking(self, inputs: list[Any], task: str | None, k: int) -> Ranking:
         """Labels beyond the best `k` may be left at minus infinity, if they are negligible."""
+        raise NotImplementedError
+
+    def _features(self, inputs: list[Any], task: str | None) -> "Tensor":
         raise NotImplementedError
 
     def _export(self, folder: Path) -> None:

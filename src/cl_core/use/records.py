@@ -11,7 +11,7 @@ from cl_core.store.store import Store
 
 SHARED_FIELDS = (
     *("format", "kind", "key", "version", "settings", "parents", "code", "made_as", "saved"),
-    *("finished", "seconds", "device", "shared_card", "threads", "versions", "peak_bytes"),
+    *("finished", "seconds", "device", "shared_card", "threads", "versions", "peak_bytes", "devices"),
     *("scrubbed", "cut_together", "one_shot_labels"),
 )
 """They hold neither an example nor a place."""

@@ -224,6 +224,8 @@ def split_batches(indices: Tensor, size: int) -> list[Tensor]:
 def learning_rate(schedule: Schedule, decay: str, epoch: int, drop: float = 0.1) -> float:
     if decay == "cosine":
         return schedule.lr * (1 + math.cos(math.pi * epoch / schedule.epochs)) / 2
+    if decay == "quarter_cosine":
+        return schedule.lr * math.cos(0.495 * math.pi * max(0, epoch - 1) / max(1, schedule.epochs - 1))
     drops = sum(epoch >= max(1, round(share * schedule.epochs)) for share in schedule.milestones)
     return schedule.lr * drop**drops
 

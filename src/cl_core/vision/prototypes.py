@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from cl_core.errors import UserError
+from cl_core.jobs.flops import counting
 from cl_core.jobs.job import Job
 from cl_core.store.steps import Facts
 from cl_core.train.step_context import StepContext
@@ -62,6 +63,7 @@ class EncoderChange(StepContext[ReencodePrototypes, Facts]):
         """The indices of the task's images that the old encoder maps nearest to `prototype`."""
         return (self.old_features - prototype).norm(dim=1).argsort(stable=True)[:count]
 
+    @counting()
     def feature_pairs(self, batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
         """Old and new features of the very same images."""
         pairs = [(self.old.encoder(images), self.new.encoder(images)) for images in batches]

@@ -12,6 +12,7 @@ from cl_core.plan.model import Run
 from cl_core.report.captions import notes, timing_doubts
 from cl_core.report.figures.drawing import Drawing, count_on_x, finish, look_of, panels
 from cl_core.report.figures.runs import matrix_figure
+from cl_core.report.figures.sweep import sweep_figure
 from cl_core.report.figures.terms import terms_figure
 from cl_core.report.scores.probes import in_words
 from cl_core.report.scores.results import Results, Row, spread
@@ -132,11 +133,12 @@ def time_figure(results: Results, view: FigureView) -> Drawing:
     return Drawing(figure, notes(study, view.caption, about, timing_doubts(results)), data)
 
 
-DRAW: dict[str, Callable[[Results, FigureView], Drawing]] = {
+DRAW: dict[str, Callable[..., Drawing]] = {
     "curve": curve_figure,
     "probes": probes_figure,
     "matrix": matrix_figure,
     "terms": terms_figure,
+    "sweep": sweep_figure,
     "time": time_figure,
     "prototype_error": prototype_error_figure,
 }

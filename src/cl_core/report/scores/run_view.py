@@ -55,6 +55,7 @@ def write_run_view(folder: Path, run: Run, scored: ScoredRun, scorer: Scorer) ->
         single_task={task: score for task, score in scorer.single_task_scores(run).items() if score is not None},
         train_seconds=scored.metrics["train_seconds"],
         critical_path_seconds=scored.metrics["critical_path_seconds"],
+        train_flop=scored.metrics["train_flop"],
         replay_failed=scored.metrics["replay_failed"],
         labels=scorer.reporter.labels(run),
         answers=run.history.get("answers", {}) | run.answers,

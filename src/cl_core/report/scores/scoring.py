@@ -12,7 +12,7 @@ from cl_core.config.views import OF_EVERY_MATRIX
 from cl_core.metrics import matrix as metrics
 from cl_core.plan.model import Run, StudyPlan, errors_name
 from cl_core.report.family import Scores, TaskScore, reporter_of
-from cl_core.report.scores.costs import costs, sizes
+from cl_core.report.scores.costs import costs, operations, sizes
 from cl_core.report.scores.probes import probe_changes, probe_rows
 from cl_core.report.scores.results import Row
 from cl_core.store.records import Record, failed_replay
@@ -77,7 +77,7 @@ class Scorer:
         values |= sizes(records)
         values["replay_failed"] = int(bool(failures)) or run.history.get("replay_failed", 0)
         probes = probe_rows(self.store, run)
-        values |= extra | others | probe_changes(self.study, run, probes)
+        values |= extra | others | probe_changes(self.study, run, probes) | operations(run, records)
         warnings += dict.fromkeys(x for *_, step in run.probes for x in self.record(step)["warnings"])
         self.reporter.check(run, records)
         return ScoredRun(rows, within, probes, values, list(self._diagnostics(run, records)), warnings, records)

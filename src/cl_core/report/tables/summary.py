@@ -1,19 +1,17 @@
-"""The tables that every study has, its summary and its costs, and its result in one sentence."""
+"""The summary that every study has, and its result in one sentence."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from cl_core.config.views import CostTable
 from cl_core.plan.model import MethodSummary
-from cl_core.report.captions import about_probes, notes, spread_sentence, subject, timing_doubts
+from cl_core.report.captions import about_probes, notes, spread_sentence, subject
 from cl_core.report.scores.results import Results, Row
 from cl_core.report.tables.render import Cell, Table
 from cl_core.report.tables.rows import BOUND, Line, arranged, is_bound, marked
 from cl_core.report.tables.scores import Cells, format_spread
 
 MOST_IN_ONE_COLUMN = 3
-TIME_UNITS = (("s", 1), ("min", 60), ("h", 3600))
 
 
 def summary_table(results: Results, warnings: Sequence[str]) -> Table:
@@ -25,7 +23,7 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
         defined = [x for x in defined if x != "forgetting"]
     elif study.probes:
         defined = [x for x in defined if x != "bwt"]
-    for group, name, values in _by_method(results):
+    for group, name, values in by_method(results):
         within, needs = (study.shown(group),), _needs(study.methods[name])
         stored, seconds = (fmean(row[cost] for row in values) for cost in ("stored_bytes", "train_seconds"))
         more = map(Cell, [str(len(values)), f"{stored / 1e6:.1f}", f"{seconds:.0f}", needs])
@@ -48,47 +46,9 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
         alignment="l" + "r" * (has_buffers + len(defined)),
         rows=rows,
         breaks=breaks,
-        notes=notes(study, spread, about_probes(results), f"n = {cells.usual_count}.", _bound_note(results)),
+        notes=notes(study, spread, about_probes(results), f"n = {cells.usual_count}.", bound_note(results)),
     )
     return replace(table, warnings=list(warnings), for_paper=for_paper)
-
-
-def cost_table(results: Results, name: str, view: CostTable) -> Table:
-    study, metrics = results.study, view.metrics or list(results.metrics)[:1]
-    cells = Cells(results, ["group", "method", "metric"], metrics, view.digits)
-    longest = max(results.values_of(run)["train_seconds"] for run in study.runs)
-    unit, seconds = next((x for x in TIME_UNITS if longest < 600 * x[1]), TIME_UNITS[-1])
-    costs = {
-        "train_seconds": (f"Time\n({unit})", seconds, 1),
-        "peak_memory_bytes": ("Memory\n(GB)", 1e9, 1),
-        "parameters": ("Params\n(M)", 1e6, 2),
-        "stored_bytes": ("Kept\n(MB)", 1e6, 1),
-    }
-    lines, data = [], []
-    for group, method, values in _by_method(results):
-        own = {cost: [row[cost] for row in values] for cost in costs}
-        means = {cost: None if None in x else fmean(x) for cost, x in own.items()}
-        shown = [
-            "-" if (x := means[cost]) is None else f"{x / scale:,.{digits}f}"
-            for cost, (_, scale, digits) in costs.items()
-        ]
-        scores = [cells.at(group, method, metric, cells.usual_count) for metric in metrics]
-        lines.append(Line((study.shown(group),), method, [Cell(marked(study, method)), *scores, *map(Cell, shown)]))
-        scored = {metric: cells.row(group, method, metric)["mean"] for metric in metrics}
-        data.append({"group": group, "method": method, "n": len(values)} | scored | means)
-    about = (
-        f"Means over n = {cells.usual_count} runs. Time is that of all training, in which a shared step counts in "
-        "full. Memory is the peak of any step, on the GPU if there was one. Kept is what goes on to a further task."
-    )
-    columns = [
-        "Method",
-        *(results.study.measures[x] for x in metrics),
-        *(x[0].replace("\n", " ") for x in costs.values()),
-    ]
-    rows, breaks = arranged(study, lines, view.sections, names_outer=True)
-    below = notes(study, about, timing_doubts(results), _bound_note(results))
-    caption = view.caption or f"Cost beside accuracy {subject(study)}."
-    return Table(name, caption, columns, "l" + "r" * (len(columns) - 1), rows, data, below, breaks)
 
 
 def findings(results: Results) -> Iterator[str]:
@@ -106,14 +66,14 @@ def findings(results: Results) -> Iterator[str]:
             yield f"{best} (n = {scored[ranked[0]]['n']})."
 
 
-def _by_method(results: Results) -> Iterator[tuple[str, str, list[Row]]]:
+def by_method(results: Results) -> Iterator[tuple[str, str, list[Row]]]:
     for group, orders in results.study.groups.items():
         for name in results.study.methods:
             if values := [results.values_of(run) for run in results.runs(name, orders)]:
                 yield group, name, values
 
 
-def _bound_note(results: Results) -> str:
+def bound_note(results: Results) -> str:
     return BOUND * any(method.reads_old_data for method in results.study.methods.values())
 
 

@@ -13,7 +13,7 @@ from cl_core.ranks.shards import sharded_like
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import TextMethod
-from cl_core.train.lora.layers import matrix_of, queries_and_values
+from cl_core.train.lora.layers import matrix_of, projections
 
 
 def train_only(method: TextMethod, lesson: Lesson, *parts: nn.Module | nn.Parameter) -> None:
@@ -93,7 +93,7 @@ class Loras(nn.Module):
         self.mixture: Callable[[], Tensor] | None = None
         """Returns the weight of each set for each slot of the forward pass. Without it, every set counts once."""
         self.is_on = True
-        self._targets = [(lm.model.get_submodule(name), rows) for name, rows in queries_and_values(lm.model)]
+        self._targets = [(lm.model.get_submodule(name), rows) for name, rows in projections(lm.model)]
         self._hooks = [
             layer.register_forward_hook(partial(self._add, at)) for at, (layer, _) in enumerate(self._targets)
         ]

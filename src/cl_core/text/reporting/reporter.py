@@ -1,17 +1,19 @@
 """What scoring and the report ask of text studies."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache, partial
 from typing import ClassVar
 
 from cl_core.metrics.bleu import signature
 from cl_core.metrics.identity import is_users_metric
+from cl_core.metrics.labels import Naming
 from cl_core.metrics.text import READS_INPUTS
 from cl_core.plan.model import Run, StudyPlan
-from cl_core.report.family import Reporter, TaskScore
+from cl_core.report.family import Confusions, Reporter, TaskScore
 from cl_core.report.scores.results import Results, Row
 from cl_core.store.records import Record
-from cl_core.store.steps import PREDICTIONS, Measurement, Ref
+from cl_core.store.steps import PREDICTIONS, WEIGHTS, Measurement, Ref
 from cl_core.store.store import Store
 from cl_core.text.data.labels import LABEL_METRICS
 from cl_core.text.kinds import TrainTask
@@ -38,6 +40,31 @@ class TextReporter(Reporter):
         if can_be_scored(rows) and not lacks_inputs and not (runs_code is False and is_users_metric(metric)):
             return score_text(metric, rows)
         return kept_score(self.store.record(step), task, metric, checks_code=runs_code is None)
+
+    def confusions(self, evaluation: str, task: str, run: Run) -> Confusions:
+        rows, labels = self._rows(evaluation), self.labels(run)
+        if task not in labels or not can_be_scored(rows.get(task, ())):
+            return {}
+        # Other answers are not shown, since they can repeat training texts.
+        identity = Naming.of({}, run.metrics).identity
+        scored = (row["references"][0] for own in labels for row in rows.get(own, ()) if row["references"])
+        names = {identity(x, task): x for x in reversed(list(scored))}
+        found: Confusions = defaultdict(Counter)
+        for row in rows[task]:
+            label, given = (names.get(identity(x, task)) for x in (row["references"][0], row["prediction"]))
+            is_right = identity(row["prediction"], task) in (identity(x, task) for x in row["references"])
+            found[str(label)][label if is_right else given] += 1
+        return dict(sorted(found.items()))
+
+    def left_out_bytes(self, model: str) -> int:
+        record = self.store.record(model)
+        if (
+            "left_out_bytes" in (facts := record["facts"])
+            or not self.store.step(Ref[TrainTask](model)).leaves_backbone_out
+        ):
+            return int(facts.get("left_out_bytes", 0))
+        # An earlier release's step tells only how many parameters it has in all.
+        return max(0, 4 * facts.get("parameters", 0) - record["bytes"][WEIGHTS])
 
     def old_data_bytes(self, run: Run, records: dict[str, Record]) -> int:
         if not run.final_model or self.study.methods[run.method].carries_all_it_reads:

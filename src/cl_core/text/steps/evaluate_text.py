@@ -3,9 +3,11 @@
 import numpy as np
 
 from cl_core.files import write_jsonl
+from cl_core.jobs.flops import Flops, counting
 from cl_core.jobs.job import Job
-from cl_core.metrics.calibration import inverse_temperature
+from cl_core.metrics.calibration import inverse_temperature, percentiles_of_best
 from cl_core.metrics.labels import Naming
+from cl_core.ranks.group import total
 from cl_core.store.steps import PREDICTIONS, Facts
 from cl_core.text.data.examples import read_examples
 from cl_core.text.kinds import EvaluateText
@@ -16,6 +18,7 @@ def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
     method = frozen_method(job, job.step.parents.model, job.step.answering)
     naming, rows, scores, is_right = job.step.naming or Naming(), [], [], []
     method.use_naming(naming)
+    flop_before = Flops.of_job
     for number, (task, shape) in enumerate(method.tasks.items()):
         if task not in job.step.parents.data:
             continue
@@ -24,7 +27,8 @@ def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
         questions = method.lm.template.questions(task, [example.input for example in examples], shape.answer_room)
         if warning := method.lm.template.cut_warning(questions, f"scored inputs of {task}"):
             job.warn(warning)
-        answers, ranking = method.evaluated(task, questions, naming)
+        with counting():
+            answers, ranking = method.evaluated(task, questions, naming)
         if ranking:
             scores.append(ranking[1])
             labels = np.array([naming.identity(label, task) for label in ranking[0]])
@@ -34,7 +38,9 @@ def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
             rows.append({"task": task, "input": example.input, "references": references, "prediction": answer})
     write_jsonl(job.out / PREDICTIONS, rows)
     job.facts["by_task"] = method.measured
+    job.facts["inference_flop"] = round(total(Flops.of_job - flop_before) / max(1, len(rows)))
     if scores:
+        job.facts["known_scores"] = percentiles_of_best(np.concatenate(scores))
         job.facts["sharpness"] = inverse_temperature(np.concatenate(scores), np.array(is_right))
         if not np.any(is_right):
             job.warn("no scored answer is a label that was learned, so the probabilities are not calibrated.")

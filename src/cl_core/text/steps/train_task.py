@@ -7,7 +7,7 @@ from cl_core.data.findings import Findings
 from cl_core.errors import UserError
 from cl_core.files import write_json
 from cl_core.jobs.job import Job
-from cl_core.store.frozen import share_unstored
+from cl_core.store.frozen import share_unstored, unstored
 from cl_core.store.steps import MEMORY
 from cl_core.store.tensors import save_weights
 from cl_core.text.data.examples import training_pairs
@@ -52,6 +52,8 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
     write_json(job.out / MEMORY, checked_memory(method))
     job.facts["tasks"] = {task: asdict(shape) for task, shape in method.tasks.items()}
     job.facts["parameters"] = sum(parameter.numel() for parameter in method.parameters())
+    job.facts.setdefault("trained_parameters", 0)
+    job.facts["left_out_bytes"] = sum(x.numel() * x.element_size() for x in set(unstored(method).values()))
     job.facts.setdefault("step_mode", "recorded" if job.uses_graphs else "eager")
     if method.lm.template.instructions:
         job.facts["instructions"] = method.lm.template.instructions

@@ -9,12 +9,16 @@ from typing import Any
 
 import numpy as np
 import pandas
+from torch import Tensor
 
 from cl_core.data.tables.objects import locate
 from cl_core.data.tables.records import cell_text
 from cl_core.errors import UserError, unknown
+from cl_core.files import read_jsonl
+from cl_core.metrics.calibration import percentiles_of_best
 from cl_core.metrics.labels import USUAL, Naming
-from cl_core.store.steps import Ref
+from cl_core.store.records import kept_files
+from cl_core.store.steps import PREDICTIONS, Ref
 from cl_core.text.kinds import EvaluateText
 from cl_core.text.method import TextMethod
 from cl_core.text.model.sequences import Encoded
@@ -34,11 +38,11 @@ class TextPredictor(Predictor):
         run.import_parts(self._model)
         self._backbone = find_backbone(run, self._model, backbone)
         # Changing a metric remakes few evaluations, so the run's own record of them counts.
-        keyed = self._evaluation.naming or Naming()
+        keyed = run.store.step(Ref[EvaluateText](run.last_evaluation)).naming or Naming()
         metrics = {task: metric or keyed.readings.get(task, USUAL) for task, metric in run.history.tasks.items()}
         self.naming = Naming.of(keyed.rename, metrics)
         self._method = method = self._load().to(device)
-        self.names = list(method.tasks)
+        self.names, self._known = list(method.tasks), dict[str | None, list[float]]()
         learned = method.known_answers(run.history.labels)
         self._name_of = self.naming.names({task: learned[task] for task in self.names if task in learned})
         """For each answer that was learned, its label."""
@@ -84,6 +88,28 @@ class TextPredictor(Predictor):
 
     def _inverse_temperature(self) -> float:
         return super()._inverse_temperature() if self._method.chooses_labels else 1
+
+    def _best_scores(self, inputs: list[Any], task: str | None) -> list[float]:
+        if self._method.chooses_labels:
+            return super()._best_scores(inputs, None)
+        # The likelihood of an input falls with its length, so only the label's share of it counts.
+        return self._ranking(inputs, task, 1)[1].log_softmax(dim=1).amax(dim=1).tolist()
+
+    def _known_scores(self, task: str | None) -> list[float]:
+        if self._method.chooses_labels:
+            return super()._known_scores(task)
+        if task not in self._known:
+            # Its evaluation wrote answers, and ranked no labels.
+            is_kept = PREDICTIONS in kept_files(self._store.record(self._run.evaluation))
+            rows = read_jsonl(self._store.file(self._run.evaluation, PREDICTIONS)) if is_kept else []
+            if not (known := [x["input"] for x in rows if task in (None, x["task"]) and x.get("input")]):
+                raise UserError(f"{self._run.folder} lacks the inputs that it was scored on. Use it without `keep`.")
+            self._known[task] = percentiles_of_best(np.array(self._best_scores(known, task))[:, None])
+        return self._known[task]
+
+    def _features(self, inputs: list[Any], task: str | None) -> Tensor:
+        first = self._tasks_for(task)[0] if task is not None else self.names[0]
+        return self._method.representations(task, self._questions(first, inputs))
 
     def _tasks_for(self, task: str | None) -> list[str]:
         """Those that an input may be from."""

@@ -12,6 +12,7 @@ from typing import NoReturn
 import torch
 
 from cl_core.errors import GraphMismatch, UserError
+from cl_core.jobs.flops import Flops, counting, not_counting
 from cl_core.jobs.job import AnyJob
 from cl_core.train.cuda_graphs.check import Snapshot, mismatch
 from cl_core.train.cuda_graphs.compiling import Compiler
@@ -32,6 +33,7 @@ class _Shape:
     warm_ups: int = 0
     graph: Computation | None = None
     launches: int = 0
+    flop: int | None = None
     unchecked: tuple[Computation, Tensors] | None = None
     """The last step that it launched, unless it has been checked since."""
 
@@ -54,12 +56,20 @@ class GraphRunner:
         self, work: Computation, inputs: Tensors, variant: Hashable = None, compiler: Compiler | None = None
     ) -> Tensors:
         """`work` may branch on the sizes of `inputs` and on `variant`, and on nothing else that changes."""
-        with self._beside_the_graphs():
+        with self._beside_the_graphs(), not_counting():
             return self._run(work, inputs, variant, compiler)
 
     def _run(self, work: Computation, inputs: Tensors, variant: Hashable, compiler: Compiler | None) -> Tensors:
         key = variant, tuple((name, x.shape, x.stride(), x.dtype) for name, x in inputs.items())
         shape = self._shapes.setdefault(key, _Shape())
+        if shape.flop is None:
+            # Neither a graph nor compiled code can be counted, so each shape's first step stands for all.
+            with counting() as flops:
+                outputs = self._in_python(shape, work, inputs)
+            shape.flop, shape.warm_ups = flops.count, 1
+            self._graphs.make_room(outputs)
+            return outputs
+        Flops.of_job += shape.flop
         if not shape.graph:
             # A graph keeps the code that it was warmed up with, also if compiling another one fails later.
             compiler = None if compiler and compiler.has_failed else compiler
@@ -86,7 +96,7 @@ class GraphRunner:
         """Check every graph that has launched since its last check, without taking a step. Do so before a save."""
         for shape in self._shapes.values():
             if shape.unchecked:
-                with self._beside_the_graphs():
+                with self._beside_the_graphs(), not_counting():
                     self._checked(shape, *shape.unchecked, takes_the_step=False)
 
     def suspect(self, symptom: str) -> None:

@@ -25,6 +25,13 @@ class SomeRows(nn.Linear):
         return F.linear(inputs, self.weight * self.mask)
 
 
+def count_trained(module: nn.Module) -> int:
+    """The numbers that train, without the rows that an adapter leaves alone."""
+    confined = (x for x in module.modules() if isinstance(x, SomeRows) and x.weight.requires_grad)
+    idle = sum(int((x.mask == 0).sum()) * x.in_features for x in confined)
+    return sum(x.numel() for x in module.parameters() if x.requires_grad) - idle
+
+
 class Lora:
     """A view of a model's adapters. Their weights are parameters of the model, and all of them act together."""
 

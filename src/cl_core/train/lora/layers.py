@@ -1,14 +1,16 @@
 """Finds the layers of a transformer that LoRA adapts."""
 
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
 from cl_core.errors import UserError, unknown
 
-SEPARATE = (("q_proj", "v_proj"), ("q", "v"), ("query", "value"))
-"""What architectures call their query and value projections."""
+SEPARATE = (("q_proj", "k_proj", "v_proj"), ("q", "k", "v"), ("query", "key", "value"))
+"""What architectures call their projections."""
+ROLES = ("query", "key", "value")
 
 
 class Target(NamedTuple):
@@ -26,17 +28,20 @@ def matrix_of(layer: Any) -> Tensor:
     return layer.weight if isinstance(layer, nn.Linear) else layer.weight.T
 
 
-def queries_and_values(model: nn.Module) -> list[Target]:
+def projections(model: nn.Module, roles: Collection[str] = ("query", "value")) -> list[Target]:
+    """Of each attention layer, those that compute some of ROLES."""
     found = []
     for path, attention in model.named_modules():
         layers = {name: layer for name, layer in attention.named_children() if is_linear(layer)}
-        for name in (name for pair in SEPARATE if layers.keys() >= set(pair) for name in pair):
-            found.append(Target(f"{path}.{name}", range(len(matrix_of(layers[name])))))
+        for names in (names for names in SEPARATE if layers.keys() >= set(names)):
+            own = (name for role, name in zip(ROLES, names, strict=True) if role in roles)
+            found += [Target(f"{path}.{name}", range(len(matrix_of(layers[name])))) for name in own]
         if fused := _fused(layers):
             outputs = len(matrix_of(layers[fused]))
             # Under grouped attention there are fewer keys and values than queries.
             queries = matrix_of(layers["o_proj"]).shape[1] if "o_proj" in layers else outputs // 3
-            found += [Target(f"{path}.{fused}", x) for x in (range(queries), range((outputs + queries) // 2, outputs))]
+            parts = zip(ROLES, pairwise([0, queries, (outputs + queries) // 2, outputs]), strict=True)
+            found += [Target(f"{path}.{fused}", range(*ends)) for role, ends in parts if role in roles]
     if not found:
         raise UserError(
             f"the queries and values of {type(model).__name__} cannot be adapted apart from its keys. Choose a model "
@@ -53,9 +58,12 @@ def _fused(layers: dict[str, nn.Module]) -> str | None:
 
 
 def targets_in(model: nn.Module, layers: str | Sequence[str], among: Collection[str]) -> list[Target]:
-    """`layers` is a value of the setting `peft_layers`, and `among` are the names of the linear layers in question."""
-    if layers == "query_value":
-        return [target for target in queries_and_values(model) if target.name in among]
+    """`among` are the names of the linear layers in question.
+
+    `layers` is a value of the setting `peft_layers`, or any of ROLES joined by underscores, such as `key_value`.
+    """
+    if isinstance(layers, str) and set(roles := layers.split("_")) <= set(ROLES):
+        return [target for target in projections(model, roles) if target.name in among]
     if layers != "all":
         if wrong := next((x for x in layers if not any(f".{name}".endswith(f".{x}") for name in among)), None):
             raise UserError(f"`peft_layers`: {unknown('layer', wrong, {name.rpartition('.')[2] for name in among})}")

@@ -58,6 +58,8 @@ class EncoderType:
 
 
 class ResNet18(EncoderType):
+    unread = frozenset({"input_size"})
+
     def build(self, pretrained: Path | None) -> "nn.Module":
         from cl_core.vision.encoders.built_in import resnet18
 
@@ -75,7 +77,7 @@ class ResNet18(EncoderType):
 
 
 class Mlp(EncoderType):
-    unread = frozenset({"stem_pool", "pooled_stages"})
+    unread = frozenset({"stem_pool", "pooled_stages", "input_size"})
     has_short_steps = True
 
     def build(self, pretrained: Path | None) -> "nn.Module":
@@ -105,7 +107,9 @@ class Library(EncoderType):
         (library, _, name), published = self.network.encoder.partition(":"), self.network.published
         if library == "hf":
             return libraries.TransformersEncoder(published.architecture or {}, pretrained, published.reads_bgr)
-        return (libraries.timm_encoder if library == "timm" else libraries.torchvision_encoder)(name, pretrained)
+        if library == "timm":
+            return libraries.timm_encoder(name, pretrained, self.network.input_size)
+        return libraries.torchvision_encoder(name, pretrained)
 
     def flop_per_image(self, parameters: float) -> float:
         return FLOP_PER_PARAMETER * parameters * (self.network.encoded_size / 224) ** 2

@@ -10,7 +10,7 @@ import torchvision
 from torch import Tensor, nn
 
 from cl_core.errors import UserError, unknown
-from cl_core.vision.encoders.published import check_torchvision_name
+from cl_core.vision.encoders.published import check_torchvision_name, of_timm
 
 PRETRAINED_WEIGHTS = "model.safetensors"
 
@@ -31,13 +31,14 @@ def torchvision_encoder(name: str, pretrained: Path | None) -> nn.Module:
     return model
 
 
-def timm_encoder(name: str, pretrained: Path | None) -> nn.Module:
+def timm_encoder(name: str, pretrained: Path | None, side: int | None = None) -> nn.Module:
     import timm
 
     if not timm.is_model(name):
         raise UserError(unknown("timm model", name, timm.list_models()))
     overlay = {"file": str(pretrained / PRETRAINED_WEIGHTS)} if pretrained else None
-    return timm.create_model(name, pretrained=bool(pretrained), pretrained_cfg_overlay=overlay, num_classes=0)
+    size: dict[str, Any] = {"img_size": side} if side and of_timm(name).has_one_size else {}
+    return timm.create_model(name, pretrained=bool(pretrained), pretrained_cfg_overlay=overlay, num_classes=0, **size)
 
 
 class TransformersEncoder(nn.Module):

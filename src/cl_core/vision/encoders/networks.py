@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Network
 from cl_core.errors import UserError
+from cl_core.jobs.flops import not_counting
 from cl_core.ranks.passes import divide_passes
 from cl_core.train.measuring import evaluating
 from cl_core.vision.encoders.built_in import started
@@ -29,6 +30,7 @@ def build_encoder(settings: Network, pretrained: Path | None = None) -> nn.Modul
 
 
 @torch.no_grad()
+@not_counting()
 def feature_size(encoder: nn.Module, image_size: int, channels: int = 3) -> int:
     try:
         return int(encoder.eval()(torch.zeros(1, channels, image_size, image_size)).shape[1])

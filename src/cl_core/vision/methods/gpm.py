@@ -12,6 +12,7 @@ from cl_core.train.updating import Step
 from cl_core.vision.lesson import Lesson
 from cl_core.vision.objective import Objective
 from cl_core.vision.parts.layers import watching
+from cl_core.vision.parts.subspaces import extended
 
 
 class Gpm(Objective):
@@ -54,15 +55,3 @@ def columns(layer: nn.Module, inputs: Tensor) -> Tensor:
         padding = (0, 0) if isinstance(layer.padding, str) else layer.padding
         inputs = F.unfold(inputs, layer.kernel_size, layer.dilation, padding, layer.stride).mT
     return inputs.flatten(0, -2).T
-
-
-def extended(basis: Tensor | None, inputs: Tensor, threshold: float) -> Tensor:
-    """The basis, and further directions until it holds `threshold` of the inputs' energy."""
-    rest = inputs if basis is None else inputs - basis @ (basis.T @ inputs)
-    directions, lengths, _ = torch.linalg.svd(rest, full_matrices=False)
-    shares = lengths.double().square() / inputs.double().square().sum()
-    reached = 1 - shares.sum() + shares.cumsum(dim=0)
-    # The authors' first basis stops just short of the threshold, and their later ones just past it.
-    if basis is None:
-        return directions[:, : int((reached < threshold).sum())]
-    return torch.cat([basis, directions[:, : int((reached - shares < threshold).sum())]], dim=1)[:, : len(basis)]

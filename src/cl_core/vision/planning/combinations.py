@@ -46,6 +46,8 @@ def check_combination(method: Method) -> None:
             f"{'`peft_rank`' if network.peft_rank else objective.name} needs a plain vision transformer, and "
             f"{network.encoder} is none. Set `encoder` to a ViT, or take the recipe vit_b16."
         )
+    if network.peft_rank and "own_adapters" in objective.part.traits:
+        raise UserError(f"{objective.name} adapts a frozen encoder in its own way. Take `peft_rank` away from it.")
     if not traits.has_batch_norm and (Generator in method or (Decoder in method and not traits.has_layer_norm)):
         raise UserError(
             f"{network.encoder} has no BatchNorm layer, and model inversion works by matching their statistics. "

@@ -1,5 +1,6 @@
 """What planning must know of a library's encoder. Only these make it import torch: nothing else can tell."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -51,13 +52,15 @@ def as_published(method: Method, data_folder: Path, saved: Network | None) -> Me
     The network of a `saved` state says all that, so going on needs neither the Hub nor the model's folder.
     """
     network = method[Network]
-    if not (network.pretrained or network.encoder.startswith("hf:")):
+    if not (network.pretrained or network.encoder.startswith("hf:") or (network.input_size and ":" in network.encoder)):
         return method
     unset = {"mean", "std"} - method.given
     if saved:
         changes = {key: getattr(saved, key) for key in (*unset, "published")}
     else:
         own = publication(network.encoder, data_folder)
+        if side := network.input_size:
+            own = replace(own, resize=round(own.resize * side / own.crop), crop=side, has_one_size=True)
         changes = {key: getattr(own, key) for key in unset if network.pretrained}
         is_resized = network.preprocessing != "recipe" or (own.has_one_size and network.image_size != own.crop)
         resizing = own.resizing(network) if is_resized else None

@@ -104,7 +104,7 @@ def can_stop_within_task(method: Method) -> bool:
         is_head
         and is_plain(method)
         and objective.old_data != "joint"
-        and not {"frozen", "merges"} & set(objective.traits)
+        and not {"frozen", "merges", "ends_with_prototypes"} & set(objective.traits)
     )
 
 

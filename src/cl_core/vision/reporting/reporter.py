@@ -10,14 +10,14 @@ from cl_core.errors import UserError
 from cl_core.files import read_jsonl, write_jsonl
 from cl_core.metrics.matrix import final_average
 from cl_core.plan.model import Run, StudyPlan
-from cl_core.report.family import Reporter, Scores, TaskScore
+from cl_core.report.family import Confusions, Reporter, Scores, TaskScore
 from cl_core.report.scores.results import Row
 from cl_core.store.records import Record
-from cl_core.store.steps import PREDICTIONS
+from cl_core.store.steps import PREDICTIONS, WEIGHTS
 from cl_core.store.store import Store
 from cl_core.vision.data.class_names import stored_name
 from cl_core.vision.kinds import TrainEncoder
-from cl_core.vision.reporting.tallies import accuracy, tallies
+from cl_core.vision.reporting.tallies import accuracy, confusions_in, tallies
 from cl_core.vision.reporting.within import anytime_average, scores_within
 
 SCENARIOS = {"task": "each image's task is given, and only its classes compete", "domain": "all tasks share one head"}
@@ -30,12 +30,23 @@ class VisionReporter(Reporter):
     def __init__(self, store: Store, study: StudyPlan) -> None:
         super().__init__(store, study)
         self._tally = lru_cache(maxsize=64)(lambda step: tallies(store.file(step, PREDICTIONS))[0])
+        self._confusions = lru_cache(maxsize=2)(lambda step: confusions_in(store.file(step, PREDICTIONS)))
 
     def score(self, evaluation: str, task: str, run: Run) -> TaskScore:
         found, classes = self._tally(evaluation), run.tasks[task]
         counts = [found[name]["count"] for name in classes if name in found]
         chance = 100 * max(counts) / sum(counts) if counts else None
         return TaskScore("accuracy", sum(counts), accuracy(found, classes), chance)
+
+    def confusions(self, evaluation: str, task: str, run: Run) -> Confusions:
+        found = self._confusions(evaluation)
+        return {name: found[name] for name in run.tasks[task] if name in found}
+
+    def left_out_bytes(self, model: str) -> int:
+        facts = self.store.record(model)["facts"]
+        if "left_out_bytes" in facts or "frozen_in" not in facts:
+            return int(facts.get("left_out_bytes", 0))
+        return self.store.record(facts["frozen_in"])["bytes"][WEIGHTS]
 
     def extra_measures(self, run: Run, scores: Scores) -> tuple[Row, list[Row]]:
         found, stops = Row(), self.study.stops

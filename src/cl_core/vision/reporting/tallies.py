@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from cl_core.report.family import Confusions
+
 Tally = dict[str, Counter[str]]
 """For each class, its `count`, and how many are right in each column of predictions."""
 
@@ -18,6 +20,14 @@ def tallies(file: Path) -> dict[int, Tally]:
         right = (column for column in ("prediction", "within_task") if row.get(column) == row["label"])
         for name in ("count", *right):
             found[row.get("stop", 0)][row["label"]][name] += repeats * row.get("count", 1)
+    return found
+
+
+def confusions_in(file: Path) -> Confusions:
+    found: Confusions = defaultdict(Counter)
+    for line, repeats in Counter(file.read_bytes().splitlines()).items():
+        row = json.loads(line)
+        found[row["label"]][row["prediction"]] += repeats * row.get("count", 1)
     return found
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cl_core.jobs.flops import Flops, counting
 from cl_core.jobs.job import AnyJob, Job
 from cl_core.train.precision import speed_up, uses_bf16
 from cl_core.train.progress import save_work, saved_work
@@ -24,10 +25,13 @@ def encode_images(job: Job[EncodeImages, ImageFacts]) -> None:
         # A whole shipped set takes hours on a CPU.
         if saved := saved_work(job, str(number)):
             features = saved[0]["features"]
+            Flops.of_job += saved[1]["flop"]
         else:
-            features = plain_features(objective, Images(job.store.folder(step.parents.images), [name], 0, job.device))
+            images = Images(job.store.folder(step.parents.images), [name], 0, job.device)
+            with counting() as flops:
+                features = plain_features(objective, images)
             if number + 1 < len(step.task):
-                save_work(job, str(number), {"features": features})
+                save_work(job, str(number), {"features": features}, flop=flops.count)
         np.save(job.out / f"{number}.npy", features.cpu().numpy())
         job.facts["classes"][name] = {"file": f"{number}.npy", "count": len(features)}
         job.progress("class", number + 1, len(step.task))

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from cl_core.files import write_jsonl, write_text
+from cl_core.jobs.flops import counting
 from cl_core.jobs.job import Job
-from cl_core.metrics.calibration import MOST_ROWS, inverse_temperature
+from cl_core.metrics.calibration import MOST_ROWS, inverse_temperature, percentiles_of_best
 from cl_core.store.steps import PREDICTIONS, PROTOTYPES, WEIGHTS, WITHIN, Facts
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors
@@ -40,6 +41,8 @@ def classifier_state(store: Store, parents: EvaluationParents, device: str) -> d
 def evaluate_vision(job: Job[EvaluateVision, Facts]) -> None:
     scored = list(_scores(job, WEIGHTS))
     rows, job.facts["sharpness"] = _predictions(job.step, scored), _inverse_temperature(job.step, scored)
+    best = [x.max(axis=1, keepdims=True) for _, x in _competing(job.step, scored)]
+    job.facts["known_scores"] = percentiles_of_best(np.concatenate(best))
     if job.step.counted:
         write_jsonl(job.out / PREDICTIONS, _counted(rows))
     else:
@@ -54,12 +57,17 @@ def _counted(rows: Iterable[tuple[str, ...]]) -> list[dict[str, Any]]:
     return [dict(zip(COLUMNS, row, strict=False)) | {"count": count} for row, count in Counter(rows).items()]
 
 
-def _inverse_temperature(step: EvaluateVision, scored: list[tuple[str, Tensor]]) -> float:
-    answers, parts, stride = np.array(step.answers), [], 1 + sum(len(x) for _, x in scored) // MOST_ROWS
+def _competing(step: EvaluateVision, scored: list[tuple[str, Tensor]]) -> Iterator[tuple[str, np.ndarray]]:
+    """With minus infinity for the classes that a given task rules out."""
     tasks = {name: task for task in step.tasks or () for name in task}
     for label, scores in scored:
-        own = scores[::stride].detach().float().numpy()
-        own = np.where(np.isin(step.classes, tasks[label]), own, -np.inf) if step.gives_task else own
+        own = scores.detach().float().numpy()
+        yield label, np.where(np.isin(step.classes, tasks[label]), own, -np.inf) if step.gives_task else own
+
+
+def _inverse_temperature(step: EvaluateVision, scored: list[tuple[str, Tensor]]) -> float:
+    answers, parts, stride = np.array(step.answers), [], 1 + sum(len(x) for _, x in scored) // MOST_ROWS
+    for label, own in _competing(step, [(label, x[::stride]) for label, x in scored]):
         parts.append((own, np.broadcast_to(answers == step.answer_of[label], own.shape)))
     return inverse_temperature(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -93,3 +101,7 @@ def _scores(job: Job[EvaluateVision, Facts], weights: str) -> Iterator[tuple[str
         if own := [name for name in task if name in scored]:
             features, counts = features_of(job, step.parents, own, objective)
             yield from zip(own, classifier.scores(objective, state, features).cpu().split(counts), strict=True)
+    side, channels = objective.network.image_size, objective.network.channels
+    with counting() as flops:
+        classifier.scores(objective, state, objective.encoder(torch.zeros(1, channels, side, side, device=job.device)))
+    job.facts["inference_flop"] = flops.count

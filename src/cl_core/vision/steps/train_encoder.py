@@ -21,7 +21,7 @@ from cl_core.vision.encoders.networks import place
 from cl_core.vision.kinds import EncoderFacts, TrainEncoder
 from cl_core.vision.lesson import Dreamer, Lesson
 from cl_core.vision.objective import Objective
-from cl_core.vision.steps.checkpoints import frozen_in, stop_file, to_store
+from cl_core.vision.steps.checkpoints import frozen_in, stop_file, to_store, weights_of
 from cl_core.vision.steps.loading import building_seeds, folded_network, new_objective, restore
 from cl_core.vision.steps.train_generator import load_generator
 
@@ -52,12 +52,14 @@ def train_encoder(job: Job[TrainEncoder, EncoderFacts]) -> None:
     save_tensors(job.out / WEIGHTS, weights := to_store(objective, job.store, step.parents.encoder))
     if base := frozen_in(weights):
         job.facts["frozen_in"] = base
+        job.facts["left_out_bytes"] = sum(x.nbytes for name, x in weights_of(objective).items() if name not in weights)
     if objective.memory:
         write_json(job.out / MEMORY, checked_memory(objective))
     _take_stops(job)
     if step.buffer:
         _save_buffer(job, objective.buffer)
     job.facts["parameters"] = sum(parameter.numel() for parameter in objective.parameters())
+    job.facts.setdefault("trained_parameters", 0)
     job.facts["task_sizes"] = objective.task_sizes
 
 

@@ -82,27 +82,32 @@ class ImagePredictor(Predictor):
         """An image that no file holds goes by its position."""
         return str(item) if isinstance(item, str | Path) else getattr(item, "filename", "") or position
 
-    @sound_kernels()
     def _ranking(self, inputs: list[Any], task: str | None, k: int) -> Ranking:
+        scores, answers, places = self._outputs(inputs, task)[0], self._step.answers, dict[str, list[int]]()
+        # A class that several tasks brought has a score for each, of which the best counts.
+        for place in self._tasks[task] if task else range(len(answers)):
+            places.setdefault(answers[place], []).append(place)
+        return list(places), torch.stack([scores[:, own].amax(dim=1) for own in places.values()], dim=1)
+
+    def _features(self, inputs: list[Any], task: str | None) -> Tensor:
+        return self._outputs(inputs, next(reversed(self._tasks), None) if task is None else task)[1]
+
+    @sound_kernels()
+    def _outputs(self, inputs: list[Any], task: str | None) -> list[Tensor]:
+        """The scores and the features."""
         if task is not None and not self._tasks:
             raise UserError("this run chooses among all its classes, and takes no task. Remove it.")
-        answers = self._step.answers
-        among = list(range(len(answers)))
         if self._tasks:
             if task not in self._tasks:
                 raise UserError(f"this run must be told the task. Give one of: {', '.join(self._tasks)}.")
-            objective, among = self._pipeline.objective, self._tasks[task]
+            objective = self._pipeline.objective
             objective.select_task(min(list(self._tasks).index(task), len(objective.task_sizes) - 1))
         parts = []
         for first in range(0, len(inputs), BATCH_SIZE):
             numbered = enumerate(inputs[first : first + BATCH_SIZE], start=first + 1)
             pixels = np.stack([self._pixels(image, f"image {number}") for number, image in numbered])
-            parts.append(self._pipeline(torch.from_numpy(pixels).to(self.device))[0].cpu())
-        # A class that several tasks brought has a score for each, of which the best counts.
-        scores, places = torch.cat(parts), dict[str, list[int]]()
-        for place in among:
-            places.setdefault(answers[place], []).append(place)
-        return list(places), torch.stack([scores[:, own].amax(dim=1) for own in places.values()], dim=1)
+            parts.append([x.cpu() for x in self._pipeline(torch.from_numpy(pixels).to(self.device))])
+        return [torch.cat(own) for own in zip(*parts, strict=True)]
 
     def _export(self, folder: Path) -> None:
         store, parents = self._run.store, self._step.parents

@@ -217,6 +217,18 @@ downloads:
     url: http://cs231n.stanford.edu/tiny-imagenet-200.zip
     megabytes: 248
     checksum: md5:90528d7ca1a48142e341f4ef8d21d0de
+  imagenet-r/imagenet-r.tar:
+    url: https://people.eecs.berkeley.edu/~hendrycks/imagenet-r.tar
+    megabytes: 2200
+    checksum: md5:a61312130a589d0ca1a8fca1f2bd3337
+  imagenet-r/train.yaml:
+    url: https://raw.githubusercontent.com/GT-RIPL/CODA-Prompt/6417d4f68754be68b697c7ca2323ee61e791e1a3/dataloaders/splits/imagenet-r_train.yaml
+    megabytes: 1.1
+    checksum: git:a039907f411700078d505572df4df09ab6e2d669
+  imagenet-r/test.yaml:
+    url: https://raw.githubusercontent.com/GT-RIPL/CODA-Prompt/6417d4f68754be68b697c7ca2323ee61e791e1a3/dataloaders/splits/imagenet-r_test.yaml
+    megabytes: 0.3
+    checksum: git:23c3881c77e253ff492bf97a2b8ed0b0a966adad
 
   # The instruction benchmarks.
   o_lora/instruction_config.json:

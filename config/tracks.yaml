@@ -2,7 +2,7 @@
 #   bin/snakemake --cores all --resources gpu=4 pretrained_cifar100 --configfile config/tracks.yaml
 
 keep_checkpoints: final
-run: [exemplars_cifar100, pretrained_cifar100, t5_standard, t5_long, chat_superni]
+run: [exemplars_cifar100, pretrained_cifar100, vit_cifar100, vit_imagenet_r, t5_standard, t5_long, chat_superni]
 
 # TRACE's data has no stable address. docs/probes.md says where to get it, and how this study differs from its paper.
 # It runs only with --config 'run=[trace]'.
@@ -75,6 +75,21 @@ studies:
     methods: [finetune, simplecil, ranpac, ranpac_adapter, slca, ldc, pdr, pdr_plus]
     figures:
       pretrained_curve: {kind: curve}
+
+  vit_cifar100:
+    <<: *cifar100
+    recipe: vit_b16
+    methods: &on_a_vit [simplecil, ranpac, ranpac_adapter, slca, l2p, dual_prompt, coda_prompt, inflora, sd_lora, ease]
+    tables:
+      cifar100_beside_published: {kind: paper, source: vit_cifar100}
+
+  vit_imagenet_r:
+    <<: *cifar100
+    dataset: imagenet_r
+    recipe: vit_b16_imagenet_r
+    methods: *on_a_vit
+    tables:
+      imagenet_r_beside_published: {kind: paper, source: vit_imagenet_r}
 
   t5_standard:
     <<: &t5 {recipe: t5_large, needs_gpu: true, fwt: false, methods: [zero_shot, finetune, ewc, o_lora, inscl, multi]}

@@ -21,7 +21,7 @@ from pinned_runs import (
     pinned_config,
     shipped_latent_config,
 )
-from support import CATALOG, compute, plan_of, text_config, vision_config
+from support import CATALOG, ON_A_VIT, compute, plan_of, text_config, vision_config
 
 from cl_core.config.base import Resources
 from cl_core.config.families import families
@@ -33,6 +33,8 @@ ON_AN_MLP = ("finetune", "joint", "lwf", "online_ewc", "si", "gpm", "er", "a_gem
 PRETRAINED = ["finetune", "lwf", "ldc", "pdr", "simplecil", "ranpac", "ranpac_adapter", "slca"]
 ON_SOME_METHODS = {
     "vit_b16": {"dataset": "cifar100", "orders": {"o": {"tasks": 5}}, "methods": [*PRETRAINED, "l2p"]},
+    "vit_b16_imagenet_r": {"dataset": "imagenet_r", "orders": {"o": {"tasks": 5}}, "methods": list(ON_A_VIT)},
+    "vit_tiny_cpu": {"dataset": "cifar100", "orders": {"o": {"tasks": 5}}, "methods": list(ON_A_VIT)},
     "pretrained_small": {"dataset": "cifar100", "orders": {"o": {"tasks": 5}}, "methods": PRETRAINED},
     "t5_large": {"orders": {"o": ["demo_intents", "banking"]}, "methods": ["finetune", "zero_shot", "ewc", "o_lora"]},
 }
@@ -53,7 +55,9 @@ def keys_under(recipe, folder):
     """For each method, the number of steps of three tasks, and a hash of their keys."""
     family = CATALOG.recipes[recipe].family
     study = {"recipe": recipe, "prototype_error": True, "stop_after": 3, "methods": list(CATALOG.methods_of(family))}
-    study["methods"] = [x for x in study["methods"] if x != "l2p" and (recipe != "mlp_mnist" or x in ON_AN_MLP)]
+    study["methods"] = [
+        x for x in study["methods"] if x not in ("l2p", *ON_A_VIT) and (recipe != "mlp_mnist" or x in ON_AN_MLP)
+    ]
     if family == "text":
         study["orders"] = {"o": ["demo_intents", "banking", "demo_reports"]}
     else:

@@ -166,7 +166,7 @@ class ShippedTask(Model):
 
 
 class ShippedDataset(Model):
-    reader: Literal["digits", "idx", "cifar100", "tinyimagenet", "imagenet"]
+    reader: Literal["digits", "idx", "cifar100", "tinyimagenet", "imagenet", "imagenet_r"]
     file: str | None = None
     """Below the data folder: a key of `downloads`, a folder of such, or a folder that the user provides."""
     classes: list[str]

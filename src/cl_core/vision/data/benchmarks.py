@@ -9,7 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
+import yaml
 
+from cl_core.errors import UserError
 from cl_core.vision.data.pixels import Picture
 
 
@@ -51,3 +53,17 @@ def tinyimagenet(archive: Path, part: str) -> Iterator[Picture]:
             if path.suffix == ".JPEG" and path.parts[1] == ("train" if part == "train" else "val"):
                 label = path.parts[2] if part == "train" else val_labels[path.name]
                 yield Picture(label, f"{archive}, {name}", partial(file.read, name))
+
+
+def imagenet_r(archive: Path, part: str) -> Iterator[Picture]:
+    """Upstream has no split. A list of each part's files lies beside the archive."""
+    listed = yaml.load(archive.with_name(f"{part}.yaml").read_bytes(), yaml.CSafeLoader)["data"]
+    wanted = {PurePosixPath(name).parts[-2:] for name in listed}
+    with tarfile.open(archive) as tar:
+        members = {PurePosixPath(x.name).parts[-2:]: x for x in tar if x.isfile()}
+        if missing := wanted - members.keys():
+            raise UserError(f"{archive} lacks {'/'.join(min(missing))}. Delete it, so that it is downloaded again.")
+        for label, name in sorted(wanted):
+            file = tar.extractfile(members[label, name])
+            assert file is not None
+            yield Picture(label, f"{archive}, {label}/{name}", file.read)

@@ -53,6 +53,7 @@ class Source:
             "digits": benchmarks.digits,
             "cifar100": lambda: benchmarks.cifar100(path, str(self.part)),
             "tinyimagenet": lambda: benchmarks.tinyimagenet(path, str(self.part)),
+            "imagenet_r": lambda: benchmarks.imagenet_r(path, str(self.part)),
         }
         found = (x for x in readers[self.reader]() if self.mark in (None, x.split))
         found = (x if x.label.isascii() else replace(x, label=composed(x.label)) for x in found)

@@ -176,6 +176,9 @@ class ImageSet:
             return _Origin({x: Source("idx", str(path.parent / files[x][0])) for x in words}, classes, downloads=files)
         if entry.reader != "imagenet":
             files = {x: [entry.file] for x in words}
+            if entry.reader == "imagenet_r":
+                self.findings.origins["test"] = "the test split of CODA-Prompt's authors"
+                files = {x: [entry.file, f"imagenet-r/{x}.yaml"] for x in words}
             return _Origin({x: Source(entry.reader, str(path), x) for x in words}, classes, downloads=files)
         sources: dict[Split, Source] = {
             "train": Source("folder", str(path / "train"), classes=classes),

@@ -382,6 +382,7 @@ methods:
       doc: Anchors the weights that mattered to earlier tasks.
       part:
         class: cl_core.vision.methods.ewc.Ewc
+        version: 2
         traits: [local_cross_entropy]
         copies: 2
         declares:

@@ -99,6 +99,17 @@ def test_ewc_caps_its_fisher_and_anchors_no_new_row():
     assert ewc.loss(lesson, images, LABELS)["penalty"].item() == pytest.approx(3 * 4 / 2)
 
 
+def test_ewc_averages_old_importances_by_classes_and_takes_those_of_new_rows_whole():
+    ewc, lesson, _ = second_task(Ewc, fisher_cap=1)
+    for importance in list(ewc.anchor.buffers())[:-2]:
+        importance.fill_(1)
+    lesson.fit = lambda loss: None
+    ewc.fisher = lambda lesson: [torch.full_like(x, 0.5) for x in ewc.parameters()]
+    ewc.learn(lesson)
+    old, new = ewc.anchor.flat().split([len(ewc.anchor.flat()) - 2 * 65, 2 * 65])
+    assert old.unique().tolist() == pytest.approx([3 / 5 * 1 + 2 / 5 * 0.5]) and new.unique().tolist() == [0.5]
+
+
 def test_pass_has_four_rows_per_class_noise_of_its_radius_and_one_unsquared_norm():
     method, lesson, images = second_task(Pass, logit_temperature=0.1, prototype_weight=10, feature_weight=10)
     assert (method.head.weight.shape[0], method.class_logits(torch.zeros(1, 64)).shape[1]) == (20, 5)

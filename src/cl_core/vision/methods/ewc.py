@@ -19,17 +19,20 @@ class Ewc(Anchored, Objective):
         super().__init__(network, pretrained)
         self.weight, self.cap = ewc_weight, fisher_cap
         self.anchor = Fisher()
+        self.old_tensors = 0
 
     def add_task(self, classes: int) -> None:
         super().add_task(classes)
+        self.old_tensors = len(list(self.anchor.buffers()))
         self.anchor.cover(self)
 
     def learn(self, lesson: Lesson) -> None:
         self.anchor_to(self.anchor.flat())
         lesson.fit(self.loss)
         kept = self.old_classes / (self.old_classes + self.new_classes)
-        for importance, fisher in zip(self.anchor.buffers(), self.fisher(lesson), strict=True):
-            importance.lerp_(fisher, 1 - kept)
+        for index, (importance, fisher) in enumerate(zip(self.anchor.buffers(), self.fisher(lesson), strict=True)):
+            # The head's new rows have no earlier importance to be averaged with.
+            importance.lerp_(fisher, 1 - kept if index < self.old_tensors else 1)
 
     def fisher(self, lesson: Lesson) -> list[Tensor]:
         """The mean square of batch gradients, which is what PyCIL's weight and cap are set for."""

@@ -37,6 +37,7 @@ methods:
     ewc:
       name: EWC
       doc: Pulls weights that mattered to earlier tasks back to their old values.
+      paper: Kirkpatrick et al. 2017, Overcoming catastrophic forgetting in neural networks
       part:
         class: cl_core.text.methods.ewc.Ewc
         traits: [flat_weights]
@@ -52,6 +53,7 @@ methods:
     si:
       name: SI
       doc: Anchors each weight by what it did to lower the earlier tasks' losses.
+      paper: Zenke et al. 2017, Continual learning through synaptic intelligence
       part:
         class: cl_core.text.methods.si.Si
         traits: [flat_weights]
@@ -66,6 +68,7 @@ methods:
     adapter:
       name: Adapter
       doc: Private adapters per task on a frozen backbone, chosen by perplexity.
+      paper: Madotto et al. 2021, Continual learning in task-oriented dialogue systems
       part:
         class: cl_core.text.methods.adapter.Adapter
         uses: [frozen]
@@ -85,6 +88,7 @@ methods:
     acm:
       name: ACM
       doc: Decides per layer whether to reuse an old adapter, and protects reused ones by replay.
+      paper: Zhang et al. 2022, Continual sequence generation with adaptive compositional modules
       part:
         class: cl_core.text.methods.acm.Acm
         effort: [2, 4]
@@ -115,6 +119,8 @@ methods:
     o_lora:
       name: O-LoRA
       doc: One LoRA per task, orthogonal to the earlier ones.
+      paper: Wang et al. 2023, Orthogonal subspace learning for language model continual learning
+      matches_code: cmnfriend/O-LoRA at 07117e1
       part:
         class: cl_core.text.methods.o_lora.OLora
         encoder_decoder: true
@@ -134,6 +140,7 @@ methods:
     sapt:
       name: SAPT
       doc: One LoRA per task, mixed by a shared attention that pseudo inputs hold in place.
+      paper: Zhao et al. 2024, SAPT
       part:
         class: cl_core.text.methods.sapt.Sapt
         effort: [2, 2.5]
@@ -151,6 +158,7 @@ methods:
     inscl:
       name: InsCL
       doc: Replays real examples, more from tasks whose instructions differ more.
+      paper: Wang et al. 2024, InsCL
       part:
         class: cl_core.text.methods.inscl.Inscl
         encoder_decoder: true
@@ -165,12 +173,14 @@ methods:
     er:
       name: ER
       doc: Joins each batch with one from a reservoir of real examples.
+      paper: Chaudhry et al. 2019, On tiny episodic memories in continual learning
       part: {class: cl_core.text.methods.er.Er, encoder_decoder: true, effort: [2, 2], uses: [peft, buffer]}
       settings: {buffer_size: 200}
 
     a_gem:
       name: A-GEM
       doc: Projects the gradient whenever it would raise the loss on examples from the buffer.
+      paper: Chaudhry et al. 2019, Efficient lifelong learning with A-GEM
       part:
         {class: cl_core.text.methods.a_gem.AGem, traits: [flat_weights], encoder_decoder: true, effort: [1, 2], uses: [peft, buffer]}
       settings: {buffer_size: 200, buffer_policy: per_task}
@@ -178,6 +188,8 @@ methods:
     task_arithmetic:
       name: Task arithmetic
       doc: Fine-tunes the base weights on each task alone, and adds up the changes.
+      paper: Ilharco et al. 2023, Editing models with task arithmetic
+      matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.text.methods.merging.TaskArithmetic
         traits: [merges]
@@ -191,6 +203,8 @@ methods:
     ties:
       name: TIES
       doc: Merges each task's largest changes, where they agree in sign.
+      paper: Yadav et al. 2023, TIES-Merging
+      matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.text.methods.merging.Ties
         traits: [merges]
@@ -204,6 +218,8 @@ methods:
     magmax:
       name: MagMax
       doc: Fine-tunes in sequence, and keeps each weight's largest change.
+      paper: Marczak et al. 2024, MagMax
+      matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.text.methods.merging.MagMax
         traits: [merges]
@@ -216,6 +232,8 @@ methods:
     lamol_t:
       name: LAMOL-t
       doc: The model writes its own old examples, after a generation token per task.
+      paper: Sun et al. 2020, LAMOL
+      matches_code: chho33/LAMOL at 03c31d9
       part:
         class: cl_core.text.methods.lamol.LamolT
         effort: [2, 2.5]
@@ -226,6 +244,8 @@ methods:
     lamol_g:
       name: LAMOL-g
       doc: LAMOL with one generation token for all tasks.
+      paper: Sun et al. 2020, LAMOL
+      matches_code: chho33/LAMOL at 03c31d9
       part:
         class: cl_core.text.methods.lamol.LamolG
         effort: [2, 2.5]
@@ -236,6 +256,7 @@ methods:
     pcll:
       name: PCLL
       doc: A prompt-conditioned VAE writes old inputs, and the previous model labels them and is distilled.
+      paper: Zhao et al. 2022, Prompt conditioned VAE
       part:
         class: cl_core.text.methods.pcll.Pcll
         effort: [3, 7]
@@ -248,6 +269,7 @@ methods:
     dcl:
       name: DCL
       doc: PCLL with a Dirichlet latent and Jensen-Shannon distillation.
+      paper: Zeng et al. 2024, Dirichlet continual learning
       part:
         class: cl_core.text.methods.dcl.Dcl
         effort: [3, 7]
@@ -259,6 +281,8 @@ methods:
     pcgr:
       name: PCGR
       doc: Replay through a VAE whose prior comes from task prototypes, after the authors' release.
+      paper: Chen and Zeng 2025, Prototype conditioned generative replay for continual learning in NLP
+      matches_code: its authors' release, with their latent and without padding
       part:
         class: cl_core.text.methods.pcgr.Pcgr
         effort: [2.5, 5.5]
@@ -270,12 +294,14 @@ methods:
     pcgr_no_pse:
       name: PCGR w/o PSE
       doc: PCGR with its prototypes left stale.
+      paper: Chen and Zeng 2025, Prototype conditioned generative replay for continual learning in NLP
       base: pcgr
       settings: {shift_mean: false, shift_scale: false}
 
     pcgr_no_prototype:
       name: PCGR w/o prototypes
       doc: PCGR with a standard normal prior.
+      paper: Chen and Zeng 2025, Prototype conditioned generative replay for continual learning in NLP
       part:
         class: cl_core.text.methods.pcgr.PcgrNoPrototype
         effort: [2.5, 5.5]
@@ -286,6 +312,7 @@ methods:
     pcgr_printed:
       name: PCGR as printed
       doc: PCGR as its equations print it.
+      paper: Chen and Zeng 2025, Prototype conditioned generative replay for continual learning in NLP
       base: pcgr
       settings: {answer_weight: 1, lm_weight: 1, kl_cycles: 0, kl_per_token: true, replay_schedule: mixed, distill_on: all}
 
@@ -317,16 +344,21 @@ methods:
     finetune:
       name: Finetune
       doc: Cross-entropy over all classes so far.
+      matches_figure: the MNIST table of Buzzega et al. 2020
+      matches_code: aimagelab/mammoth at 6a37124
       part: {class: cl_core.vision.methods.finetune.Finetune}
 
     joint:
       name: Joint
       doc: Trains once on all classes together. The upper bound.
+      matches_figure: the MNIST table of Buzzega et al. 2020
       part: {class: cl_core.vision.methods.finetune.Finetune, old_data: joint}
 
     lwf:
       name: LwF
       doc: Distils the old logits on new images, and classifies with its head.
+      paper: Li and Hoiem 2017, Learning without forgetting
+      matches_code: G-U-N/PyCIL at 87cc411
       part:
         class: cl_core.vision.methods.lwf.Lwf
         effort: [1, 1.3]
@@ -350,12 +382,15 @@ methods:
     ldc:
       name: LDC
       doc: NCM with prototypes moved by an adapter that is learned on the new task's images.
+      paper: Gomez-Villa et al. 2024, Exemplar-free continual representation learning via learnable drift compensation
+      matches_code: its authors' release
       base: ncm
       settings: {drift: ldc}
 
     pdr:
       name: PDR
       doc: LDC whose adapter also learns from images decoded from the prototypes.
+      paper: Prototype decoding and re-encoding for class-incremental learning (anonymous, under review)
       base: ncm
       settings: {drift: pdr}
 
@@ -368,18 +403,22 @@ methods:
     sdc:
       name: SDC
       doc: NCM with prototypes moved as nearby new images moved.
+      paper: Yu et al. 2020, Semantic drift compensation for class-incremental learning
       base: ncm
       settings: {drift: sdc}
 
     adc:
       name: ADC
       doc: NCM with prototypes moved as adversarial images of their class moved.
+      paper: Goswami et al. 2024, Resurrecting old classes with new data for exemplar-free continual learning
       base: ncm
       settings: {drift: adc}
 
     ewc:
       name: EWC
       doc: Anchors the weights that mattered to earlier tasks.
+      paper: Kirkpatrick et al. 2017, Overcoming catastrophic forgetting in neural networks
+      matches_code: G-U-N/PyCIL at 87cc411
       part:
         class: cl_core.vision.methods.ewc.Ewc
         version: 2
@@ -395,6 +434,8 @@ methods:
     pass:
       name: PASS
       doc: Rehearses noisy prototypes, and learns every class in four rotations.
+      paper: Zhu et al. 2021, Prototype augmentation and self-supervision for incremental learning
+      matches_code: G-U-N/PyCIL at 87cc411
       part:
         class: cl_core.vision.methods.pass_.Pass
         effort: [4, 5.3]
@@ -414,6 +455,8 @@ methods:
     ssre:
       name: SSRE
       doc: Trains side branches beside a frozen trunk, and folds them in.
+      paper: Zhu et al. 2022, Self-sustaining representation expansion for non-exemplar class-incremental learning
+      matches_code: G-U-N/PyCIL at 87cc411
       part:
         class: cl_core.vision.methods.ssre.Ssre
         effort: [1, 1.3]
@@ -433,6 +476,8 @@ methods:
     fetril:
       name: FeTrIL
       doc: A frozen encoder, and an SVM for which old classes borrow the spread of new ones.
+      paper: Petit et al. 2023, FeTrIL
+      matches_code: G-U-N/PyCIL at 87cc411
       base: frozen
       settings: {classifier: translated_svm, head: linear}
       recipes:
@@ -441,6 +486,7 @@ methods:
     abd:
       name: ABD
       doc: Replays generated images. Only the head learns to tell old classes from new.
+      paper: Smith et al. 2021, Always be dreaming
       part:
         class: cl_core.vision.methods.abd.Abd
         effort: [1, 3]
@@ -458,6 +504,8 @@ methods:
     r_dfcil:
       name: R-DFCIL
       doc: Pins logits on generated images and angles on real ones, then refines the head.
+      paper: Gao et al. 2022, R-DFCIL
+      matches_code: its authors' release, in the first stage only
       part:
         class: cl_core.vision.methods.r_dfcil.RDfcil
         effort: [1, 3.3]
@@ -484,6 +532,7 @@ methods:
     ccil:
       name: CCIL
       doc: R-DFCIL with matched feature statistics and balanced head norms.
+      paper: Wang et al. 2025, arXiv 2401.06548
       part:
         class: cl_core.vision.methods.ccil.Ccil
         effort: [1, 3.3]
@@ -498,6 +547,7 @@ methods:
     fecam:
       name: FeCAM
       doc: A frozen encoder, and a Mahalanobis distance per class.
+      paper: Goswami et al. 2023, FeCAM
       base: frozen
       settings: {classifier: fecam}
       recipes:
@@ -506,6 +556,7 @@ methods:
     dpcr:
       name: DPCR
       doc: LwF's encoder, second moments moved by least squares, and a ridge classifier solved from them.
+      paper: He et al., ICML 2025
       base: lwf
       settings: {drift: dpcr, classifier: ridge}
       recipes:
@@ -515,6 +566,7 @@ methods:
     apr:
       name: APR
       doc: LwF that also distils on new images disguised as old classes, with covariances that follow the drift.
+      paper: Honda, WACV 2026
       part:
         class: cl_core.vision.methods.apr.Apr
         effort: [1, 7]
@@ -584,6 +636,9 @@ methods:
     er:
       name: ER
       doc: Joins each batch with one from a reservoir of real images.
+      paper: Chaudhry et al. 2019, On tiny episodic memories in continual learning
+      matches_figure: the MNIST table of Buzzega et al. 2020, but not on Rotated MNIST
+      matches_code: aimagelab/mammoth at 6a37124
       part: {class: cl_core.vision.methods.er.Er, effort: [2, 2], uses: [buffer]}
       settings: {head: linear}
       recipes:
@@ -598,6 +653,9 @@ methods:
     der:
       name: DER
       doc: Holds images from a reservoir to the logits that they once had.
+      paper: Buzzega et al. 2020, Dark experience for general continual learning
+      matches_figure: the MNIST table of Buzzega et al. 2020
+      matches_code: aimagelab/mammoth at 6a37124
       part:
         class: cl_core.vision.methods.der.Der
         effort: [2, 2]
@@ -615,6 +673,9 @@ methods:
     der_pp:
       name: DER++
       doc: ER that also holds replayed images to the logits that they once had.
+      paper: Buzzega et al. 2020, Dark experience for general continual learning
+      matches_figure: the MNIST table of Buzzega et al. 2020
+      matches_code: aimagelab/mammoth at 6a37124
       part:
         class: cl_core.vision.methods.der_pp.DerPp
         effort: [3, 3]
@@ -631,6 +692,9 @@ methods:
     a_gem:
       name: A-GEM
       doc: Projects the gradient whenever it would raise the loss on images from the buffer.
+      paper: Chaudhry et al. 2019, Efficient lifelong learning with A-GEM
+      matches_figure: the MNIST table of Buzzega et al. 2020, but not in every cell
+      matches_code: aimagelab/mammoth at 6a37124
       part: {class: cl_core.vision.methods.a_gem.AGem, effort: [1, 2], uses: [buffer]}
       settings: {head: linear, buffer_policy: per_task}
       recipes:
@@ -641,6 +705,9 @@ methods:
     si:
       name: SI
       doc: Anchors each weight by what it did to lower the earlier tasks' losses.
+      paper: Zenke et al. 2017, Continual learning through synaptic intelligence
+      matches_figure: the MNIST table of Buzzega et al. 2020
+      matches_code: aimagelab/mammoth at 6a37124
       part:
         class: cl_core.vision.methods.si.Si
         copies: 2
@@ -656,6 +723,9 @@ methods:
     online_ewc:
       name: Online EWC
       doc: Anchors the weights by a running sum of the tasks' Fisher diagonals, taken image by image.
+      paper: Schwarz et al. 2018, Progress and compress
+      matches_figure: the MNIST table of Buzzega et al. 2020, on Split MNIST only
+      matches_code: aimagelab/mammoth at 6a37124
       part:
         class: cl_core.vision.methods.online_ewc.OnlineEwc
         copies: 2
@@ -670,6 +740,8 @@ methods:
     gpm:
       name: GPM
       doc: Moves each layer only in directions that the old tasks' inputs to it leave free. It is made for a given task.
+      paper: Saha et al. 2021, Gradient projection memory for continual learning
+      matches_code: sahagobinda/GPM at 1a238ec
       part:
         class: cl_core.vision.methods.gpm.Gpm
         copies: 3
@@ -686,6 +758,8 @@ methods:
     l2p:
       name: L2P
       doc: A frozen transformer, and a pool of prompts from which each image chooses.
+      paper: Wang et al. 2022, Learning to prompt for continual learning
+      matches_code: google-research/l2p at dd8836e
       part:
         class: cl_core.vision.methods.l2p.L2p
         effort: [1.2, 1.2]
@@ -711,6 +785,8 @@ methods:
     dual_prompt:
       name: DualPrompt
       doc: A frozen transformer, a prefix for all tasks, and a prefix for each task that a key chooses.
+      paper: Wang et al. 2022, DualPrompt
+      matches_code: JH-LEE-KR/dualprompt-pytorch at 7eb457d, with batches of one image
       part:
         class: cl_core.vision.methods.dual_prompt.DualPrompt
         traits: &on_a_frozen_vit [local_cross_entropy, needs_transformer, adds_weights, own_adapters]
@@ -725,11 +801,13 @@ methods:
       recipes:
         vit_b16: {epochs: 5}
         vit_b16_imagenet_r: {epochs: 50, lr: 0.00046875, expert_length: 20}
-        vit_tiny_cpu: *brief
+        vit_tiny_cpu: {<<: *brief, lr: 0.0140625}
 
     coda_prompt:
       name: CODA-Prompt
       doc: A frozen transformer, and prefixes that are weighted sums of components which each task adds.
+      paper: Smith et al. 2023, CODA-Prompt
+      matches_code: GT-RIPL/CODA-Prompt at 6417d4f
       part:
         class: cl_core.vision.methods.coda_prompt.CodaPrompt
         traits: *on_a_frozen_vit
@@ -741,10 +819,13 @@ methods:
       settings: {<<: *level_adam, lr: 1e-3, lr_decay: quarter_cosine}
       recipes:
         vit_b16_imagenet_r: {epochs: 50}
+        vit_tiny_cpu: {lr: 5e-3}
 
     inflora:
       name: InfLoRA
       doc: A LoRA for each task on keys and values, within the directions that the old tasks' inputs leave free.
+      paper: Liang and Li 2024, InfLoRA
+      matches_code: liangyanshuo/InfLoRA at e08b00e
       part:
         class: cl_core.vision.methods.inflora.InfLora
         traits: *on_a_frozen_vit
@@ -759,10 +840,13 @@ methods:
       settings: {<<: *level_adam, lr: 5e-4, lr_decay: quarter_cosine}
       recipes:
         vit_b16_imagenet_r: {epochs: 50, inflora_threshold: 0.98, inflora_rise: 0.002}
+        vit_tiny_cpu: {lr: 2.5e-3}
 
     sd_lora:
       name: SD-LoRA
       doc: A LoRA for each task on queries and values. Old ones keep their direction, and their sizes are learned anew.
+      paper: Wu et al. 2025, SD-LoRA
+      matches_code: WuYichen-97/SD-Lora-CL at 8bacded
       part:
         class: cl_core.vision.methods.sd_lora.SdLora
         traits: *on_a_frozen_vit
@@ -777,6 +861,8 @@ methods:
     ease:
       name: EASE
       doc: Adapters for each task, and prototypes in every task's subspace, of which the missing ones are estimated.
+      paper: Zhou et al. 2024, Expandable subspace ensemble for pre-trained model-based class-incremental learning
+      matches_code: sun-hailong/LAMDA-PILOT at 2647455
       part:
         class: cl_core.vision.methods.ease.Ease
         traits: [local_cross_entropy, needs_transformer, adds_weights, own_adapters, needs_growing_head, ends_with_prototypes]
@@ -789,11 +875,13 @@ methods:
          weight_decay: 5e-4}
       recipes:
         vit_b16_imagenet_r: {batch_size: 16, lr: 0.05, weight_decay: 5e-3, first_weight_decay: 5e-3}
-        vit_tiny_cpu: *brief
+        vit_tiny_cpu: {<<: *brief, lr: 0.125}
 
     icarl:
       name: iCaRL
       doc: Trains on herded exemplars too, distils the old sigmoids, and takes the nearest mean of the exemplars.
+      paper: Rebuffi et al. 2017, iCaRL
+      matches_code: aimagelab/mammoth at 6a37124
       part: {class: cl_core.vision.methods.icarl.Icarl, effort: [1, 1.8], uses: [buffer], traits: [keeps_every_class]}
       settings: {head: linear}
       recipes:
@@ -807,12 +895,15 @@ methods:
     simplecil:
       name: SimpleCIL
       doc: A pretrained encoder that never trains, and the nearest mean.
+      paper: Zhou et al. 2024, Revisiting class-incremental learning with pre-trained models
       part: {class: cl_core.vision.methods.simplecil.Untrained, traits: [frozen, untrained, encodes_once]}
       settings: {classifier: nearest_mean}
 
     ranpac:
       name: RanPAC
       doc: The same encoder, and ridge regression on wide random features. It is RanPAC without its adapter.
+      paper: McDonnell et al. 2023, RanPAC
+      matches_code: its authors' release
       base: simplecil
       settings: {classifier: random_projection}
       recipes: &narrower {resnet_tiny: {ranpac_features: 1000}, pretrained_small: {ranpac_features: 3000}, vit_tiny_cpu: {ranpac_features: 3000}}
@@ -820,6 +911,7 @@ methods:
     ranpac_adapter:
       name: RanPAC + adapter
       doc: RanPAC on an encoder that adapters have fitted to the first task.
+      paper: McDonnell et al. 2023, RanPAC
       part:
         class: cl_core.vision.methods.ranpac_adapter.FirstTaskAdapter
         version: 2
@@ -832,12 +924,16 @@ methods:
     slca:
       name: SLCA
       doc: Tunes the encoder slowly, and then aligns the head on draws from each class's Gaussian.
+      paper: Zhang et al. 2023, SLCA
+      matches_code: its authors' release
       part: {class: cl_core.vision.methods.slca.SlowLearner, traits: [local_cross_entropy]}
       settings: {head: linear, encoder_lr_share: 0.01, classifier: aligned_head}
 
     task_arithmetic:
       name: Task arithmetic
       doc: Fine-tunes the base weights on each task alone, and adds up the changes.
+      paper: Ilharco et al. 2023, Editing models with task arithmetic
+      matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.vision.methods.merging.TaskArithmetic
         traits: [local_cross_entropy, merges]
@@ -850,6 +946,8 @@ methods:
     ties:
       name: TIES
       doc: Merges each task's largest changes, where they agree in sign.
+      paper: Yadav et al. 2023, TIES-Merging
+      matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.vision.methods.merging.Ties
         traits: [local_cross_entropy, merges]
@@ -862,6 +960,8 @@ methods:
     magmax:
       name: MagMax
       doc: Fine-tunes in sequence, and keeps each weight's largest change.
+      paper: Marczak et al. 2024, MagMax
+      matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.vision.methods.merging.MagMax
         traits: [local_cross_entropy, merges]

@@ -204,3 +204,15 @@ def test_imagenet_is_read_from_the_users_folder(tmp_path):
             )
     found = prepared(vision_config(tmp_path, dataset="imagenet100"))
     assert found.keys() == {(split, name) for split in ("train", "test") for name in classes}
+
+
+def test_imagenet_r_is_split_by_its_lists_of_files(tmp_path):
+    names = [f"{label}/{style}_0.jpg" for label in ("n01", "n02") for style in ("art", "toy")]
+    for name in names:
+        (file := tmp_path / "files/imagenet-r" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(name)
+    archive = shutil.make_archive(tmp_path / "imagenet-r", "tar", tmp_path / "files")
+    for part, listed in (("train", names[:3]), ("test", names[3:])):
+        (tmp_path / f"{part}.yaml").write_text("data:\n" + "".join(f"- data/imagenet-r/{name}\n" for name in listed))
+        found = [(x.label, x.content().decode()) for x in Source("imagenet_r", archive, part).pictures(Findings())]
+        assert found == [(name[:3], name) for name in listed]

@@ -30,8 +30,9 @@ def listing(arguments: argparse.Namespace) -> None:
 
 def _methods(project: Project) -> Rows:
     for family in families():
-        yield from ([name, family, x.name or name, x.doc] for name, x in project.catalog.methods_of(family).items())
-    yield from ([name, YOURS, name, _settings(x)] for name, x in project.config.methods.items())
+        methods = project.catalog.methods_of(family)
+        yield from ([name, family, x.name or name, x.verified, x.doc] for name, x in methods.items())
+    yield from ([name, YOURS, name, "", _settings(x)] for name, x in project.config.methods.items())
 
 
 def _recipes(project: Project) -> Rows:

@@ -115,12 +115,22 @@ class ShippedMethod(Model):
     doc: str
     name: str | None = None
     """As its paper writes it, for tables and figures."""
+    paper: str | None = None
+    matches_figure: str | None = None
+    """The published figures that it has reproduced."""
+    matches_code: str | None = None
+    """The reference code whose losses and gradients it has, on the same weights and batches."""
     base: str | None = None
     part: Part | None = None
     """Defines a part with this method's name, and selects it."""
     settings: dict[str, Any] = {}
     recipes: dict[str, dict[str, Any]] = {}
     """Further settings under a recipe, and under the recipes based on it."""
+
+    @property
+    def verified(self) -> str:
+        checks = ["published figure"] * bool(self.matches_figure) + ["reference code"] * bool(self.matches_code)
+        return " and ".join(checks) or "not verified"
 
 
 class ShippedRecipe(Model):

@@ -32,7 +32,7 @@ def test_the_labels_of_a_text_task_average_to_its_score(tmp_path):
     assert sorted(row["class"] for row in rows) == sorted(WORDS["colours"][1] + WORDS["pets"][1])
     [run] = read_csv(tables / "runs.csv")
     assert 0 < fmean(float(row["at_end"]) for row in rows) == pytest.approx(float(run["ap"]), abs=0.01)
-    assert sum(f"| {row['class']} " in (tables / "c.md").read_text() for row in rows) == 2
+    assert sum(f"\n| {row['class']} " in (tables / "c.md").read_text() for row in rows) == 2
 
 
 def test_a_sweeps_points_are_the_means_and_spreads_of_its_runs(tmp_path):

@@ -35,8 +35,8 @@ def test_an_mlps_operations_are_those_of_arithmetic(tmp_path):
     # Six classes are still to come, and are not scored.
     assert int(runs["finetune"]["inference_flop"]) == FORWARD - 2 * 100 * 6
     assert float(runs["finetune"]["train_flop"]) == 2 * IMAGES * UPDATE
-    # LwF's teacher sees each image of the second task once.
-    assert float(runs["lwf"]["train_flop"]) == 2 * IMAGES * UPDATE + IMAGES * FORWARD
+    # LwF's teacher sees each image of the second task once, and scores the two old classes.
+    assert float(runs["lwf"]["train_flop"]) == 2 * IMAGES * UPDATE + IMAGES * (FORWARD - 2 * 100 * 8)
 
 
 def test_an_older_step_has_no_count_and_is_not_trained_again(tmp_path, monkeypatch):

@@ -58,10 +58,12 @@ def test_keep_is_the_share_of_known_validation_inputs_that_get_a_label(texts, ke
     assert all(x in (None, plain) for x, plain in zip(answers, model.predict(known), strict=True))
 
 
-def test_the_command_leaves_the_answer_to_an_unknown_text_empty(texts, capsys):
-    run = texts[0] / "out/runs/s/o/nearest_embedding/seed0"
-    cli.main(["predict", str(run), "some big red", "zebra", "--keep", "1"])
-    assert capsys.readouterr().out.splitlines()[1:] == ["some big red,hot", "zebra,"]
+def test_the_command_leaves_a_withheld_answer_empty(texts, capsys):
+    run, known = texts[0] / "out/runs/s/o/nearest_embedding/seed0", read_csv(texts[0] / "pets_test.csv")
+    answers = load_predictor(run).predict(asked := [row["input"] for row in known], keep=0.5)
+    cli.main(["predict", str(run), *asked, "--keep", "0.5"])
+    assert None in answers and any(answers)
+    assert capsys.readouterr().out.splitlines()[1:] == [f"{x},{y or ''}" for x, y in zip(asked, answers, strict=True)]
 
 
 def test_a_threshold_from_test_data_is_warned_of(images):

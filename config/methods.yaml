@@ -140,7 +140,7 @@ methods:
     sapt:
       name: SAPT
       doc: One LoRA per task, mixed by a shared attention that pseudo inputs hold in place.
-      paper: Zhao et al. 2024, SAPT
+      paper: Zhao et al. 2024
       part:
         class: cl_core.text.methods.sapt.Sapt
         effort: [2, 2.5]
@@ -158,7 +158,7 @@ methods:
     inscl:
       name: InsCL
       doc: Replays real examples, more from tasks whose instructions differ more.
-      paper: Wang et al. 2024, InsCL
+      paper: Wang et al. 2024
       part:
         class: cl_core.text.methods.inscl.Inscl
         encoder_decoder: true
@@ -173,14 +173,14 @@ methods:
     er:
       name: ER
       doc: Joins each batch with one from a reservoir of real examples.
-      paper: Chaudhry et al. 2019, On tiny episodic memories in continual learning
+      paper: Chaudhry et al. 2019
       part: {class: cl_core.text.methods.er.Er, encoder_decoder: true, effort: [2, 2], uses: [peft, buffer]}
       settings: {buffer_size: 200}
 
     a_gem:
       name: A-GEM
       doc: Projects the gradient whenever it would raise the loss on examples from the buffer.
-      paper: Chaudhry et al. 2019, Efficient lifelong learning with A-GEM
+      paper: Chaudhry et al. 2019
       part:
         {class: cl_core.text.methods.a_gem.AGem, traits: [flat_weights], encoder_decoder: true, effort: [1, 2], uses: [peft, buffer]}
       settings: {buffer_size: 200, buffer_policy: per_task}
@@ -188,7 +188,7 @@ methods:
     task_arithmetic:
       name: Task arithmetic
       doc: Fine-tunes the base weights on each task alone, and adds up the changes.
-      paper: Ilharco et al. 2023, Editing models with task arithmetic
+      paper: Ilharco et al. 2023
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.text.methods.merging.TaskArithmetic
@@ -203,7 +203,7 @@ methods:
     ties:
       name: TIES
       doc: Merges each task's largest changes, where they agree in sign.
-      paper: Yadav et al. 2023, TIES-Merging
+      paper: Yadav et al. 2023
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.text.methods.merging.Ties
@@ -218,7 +218,7 @@ methods:
     magmax:
       name: MagMax
       doc: Fine-tunes in sequence, and keeps each weight's largest change.
-      paper: Marczak et al. 2024, MagMax
+      paper: Marczak et al. 2024
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.text.methods.merging.MagMax
@@ -232,7 +232,7 @@ methods:
     lamol_t:
       name: LAMOL-t
       doc: The model writes its own old examples, after a generation token per task.
-      paper: Sun et al. 2020, LAMOL
+      paper: Sun et al. 2020
       matches_code: chho33/LAMOL at 03c31d9
       part:
         class: cl_core.text.methods.lamol.LamolT
@@ -244,7 +244,7 @@ methods:
     lamol_g:
       name: LAMOL-g
       doc: LAMOL with one generation token for all tasks.
-      paper: Sun et al. 2020, LAMOL
+      paper: Sun et al. 2020
       matches_code: chho33/LAMOL at 03c31d9
       part:
         class: cl_core.text.methods.lamol.LamolG
@@ -410,7 +410,7 @@ methods:
     adc:
       name: ADC
       doc: NCM with prototypes moved as adversarial images of their class moved.
-      paper: Goswami et al. 2024, Resurrecting old classes with new data for exemplar-free continual learning
+      paper: Goswami et al. 2024
       base: ncm
       settings: {drift: adc}
 
@@ -476,7 +476,7 @@ methods:
     fetril:
       name: FeTrIL
       doc: A frozen encoder, and an SVM for which old classes borrow the spread of new ones.
-      paper: Petit et al. 2023, FeTrIL
+      paper: Petit et al. 2023
       matches_code: G-U-N/PyCIL at 87cc411
       base: frozen
       settings: {classifier: translated_svm, head: linear}
@@ -504,7 +504,7 @@ methods:
     r_dfcil:
       name: R-DFCIL
       doc: Pins logits on generated images and angles on real ones, then refines the head.
-      paper: Gao et al. 2022, R-DFCIL
+      paper: Gao et al. 2022
       matches_code: its authors' release, in the first stage only
       part:
         class: cl_core.vision.methods.r_dfcil.RDfcil
@@ -547,7 +547,7 @@ methods:
     fecam:
       name: FeCAM
       doc: A frozen encoder, and a Mahalanobis distance per class.
-      paper: Goswami et al. 2023, FeCAM
+      paper: Goswami et al. 2023
       base: frozen
       settings: {classifier: fecam}
       recipes:
@@ -636,7 +636,7 @@ methods:
     er:
       name: ER
       doc: Joins each batch with one from a reservoir of real images.
-      paper: Chaudhry et al. 2019, On tiny episodic memories in continual learning
+      paper: Chaudhry et al. 2019
       matches_figure: the MNIST table of Buzzega et al. 2020, but not on Rotated MNIST
       matches_code: aimagelab/mammoth at 6a37124
       part: {class: cl_core.vision.methods.er.Er, effort: [2, 2], uses: [buffer]}
@@ -692,7 +692,7 @@ methods:
     a_gem:
       name: A-GEM
       doc: Projects the gradient whenever it would raise the loss on images from the buffer.
-      paper: Chaudhry et al. 2019, Efficient lifelong learning with A-GEM
+      paper: Chaudhry et al. 2019
       matches_figure: the MNIST table of Buzzega et al. 2020, but not in every cell
       matches_code: aimagelab/mammoth at 6a37124
       part: {class: cl_core.vision.methods.a_gem.AGem, effort: [1, 2], uses: [buffer]}
@@ -723,7 +723,7 @@ methods:
     online_ewc:
       name: Online EWC
       doc: Anchors the weights by a running sum of the tasks' Fisher diagonals, taken image by image.
-      paper: Schwarz et al. 2018, Progress and compress
+      paper: Schwarz et al. 2018
       matches_figure: the MNIST table of Buzzega et al. 2020, on Split MNIST only
       matches_code: aimagelab/mammoth at 6a37124
       part:
@@ -740,7 +740,7 @@ methods:
     gpm:
       name: GPM
       doc: Moves each layer only in directions that the old tasks' inputs to it leave free. It is made for a given task.
-      paper: Saha et al. 2021, Gradient projection memory for continual learning
+      paper: Saha et al. 2021
       matches_code: sahagobinda/GPM at 1a238ec
       part:
         class: cl_core.vision.methods.gpm.Gpm
@@ -785,7 +785,7 @@ methods:
     dual_prompt:
       name: DualPrompt
       doc: A frozen transformer, a prefix for all tasks, and a prefix for each task that a key chooses.
-      paper: Wang et al. 2022, DualPrompt
+      paper: Wang et al. 2022
       matches_code: JH-LEE-KR/dualprompt-pytorch at 7eb457d, with batches of one image
       part:
         class: cl_core.vision.methods.dual_prompt.DualPrompt
@@ -806,7 +806,7 @@ methods:
     coda_prompt:
       name: CODA-Prompt
       doc: A frozen transformer, and prefixes that are weighted sums of components which each task adds.
-      paper: Smith et al. 2023, CODA-Prompt
+      paper: Smith et al. 2023
       matches_code: GT-RIPL/CODA-Prompt at 6417d4f
       part:
         class: cl_core.vision.methods.coda_prompt.CodaPrompt
@@ -824,7 +824,7 @@ methods:
     inflora:
       name: InfLoRA
       doc: A LoRA for each task on keys and values, within the directions that the old tasks' inputs leave free.
-      paper: Liang and Li 2024, InfLoRA
+      paper: Liang and Li 2024
       matches_code: liangyanshuo/InfLoRA at e08b00e
       part:
         class: cl_core.vision.methods.inflora.InfLora
@@ -845,7 +845,7 @@ methods:
     sd_lora:
       name: SD-LoRA
       doc: A LoRA for each task on queries and values. Old ones keep their direction, and their sizes are learned anew.
-      paper: Wu et al. 2025, SD-LoRA
+      paper: Wu et al. 2025
       matches_code: WuYichen-97/SD-Lora-CL at 8bacded
       part:
         class: cl_core.vision.methods.sd_lora.SdLora
@@ -880,7 +880,7 @@ methods:
     icarl:
       name: iCaRL
       doc: Trains on herded exemplars too, distils the old sigmoids, and takes the nearest mean of the exemplars.
-      paper: Rebuffi et al. 2017, iCaRL
+      paper: Rebuffi et al. 2017
       matches_code: aimagelab/mammoth at 6a37124
       part: {class: cl_core.vision.methods.icarl.Icarl, effort: [1, 1.8], uses: [buffer], traits: [keeps_every_class]}
       settings: {head: linear}
@@ -902,7 +902,7 @@ methods:
     ranpac:
       name: RanPAC
       doc: The same encoder, and ridge regression on wide random features. It is RanPAC without its adapter.
-      paper: McDonnell et al. 2023, RanPAC
+      paper: McDonnell et al. 2023
       matches_code: its authors' release
       base: simplecil
       settings: {classifier: random_projection}
@@ -911,7 +911,7 @@ methods:
     ranpac_adapter:
       name: RanPAC + adapter
       doc: RanPAC on an encoder that adapters have fitted to the first task.
-      paper: McDonnell et al. 2023, RanPAC
+      paper: McDonnell et al. 2023
       part:
         class: cl_core.vision.methods.ranpac_adapter.FirstTaskAdapter
         version: 2
@@ -924,7 +924,7 @@ methods:
     slca:
       name: SLCA
       doc: Tunes the encoder slowly, and then aligns the head on draws from each class's Gaussian.
-      paper: Zhang et al. 2023, SLCA
+      paper: Zhang et al. 2023
       matches_code: its authors' release
       part: {class: cl_core.vision.methods.slca.SlowLearner, traits: [local_cross_entropy]}
       settings: {head: linear, encoder_lr_share: 0.01, classifier: aligned_head}
@@ -932,7 +932,7 @@ methods:
     task_arithmetic:
       name: Task arithmetic
       doc: Fine-tunes the base weights on each task alone, and adds up the changes.
-      paper: Ilharco et al. 2023, Editing models with task arithmetic
+      paper: Ilharco et al. 2023
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.vision.methods.merging.TaskArithmetic
@@ -946,7 +946,7 @@ methods:
     ties:
       name: TIES
       doc: Merges each task's largest changes, where they agree in sign.
-      paper: Yadav et al. 2023, TIES-Merging
+      paper: Yadav et al. 2023
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.vision.methods.merging.Ties
@@ -960,7 +960,7 @@ methods:
     magmax:
       name: MagMax
       doc: Fine-tunes in sequence, and keeps each weight's largest change.
-      paper: Marczak et al. 2024, MagMax
+      paper: Marczak et al. 2024
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
         class: cl_core.vision.methods.merging.MagMax

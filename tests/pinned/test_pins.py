@@ -36,6 +36,7 @@ ON_SOME_METHODS = {
     "vit_b16_imagenet_r": {"dataset": "imagenet_r", "orders": {"o": {"tasks": 5}}, "methods": list(ON_A_VIT)},
     "vit_tiny_cpu": {"dataset": "cifar100", "orders": {"o": {"tasks": 5}}, "methods": list(ON_A_VIT)},
     "pretrained_small": {"dataset": "cifar100", "orders": {"o": {"tasks": 5}}, "methods": PRETRAINED},
+    "chat_7b": {"orders": {"o": ["demo_intents", "banking"]}, "methods": ["finetune", "er", "pcgr"]},
     "t5_large": {"orders": {"o": ["demo_intents", "banking"]}, "methods": ["finetune", "zero_shot", "ewc", "o_lora"]},
 }
 RECIPES = [name for name in CATALOG.recipes if name not in ON_SOME_METHODS]

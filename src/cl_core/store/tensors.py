@@ -93,9 +93,9 @@ def restore_state(module: nn.Module, tensors: dict[str, Tensor]) -> None:
     tensors = marked(module) | tensors | shards
     _fit_buffers(module, tensors)
     found = module.load_state_dict(tensors | {alias: tensors[x] for alias, x in _aliases(module).items()}, strict=False)
-    if name := next(iter([*found.unexpected_keys, *found.missing_keys]), None):
+    if odd := next(iter([*found.unexpected_keys, *found.missing_keys]), None):
         raise UserError(
-            f"{type(module).__name__} had {'' if name in tensors else 'no '}`{name}` when it was stored, and "
+            f"{type(module).__name__} had {'' if odd in tensors else 'no '}`{odd}` when it was stored, and "
             "differs in that when it is built again. Make its modules and parameters in `__init__` or `add_task`."
         )
 

@@ -100,9 +100,18 @@ class Stage:
 def train(job: AnyJob, stage: Stage) -> None:
     trainer, schedule, divided = Trainer(job, stage), stage.schedule, Passes.divided
     with trainer.tuned(), closing(trainer), trainer.replicas.training():
-        steps = schedule.epochs, schedule.steps_per_epoch
-        loop = trainer.take_step, trainer.runner, stage.learner, trainer.meter
-        optimise(job, stage.name, stage.module, stage.optimiser, *steps, *loop)
+        optimise(
+            job,
+            stage.name,
+            stage.module,
+            stage.optimiser,
+            schedule.epochs,
+            schedule.steps_per_epoch,
+            trainer.take_step,
+            trainer.runner,
+            stage.learner,
+            trainer.meter,
+        )
     if stage.learner:
         job.facts["trained_parameters"] = max(job.facts.get("trained_parameters", 0), count_trained(stage.module))
     if job.step.devices > 1 and stage.learner and trainer.has_stepped and Passes.divided == divided:

@@ -63,7 +63,7 @@ def _lines(study: StudyPlan, setting: str) -> dict[str, tuple[Row, list[str]]]:
 def _draw(axes: Axes, places: dict[str, float], points: list[Row], style: Row) -> None:
     if points and points[0]["value"] is None:
         mean, std = points[0]["mean"], points[0]["std"] or 0
-        axes.axhline(mean, **style | {"marker": ""})
+        axes.axhline(mean, **style).set_marker("")
         axes.axhspan(mean - std, mean + std, color=style["color"], alpha=0.15, linewidth=0)
     elif points:
         xs, means, stds = zip(*sorted((places[x["value"]], x["mean"], x["std"] or 0) for x in points), strict=True)

@@ -24,7 +24,7 @@ from torch.nn import functional as F
 
 from cl_core.config.text import Replay
 from cl_core.text.lesson import Lesson
-from cl_core.train.lora.layers import queries_and_values
+from cl_core.train.lora.layers import projections
 
 CHECKOUTS = os.environ.get("AUTHORS_CODE")
 pytestmark = pytest.mark.skipif(not CHECKOUTS, reason="AUTHORS_CODE names no folder with the authors' repositories")
@@ -240,7 +240,7 @@ def test_o_lora(tmp_path, their_peft, architecture, kind):
     trainer.do_grad_scaling = trainer.use_apex = trainer.deepspeed = False
     loops = (x for x in ast.walk(parsed("O-LoRA/src/run_uie_lora.py")) if isinstance(x, ast.For))
     freezing = [x for x in loops if "loranew_" in ast.unparse(x)]
-    layers = [target.name for target in queries_and_values(tasks[0].method.lm.model)]
+    layers = [target.name for target in projections(tasks[0].method.lm.model)]
     for number, task in enumerate(tasks):
         backbone = their_backbone(folder, architecture)
         if number:

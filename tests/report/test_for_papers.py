@@ -16,10 +16,11 @@ from cl_core.plan.planner import make_plan
 from cl_core.report.figures.drawing import styled
 from cl_core.report.figures.studies import DRAW
 from cl_core.report.page.whole import write_page
+from cl_core.report.tables.costs import cost_table
 from cl_core.report.tables.latex import latex
 from cl_core.report.tables.paper import paper_table
 from cl_core.report.tables.scores import scores_table
-from cl_core.report.tables.summary import cost_table, summary_table
+from cl_core.report.tables.summary import summary_table
 
 
 def papers_study(folder, name, **only):

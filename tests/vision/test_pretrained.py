@@ -39,7 +39,7 @@ from cl_core.vision.encoders.resizing import Resized
 from cl_core.vision.fitted.alignment import AlignedHead
 from cl_core.vision.fitted.ranpac import PENALTIES, RandomProjection, best_penalty
 from cl_core.vision.inversion.layer_moments import NAME, measure_layers
-from cl_core.vision.methods.ranpac_adapter import adapt
+from cl_core.vision.parts.mlp_adapters import add_adapters, bottleneck
 from cl_core.vision.steps import encode_images as encoded
 
 SHAPE = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 16, "patch_size": 4}
@@ -207,7 +207,7 @@ def test_an_adapter_starts_idle_and_reads_the_states_before_the_norm(library):
     [block], states = (x for x in model.eval().modules() if hasattr(x, "mlp")), 3 * torch.randn(2, 5, 16) + 1
     run = partial(block, states, None) if library == "clip" else partial(block, states)
     before = run()
-    adapt(block, 4)
+    add_adapters(block, lambda size: bottleneck(size, 4))
     torch.testing.assert_close(run(), before)
 
     [down, up] = (x for x in block.mlp.adapter.eval() if isinstance(x, torch.nn.Linear))

@@ -1,4 +1,4 @@
-# Whether a few cached views change LDC's result. docs/performance.md has the figures.
+# Whether a few cached views change LDC's result. docs/explanation/performance.md has the figures.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/adapter_views.yaml
 run: [adapter_views]
 

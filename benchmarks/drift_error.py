@@ -1,4 +1,4 @@
-"""Which images tell a drift estimator where the old classes went. docs/results.md has the figures.
+"""Which images tell a drift estimator where the old classes went. docs/explanation/results.md has the figures.
 
 .venv/bin/python benchmarks/drift_error.py TASK PDR_RUN [PDR_RUN ...]
 

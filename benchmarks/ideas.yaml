@@ -1,4 +1,4 @@
-# Whether PCGR's prototypes and latent work on small studies. docs/results.md has the figures, and the scripts that read these runs.
+# Whether PCGR's prototypes and latent work on small studies. docs/explanation/results.md has the figures, and the scripts that read these runs.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/ideas.yaml
 run: [pcgr_ablation]
 

@@ -1,4 +1,4 @@
-# One decoder of the paper's own size and length, for drift_error.py. docs/results.md has the figures.
+# One decoder of the paper's own size and length, for drift_error.py. docs/explanation/results.md has the figures.
 #   bin/snakemake --cores 2 all_tables --configfile config/papers_cpu.yaml benchmarks/paper_decoder.yaml
 run: [paper_decoder]
 # The decoder is measured as it comes.

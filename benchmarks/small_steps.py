@@ -1,4 +1,4 @@
-"""What many small steps cost. docs/performance.md has the figures.
+"""What many small steps cost. docs/explanation/performance.md has the figures.
 
 .venv/bin/python benchmarks/small_steps.py --mnist FOLDER [--mammoth CHECKOUT] [PART ...]
 """

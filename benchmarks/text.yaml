@@ -1,4 +1,4 @@
-# Every text method on four real tasks. docs/results.md has the figures.
+# Every text method on four real tasks. docs/explanation/results.md has the figures.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/text.yaml
 run: [text_methods, text_plus_parts]
 

@@ -1,4 +1,4 @@
-# A small real run of each track of config/tracks.yaml. docs/results.md has the figures.
+# A small real run of each track of config/tracks.yaml. docs/explanation/results.md has the figures.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/tracks.yaml
 run: [small_exemplars, small_pretrained, small_chat, small_t5]
 

@@ -1,4 +1,4 @@
-"""One study under this checkout and under another, at the same time. docs/performance.md has the figures.
+"""One study under this checkout and under another, at the same time. docs/explanation/performance.md has the figures.
 
 .venv/bin/python benchmarks/two_checkouts.py OTHER_CHECKOUT {distilgpt2,pdr} [--help]
 """

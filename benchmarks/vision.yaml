@@ -1,4 +1,4 @@
-# Every vision method on 25 of CIFAR-100's classes. docs/results.md has the figures, and says which classes.
+# Every vision method on 25 of CIFAR-100's classes. docs/explanation/results.md has the figures, and says which classes.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/vision.yaml
 run: [vision_methods, vision_drift]
 

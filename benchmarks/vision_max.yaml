@@ -1,4 +1,4 @@
-# pdr_max beside its rivals and without its parts, on the data of vision.yaml. docs/results.md has the figures.
+# pdr_max beside its rivals and without its parts, on the data of vision.yaml. docs/explanation/results.md has the figures.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/vision_max.yaml
 run: [vision_max, vision_max_rival, vision_max_parts]
 

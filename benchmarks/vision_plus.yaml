@@ -1,4 +1,4 @@
-# Methods that keep covariances, on the data of vision.yaml. docs/results.md has the figures.
+# Methods that keep covariances, on the data of vision.yaml. docs/explanation/results.md has the figures.
 #   bin/snakemake --cores 2 all_tables --configfile benchmarks/vision_plus.yaml
 run: [vision_plus]
 

@@ -1,5 +1,5 @@
 # What runs. A file given with --configfile is laid over this one: mappings merge, and lists replace.
-# docs/config.md lists every key. For the papers' own studies, add --configfile config/papers.yaml.
+# docs/reference/config.md lists every key. For the papers' own studies, add --configfile config/papers.yaml.
 
 output: results
 run: [quickstart_text, quickstart_vision]

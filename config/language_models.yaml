@@ -1,4 +1,4 @@
-# What a chat model loses of its general ability while it learns three tasks. docs/probes.md has the figures.
+# What a chat model loses of its general ability while it learns three tasks. docs/explanation/results.md has the figures.
 #   bin/snakemake --cores 2 all_tables --configfile config/language_models.yaml
 
 keep_checkpoints: final

@@ -1,4 +1,4 @@
-# The shipped methods. docs/methods.md describes each, and docs/plug-ins.md the keys of an entry. A default never changes.
+# The shipped methods. docs/reference/plug-ins.md has the keys of an entry. A default never changes.
 methods:
   text:
     finetune:

@@ -1,6 +1,6 @@
 # The MNIST table of Buzzega et al., Dark Experience for General Continual Learning (NeurIPS 2020), on a CPU.
 #   bin/snakemake --cores all all_tables --configfile config/mnist.yaml
-# Every setting is the authors' own, apart from the row that says otherwise. docs/reproduced.md has the figures.
+# Every setting is the authors' own, apart from the row that says otherwise. docs/explanation/verification.md has the figures.
 run: [mnist_split, mnist_permuted, mnist_rotated]
 use_gpu: false
 

@@ -1,4 +1,4 @@
-# Both papers on their own data, under recipes that a laptop's CPU can finish. docs/results.md has the figures.
+# Both papers on their own data, under recipes that a laptop's CPU can finish. docs/explanation/results.md has the figures.
 #   bin/snakemake --cores all --resources gpu=4 all_tables --configfile config/papers_cpu.yaml
 # Name one study in place of all_tables, or add --config 'only={seeds: [0]}', to pay for less.
 

@@ -1,4 +1,4 @@
-# The usual baselines on a pretrained ViT, at a size that a laptop can finish. docs/results.md has the figures.
+# The usual baselines on a pretrained ViT, at a size that a laptop can finish. docs/explanation/results.md has the figures.
 #   bin/snakemake --cores all --resources gpu=4 all_tables --configfile config/pretrained_cpu.yaml
 
 run: [vit_on_a_cpu, ranpac_width]

@@ -1,11 +1,11 @@
-# The shipped recipes. Settings that a recipe leaves out have the papers' values: see docs/config.md.
+# The shipped recipes. Settings that a recipe leaves out have the papers' values: see docs/reference/config.md.
 recipes:
   gpt2:
     doc: The PCGR paper's, on pretrained GPT-2 (124M), with a scale-free latent.
     family: text
     paper: true
     settings:
-      # At the authors' scale z drowns the embeddings, and under their balance it collapses. See docs/methods.md.
+      # At the authors' scale z drowns the embeddings, and under their balance it collapses. See docs/explanation/pcgr.md.
       <<: &latent {latent_scale: auto, latent_size: 16, kl_per_token: true, kl_free_nats: 16, kl_free_leak: 0.01}
       precision: bf16
       # What the authors' code does, where its paper or its flags say otherwise.

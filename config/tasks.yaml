@@ -1,4 +1,4 @@
-# The shipped text tasks. Their files are keys of downloads.yaml, and docs/data.md has their sources and licences.
+# The shipped text tasks. Their files are keys of downloads.yaml, and docs/reference/data.md has their sources and licences.
 #
 # How the PCGR tasks become pairs. Where upstream has no validation split, it comes out of the training data.
 #   rnnlg_*         The dialogue act, and the human sentence only.

@@ -4,7 +4,7 @@
 keep_checkpoints: final
 run: [exemplars_cifar100, pretrained_cifar100, vit_cifar100, vit_imagenet_r, t5_standard, t5_long, chat_superni]
 
-# TRACE's data has no stable address. docs/probes.md says where to get it, and how this study differs from its paper.
+# TRACE's data has no stable address. docs/how-to/benchmarks.md says where to get it, and how this study differs from its paper.
 # It runs only with --config 'run=[trace]'.
 tasks:
   trace_c_stance:

@@ -1,4 +1,4 @@
-"""Writes docs/config.md from the typed models and the catalog: python docs/write_config.py"""
+"""Writes docs/reference/config.md from the typed models and the catalog: python docs/write_config.py"""
 
 import ast
 import inspect

@@ -1,5 +1,5 @@
 # bin/snakemake all_tables --profile profiles/slurm
-# Copy this folder, and put your site's settings in the copy. docs/clusters.md explains them.
+# Copy this folder, and put your site's settings in the copy. docs/how-to/slurm.md explains them.
 executor: slurm
 jobs: 100
 retries: 2

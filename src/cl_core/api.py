@@ -1,4 +1,4 @@
-"""The public Python API: a study's scores as a DataFrame, and a finished run as a predictor. See docs/models.md."""
+"""The public Python API: a study's scores as a DataFrame, and a finished run as a predictor. See docs/reference/python.md."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Methods from a user's own package. The package is the example in docs/plug-ins.md."""
+"""Methods from a user's own package. The package is the example in docs/reference/plug-ins.md."""
 
 import re
 import sys
@@ -17,7 +17,7 @@ from cl_core.store.store import Store
 @pytest.fixture
 def package(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    section = (ROOT / "docs" / "plug-ins.md").read_text().partition("## Add a method")[2]
+    section = (ROOT / "docs/reference/plug-ins.md").read_text().partition("## A minimal plug-in")[2]
     folder = tmp_path / "my_lab"
     folder.mkdir()
     for name, language in (("shrink.py", "python"), ("methods.yaml", "yaml")):

@@ -75,7 +75,7 @@ Trait = Literal[
 
 
 class Part(Model):
-    """The class of a text method, an objective, a drift estimator or a classifier. docs/plug-ins.md has its keys."""
+    """The class of a text method, an objective, a drift estimator or a classifier. docs/reference/plug-ins.md has its keys."""
 
     class_path: str = Field(alias="class")
     id: str | None = None

@@ -141,7 +141,7 @@ class Task(Model):
     base: str | None = None
     """A shipped task to start from."""
     lm_eval: Annotated[NameOrPath, Field(min_length=1)] | None = None
-    """For a [probe](probes.md): a task of lm-evaluation-harness, by its name or by the path of its YAML file."""
+    """For a [probe](../how-to/probes.md): a task of lm-evaluation-harness, by its name or by the path of its YAML file."""
     num_fewshot: NonNegativeInt | None = None
     """With `lm_eval`: the number of solved examples before each item. Null takes the task's own."""
     limit: PositiveInt | None = None
@@ -163,7 +163,7 @@ class Task(Model):
     labels: Annotated[PositiveInt | Distinct[str] | None, Field(union_mode="left_to_right")] = None
     """Keep only the examples with these answers. A number keeps that many answers, drawn with a fixed seed."""
     answers: Literal["labels", "text"] | None = None
-    """Whether the answers are [labels](models.md#labels-and-probabilities) or free text. Null works that out."""
+    """Whether the answers are [labels](../explanation/predictions.md#labels-and-probabilities) or free text. Null works that out."""
     label_prefix: Label | None = None
     """Starts each answer, as `shop-` turns 0 into `shop-0`. It keeps this task's labels apart from another's."""
     underscores: Literal["keep", "spaces"] = "keep"
@@ -321,7 +321,7 @@ class Study(Model):
     seeds: Annotated[Distinct[Seed], Field(min_length=1)] = [0]
     """Each order and method runs once per seed."""
     probes: Annotated[Distinct[str], BeforeValidator(_listed)] = []
-    """Tasks or image sets that are never learned, but [scored](probes.md) before any training and after each task."""
+    """Tasks or image sets that are never learned, but [scored](../how-to/probes.md) before any training and after each task."""
     settings: dict[str, Any] = {}
     """Settings for every method of the study."""
     split: Literal["test", "validation"] = "test"
@@ -332,7 +332,7 @@ class Study(Model):
     fwt: bool = True
     """Text: also train Finetune on each task alone, as the reference for forward transfer."""
     scenario: Literal["class", "task", "domain"] | None = None
-    """Vision: the [scenario](scenarios.md). Null is `domain` for permutations and rotations, and otherwise `class`."""
+    """Vision: the [scenario](../explanation/scenarios.md). Null is `domain` for permutations and rotations, and otherwise `class`."""
     online: bool = False
     """Vision: every method makes one pass over each task, and is also scored within it."""
     scores_per_task: PositiveInt | None = None
@@ -421,7 +421,7 @@ class Config(Model):
     allow_cpu: bool = False
     """Run studies that ask for a GPU without one."""
     allow_failed_replay: bool = False
-    """Go on where a method's [replay fails](methods.md#when-replay-fails). The tables then mark it."""
+    """Go on where a method's [replay fails](../explanation/baselines.md#when-replay-fails). The tables then mark it."""
     use_gpu: bool = True
     """False runs every job on the CPU, and asks a cluster for no GPU."""
     keep_checkpoints: Literal["all", "final"] = "all"

@@ -171,7 +171,7 @@ class PlannedAgenda(Agenda):
     def disk_outlook(self, steps: Iterable[AnyStep]) -> str:
         existing = next(folder for folder in (self.store.root, *self.store.root.parents) if folder.exists())
         needed, free = bytes_needed(self.plan, steps) / 1e9, shutil.disk_usage(existing).free / 1e9
-        advice = " See `keep_checkpoints` and `store` in docs/clusters.md." if needed > free else ""
+        advice = " See `keep_checkpoints` and `store` in docs/how-to/run.md." if needed > free else ""
         return f"about {needed:,.1f} of {free:,.0f} GB free.{advice}"
 
     def start(self, local: bool) -> None:

@@ -19,7 +19,7 @@ class Rate:
 
 CPU = Rate("one CPU core", 5e10, 4e-3, 0.3)
 GPU = Rate("one H100", 2e14, 1e-3, 3)
-"""docs/performance.md says where both come from."""
+"""docs/explanation/performance.md says where both come from."""
 
 
 def effort_of(plan: Plan, step: AnyStep) -> Effort:

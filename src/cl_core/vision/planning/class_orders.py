@@ -75,7 +75,7 @@ def _check_listed(order: list[list[str]], classes: list[str], path: KeyPath) -> 
             if name not in left:
                 repeated = (
                     f"the class {name!r} appears twice in this order. Remove one. To learn more images of it later, "
-                    "see `domains` and `continue_from` in docs/going-on.md."
+                    "see `domains` and `continue_from` in docs/how-to/continue.md."
                 )
                 raise ConfigError(
                     (*path, task, position), repeated if name in classes else unknown("class", name, classes)

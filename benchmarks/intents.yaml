@@ -3,12 +3,15 @@
 run: [intents]
 
 studies:
-  intents:
+  intents: &intents
     recipe: gpt2_tiny
     methods: [nearest_embedding]
     settings: {eval_examples: 450}
     orders:
       ten: [intents1, intents2, intents3, intents4, intents5, intents6, intents7, intents8, intents9, intents10]
+
+  # For out_of_scope.py.
+  intents_validation: {<<: *intents, split: validation}
 
   # For without_task.py: 15 intents, drawn at random.
   three_months:

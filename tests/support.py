@@ -17,7 +17,6 @@ from PIL import Image
 from cl_core import cli
 from cl_core.config.base import Resources
 from cl_core.config.load import load_project
-from cl_core.config.text import Embedding
 from cl_core.jobs.execute import execute
 from cl_core.jobs.job import Job
 from cl_core.launch.planned import PlannedAgenda
@@ -298,13 +297,13 @@ def small_backbone(folder, architecture, seed=0):
     return folder
 
 
-def skip_without_the_sentence_encoder():
+def skip_without(model):
     from huggingface_hub import model_info
 
     try:
-        model_info(name := Embedding().sentence_encoder, timeout=30)
+        model_info(model, timeout=30)
     except Exception as error:
-        pytest.skip(f"{name} cannot be downloaded: {type(error).__name__}")
+        pytest.skip(f"{model} cannot be downloaded: {type(error).__name__}")
 
 
 def small_encoder(folder):

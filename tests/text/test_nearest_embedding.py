@@ -18,7 +18,7 @@ from support import (
     needs_shared,
     plan_of,
     read_csv,
-    skip_without_the_sentence_encoder,
+    skip_without,
     snakemake,
     steps_of,
     text_config,
@@ -140,7 +140,7 @@ def test_free_answers_stop_planning(tmp_path, task):
 @pytest.mark.slow
 @needs_shared
 def test_all_150_intents_are_learned_to_94(tmp_path):
-    skip_without_the_sentence_encoder()
+    skip_without(Embedding().sentence_encoder)
     shutil.unpack_archive(SHARED / "data/text/clinc.tar.xz", tmp_path / "data", filter="data")
     config = yaml.safe_load((ROOT / "benchmarks/intents.yaml").read_text())
     snakemake(config | {"output": str(tmp_path / "out"), "data": str(tmp_path / "data")})

@@ -10,7 +10,7 @@ from cl_core.api import UserError, load_predictor
 
 @pytest.fixture(scope="module")
 def images(tmp_path_factory):
-    build(vision_config(folder := tmp_path_factory.mktemp("images"), ["oracle"]))
+    build(vision_config(folder := tmp_path_factory.mktemp("images"), ["oracle", "finetune"]))
     return folder
 
 
@@ -32,6 +32,22 @@ def test_the_nearest_mean_of_a_steps_features_is_its_answer(images, step):
     nearest = (model.features(asked) @ means.T / np.linalg.norm(means, axis=1)).argmax(axis=1)
     assert len(model.labels) == 3 * step and len(set(nearest)) > 1
     assert model.predict(asked) == [model.labels[at] for at in nearest]
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_the_oracles_prototypes_are_the_mean_features_of_each_class(images, step):
+    model = load_predictor(images / "out/runs/s/o/oracle/seed0", step=step)
+    prototypes = model.prototypes()
+    assert list(prototypes) == model.labels
+    for name, prototype in prototypes.items():
+        mean = model.features(sorted((images / "images/train" / name).iterdir())).mean(axis=0)
+        np.testing.assert_allclose(prototype, mean, rtol=1e-4, atol=1e-5)
+
+
+def test_a_run_without_class_prototypes_says_so(images, texts):
+    for run in (images / "out/runs/s/o/finetune/seed0", texts[0] / "out/runs/s/o/finetune/seed0"):
+        with pytest.raises(UserError, match="keeps no class prototypes"):
+            load_predictor(run).prototypes()
 
 
 @pytest.mark.parametrize("step", [0, 3, "1", True])

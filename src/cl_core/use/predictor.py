@@ -23,11 +23,19 @@ Ranking = tuple[list[str], "Tensor"]
 
 
 class Predictor:
+    """A trained model that answers texts or classifies images. Get one from `load_predictor`.
+
+    Its methods take `inputs` as a list, an array, a Series or a DataFrame. A text is a string. An image is a path, a
+    PIL image or an array of pixels. Inputs are prepared in the same way as the run's test data was.
+    """
+
     names: list[str]
-    """The tasks of a text run, or the classes of a vision run, in the order learned."""
+    """The tasks of a text run, or the classes of an image run, in the order in which they were learned."""
     labels: list[str]
-    """The classes, or the labels of those text tasks whose answers are labels."""
+    """The labels that the model can predict. For an image run these are its classes. For a text run they come from the
+    tasks whose answers are [labels](../explanation/predictions.md#labels-and-probabilities)."""
     naming: Naming
+    """The run's rules for which spellings count as [one label](data.md#labels), including the study's `rename`."""
 
     def __init__(self, run: FinishedRun, device: str) -> None:
         import torch
@@ -38,7 +46,9 @@ class Predictor:
             raise UserError(
                 f"cannot use the device {device!r} ({error!s:.120}). Choose cpu or a visible GPU."
             ) from None
-        self._run, self.device = run, device
+        self._run = run
+        self.device = device
+        """The torch device that the model computes on, as given to `load_predictor`."""
 
     @overload
     def predict(self, inputs: Any, task: str | None = None) -> list[str]: ...
@@ -47,13 +57,20 @@ class Predictor:
     def predict(self, inputs: Any, task: str | None = None, *, keep: float | None) -> list[str | None]: ...
 
     def predict(self, inputs: Any, task: str | None = None, *, keep: float | None = None) -> list[Any]:
-        """An answer per text, or a class name per image. An image is a path, a PIL image or an array of pixels.
+        """Return an answer for each text, or a class name for each image.
 
-        `inputs` is a list, a Series or a DataFrame. With `keep=0.95`, an input gets None if its best label scores
-        below all but 5% of the known inputs that the run was scored on.
+        `task` names the task that the inputs belong to. A text run needs it if some of its tasks have free-text
+        answers, or if all have the same labels. An image run takes it only under `scenario: task`, where the tasks are
+        called `task1`, `task2` and so on.
+
+        `keep` lets the model withhold an answer. With `keep=0.95`, the threshold is set so that 95% of the inputs that
+        the run was scored on would get a label. An input whose best score is below that threshold gets `None`.
         """
         if keep is not None and (isinstance(keep, bool) or not isinstance(keep, Real) or not 0 < float(keep) <= 1):
-            raise UserError(f"`keep` is {keep!r}. Give the share of known inputs that get a label, such as 0.95.")
+            raise UserError(
+                f"`keep` is {keep!r}. Give the share of known inputs that should get a label, such as 0.95. "
+                "It must be above 0 and at most 1."
+            )
         if not (items := self._listed(inputs, task)):
             return []
         if keep is None:
@@ -64,17 +81,23 @@ class Predictor:
         ]
 
     def features(self, inputs: Any, task: str | None = None) -> "numpy.ndarray":
-        """The model's representations, with a row for each input.
+        """Return the model's features as an array with one row for each input.
 
-        An image has the encoder's features, and a text its sentence embedding or the mean of its last states. With
-        `task`, a language model reads the text under that task's prompt.
+        For an image, these are the encoder's output. For a text, they are the language model's last hidden states,
+        averaged over the input's tokens. Under `nearest_embedding` they are the sentence embedding. With `task`, a
+        language model reads the text after that task's prompt.
         """
         if not (items := self._listed(inputs, task)):
-            raise UserError("there are no inputs to give features of. Pass one or more.")
+            raise UserError("`inputs` is empty. Pass at least one input to get features.")
         return self._features(items, task).cpu().numpy()
 
     def rank(self, inputs: Any, k: int = 5, task: str | None = None) -> "pandas.DataFrame":
-        """Each input's `k` likeliest labels, the best first."""
+        """Return the `k` likeliest labels of each input, the best first.
+
+        The DataFrame has the columns `input`, `rank`, `label` and `probability`. `task` is as for `predict`. [Labels
+        and probabilities](../explanation/predictions.md#labels-and-probabilities) explains how the probabilities are
+        computed.
+        """
         import pandas
 
         if isinstance(k, bool) or not hasattr(k, "__index__") or k < 1:
@@ -93,8 +116,27 @@ class Predictor:
         ]
         return pandas.DataFrame(rows, columns=RANK_COLUMNS)
 
+    def prototypes(self) -> "dict[str, numpy.ndarray]":
+        """Return the stored prototype of each class, as a dict from the class's name to a vector.
+
+        The vectors lie in the same space as `features`. They are the prototypes that this model's classifier was given,
+        so those of old classes have been moved by the method's drift estimator, if it has one. Compare them with the
+        mean `features` of a class's images to see how far they are off. If several tasks brought the same class, you
+        get the mean of its prototypes, weighted by their numbers of images.
+
+        A text run, or an image run that classifies with its head, raises a `UserError`.
+        """
+        raise UserError(
+            "this run keeps no class prototypes to classify with. Only an image run whose classifier is not `head` "
+            "does, such as a run of `ncm`, `ldc` or `pdr`."
+        )
+
     def export(self, folder: str | Path) -> None:
-        """Write the model into a new or empty folder. It appears whole or not at all."""
+        """Write the model into a new or empty folder, in a form that loads without cl-core.
+
+        This does the same as `cl-core export`. The folder's `README.md` shows how to load the model. If the export
+        fails, no partial files are left behind.
+        """
         with new_folder(Path(folder)) as draft:
             self._export(draft)
 
@@ -115,15 +157,15 @@ class Predictor:
 
         if any(row["split"] == "test" for row in self._run.history.scores):
             warnings.warn(
-                "this run was scored on test data, so the threshold of `keep` comes from that. To measure it on "
-                "unseen data, run the study with `split: validation`.",
+                "this run was scored on test data, so the threshold of `keep` was fitted to the test data. To fit it "
+                "to other data, run the study with `split: validation`.",
                 stacklevel=1,
             )
         return float(numpy.interp(100 * (1 - keep), range(101), self._known_scores(task)))
 
     def _known_scores(self, task: str | None) -> list[float]:
         """The percentiles of `_best_scores` over the inputs that the run was scored on."""
-        found: list[float] = self._measured("known_scores", "nothing that `keep` could go by")
+        found: list[float] = self._measured("known_scores", "no scores from which `keep` could set its threshold")
         return found
 
     def _best_scores(self, inputs: list[Any], task: str | None) -> list[float]:
@@ -139,11 +181,12 @@ class Predictor:
         return found
 
     def _inverse_temperature(self) -> float:
-        found = self._measured("sharpness", "nothing that turns its scores into probabilities")
+        found = self._measured("sharpness", "no temperature that turns its scores into probabilities")
         if found == 1 and len(self.labels) > 1:
             warnings.warn(
-                "the probabilities are not calibrated, since the data that this run was scored on could not tell its "
-                "labels apart. Check that it names them as the training data does, and run the study again.",
+                "the probabilities are not calibrated, since no temperature could be fitted to the data that this run "
+                "was scored on. Check that this data spells its labels as the training data does, and run the study "
+                "again.",
                 stacklevel=1,
             )
         return float(found)

@@ -69,6 +69,14 @@ class ImagePredictor(Predictor):
         objective, state = folded_network(store, self._step, "cpu"), classifier_state(store, parents, "cpu")
         return Pipeline(objective, self._step.classifier.build(), state).eval()
 
+    def prototypes(self) -> dict[str, np.ndarray]:
+        state = classifier_state(self._run.store, self._step.parents, "cpu")
+        if "means" not in state:
+            return super().prototypes()
+        answers, means, counts = np.array(self._step.answers), state["means"].numpy(), state["counts"].numpy()
+        rows = {name: answers == name for name in self.labels}
+        return {name: np.average(means[x], axis=0, weights=counts[x]).astype(means.dtype) for name, x in rows.items()}
+
     def _of_frame(self, frame: Any, task: str | None) -> list[Any]:
         names = list(map(str, frame.columns))
         column = names[0] if len(names) == 1 else Columns().find("image", names, Path("the DataFrame"))
@@ -112,7 +120,9 @@ class ImagePredictor(Predictor):
     def _export(self, folder: Path) -> None:
         store, parents = self._run.store, self._step.parents
         if self._tasks and type(self._pipeline.objective).select_task is not Objective.select_task:
-            raise UserError("this network changes with the task, and an export holds only one. Use `save` instead.")
+            raise UserError(
+                "this network changes with the task, and an export can hold only one. Use `cl-core save` instead."
+            )
         save_tensors(folder / "model.safetensors", weights_of(frozen_network(store, self._step, "cpu")))
         if stored := classifier_state(store, parents, "cpu"):
             save_tensors(folder / PROTOTYPES, stored)

@@ -3,40 +3,57 @@ methods:
   text:
     finetune:
       name: Finetune
-      doc: Trains all weights on each task in turn.
+      doc: Trains the model on each task in turn, and does nothing against forgetting.
       part: {class: cl_core.text.methods.finetune.Finetune, uses: [peft], encoder_decoder: true}
 
     zero_shot:
       name: Zero-shot
-      doc: The backbone as it came, which shows what the others have learned at all.
+      doc: Scores the backbone without any training, which shows how much the other methods have learned.
       part: {class: cl_core.text.methods.zero_shot.ZeroShot, effort: [0, 0], encoder_decoder: true, traits: [untrained]}
 
     nearest_embedding:
       name: Nearest embedding
-      doc: A frozen sentence encoder, and the nearest mean of whitened random features. Only for answers that are labels.
+      doc: >-
+        Embeds each text with a frozen sentence encoder, expands the embedding into random features, and predicts the
+        label whose mean is nearest after whitening. It works only if the answers are labels. It is cl-core's own
+        baseline.
       part:
         class: cl_core.text.methods.nearest_embedding.NearestEmbedding
         uses: [embedding]
         needs_task_id: {label_choice: task}
         declares:
           embedding_features:
-            {default: 3000, type: int, min: 1, fixed: true, is_squared: true, doc: The number of random features.}
+            default: 3000
+            type: int
+            min: 1
+            fixed: true
+            is_squared: true
+            doc: The number of random ReLU features that each embedding is expanded into.
           embedding_shrink:
-            {default: 0.2, min: 1e-3, read_from: evaluation, doc: Added to the diagonal of the scatter within labels.}
+            default: 0.2
+            min: 1e-3
+            read_from: evaluation
+            doc: >-
+              The constant that is added to the diagonal of the within-label scatter matrix, which regularises the
+              whitening.
           label_choice:
             default: all
             type: [all, task]
             read_from: evaluation
-            doc: "The labels that compete when a task is scored: all so far, or that task's own."
+            doc: >-
+              The labels that compete when a task is scored. `all` means every label so far, and `task` means only that
+              task's own.
 
     multi:
       name: Multi
-      doc: Trains once on all tasks together. The upper bound.
+      doc: Trains once on all tasks together, and so serves as the upper bound.
       part: {class: cl_core.text.methods.finetune.Finetune, uses: [peft], encoder_decoder: true, old_data: joint}
 
     ewc:
       name: EWC
-      doc: Pulls weights that mattered to earlier tasks back to their old values.
+      doc: >-
+        Elastic weight consolidation. A quadratic penalty pulls the weights that were important for earlier tasks back
+        to their old values.
       paper: Kirkpatrick et al. 2017, Overcoming catastrophic forgetting in neural networks
       part:
         class: cl_core.text.methods.ewc.Ewc
@@ -45,14 +62,25 @@ methods:
         uses: [peft]
         copies: 2
         declares:
-          ewc_weight: {default: 1e6, read_from: second_task, doc: "Lambda. It does not carry over between backbones: tune it."}
-          fisher_examples: {default: 1000, type: int, min: 1, doc: Examples for the importances.}
+          ewc_weight:
+            default: 1e6
+            read_from: second_task
+            doc: >-
+              The weight of the penalty, which the paper calls lambda. A good value depends on the backbone, so tune it.
+          fisher_examples:
+            default: 1000
+            type: int
+            min: 1
+            doc: >-
+              The number of examples per task from which the weights' importances (the Fisher diagonal) are estimated.
       recipes:
         gpt2_tiny: {ewc_weight: 1e7}
 
     si:
       name: SI
-      doc: Anchors each weight by what it did to lower the earlier tasks' losses.
+      doc: >-
+        Synaptic intelligence. A quadratic penalty holds each weight in place, in proportion to how much it helped to
+        lower the earlier tasks' losses.
       paper: Zenke et al. 2017, Continual learning through synaptic intelligence
       part:
         class: cl_core.text.methods.si.Si
@@ -61,13 +89,23 @@ methods:
         uses: [peft]
         copies: 2
         declares:
-          si_weight: {default: 1, read_from: second_task, doc: "c, the weight of the weighted squared distance. Tune it."}
-          si_damping: {default: 1e-3, min: 1e-12, doc: "Xi, which is added to a weight's squared move."}
-          si_clip: {default: 0, doc: "The largest entry of a gradient, or 0 for no limit."}
+          si_weight:
+            default: 1
+            read_from: second_task
+            doc: The weight of the penalty, which the paper calls c. The default has not been tuned on text.
+          si_damping:
+            default: 1e-3
+            min: 1e-12
+            doc: >-
+              The paper's xi. A weight's importance is divided by its squared change plus this constant, so that it
+              stays bounded.
+          si_clip: {default: 0, doc: Each entry of the gradient is clipped to this absolute value. 0 turns that off.}
 
     adapter:
       name: Adapter
-      doc: Private adapters per task on a frozen backbone, chosen by perplexity.
+      doc: >-
+        Trains separate adapters for each task on a frozen backbone. At test time it uses the adapters that give the
+        input the lowest perplexity.
       paper: Madotto et al. 2021, Continual learning in task-oriented dialogue systems
       part:
         class: cl_core.text.methods.adapter.Adapter
@@ -75,19 +113,23 @@ methods:
         needs_task_id: {routing: task_id}
         grows: true
         declares:
-          bottleneck: {default: 50, fixed: true, type: int, min: 1, doc: Hidden size of an adapter.}
+          bottleneck: {default: 50, fixed: true, type: int, min: 1, doc: The hidden size of each adapter.}
           routing:
             default: perplexity
             type: [perplexity, task_id]
             read_from: evaluation
-            doc: How the adapter is chosen at test time.
+            doc: >-
+              How the adapters are chosen at test time. `perplexity` chooses by the input, and `task_id` is told the
+              true task.
       recipes:
         gpt2: {lr: 6.25e-3, batch_size: 80, micro_batch_size: 8}
         gpt2_tiny: {lr: 1e-2, bottleneck: 128}
 
     acm:
       name: ACM
-      doc: Decides per layer whether to reuse an old adapter, and protects reused ones by replay.
+      doc: >-
+        Adaptive compositional modules. For each layer it decides whether a new task reuses an old adapter or gets a new
+        one. It replays pseudo-samples to protect the adapters that are reused.
       paper: Zhang et al. 2022, Continual sequence generation with adaptive compositional modules
       part:
         class: cl_core.text.methods.acm.Acm
@@ -98,17 +140,37 @@ methods:
         grows: true
         declares:
           <<: &lamol_weights
-            lamol_lm_weight: {default: 0.25, doc: Weight of the generation loss.}
-            question_weight: {default: 5, doc: Weight of the token that ends the input.}
-          bottleneck: {default: 48, fixed: true, type: int, min: 1, doc: Hidden size of an adapter.}
-          decision_epochs: {default: 6, type: int, min: 1, doc: Epochs of the decision stage.}
-          reuse_bias: {default: 0.15, doc: "c0: the head start of old modules. 0.05 for dissimilar tasks."}
-          entropy_weight: {default: 0.01, doc: Weight of the entropy of each layer's choice.}
-          decision: {default: learned, type: [learned, new, reuse], doc: "`new` and `reuse` skip the stage and force it."}
+            lamol_lm_weight:
+              default: 0.25
+              doc: The weight of the language-modelling loss, which teaches the model to generate whole examples.
+            question_weight:
+              {default: 5, doc: "The weight, within the loss, of the token that marks the end of the input."}
+          bottleneck: {default: 48, fixed: true, type: int, min: 1, doc: The hidden size of each adapter.}
+          decision_epochs:
+            default: 6
+            type: int
+            min: 1
+            doc: The number of epochs in the stage that decides which adapters to reuse.
+          reuse_bias:
+            default: 0.15
+            doc: >-
+              The initial advantage of old adapters over the new one in that decision, which the paper calls c0. Use 0.05
+              for dissimilar tasks.
+          entropy_weight:
+            default: 0.01
+            doc: >-
+              The weight of a penalty on the entropy of each layer's choice, which pushes the layer toward one adapter.
+          decision:
+            default: learned
+            type: [learned, new, reuse]
+            doc: >-
+              `learned` runs the decision stage. `new` skips it and always adds an adapter, and `reuse` skips it and
+              always reuses one.
           train_unused:
             default: true
             type: bool
-            doc: Replay also trains modules that the new task does not use. False for dissimilar tasks.
+            doc: >-
+              Replay also trains the old adapters that the new task does not use. Set it to false for dissimilar tasks.
       settings: &lamol_sampling
         {top_k: 20, top_p: 1, temperature: 1, replay_refills: 0, drop_duplicates: false, keep_unended: false,
          drop_slotless: false}
@@ -118,7 +180,8 @@ methods:
 
     o_lora:
       name: O-LoRA
-      doc: One LoRA per task, orthogonal to the earlier ones.
+      doc: >-
+        Trains one LoRA adapter for each task, with a penalty that keeps it orthogonal to the adapters of earlier tasks.
       paper: Wang et al. 2023, Orthogonal subspace learning for language model continual learning
       matches_code: cmnfriend/O-LoRA at 07117e1
       part:
@@ -128,18 +191,26 @@ methods:
         grows: true
         declares:
           <<: &lora
-            lora_rank: {default: 8, fixed: true, type: int, min: 1, doc: Rank of each task's LoRA.}
-            lora_alpha: {default: 32, fixed: true, doc: A LoRA's output is scaled by alpha over the rank.}
-            lora_dropout: {default: 0.1, max: 0.99, doc: Dropout on a LoRA's input.}
-          orthogonality_weight: {default: 0.5, doc: Lambda 1.}
-          lora_norm_weight: {default: 0, doc: Lambda 2.}
+            lora_rank: {default: 8, fixed: true, type: int, min: 1, doc: The rank of each task's LoRA adapter.}
+            lora_alpha:
+              {default: 32, fixed: true, doc: An adapter's output is multiplied by this value divided by the rank.}
+            lora_dropout: {default: 0.1, max: 0.99, doc: The dropout rate on an adapter's input.}
+          orthogonality_weight:
+            default: 0.5
+            doc: >-
+              The weight of the penalty on overlap between the new adapter and earlier ones, known as lambda 1.
+          lora_norm_weight:
+            default: 0
+            doc: The weight of a penalty on the norms of the new adapter's matrices, known as lambda 2.
       recipes:
         gpt2: {lr: 1e-3}
         gpt2_tiny: {lr: 1e-2, lora_rank: 32, lora_alpha: 128, lora_dropout: 0}
 
     sapt:
       name: SAPT
-      doc: One LoRA per task, mixed by a shared attention that pseudo inputs hold in place.
+      doc: >-
+        Trains one LoRA adapter for each task, and mixes the adapters for each input with a shared attention module.
+        Generated inputs of old tasks keep that module from forgetting.
       paper: Zhao et al. 2024
       part:
         class: cl_core.text.methods.sapt.Sapt
@@ -148,16 +219,27 @@ methods:
         grows: true
         declares:
           <<: *lora
-          reflection_weight: {default: 0.5, doc: Lambda. Weight of the KL on the attention of pseudo inputs.}
-          pseudo_input_ratio: {default: 0.02, doc: "Pseudo inputs kept per task, as a share of its examples."}
-          writer_lr: {default: 1e-3, min: 1e-12, doc: Learning rate of the LoRA that writes pseudo inputs.}
+          reflection_weight:
+            default: 0.5
+            doc: >-
+              The weight of the KL divergence that keeps the attention on generated inputs at its earlier values. The
+              paper calls it lambda.
+          pseudo_input_ratio:
+            default: 0.02
+            doc: The number of generated inputs that are kept for each task, as a fraction of its training examples.
+          writer_lr:
+            default: 1e-3
+            min: 1e-12
+            doc: The learning rate of the separate LoRA adapter that learns to generate inputs.
       recipes:
         gpt2: {lr: 3e-4, lora_rank: 4}
         gpt2_tiny: {writer_lr: 1e-2, lr: 1e-2, lora_rank: 32, lora_alpha: 128, lora_dropout: 0}
 
     inscl:
       name: InsCL
-      doc: Replays real examples, more from tasks whose instructions differ more.
+      doc: >-
+        Replays real examples of old tasks. The more a task's instruction differs from the new task's, the more of its
+        examples are replayed.
       paper: Wang et al. 2024
       part:
         class: cl_core.text.methods.inscl.Inscl
@@ -166,20 +248,32 @@ methods:
         first_task: finetune
         old_data: replayed
         declares:
-          examples_per_old_task: {default: 200, type: int, doc: The budget is this many times the old tasks.}
-          replay_limit: {default: 0, type: int, doc: "A cap on the budget, or 0 for none. PCGR replays 600."}
+          examples_per_old_task:
+            default: 200
+            type: int
+            doc: The total number of replayed examples is this value times the number of old tasks.
+          replay_limit:
+            default: 0
+            type: int
+            doc: >-
+              An upper limit on that total, or 0 for none. For comparison, PCGR replays 600 pseudo-samples in its
+              paper's setup.
       settings: {replay_schedule: mixed}
 
     er:
       name: ER
-      doc: Joins each batch with one from a reservoir of real examples.
+      doc: >-
+        Experience replay. It keeps a buffer of real examples by reservoir sampling, and adds a batch from the buffer to
+        every training batch.
       paper: Chaudhry et al. 2019
       part: {class: cl_core.text.methods.er.Er, encoder_decoder: true, effort: [2, 2], uses: [peft, buffer]}
       settings: {buffer_size: 200}
 
     a_gem:
       name: A-GEM
-      doc: Projects the gradient whenever it would raise the loss on examples from the buffer.
+      doc: >-
+        Averaged gradient episodic memory. If an update would raise the loss on a batch from the buffer, the conflicting
+        component is projected out of the gradient.
       paper: Chaudhry et al. 2019
       part:
         {class: cl_core.text.methods.a_gem.AGem, traits: [flat_weights], encoder_decoder: true, effort: [1, 2], uses: [peft, buffer]}
@@ -187,7 +281,9 @@ methods:
 
     task_arithmetic:
       name: Task arithmetic
-      doc: Fine-tunes the base weights on each task alone, and adds up the changes.
+      doc: >-
+        Fine-tunes the base weights on each task separately. The change in the weights is that task's vector, and the
+        scored model adds the scaled sum of these vectors to the base weights.
       paper: Ilharco et al. 2023
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
@@ -198,11 +294,15 @@ methods:
         copies: 2
         declares:
           merge_scale: &text_merge_scale
-            {default: 0.4, read_from: evaluation, doc: Multiplies the merged vector of task arithmetic.}
+            default: 0.4
+            read_from: evaluation
+            doc: The factor on the merged change in the weights, before it is added to the base weights.
 
     ties:
       name: TIES
-      doc: Merges each task's largest changes, where they agree in sign.
+      doc: >-
+        Fine-tunes the base weights on each task separately, and merges the changes. It keeps only each task's largest
+        changes, elects a sign for each weight, and averages the changes with that sign.
       paper: Yadav et al. 2023
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
@@ -212,12 +312,21 @@ methods:
         uses: [peft]
         copies: 4
         declares:
-          merge_scale: {<<: *text_merge_scale, default: 1, doc: Multiplies the merged vector of TIES.}
-          ties_density: {default: 0.2, max: 1, fixed: true, doc: The share of a task vector that is kept.}
+          merge_scale:
+            <<: *text_merge_scale
+            default: 1
+            doc: The factor on the merged change in the weights, before it is added to the base weights.
+          ties_density:
+            default: 0.2
+            max: 1
+            fixed: true
+            doc: The fraction of each task's weight changes that is kept, choosing those of the largest magnitude.
 
     magmax:
       name: MagMax
-      doc: Fine-tunes in sequence, and keeps each weight's largest change.
+      doc: >-
+        Fine-tunes on the tasks in sequence. For each weight, the scored model takes the largest change from the base
+        weights that any task has left.
       paper: Marczak et al. 2024
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
@@ -227,11 +336,16 @@ methods:
         uses: [peft]
         copies: 3
         declares:
-          merge_scale: {<<: *text_merge_scale, default: 0.5, doc: Multiplies the merged vector of MagMax.}
+          merge_scale:
+            <<: *text_merge_scale
+            default: 0.5
+            doc: The factor on the merged change in the weights, before it is added to the base weights.
 
     lamol_t:
       name: LAMOL-t
-      doc: The model writes its own old examples, after a generation token per task.
+      doc: >-
+        The language model learns both to answer and to generate whole examples, and replays its own pseudo-samples of
+        old tasks. Each task has its own token that starts generation.
       paper: Sun et al. 2020
       matches_code: chho33/LAMOL at 03c31d9
       part:
@@ -243,7 +357,7 @@ methods:
 
     lamol_g:
       name: LAMOL-g
-      doc: LAMOL with one generation token for all tasks.
+      doc: The same as LAMOL-t, but all tasks share one token that starts generation.
       paper: Sun et al. 2020
       matches_code: chho33/LAMOL at 03c31d9
       part:
@@ -255,7 +369,9 @@ methods:
 
     pcll:
       name: PCLL
-      doc: A prompt-conditioned VAE writes old inputs, and the previous model labels them and is distilled.
+      doc: >-
+        A variational autoencoder, conditioned on the task's prompt, generates inputs of old tasks. The teacher answers
+        them, and the model is distilled from the teacher on them.
       paper: Zhao et al. 2022, Prompt conditioned VAE
       part:
         class: cl_core.text.methods.pcll.Pcll
@@ -268,7 +384,9 @@ methods:
 
     dcl:
       name: DCL
-      doc: PCLL with a Dirichlet latent and Jensen-Shannon distillation.
+      doc: >-
+        PCLL with a Dirichlet distribution for the latent vector, and with the Jensen-Shannon divergence for
+        distillation.
       paper: Zeng et al. 2024, Dirichlet continual learning
       part:
         class: cl_core.text.methods.dcl.Dcl
@@ -280,7 +398,9 @@ methods:
 
     pcgr:
       name: PCGR
-      doc: Replay through a VAE whose prior comes from task prototypes, after the authors' release.
+      doc: >-
+        Prototype conditioned generative replay. A variational autoencoder generates pseudo-samples from a prototype of
+        each old task, and the prototypes are corrected for drift. It follows the authors' released code.
       paper: Chen and Zeng 2025, Prototype conditioned generative replay for continual learning in NLP
       matches_code: its authors' release, with their latent and without padding
       part:
@@ -289,18 +409,23 @@ methods:
         uses: [peft, latent, replay, rehearsal, distillation, shift]
         needs_task_id: true
         declares: &pcgr_networks
-          latent_hidden: {default: 128, fixed: true, type: int, min: 1, doc: Hidden size of the prior and recognition networks.}
+          latent_hidden:
+            default: 128
+            fixed: true
+            type: int
+            min: 1
+            doc: The hidden size of the autoencoder's prior network and recognition network.
 
     pcgr_no_pse:
       name: PCGR w/o PSE
-      doc: PCGR with its prototypes left stale.
+      doc: An ablation of PCGR without prototype shift estimation (PSE), so its prototypes stay stale.
       paper: Chen and Zeng 2025, Prototype conditioned generative replay for continual learning in NLP
       base: pcgr
       settings: {shift_mean: false, shift_scale: false}
 
     pcgr_no_prototype:
       name: PCGR w/o prototypes
-      doc: PCGR with a standard normal prior.
+      doc: An ablation of PCGR that has a standard normal prior in place of prototypes.
       paper: Chen and Zeng 2025, Prototype conditioned generative replay for continual learning in NLP
       part:
         class: cl_core.text.methods.pcgr.PcgrNoPrototype
@@ -311,21 +436,26 @@ methods:
 
     pcgr_printed:
       name: PCGR as printed
-      doc: PCGR as its equations print it.
+      doc: PCGR as the paper's equations describe it, where they differ from the authors' code.
       paper: Chen and Zeng 2025, Prototype conditioned generative replay for continual learning in NLP
       base: pcgr
       settings: {answer_weight: 1, lm_weight: 1, kl_cycles: 0, kl_per_token: true, replay_schedule: mixed, distill_on: all}
 
     pcgr_plus:
       name: PCGR+
-      doc: Ours. PCGR with more weight on answers, pseudo-samples that are chosen and varied, and prototypes that follow them.
+      doc: >-
+        This is cl-core's own extension of PCGR. It gives the answers more weight, selects pseudo-samples that cover the
+        labels, varies them each time they are replayed, and measures a prototype's drift on its own task's
+        pseudo-samples.
       base: pcgr
       settings: &pcgr_plus
         {answer_weight: 3, replay_candidates: 8, replay_redraw: 0.5, replay_noise: 0.15, shift_from: pseudo_samples}
 
     pcgr_guarded:
       name: PCGR+ guarded
-      doc: Ours. PCGR+ that also distils the untouched backbone, on text that the backbone writes itself.
+      doc: >-
+        This is cl-core's own extension of PCGR+, which protects what the backbone knew before the first task. It also
+        distils from the original pretrained model, on texts that this model generates.
       part:
         class: cl_core.text.methods.pcgr_guarded.GuardedPcgr
         effort: [3.5, 6.5]
@@ -333,30 +463,37 @@ methods:
         needs_task_id: true
         declares:
           <<: *pcgr_networks
-          guard_weight: {default: 3, doc: Weight of the mean KL from the untouched backbone.}
-          guard_texts: {default: 64, type: int, min: 1, doc: Texts that the backbone writes for each task.}
-          guard_tokens: {default: 32, type: int, min: 1, doc: Their length.}
-          guard_batch_size: {default: 2, type: int, min: 1, doc: Texts in each update.}
+          guard_weight: {default: 3, doc: The weight of the mean KL divergence from the original pretrained model.}
+          guard_texts:
+            default: 64
+            type: int
+            min: 1
+            doc: The number of texts that the original model generates before each task.
+          guard_tokens: {default: 32, type: int, min: 1, doc: "The length of each of those texts, in tokens."}
+          guard_batch_size: {default: 2, type: int, min: 1, doc: The number of those texts in each update.}
       settings: *pcgr_plus
 
   # A vision method is an objective (its `part`, or its base's), a drift estimator and a classifier.
   vision:
     finetune:
       name: Finetune
-      doc: Cross-entropy over all classes so far.
+      doc: >-
+        Trains on each task in turn with a cross-entropy over all classes so far, and does nothing against forgetting.
       matches_figure: the MNIST table of Buzzega et al. 2020
       matches_code: aimagelab/mammoth at 6a37124
       part: {class: cl_core.vision.methods.finetune.Finetune}
 
     joint:
       name: Joint
-      doc: Trains once on all classes together. The upper bound.
+      doc: Trains once on all classes together, and so serves as the upper bound.
       matches_figure: the MNIST table of Buzzega et al. 2020
       part: {class: cl_core.vision.methods.finetune.Finetune, old_data: joint}
 
     lwf:
       name: LwF
-      doc: Distils the old logits on new images, and classifies with its head.
+      doc: >-
+        Learning without forgetting. It distils the teacher's logits for the old classes on the new task's images, and
+        classifies with its head.
       paper: Li and Hoiem 2017, Learning without forgetting
       matches_code: G-U-N/PyCIL at 87cc411
       part:
@@ -365,8 +502,9 @@ methods:
         traits: [local_cross_entropy]
         first_task: finetune
         declares: &lwf
-          lwf_weight: {default: 10, doc: Weight of the distillation term.}
-          lwf_temperature: {default: 2, min: 0.01, doc: Divides the old logits.}
+          lwf_weight: {default: 10, doc: The weight of the distillation loss.}
+          lwf_temperature:
+            {default: 2, min: 0.01, doc: "The distillation temperature, which divides the old classes' logits."}
       recipes: &lwf_recipes
         resnet18_imagenet: {lwf_weight: 5}
         resnet_digits: {lwf_weight: 3}
@@ -375,13 +513,17 @@ methods:
 
     ncm:
       name: NCM
-      doc: LwF's encoder, and the nearest of prototypes that are left stale.
+      doc: >-
+        Nearest class mean. It trains the encoder as LwF does, and predicts the class with the nearest prototype. The
+        prototypes are not corrected for drift.
       base: lwf
       settings: {classifier: nearest_mean}
 
     ldc:
       name: LDC
-      doc: NCM with prototypes moved by an adapter that is learned on the new task's images.
+      doc: >-
+        Learnable drift compensation. It is NCM with prototypes that are corrected by a linear map from old features to
+        new ones. The map is learned on the new task's images.
       paper: Gomez-Villa et al. 2024, Exemplar-free continual representation learning via learnable drift compensation
       matches_code: its authors' release
       base: ncm
@@ -389,34 +531,44 @@ methods:
 
     pdr:
       name: PDR
-      doc: LDC whose adapter also learns from images decoded from the prototypes.
+      doc: >-
+        Prototype decoding and re-encoding. It is LDC, but the linear map also learns from images of old classes, which
+        a decoder generates from their prototypes.
       paper: Prototype decoding and re-encoding for class-incremental learning (anonymous, under review)
       base: ncm
       settings: {drift: pdr}
 
     oracle:
       name: Oracle
-      doc: NCM with the true class means, from old data. The upper bound of any drift estimator.
+      doc: >-
+        NCM with the true class means, which it recomputes from the old training images. It is the bound that shows what
+        perfect drift correction would reach.
       base: ncm
       settings: {drift: oracle}
 
     sdc:
       name: SDC
-      doc: NCM with prototypes moved as nearby new images moved.
+      doc: >-
+        Semantic drift compensation. It is NCM, but each prototype is moved by the mean drift of the new task's images
+        near it.
       paper: Yu et al. 2020, Semantic drift compensation for class-incremental learning
       base: ncm
       settings: {drift: sdc}
 
     adc:
       name: ADC
-      doc: NCM with prototypes moved as adversarial images of their class moved.
+      doc: >-
+        Adversarial drift compensation. It is NCM, but each prototype is moved by the mean drift of new images that have
+        been disguised as its class.
       paper: Goswami et al. 2024
       base: ncm
       settings: {drift: adc}
 
     ewc:
       name: EWC
-      doc: Anchors the weights that mattered to earlier tasks.
+      doc: >-
+        Elastic weight consolidation. A quadratic penalty pulls the weights that were important for earlier tasks back
+        to their old values.
       paper: Kirkpatrick et al. 2017, Overcoming catastrophic forgetting in neural networks
       matches_code: G-U-N/PyCIL at 87cc411
       part:
@@ -425,15 +577,20 @@ methods:
         traits: [local_cross_entropy]
         copies: 2
         declares:
-          ewc_weight: {default: 1000, read_from: second_task, doc: Weight of half the weighted squared distance.}
-          fisher_cap: {default: 1e-4, doc: The largest importance.}
+          ewc_weight:
+            default: 1000
+            read_from: second_task
+            doc: The weight of the penalty, which is half the importance-weighted squared distance from the old weights.
+          fisher_cap: {default: 1e-4, doc: The upper limit on a weight's importance.}
       settings: {head: linear}
       recipes:
         resnet18: {epochs: 180, first_epochs: 200, lr: 0.1, milestones: [0.389, 0.667, 0.833], autoaugment: false}
 
     pass:
       name: PASS
-      doc: Rehearses noisy prototypes, and learns every class in four rotations.
+      doc: >-
+        Prototype augmentation and self-supervision. It trains the head on old prototypes with added noise, distils the
+        teacher's features, and learns each class in four rotations.
       paper: Zhu et al. 2021, Prototype augmentation and self-supervision for incremental learning
       matches_code: G-U-N/PyCIL at 87cc411
       part:
@@ -441,9 +598,14 @@ methods:
         effort: [4, 5.3]
         reads_prototypes: true
         declares: &prototype_rehearsal
-          logit_temperature: {default: 0.1, min: 1e-6, doc: Divides the logits.}
-          prototype_weight: {default: 10, read_from: second_task, doc: Weight of the loss on old prototypes.}
-          feature_weight: {default: 10, read_from: second_task, doc: Weight of the distance from the old features.}
+          logit_temperature:
+            {default: 0.1, min: 1e-6, doc: The temperature that divides the logits in the cross-entropy.}
+          prototype_weight:
+            {default: 10, read_from: second_task, doc: The weight of the cross-entropy on the old classes' prototypes.}
+          feature_weight:
+            default: 10
+            read_from: second_task
+            doc: The weight of the distance between the model's features and the teacher's.
       settings: &adam {head: linear, optimiser: adam, first_lr: 1e-3, lr: 1e-3, first_weight_decay: 2e-4}
       recipes:
         resnet18: &pass_schedule
@@ -454,7 +616,9 @@ methods:
 
     ssre:
       name: SSRE
-      doc: Trains side branches beside a frozen trunk, and folds them in.
+      doc: >-
+        Self-sustaining representation expansion. For each new task it freezes the encoder, trains side branches beside
+        its convolutions, and then merges the branches into them.
       paper: Zhu et al. 2022, Self-sustaining representation expansion for non-exemplar class-incremental learning
       matches_code: G-U-N/PyCIL at 87cc411
       part:
@@ -469,13 +633,15 @@ methods:
 
     frozen:
       name: Frozen
-      doc: The encoder of the first task, and the nearest mean.
+      doc: Trains the encoder on the first task only, and predicts the class with the nearest prototype.
       part: {class: cl_core.vision.methods.finetune.Finetune, traits: [frozen]}
       settings: {classifier: nearest_mean}
 
     fetril:
       name: FeTrIL
-      doc: A frozen encoder, and an SVM for which old classes borrow the spread of new ones.
+      doc: >-
+        Freezes the encoder after the first task, and classifies with a linear SVM. It makes up features for each old
+        class by translating those of a new class onto the old prototype.
       paper: Petit et al. 2023
       matches_code: G-U-N/PyCIL at 87cc411
       base: frozen
@@ -485,7 +651,9 @@ methods:
 
     abd:
       name: ABD
-      doc: Replays generated images. Only the head learns to tell old classes from new.
+      doc: >-
+        Always be dreaming. It replays images that a generator makes by inverting the teacher. The loss that separates
+        old classes from new ones trains only the head.
       paper: Smith et al. 2021, Always be dreaming
       part:
         class: cl_core.vision.methods.abd.Abd
@@ -494,7 +662,11 @@ methods:
         uses: [generator]
         first_task: finetune
         declares:
-          abd_weight: {default: 0.1, doc: Weight of the drift as the old head sees it.}
+          abd_weight:
+            default: 0.1
+            doc: >-
+              The weight of the distillation loss, which compares the model's and the teacher's features after passing
+              both through the teacher's head.
       settings: {head: linear}
       recipes:
         resnet18:
@@ -503,7 +675,9 @@ methods:
 
     r_dfcil:
       name: R-DFCIL
-      doc: Pins logits on generated images and angles on real ones, then refines the head.
+      doc: >-
+        Replays generated images, on which it distils the old logits. On real images it distils only the angles between
+        features. A second stage then trains the head alone.
       paper: Gao et al. 2022
       matches_code: its authors' release, in the first stage only
       part:
@@ -513,11 +687,20 @@ methods:
         uses: [generator]
         first_task: finetune
         declares: &r_dfcil_weights
-          local_weight: {default: 0.5, read_from: second_task, doc: Weight of the cross-entropy.}
-          hard_weight: {default: 0.15, read_from: second_task, doc: Weight of the change in old logits.}
-          relational_weight: {default: 0.5, read_from: second_task, doc: Weight of the change in angles.}
-          refine_share: {default: 0.25, read_from: second_task, doc: "Epochs for the head alone, as a share of `epochs`."}
-          refine_lr: {default: 0.005, read_from: second_task, doc: Their learning rate.}
+          local_weight: {default: 0.5, read_from: second_task, doc: The weight of the cross-entropy.}
+          hard_weight:
+            default: 0.15
+            read_from: second_task
+            doc: The weight of the loss on how far the old classes' logits on generated images are from the teacher's.
+          relational_weight:
+            default: 0.5
+            read_from: second_task
+            doc: The weight of the loss on how far the angles between real images' features are from the teacher's.
+          refine_share:
+            default: 0.25
+            read_from: second_task
+            doc: The number of epochs in the second stage, which trains only the head, as a fraction of `epochs`.
+          refine_lr: {default: 0.005, read_from: second_task, doc: The learning rate of the second stage.}
       settings: {head: bias_free}
       recipes: &r_dfcil_recipes
         resnet18:
@@ -531,7 +714,9 @@ methods:
 
     ccil:
       name: CCIL
-      doc: R-DFCIL with matched feature statistics and balanced head norms.
+      doc: >-
+        Extends R-DFCIL. Its generator also matches stored statistics of the features, and a penalty balances the norms
+        of the head's weights for old and new classes.
       paper: Wang et al. 2025, arXiv 2401.06548
       part:
         class: cl_core.vision.methods.ccil.Ccil
@@ -540,13 +725,20 @@ methods:
         uses: [generator]
         declares:
           <<: *r_dfcil_weights
-          norm_weight: {default: 0.1, read_from: second_task, doc: Weight of the gap between old and new row norms.}
+          norm_weight:
+            default: 0.1
+            read_from: second_task
+            doc: >-
+              The weight of the penalty on the difference between the norms of the head's weights for old and new
+              classes.
       settings: {head: bias_free, generator_blur_weight: 0, generator_match_weight: 0.05}
       recipes: *r_dfcil_recipes
 
     fecam:
       name: FeCAM
-      doc: A frozen encoder, and a Mahalanobis distance per class.
+      doc: >-
+        Freezes the encoder after the first task, and classifies by a Mahalanobis distance with a separate covariance
+        for each class.
       paper: Goswami et al. 2023
       base: frozen
       settings: {classifier: fecam}
@@ -555,7 +747,9 @@ methods:
 
     dpcr:
       name: DPCR
-      doc: LwF's encoder, second moments moved by least squares, and a ridge classifier solved from them.
+      doc: >-
+        Trains the encoder as LwF does. It corrects each class's mean and covariance with a least-squares map, and
+        computes a ridge-regression classifier from them.
       paper: He et al., ICML 2025
       base: lwf
       settings: {drift: dpcr, classifier: ridge}
@@ -565,7 +759,9 @@ methods:
 
     apr:
       name: APR
-      doc: LwF that also distils on new images disguised as old classes, with covariances that follow the drift.
+      doc: >-
+        Adversarial pseudo replay. It is LwF that also distils on new images that have been disguised as old classes. It
+        corrects both means and covariances for drift.
       paper: Honda, WACV 2026
       part:
         class: cl_core.vision.methods.apr.Apr
@@ -576,10 +772,14 @@ methods:
         covariances: 1
         declares:
           <<: *lwf
-          apr_pool: {default: 200, type: int, min: 1, doc: "New images nearest each old prototype, to draw from."}
-          apr_images: {default: 64, type: int, min: 1, doc: Disguised images per step.}
-          apr_steps: {default: 4, type: int, doc: Gradient steps on them.}
-          apr_step_size: {default: 64, doc: The length of a step over the whole batch.}
+          apr_pool:
+            default: 200
+            type: int
+            min: 1
+            doc: The number of new images nearest to each old prototype, from which the images to disguise are drawn.
+          apr_images: {default: 64, type: int, min: 1, doc: The number of disguised images in each update.}
+          apr_steps: {default: 4, type: int, doc: The number of gradient steps that disguise an image.}
+          apr_step_size: {default: 64, doc: "The size of each of those steps, as a norm over the whole batch."}
       settings: {drift: apr, classifier: correlation}
       recipes:
         <<: *lwf_recipes
@@ -594,7 +794,10 @@ methods:
 
     pdr_plus:
       name: PDR+
-      doc: Ours. A Gaussian for each class, moved by a closed-form map that also sees changed images, and a Mahalanobis distance.
+      doc: >-
+        This is cl-core's own extension of PDR, and needs no decoder. It stores a Gaussian for each class, and
+        classifies by Mahalanobis distance. It corrects the Gaussians with a closed-form map, fitted on the new images
+        and on altered copies of them.
       base: lwf
       settings: {drift: closed_form_varied, classifier: mahalanobis}
       recipes:
@@ -603,7 +806,10 @@ methods:
 
     pdr_max:
       name: PDR-max
-      doc: Ours. Rotations, a longer cosine schedule and disguised images for the encoder, and Gaussians that follow it.
+      doc: >-
+        This is cl-core's own method, which also changes how the encoder is trained. It learns rotations in the first
+        task, trains later tasks for longer, and distils on disguised images. Like PDR+, it stores a Gaussian for each
+        class and corrects it for drift.
       part:
         class: cl_core.vision.methods.pdr_max.PdrMax
         effort: [4, 5]
@@ -611,20 +817,42 @@ methods:
         reads_prototypes: true
         covariances: 1
         declares:
-          rotations: {default: true, doc: The first task also learns each class at three more angles.}
-          first_stretch: {default: 1, min: 0.01, doc: Multiplies the epochs of the first task.}
-          stretch: {default: 2, min: 0.01, read_from: second_task, doc: Multiplies the epochs of later tasks.}
-          lwf_weight: {default: 10, read_from: second_task, doc: Weight of the distillation term.}
-          lwf_temperature: {default: 2, min: 0.01, read_from: second_task, doc: Divides the old logits.}
-          disguised_share: {default: 1, read_from: second_task, doc: Disguised images in a step for each real one.}
+          rotations:
+            default: true
+            doc: In the first task, also learn each class rotated by 90, 180 and 270 degrees, as three further classes.
+          first_stretch: {default: 1, min: 0.01, doc: The factor on the number of epochs in the first task.}
+          stretch:
+            {default: 2, min: 0.01, read_from: second_task, doc: The factor on the number of epochs in later tasks.}
+          lwf_weight: {default: 10, read_from: second_task, doc: The weight of the distillation loss.}
+          lwf_temperature:
+            default: 2
+            min: 0.01
+            read_from: second_task
+            doc: The distillation temperature, which divides the old classes' logits.
+          disguised_share:
+            default: 1
+            read_from: second_task
+            doc: The number of disguised images in each update, as a multiple of `batch_size`.
           disguised_pool:
-            {default: 25000, type: int, min: 1, read_from: second_task, doc: Disguised images that are made per task.}
+            default: 25000
+            type: int
+            min: 1
+            read_from: second_task
+            doc: The number of disguised images that are made before each task, and then drawn from during training.
           <<: &disguise
             disguise_nearest:
-              {default: 0.04, max: 1, read_from: second_task, doc: An old class draws on this share of the new images.}
-            disguise_steps: {default: 4, type: int, read_from: second_task, doc: Gradient steps on a disguised image.}
+              default: 0.04
+              max: 1
+              read_from: second_task
+              doc: >-
+                The images that are disguised as an old class come from this fraction of the new images, those nearest
+                to its prototype.
+            disguise_steps:
+              {default: 4, type: int, read_from: second_task, doc: The number of gradient steps that disguise an image.}
             disguise_step_size:
-              {default: 0.144, read_from: second_task, doc: The root mean square of a step over normalised pixels.}
+              default: 0.144
+              read_from: second_task
+              doc: The size of each of those steps, as the root mean square change of the normalised pixels.
       settings: {drift: closed_form_disguised, classifier: mahalanobis, lr_decay: cosine, lr: 0.04, pooled_stages: 4}
       recipes:
         resnet18_tinyimagenet: {disguised_pool: 10000}
@@ -635,7 +863,9 @@ methods:
 
     er:
       name: ER
-      doc: Joins each batch with one from a reservoir of real images.
+      doc: >-
+        Experience replay. It keeps a buffer of real images by reservoir sampling, and adds a batch from the buffer to
+        every training batch.
       paper: Chaudhry et al. 2019
       matches_figure: the MNIST table of Buzzega et al. 2020, but not on Rotated MNIST
       matches_code: aimagelab/mammoth at 6a37124
@@ -652,7 +882,9 @@ methods:
 
     der:
       name: DER
-      doc: Holds images from a reservoir to the logits that they once had.
+      doc: >-
+        Dark experience replay. It stores images in a buffer together with the logits that the model gave them, and
+        trains the model to keep giving those logits.
       paper: Buzzega et al. 2020, Dark experience for general continual learning
       matches_figure: the MNIST table of Buzzega et al. 2020
       matches_code: aimagelab/mammoth at 6a37124
@@ -661,7 +893,8 @@ methods:
         effort: [2, 2]
         uses: [buffer]
         declares:
-          der_alpha: &der_alpha {default: 0.3, doc: Weight of the squared error of the logits.}
+          der_alpha: &der_alpha
+            {default: 0.3, doc: The weight of the mean squared error between the current and the stored logits.}
       settings: {head: linear}
       recipes:
         resnet18: &der_with_buffer
@@ -672,7 +905,7 @@ methods:
 
     der_pp:
       name: DER++
-      doc: ER that also holds replayed images to the logits that they once had.
+      doc: DER that also trains on the true labels of a second batch from the buffer.
       paper: Buzzega et al. 2020, Dark experience for general continual learning
       matches_figure: the MNIST table of Buzzega et al. 2020
       matches_code: aimagelab/mammoth at 6a37124
@@ -682,7 +915,7 @@ methods:
         uses: [buffer]
         declares:
           der_alpha: *der_alpha
-          der_beta: {default: 0.5, doc: Weight of the cross-entropy on replayed images.}
+          der_beta: {default: 0.5, doc: The weight of the cross-entropy on replayed images.}
       settings: {head: linear}
       recipes:
         resnet18: *der_with_buffer
@@ -691,7 +924,9 @@ methods:
 
     a_gem:
       name: A-GEM
-      doc: Projects the gradient whenever it would raise the loss on images from the buffer.
+      doc: >-
+        Averaged gradient episodic memory. If an update would raise the loss on a batch from the buffer, the conflicting
+        component is projected out of the gradient.
       paper: Chaudhry et al. 2019
       matches_figure: the MNIST table of Buzzega et al. 2020, but not in every cell
       matches_code: aimagelab/mammoth at 6a37124
@@ -704,7 +939,9 @@ methods:
 
     si:
       name: SI
-      doc: Anchors each weight by what it did to lower the earlier tasks' losses.
+      doc: >-
+        Synaptic intelligence. A quadratic penalty holds each weight in place, in proportion to how much it helped to
+        lower the earlier tasks' losses.
       paper: Zenke et al. 2017, Continual learning through synaptic intelligence
       matches_figure: the MNIST table of Buzzega et al. 2020
       matches_code: aimagelab/mammoth at 6a37124
@@ -712,9 +949,14 @@ methods:
         class: cl_core.vision.methods.si.Si
         copies: 2
         declares:
-          si_weight: {default: 1, read_from: second_task, doc: "c, the weight of the weighted squared distance."}
-          si_damping: {default: 0.9, min: 1e-12, doc: "Xi, which is added to a weight's squared move."}
-          si_clip: {default: 1, doc: "The largest entry of a gradient, or 0 for no limit."}
+          si_weight: {default: 1, read_from: second_task, doc: "The weight of the penalty, which the paper calls c."}
+          si_damping:
+            default: 0.9
+            min: 1e-12
+            doc: >-
+              The paper's xi. A weight's importance is divided by its squared change plus this constant, so that it
+              stays bounded.
+          si_clip: {default: 1, doc: Each entry of the gradient is clipped to this absolute value. 0 turns that off.}
       settings: {head: linear}
       recipes:
         resnet18: {<<: *der_schedule, si_weight: 0.5, si_damping: 1}
@@ -722,7 +964,9 @@ methods:
 
     online_ewc:
       name: Online EWC
-      doc: Anchors the weights by a running sum of the tasks' Fisher diagonals, taken image by image.
+      doc: >-
+        EWC whose importances are a running sum of the tasks' Fisher diagonals, each computed from the gradients of
+        single images.
       paper: Schwarz et al. 2018
       matches_figure: the MNIST table of Buzzega et al. 2020, on Split MNIST only
       matches_code: aimagelab/mammoth at 6a37124
@@ -730,8 +974,15 @@ methods:
         class: cl_core.vision.methods.online_ewc.OnlineEwc
         copies: 2
         declares:
-          ewc_lambda: {default: 10, read_from: second_task, doc: Weight of the weighted squared distance.}
-          ewc_gamma: {default: 1, max: 1, read_from: second_task, doc: The share of the old sum that each task keeps.}
+          ewc_lambda:
+            default: 10
+            read_from: second_task
+            doc: The weight of the penalty, which is the importance-weighted squared distance from the old weights.
+          ewc_gamma:
+            default: 1
+            max: 1
+            read_from: second_task
+            doc: The factor by which the running sum decays before each new task's importances are added.
       settings: {head: linear}
       recipes:
         resnet18: *der_schedule
@@ -739,7 +990,9 @@ methods:
 
     gpm:
       name: GPM
-      doc: Moves each layer only in directions that the old tasks' inputs to it leave free. It is made for a given task.
+      doc: >-
+        Gradient projection memory. It stores a basis of each layer's inputs on old tasks, and projects the gradients to
+        be orthogonal to it. It is meant for the `task` and `domain` scenarios.
       paper: Saha et al. 2021
       matches_code: sahagobinda/GPM at 1a238ec
       part:
@@ -747,9 +1000,14 @@ methods:
         copies: 3
         traits: [local_cross_entropy]
         declares:
-          gpm_images: {default: 125, type: int, min: 1, doc: Images of each task from which the bases are taken.}
-          gpm_threshold: {default: 0.97, max: 1, doc: The share of a layer's inputs that its basis holds.}
-          gpm_rise: {default: 0.003, read_from: second_task, doc: Added to that share with each task.}
+          gpm_images:
+            {default: 125, type: int, min: 1, doc: The number of images per task from which the bases are computed.}
+          gpm_threshold:
+            default: 0.97
+            max: 1
+            doc: The fraction of the energy (the sum of squares) of a layer's inputs that its basis must capture.
+          gpm_rise:
+            {default: 0.003, read_from: second_task, doc: The amount by which that fraction rises with each task.}
       # Weight decay would move a layer in every direction. Under frozen BatchNorm, a long gradient makes it diverge.
       settings: {head: bias_free, momentum: 0, weight_decay: 0, first_weight_decay: 0, max_grad_norm: 2}
       recipes:
@@ -757,7 +1015,9 @@ methods:
 
     l2p:
       name: L2P
-      doc: A frozen transformer, and a pool of prompts from which each image chooses.
+      doc: >-
+        Learning to prompt. It freezes a vision transformer and learns a pool of prompts. Each image is given the
+        prompts whose keys match its features best.
       paper: Wang et al. 2022, Learning to prompt for continual learning
       matches_code: google-research/l2p at dd8836e
       part:
@@ -765,10 +1025,11 @@ methods:
         effort: [1.2, 1.2]
         traits: [local_cross_entropy, needs_transformer, adds_weights]
         declares:
-          l2p_pool: {default: 10, type: int, min: 1, fixed: true, doc: Prompts in the pool.}
-          l2p_length: {default: 10, type: int, min: 1, fixed: true, doc: Tokens in a prompt.}
-          l2p_chosen: {default: 4, type: int, min: 1, doc: Prompts that an image gets.}
-          l2p_pull: {default: 1, doc: Weight of the match between an image and its prompts' keys.}
+          l2p_pool: {default: 10, type: int, min: 1, fixed: true, doc: The number of prompts in the pool.}
+          l2p_length: {default: 10, type: int, min: 1, fixed: true, doc: The number of tokens in each prompt.}
+          l2p_chosen: {default: 4, type: int, min: 1, doc: The number of prompts that each image is given.}
+          l2p_pull:
+            {default: 1, doc: The weight of the loss that pulls the chosen prompts' keys toward the image's features.}
       # The authors' rate is 0.03 for 256 images.
       settings:
         <<: &level_adam
@@ -784,7 +1045,9 @@ methods:
 
     dual_prompt:
       name: DualPrompt
-      doc: A frozen transformer, a prefix for all tasks, and a prefix for each task that a key chooses.
+      doc: >-
+        Freezes a vision transformer, and learns prefixes for its attention layers. All tasks share a general prefix.
+        Each task also has an expert prefix, which is chosen at test time by matching the image to a learned key.
       paper: Wang et al. 2022
       matches_code: JH-LEE-KR/dualprompt-pytorch at 7eb457d, with batches of one image
       part:
@@ -792,11 +1055,31 @@ methods:
         traits: &on_a_frozen_vit [local_cross_entropy, needs_transformer, adds_weights, own_adapters]
         grows: true
         declares:
-          general_blocks: {default: 2, type: int, min: 1, fixed: true, doc: The first blocks get the general prefix.}
-          general_length: {default: 5, type: int, min: 1, fixed: true, doc: "Its keys, and its values, in each block."}
-          expert_blocks: {default: 3, type: int, min: 1, fixed: true, doc: The next blocks get the task's own prefix.}
-          expert_length: {default: 5, type: int, min: 1, fixed: true, doc: "Its keys, and its values, in each block."}
-          key_pull: {default: 1, doc: Weight of the cosine between an image and its task's key.}
+          general_blocks:
+            default: 2
+            type: int
+            min: 1
+            fixed: true
+            doc: The number of transformer blocks, from the first on, that get the general prefix.
+          general_length:
+            default: 5
+            type: int
+            min: 1
+            fixed: true
+            doc: The number of key and value pairs in each block's general prefix.
+          expert_blocks:
+            default: 3
+            type: int
+            min: 1
+            fixed: true
+            doc: The number of blocks after those that get the task's expert prefix.
+          expert_length:
+            default: 5
+            type: int
+            min: 1
+            fixed: true
+            doc: The number of key and value pairs in each block's expert prefix.
+          key_pull: {default: 1, doc: The weight of the loss that pulls a task's key toward the features of its images.}
       settings: {<<: *level_adam, head_start: zeros, max_grad_norm: 1, batch_size: 24, lr: 0.0028125}
       recipes:
         vit_b16: {epochs: 5}
@@ -805,7 +1088,9 @@ methods:
 
     coda_prompt:
       name: CODA-Prompt
-      doc: A frozen transformer, and prefixes that are weighted sums of components which each task adds.
+      doc: >-
+        Freezes a vision transformer, and gives its attention layers a prefix that is a weighted sum of learned
+        components. The weights depend on the image, and each task adds components.
       paper: Smith et al. 2023
       matches_code: GT-RIPL/CODA-Prompt at 6417d4f
       part:
@@ -813,9 +1098,20 @@ methods:
         traits: *on_a_frozen_vit
         grows: true
         declares:
-          coda_blocks: {default: 5, type: int, min: 1, fixed: true, doc: The first blocks get a prefix.}
-          coda_components: {default: 10, type: int, min: 1, fixed: true, doc: Components that a task adds to each block.}
-          coda_length: {default: 4, type: int, min: 1, fixed: true, doc: "Keys, and values, of a component."}
+          coda_blocks:
+            default: 5
+            type: int
+            min: 1
+            fixed: true
+            doc: The number of transformer blocks, from the first on, that get a prefix.
+          coda_components:
+            default: 10
+            type: int
+            min: 1
+            fixed: true
+            doc: The number of components that each task adds to each of those blocks.
+          coda_length:
+            {default: 4, type: int, min: 1, fixed: true, doc: The number of key and value pairs in each component.}
       settings: {<<: *level_adam, lr: 1e-3, lr_decay: quarter_cosine}
       recipes:
         vit_b16_imagenet_r: {epochs: 50}
@@ -823,7 +1119,9 @@ methods:
 
     inflora:
       name: InfLoRA
-      doc: A LoRA for each task on keys and values, within the directions that the old tasks' inputs leave free.
+      doc: >-
+        Trains one LoRA adapter for each task on a vision transformer's key and value projections. Each adapter is
+        confined to directions that are orthogonal to the old tasks' inputs.
       paper: Liang and Li 2024
       matches_code: liangyanshuo/InfLoRA at e08b00e
       part:
@@ -831,12 +1129,19 @@ methods:
         traits: *on_a_frozen_vit
         grows: true
         declares:
-          inflora_rank: {default: 10, type: int, min: 1, fixed: true, doc: Rank of each task's LoRA.}
-          inflora_threshold: {default: 0.95, max: 1, doc: The share of a task's inputs that later tasks keep clear of.}
+          inflora_rank: {default: 10, type: int, min: 1, fixed: true, doc: The rank of each task's LoRA adapter.}
+          inflora_threshold:
+            default: 0.95
+            max: 1
+            doc: >-
+              The fraction of the energy (the sum of squares) of a task's inputs whose directions later tasks must
+              avoid.
           inflora_rise:
             default: 0.005
             read_from: second_task
-            doc: Added to that share with each task. The authors' rise would reach 1 just after the last task.
+            doc: >-
+              The amount by which that fraction rises with each task. The authors choose it so that the fraction would
+              reach 1 just after the last task.
       settings: {<<: *level_adam, lr: 5e-4, lr_decay: quarter_cosine}
       recipes:
         vit_b16_imagenet_r: {epochs: 50, inflora_threshold: 0.98, inflora_rise: 0.002}
@@ -844,7 +1149,9 @@ methods:
 
     sd_lora:
       name: SD-LoRA
-      doc: A LoRA for each task on queries and values. Old ones keep their direction, and their sizes are learned anew.
+      doc: >-
+        Trains one LoRA adapter for each task on a vision transformer's query and value projections. Old adapters keep
+        their directions, but their magnitudes are learned again in each task.
       paper: Wu et al. 2025
       matches_code: WuYichen-97/SD-Lora-CL at 8bacded
       part:
@@ -852,15 +1159,18 @@ methods:
         traits: *on_a_frozen_vit
         grows: true
         declares:
-          sd_rank: {default: 10, type: int, min: 1, fixed: true, doc: Rank of each task's LoRA.}
-          sd_magnitude: {default: 0.8, doc: Where every magnitude starts in each task.}
+          sd_rank: {default: 10, type: int, min: 1, fixed: true, doc: The rank of each task's LoRA adapter.}
+          sd_magnitude: {default: 0.8, doc: The initial magnitude of every adapter at the start of each task.}
       settings: {<<: *level_adam, optimiser: sgd, lr: 8e-3}
       recipes:
         vit_b16_imagenet_r: {lr: 1e-2}
 
     ease:
       name: EASE
-      doc: Adapters for each task, and prototypes in every task's subspace, of which the missing ones are estimated.
+      doc: >-
+        Trains separate adapters for each task on a frozen vision transformer, so that each task has its own feature
+        space. It classifies with prototypes in all these spaces, and estimates the old classes' prototypes in the newer
+        ones.
       paper: Zhou et al. 2024, Expandable subspace ensemble for pre-trained model-based class-incremental learning
       matches_code: sun-hailong/LAMDA-PILOT at 2647455
       part:
@@ -868,8 +1178,13 @@ methods:
         traits: [local_cross_entropy, needs_transformer, adds_weights, own_adapters, needs_growing_head, ends_with_prototypes]
         grows: true
         declares:
-          ease_width: {default: 64, type: int, min: 1, fixed: true, doc: Hidden size of an adapter.}
-          ease_alpha: {default: 0.1, read_from: evaluation, doc: "The weight of all other subspaces together, where a class's own has 1."}
+          ease_width: {default: 64, type: int, min: 1, fixed: true, doc: The hidden size of each adapter.}
+          ease_alpha:
+            default: 0.1
+            read_from: evaluation
+            doc: >-
+              The total weight of the other tasks' feature spaces in a class's score. The space of the class's own task
+              has a weight of 1.
       settings:
         {head: cosine, head_scale: 1, encoder_lr_share: 1, batch_size: 48, lr: 0.025, first_lr: null, lr_decay: cosine,
          weight_decay: 5e-4}
@@ -879,7 +1194,9 @@ methods:
 
     icarl:
       name: iCaRL
-      doc: Trains on herded exemplars too, distils the old sigmoids, and takes the nearest mean of the exemplars.
+      doc: >-
+        Stores images that are chosen by herding, so that their mean features approximate the class's. It replays them,
+        distils the teacher's sigmoid outputs, and predicts the class whose stored images have the nearest mean.
       paper: Rebuffi et al. 2017
       matches_code: aimagelab/mammoth at 6a37124
       part: {class: cl_core.vision.methods.icarl.Icarl, effort: [1, 1.8], uses: [buffer], traits: [keeps_every_class]}
@@ -894,14 +1211,16 @@ methods:
 
     simplecil:
       name: SimpleCIL
-      doc: A pretrained encoder that never trains, and the nearest mean.
+      doc: Never trains its pretrained encoder, and predicts the class with the nearest prototype.
       paper: Zhou et al. 2024, Revisiting class-incremental learning with pre-trained models
       part: {class: cl_core.vision.methods.simplecil.Untrained, traits: [frozen, untrained, encodes_once]}
       settings: {classifier: nearest_mean}
 
     ranpac:
       name: RanPAC
-      doc: The same encoder, and ridge regression on wide random features. It is RanPAC without its adapter.
+      doc: >-
+        Never trains its pretrained encoder, and classifies by ridge regression on a wide random projection of the
+        features. This is RanPAC without its first-task adapters.
       paper: McDonnell et al. 2023
       matches_code: its authors' release
       base: simplecil
@@ -910,20 +1229,22 @@ methods:
 
     ranpac_adapter:
       name: RanPAC + adapter
-      doc: RanPAC on an encoder that adapters have fitted to the first task.
+      doc: RanPAC with adapters in the encoder, which are trained on the first task and then frozen.
       paper: McDonnell et al. 2023
       part:
         class: cl_core.vision.methods.ranpac_adapter.FirstTaskAdapter
         version: 2
         traits: [frozen, encodes_once, adds_weights]
         declares:
-          adapter_width: {default: 64, type: int, min: 1, fixed: true, doc: Hidden size of an adapter.}
+          adapter_width: {default: 64, type: int, min: 1, fixed: true, doc: The hidden size of each adapter.}
       settings: {classifier: random_projection, head: cosine, encoder_lr_share: 1, lr_decay: cosine}
       recipes: {<<: *narrower, vit_b16: {batch_size: 48, head_scale: 1}}
 
     slca:
       name: SLCA
-      doc: Tunes the encoder slowly, and then aligns the head on draws from each class's Gaussian.
+      doc: >-
+        Slow learner with classifier alignment. It fine-tunes the encoder at a low learning rate, and then retrains the
+        head on features that are sampled from a Gaussian for each class.
       paper: Zhang et al. 2023
       matches_code: its authors' release
       part: {class: cl_core.vision.methods.slca.SlowLearner, traits: [local_cross_entropy]}
@@ -931,7 +1252,9 @@ methods:
 
     task_arithmetic:
       name: Task arithmetic
-      doc: Fine-tunes the base weights on each task alone, and adds up the changes.
+      doc: >-
+        Fine-tunes the base weights on each task separately. The change in the weights is that task's vector, and the
+        scored model adds the scaled sum of these vectors to the base weights.
       paper: Ilharco et al. 2023
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
@@ -940,12 +1263,17 @@ methods:
         copies: 2
         declares:
           merge_scale: &vision_merge_scale
-            {default: 0.4, read_from: evaluation, fixed: true, doc: Multiplies the merged vector of task arithmetic.}
+            default: 0.4
+            read_from: evaluation
+            fixed: true
+            doc: The factor on the merged change in the weights, before it is added to the base weights.
       settings: {classifier: nearest_mean}
 
     ties:
       name: TIES
-      doc: Merges each task's largest changes, where they agree in sign.
+      doc: >-
+        Fine-tunes the base weights on each task separately, and merges the changes. It keeps only each task's largest
+        changes, elects a sign for each weight, and averages the changes with that sign.
       paper: Yadav et al. 2023
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
@@ -953,13 +1281,22 @@ methods:
         traits: [local_cross_entropy, merges]
         copies: 4
         declares:
-          merge_scale: {<<: *vision_merge_scale, default: 1, doc: Multiplies the merged vector of TIES.}
-          ties_density: {default: 0.2, max: 1, fixed: true, doc: The share of a task vector that is kept.}
+          merge_scale:
+            <<: *vision_merge_scale
+            default: 1
+            doc: The factor on the merged change in the weights, before it is added to the base weights.
+          ties_density:
+            default: 0.2
+            max: 1
+            fixed: true
+            doc: The fraction of each task's weight changes that is kept, choosing those of the largest magnitude.
       settings: {classifier: nearest_mean}
 
     magmax:
       name: MagMax
-      doc: Fine-tunes in sequence, and keeps each weight's largest change.
+      doc: >-
+        Fine-tunes on the tasks in sequence. For each weight, the scored model takes the largest change from the base
+        weights that any task has left.
       paper: Marczak et al. 2024
       matches_code: danielm1405/magmax at 4f49f18, in the merging rule only
       part:
@@ -967,47 +1304,100 @@ methods:
         traits: [local_cross_entropy, merges]
         copies: 3
         declares:
-          merge_scale: {<<: *vision_merge_scale, default: 0.5, doc: Multiplies the merged vector of MagMax.}
+          merge_scale:
+            <<: *vision_merge_scale
+            default: 0.5
+            doc: The factor on the merged change in the weights, before it is added to the base weights.
       settings: {classifier: nearest_mean}
 
   drifts:
     closed_form:
+      doc: >-
+        Fits a linear map from old features to new ones by ridge regression on the new task's images, and applies it to
+        each old class's mean and covariance. It is cl-core's own.
       <<: &closed_form {class: cl_core.vision.drift.closed_form.ClosedForm, covariances: 1}
       uses: [augmentation]
       declares: &closed_form_settings
-        fit_views: {default: 2, type: int, doc: "Augmented views of the new images, beside the plain one."}
-        fit_ridge: {default: 1e-3, min: 1e-12, doc: Shrinks the linear map toward the identity.}
-        residual_weight: {default: 1, doc: The share of the residuals' covariance that each old class gains.}
-        random_features: {default: 1024, type: int, doc: "ReLU features that correct the means, or 0 for none."}
-        random_features_ridge: {default: 0.1, min: 1e-12, doc: Shrinks that correction toward zero.}
+        fit_views:
+          default: 2
+          type: int
+          doc: >-
+            The number of augmented versions of each new image that the map is fitted on, besides the unaugmented one.
+        fit_ridge:
+          default: 1e-3
+          min: 1e-12
+          doc: The strength of the ridge penalty, which shrinks the linear map toward the identity.
+        residual_weight:
+          default: 1
+          doc: >-
+            The covariance of the map's errors is multiplied by this and added to each old class's covariance, which
+            would otherwise shrink with every task.
+        random_features:
+          default: 1024
+          type: int
+          doc: >-
+            The number of random ReLU features in a second, non-linear regression that corrects the means. 0 turns it
+            off.
+        random_features_ridge:
+          {default: 0.1, min: 1e-12, doc: The strength of the ridge penalty on that second regression.}
     closed_form_decoded:
+      doc: The same as `closed_form`, but also fitted on the images that PDR's decoder generates.
       <<: *closed_form
       uses: [augmentation, decoder]
       declares:
         <<: *closed_form_settings
-        decoded_weight: {default: 0.3, doc: "Weight of all decoded images, where all real ones weigh 1."}
+        decoded_weight:
+          {default: 0.3, doc: "The total weight of the decoded images in the fit, relative to that of the real images."}
     closed_form_varied:
+      doc: The same as `closed_form`, but also fitted on altered copies of the new images. PDR+ uses it.
       class: cl_core.vision.drift.varied.VariedClosedForm
       covariances: 1
       uses: [augmentation]
       declares:
         <<: *closed_form_settings
-        random_features: {default: 2048, type: int, doc: "ReLU features that correct the means, or 0 for none."}
-        random_features_ridge: {default: 0.03, min: 1e-12, doc: Shrinks that correction toward zero.}
-        fit_nudged: {default: 2000, type: int, min: 1, doc: New images that are nudged toward draws from the old classes.}
-        nudge_steps: {default: 3, type: int, doc: Gradient steps on each of them.}
-        nudge_size: {default: 0.06, doc: The root mean square of a step over normalised pixels.}
-        fit_turned: {default: 4000, type: int, doc: "New images that are turned, and have their colours shuffled."}
-        varied_weight: {default: 1, doc: "Weight of all those images, where all real ones weigh 1."}
+        random_features:
+          default: 2048
+          type: int
+          doc: >-
+            The number of random ReLU features in a second, non-linear regression that corrects the means. 0 turns it
+            off.
+        random_features_ridge:
+          {default: 0.03, min: 1e-12, doc: The strength of the ridge penalty on that second regression.}
+        fit_nudged:
+          default: 2000
+          type: int
+          min: 1
+          doc: >-
+            The number of new images that are nudged, by gradient steps, toward features sampled from the old classes'
+            Gaussians.
+        nudge_steps: {default: 3, type: int, doc: The number of gradient steps on each nudged image.}
+        nudge_size:
+          default: 0.06
+          doc: The size of each of those steps, as the root mean square change of the normalised pixels.
+        fit_turned:
+          default: 4000
+          type: int
+          doc: The number of new images that are rotated by right angles and have their colour channels shuffled.
+        varied_weight:
+          default: 1
+          doc: The total weight of the nudged and rotated images in the fit, relative to that of the real images.
     closed_form_disguised:
+      doc: The same as `closed_form`, but also fitted on new images that are disguised as old classes. PDR-max uses it.
       class: cl_core.vision.drift.disguised.DisguisedClosedForm
       covariances: 1
       uses: [augmentation]
       declares:
         <<: [*closed_form_settings, *disguise]
-        fit_disguised: {default: 10000, type: int, min: 1, doc: Disguised images that the map is fitted on too.}
-        disguised_weight: {default: 1, doc: "Weight of all disguised images, where all real ones weigh 1."}
+        fit_disguised:
+          default: 10000
+          type: int
+          min: 1
+          doc: The number of disguised images that the map is fitted on, besides the real ones.
+        disguised_weight:
+          {default: 1, doc: "The total weight of the disguised images in the fit, relative to that of the real images."}
     dpcr:
+      doc: >-
+        Fits a least-squares map from old features to new ones, and applies it to each old class's mean and covariance.
       class: cl_core.vision.drift.dpcr.Dpcr
       traits: [fits_whole_map]
       uses: [augmentation]
@@ -1016,85 +1406,164 @@ methods:
         dpcr_rank_tolerance:
           default: 0
           max: 1
-          doc: A class's subspace leaves out eigenvalues below this share of its largest. At 0, as in the code, it is whole.
+          doc: >-
+            Each class's map is projected onto the class's own subspace, which leaves out directions whose eigenvalue is
+            below this fraction of the largest. 0 leaves none out, as in the authors' code.
     apr:
+      doc: >-
+        Moves each mean as `adc` does, and each covariance with a linear map that is trained on images disguised as that
+        class.
       class: cl_core.vision.drift.apr.AprDrift
       covariances: 1
       declares:
-        transfer_images: {default: 1000, type: int, min: 1, doc: New images disguised per old class.}
-        transfer_steps: {default: 9, type: int, doc: Gradient steps on them.}
-        transfer_epochs: {default: 64, type: int, doc: "Passes of the fit of a class's map, with Adam."}
-        transfer_lr: {default: 1e-4, min: 1e-12, doc: Its learning rate.}
+        transfer_images:
+          default: 1000
+          type: int
+          min: 1
+          doc: The number of new images that are disguised as each old class to measure its drift.
+        transfer_steps: {default: 9, type: int, doc: The number of gradient steps that disguise each of those images.}
+        transfer_epochs:
+          {default: 64, type: int, doc: "The number of epochs for which each class's linear map is trained, with Adam."}
+        transfer_lr: {default: 1e-4, min: 1e-12, doc: The learning rate of those maps.}
     sdc:
+      doc: >-
+        Moves each prototype by a weighted mean of the drift of the new task's images, in which nearby images count
+        most. It leaves covariances unchanged.
       class: cl_core.vision.drift.sdc.Sdc
       declares:
-        sdc_width: {default: 0.3, min: 1e-6, doc: Width of the Gaussian kernel.}
+        sdc_width:
+          default: 0.3
+          min: 1e-6
+          doc: The standard deviation of the Gaussian kernel that weights each image by its distance from the prototype.
     adc:
+      doc: >-
+        Moves each prototype by the mean drift of new images that are disguised as its class. It leaves covariances
+        unchanged.
       class: cl_core.vision.drift.adc.Adc
       declares:
-        adc_images: {default: 100, type: int, min: 1, doc: New images disguised per old class.}
-        adc_steps: {default: 3, type: int, doc: Gradient steps on them.}
-        adc_step_size: {default: 25, doc: The length of a step over the whole batch.}
-    none: {class: cl_core.vision.prototypes.DriftEstimator}
-    ldc: {class: cl_core.vision.drift.ldc.Ldc, uses: [adapter]}
-    pdr: {class: cl_core.vision.drift.pdr.Pdr, uses: [adapter, decoder]}
+        adc_images:
+          {default: 100, type: int, min: 1, doc: The number of new images that are disguised as each old class.}
+        adc_steps: {default: 3, type: int, doc: The number of gradient steps that disguise an image.}
+        adc_step_size: {default: 25, doc: "The size of each of those steps, as a norm over the whole batch."}
+    none:
+      doc: Leaves the prototypes stale. This is the default.
+      class: cl_core.vision.prototypes.DriftEstimator
+    ldc:
+      doc: >-
+        Trains a linear map from old features to new ones on the new task's images, and applies it to the prototypes and
+        any covariances.
+      class: cl_core.vision.drift.ldc.Ldc
+      uses: [adapter]
+    pdr:
+      doc: The same as `ldc`, but the map is also trained on images of old classes that a decoder generates.
+      class: cl_core.vision.drift.pdr.Pdr
+      uses: [adapter, decoder]
     # The planner takes the true class means in its place.
-    oracle: {class: cl_core.vision.prototypes.DriftEstimator, old_data: replayed}
+    oracle:
+      doc: Recomputes the true statistics of every class from the old training images. A method that uses it is a bound.
+      class: cl_core.vision.prototypes.DriftEstimator
+      old_data: replayed
 
   classifiers:
-    head: {class: cl_core.vision.fitted.plain.OwnHead, id: Head}
-    nearest_mean: {class: cl_core.vision.fitted.plain.NearestMean, reads_prototypes: true}
+    head:
+      doc: Predicts with the network's own head. This is the default.
+      class: cl_core.vision.fitted.plain.OwnHead
+      id: Head
+    nearest_mean:
+      doc: Predicts the class whose prototype has the highest cosine similarity to the features.
+      class: cl_core.vision.fitted.plain.NearestMean
+      reads_prototypes: true
     mahalanobis:
+      doc: >-
+        Predicts the class with the nearest mean by Mahalanobis distance, under the average of all classes' covariances.
       class: cl_core.vision.fitted.moments.Mahalanobis
       reads_prototypes: true
       covariances: 1
       declares:
-        mahalanobis_shrink: {default: 0.02, min: 1e-9, doc: The share of the mean variance that is added to the diagonal.}
+        mahalanobis_shrink:
+          default: 0.02
+          min: 1e-9
+          doc: The covariance is regularised by adding this fraction of its mean variance to its diagonal.
         mahalanobis_unit:
           default: true
           type: bool
-          doc: First scale points and means to one distance from the centre of all means.
+          doc: >-
+            Before distances are compared, scale all class means to the same Mahalanobis distance from their centre, so
+            that only directions count.
     correlation:
+      doc: >-
+        Predicts the class with the nearest mean by Mahalanobis distance between unit vectors, under each class's own
+        correlation matrix. APR uses it.
       class: cl_core.vision.fitted.moments.PerClassCorrelation
       reads_prototypes: true
       covariances: 1
       declares:
-        correlation_shrink: {default: 24, min: 1e-6, doc: "How many times its mean is added to the diagonal, and to the rest."}
+        correlation_shrink:
+          default: 24
+          min: 1e-6
+          doc: >-
+            The strength of covariance shrinkage. This multiple of the mean diagonal entry is added to the diagonal, and
+            this multiple of the mean off-diagonal entry to the rest.
     fecam:
+      doc: The same as `correlation`, but on the square roots of the features, which must not be negative.
       class: cl_core.vision.fitted.moments.Fecam
       reads_prototypes: true
       covariances: 0.5
       declares:
-        fecam_shrink: {default: 1, min: 1e-6, doc: "As `correlation_shrink`, applied twice."}
+        fecam_shrink:
+          default: 1
+          min: 1e-6
+          doc: >-
+            The strength of covariance shrinkage. It acts as `correlation_shrink` does, but is applied twice, as in
+            FeCAM's code.
     ridge:
+      doc: Ridge regression from features to one-hot labels, solved from the stored means and covariances. DPCR uses it.
       class: cl_core.vision.fitted.moments.Ridge
       reads_prototypes: true
       covariances: 1
       declares:
-        ridge_weight: {default: 200, min: 1e-9, doc: Gamma.}
+        ridge_weight:
+          {default: 200, min: 1e-9, doc: "The strength of the ridge penalty, which the DPCR paper calls gamma."}
     translated_svm:
+      doc: >-
+        FeTrIL's linear SVM. Each old class is represented by the features of the nearest new class, translated onto its
+        prototype.
       class: cl_core.vision.fitted.svm.TranslatedSvm
       reads_prototypes: true
       traits: [fitted]
       declares:
-        svm_c: {default: 1, min: 1e-12, doc: The SVM's C.}
+        svm_c: {default: 1, min: 1e-12, doc: The SVM's regularisation parameter C. A smaller value regularises more.}
     random_projection:
+      doc: RanPAC's ridge regression on random ReLU features, solved from sums that accumulate over the tasks.
       class: cl_core.vision.fitted.ranpac.RandomProjection
       version: 2
       reads_prototypes: true
       traits: [fitted, accumulates]
       declares:
-        ranpac_features: {default: 10000, type: int, min: 1, is_squared: true, doc: Random ReLU features.}
+        ranpac_features: {default: 10000, type: int, min: 1, is_squared: true, doc: The number of random ReLU features.}
         ranpac_penalty:
           default: 0
           is_tuned: true
-          doc: Lambda. At 0 it is chosen after each task, on a fifth of its training images. A small task keeps the earlier one.
+          doc: >-
+            The strength of the ridge penalty, which the paper calls lambda. At 0 it is chosen after each task, by
+            validation on a fifth of the task's training images. A task with very few images keeps the previous value.
     aligned_head:
+      doc: SLCA's classifier. It trains a copy of the head on features that are sampled from each class's Gaussian.
       class: cl_core.vision.fitted.alignment.AlignedHead
       reads_prototypes: true
       covariances: 1
       traits: [fitted, refines_head]
       declares:
-        align_epochs: {default: 5, type: int, min: 1, doc: "Epochs, each of 256 draws per class."}
-        align_lr: {default: 0.01, min: 1e-12, doc: "SGD's rate, which falls along a cosine."}
-        align_temperature: {default: 0.1, min: 1e-6, doc: "Divides the logits, after their mean norm per task."}
+        align_epochs:
+          default: 5
+          type: int
+          min: 1
+          doc: The number of epochs of alignment, each of which samples 256 features per class.
+        align_lr:
+          default: 0.01
+          min: 1e-12
+          doc: The initial learning rate of the alignment, which uses SGD with cosine annealing.
+        align_temperature:
+          default: 0.1
+          min: 1e-6
+          doc: The logits are divided by their norm, averaged over the tasks, and then by this temperature.

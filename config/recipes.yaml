@@ -1,7 +1,9 @@
 # The shipped recipes. Settings that a recipe leaves out have the papers' values: see docs/reference/config.md.
 recipes:
   gpt2:
-    doc: The PCGR paper's, on pretrained GPT-2 (124M), with a scale-free latent.
+    doc: >-
+      The setup of the PCGR paper, on pretrained GPT-2 (124M parameters). It departs from the authors' code in how the
+      latent vector is scaled (`latent_scale: auto`).
     family: text
     paper: true
     settings:
@@ -23,7 +25,7 @@ recipes:
       runtime: 240
 
   gpt2_tiny:
-    doc: A two-layer GPT-2 from scratch. Minutes on a CPU.
+    doc: A two-layer GPT-2 that is trained from scratch. It takes minutes on a CPU.
     family: text
     settings:
       backbone: scratch
@@ -39,7 +41,9 @@ recipes:
       jobs_per_gpu: 4
 
   chat:
-    doc: LoRA on a chat model of 1 to 8 billion parameters, whose bf16 weights student and teacher share.
+    doc: >-
+      LoRA on a chat model with 1 to 8 billion parameters, by default Qwen2.5-1.5B-Instruct. The model and its teacher
+      share one copy of the pretrained weights in bf16.
     family: text
     settings:
       backbone: Qwen/Qwen2.5-1.5B-Instruct
@@ -60,7 +64,7 @@ recipes:
       runtime: 480
 
   chat_small:
-    doc: The same on SmolLM2-135M-Instruct, with 64 examples of each task. Minutes on a CPU.
+    doc: The recipe `chat` on SmolLM2-135M-Instruct, with 64 training examples per task. It takes minutes on a CPU.
     family: text
     base: chat
     settings:
@@ -80,7 +84,9 @@ recipes:
       runtime: 60
 
   chat_7b:
-    doc: All weights of a chat model of 7 billion parameters, sharded over four cards of 80 GB. It has not been run.
+    doc: >-
+      Full fine-tuning of a chat model with 7 billion parameters, sharded over four GPUs with 80 GB each. This recipe
+      has never been run.
     family: text
     base: chat
     settings:
@@ -99,7 +105,7 @@ recipes:
       mem_mb: 64000
 
   t5_large:
-    doc: O-LoRA's, for the Standard and Long Sequence benchmarks.
+    doc: The setup of the O-LoRA paper, on T5-large, for its Standard and Long Sequence benchmarks.
     family: text
     paper: true
     settings:
@@ -124,7 +130,9 @@ recipes:
       runtime: 240
 
   resnet18:
-    doc: What the three full-scale vision recipes share. Each method has its source's schedule under it.
+    doc: >-
+      The settings that the three full-scale ResNet-18 recipes below share. Under them, each method trains with the
+      schedule of its own paper or reference code.
     family: vision
     settings:
       precision: bf16
@@ -139,13 +147,13 @@ recipes:
       runtime: 240
 
   resnet18_cifar:
-    doc: PDR's and LDC's, for CIFAR-100.
+    doc: The setup of the PDR and LDC papers for CIFAR-100.
     family: vision
     base: resnet18
     paper: true
 
   resnet18_tinyimagenet:
-    doc: PDR's and LDC's, for TinyImageNet.
+    doc: The setup of the PDR and LDC papers for TinyImageNet.
     family: vision
     base: resnet18
     paper: true
@@ -160,7 +168,7 @@ recipes:
       runtime: 720
 
   resnet18_imagenet:
-    doc: PDR's and LDC's, for ImageNet-100.
+    doc: The setup of the PDR and LDC papers for ImageNet-100.
     family: vision
     base: resnet18
     paper: true
@@ -179,7 +187,9 @@ recipes:
       runtime: 2880
 
   resnet_tiny:
-    doc: ResNet-18 at a quarter of the width, with a pooled stem, on 32 x 32 images. Minutes on a CPU.
+    doc: >-
+      A ResNet-18 with a quarter of the usual width and max-pooling after its first convolution, on 32 x 32 images. It
+      takes minutes on a CPU.
     family: vision
     settings:
       width: 16
@@ -209,7 +219,7 @@ recipes:
       jobs_per_gpu: 4
 
   resnet_digits:
-    doc: "`resnet_tiny` for scikit-learn's 8 x 8 digits. Seconds on a CPU."
+    doc: A smaller `resnet_tiny` for scikit-learn's 8 x 8 digits. It takes seconds on a CPU.
     family: vision
     base: resnet_tiny
     settings:
@@ -232,13 +242,17 @@ recipes:
       alpha: 1
 
   digits_drift:
-    doc: "`resnet_digits` with an encoder that drifts far, so that stale prototypes fail. The quickstart's."
+    doc: >-
+      The quickstart's recipe. It is `resnet_digits` with settings that make the features drift far, so that stale
+      prototypes fail.
     family: vision
     base: resnet_digits
     settings: {train_per_class: 80, head: linear, lr: 0.1, weight_decay: 0.006, adapter_epochs: 60}
 
   mlp_mnist:
-    doc: Buzzega et al.'s (2020), for MNIST. An MLP makes one pass with plain SGD. The rates are those of Split MNIST.
+    doc: >-
+      The setup of Buzzega et al. (2020) for MNIST, in which a small MLP makes one pass over each task with plain SGD.
+      The learning rates are those for Split MNIST.
     family: vision
     paper: true
     settings:
@@ -269,7 +283,9 @@ recipes:
       jobs_per_gpu: 8
 
   vit_b16:
-    doc: The field's CIFAR-100 B0-Inc10, on ViT-B/16 from ImageNet-21k, with SLCA's schedule. For photos, set `image_size` to 224.
+    doc: >-
+      The usual setup for CIFAR-100 in ten tasks of ten classes (B0-Inc10), on a ViT-B/16 that was pretrained on
+      ImageNet-21k, with SLCA's schedule. For larger photos, set `image_size` to 224.
     family: vision
     paper: true
     settings:
@@ -301,14 +317,16 @@ recipes:
       runtime: 240
 
   vit_b16_imagenet_r:
-    doc: The same for ImageNet-R, whose pictures are stored at side 256.
+    doc: The recipe `vit_b16` for ImageNet-R, whose images are stored at 256 x 256 pixels.
     family: vision
     base: vit_b16
     paper: true
     settings: {image_size: 224, stored_size: 256, crop: photo}
 
   vit_tiny_cpu:
-    doc: ViT-Ti/16 from ImageNet at side 112, for a few epochs on 40 small images of each class. Minutes on a CPU.
+    doc: >-
+      A ViT-Ti/16 that was pretrained on ImageNet, run at 112 x 112 pixels. It trains for three epochs on 40 images per
+      class, and takes minutes on a CPU.
     family: vision
     settings:
       encoder: timm:vit_tiny_patch16_224.augreg_in21k_ft_in1k
@@ -332,7 +350,7 @@ recipes:
       jobs_per_gpu: 4
 
   pretrained_small:
-    doc: ResNet-18 from ImageNet, on images of side 64. Minutes on a CPU.
+    doc: A ResNet-18 that was pretrained on ImageNet, on 64 x 64 images. It takes minutes on a CPU.
     family: vision
     settings:
       encoder: timm:resnet18.a1_in1k

@@ -65,7 +65,7 @@ def test_variables_in_paths_are_filled_in_or_refused(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="store: the variable SCRACH is not set"):
         plan_of(config | {"store": "$SCRACH/steps"})
     Path("$SCRATCH/steps").mkdir(parents=True)
-    with pytest.raises(UserError, match="also exists under that very name"):
+    with pytest.raises(UserError, match=r"literally named .* also exists"):
         plan_of(config)
     config["tasks"]["pets"]["train"] = shutil.copy("pets_train.csv", "in$dollars.csv")
     assert plan_of(config | {"store": "steps"}).steps

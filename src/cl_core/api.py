@@ -1,4 +1,4 @@
-"""The public Python API: a study's scores as a DataFrame, and a finished run as a predictor. See docs/reference/python.md."""
+"""The public Python API. docs/reference/python.md is generated from its docstrings."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,7 +31,12 @@ NAME_COLUMNS = (
 
 
 def load_scores(study: str, output: str | Path = "results", *, table: str = "scores") -> "pandas.DataFrame":
-    """One of a study's tables, such as `scores`, `runs` or `summary`. Names stay text, even 007 and NA."""
+    """Return one of a study's tables as a DataFrame.
+
+    `output` is the config's output folder. `table` is the name of a CSV file in `<output>/tables/<study>`, such as
+    `scores`, `runs` or `summary`. [Outputs](outputs.md) describes the tables. Columns that hold names are read as text,
+    so a class called `007` or `NA` keeps that name.
+    """
     import pandas
 
     tables = Path(output, "tables")
@@ -52,10 +57,16 @@ def load_predictor(
     store: str | Path | None = None,
     backbone: str | Path | None = None,
 ) -> Predictor:
-    """The model after a run's last task, or after the task with the number `step`, counted from 1.
+    """Load the model of a finished run, and return it as a `Predictor`.
 
-    `run` is the run's folder, such as results/runs/STUDY/ORDER/METHOD/seed0, or a saved state.
-    `store` and `backbone` say where the steps and a pretrained language model lie, if they have moved.
+    `run` is the run's folder, such as `results/runs/STUDY/ORDER/METHOD/seed0`, or a saved state. `device` is a torch
+    device, such as `cuda:0`.
+
+    By default you get the model as it was after the last task. With `step=N` you get it as it was after task N, counted
+    from 1.
+
+    If the store or the pretrained language model has moved since training, give its new folder as `store` or
+    `backbone`.
     """
     finished = FinishedRun(Path(run), Path(store) if store else None, step)
     return tools_of(finished.family).predictor(finished, device, Path(backbone) if backbone else None)
@@ -69,7 +80,14 @@ def save(
     store: str | Path | None = None,
     backbone: str | Path | None = None,
 ) -> list[str]:
-    """Write what a finished run needs in order to predict and to go on. Returns notes on what the state holds."""
+    """Write a saved state, from which a run can predict and [learn further tasks](../how-to/continue.md) without the
+    store.
+
+    This does the same as `cl-core save`. `folder` must be new or empty. A method that keeps real training examples,
+    such as ER, is refused unless `allow_old_data` is true. `run`, `store` and `backbone` are as for `load_predictor`.
+
+    Returns a list of warnings about what the saved state holds.
+    """
     from cl_core.use.saving import save_run
 
     finished = FinishedRun(Path(run), Path(store) if store else None)
@@ -77,9 +95,13 @@ def save(
 
 
 def run_studies(*configs: Mapping[str, Any] | str | Path, cores: int | Literal["all"] = "all", gpus: int = 4) -> None:
-    """Run configs or their files through Snakemake, each laid over those before.
+    """Run studies with Snakemake, and return when their tables have been written.
 
-    A DataFrame may stand wherever a table's path does.
+    Each config is a mapping or the path of a YAML file, and overrides the configs before it. In a mapping, you may give
+    a DataFrame wherever the path of a table is expected.
+
+    `cores` is passed to Snakemake as `--cores`, and `gpus` as `--resources gpu=`. See [GPUs](../explanation/gpus.md). A
+    faulty config or a failed job raises a `UserError`.
     """
     from cl_core.launch.calling import call_snakemake
 

@@ -14,7 +14,7 @@ NEEDS_WHOLE_WEIGHTS = (
 
 
 class UserError(Exception):
-    """The message names the cause and the fix."""
+    """Raised for a problem that the user can fix, such as bad input. The message names the cause and the fix."""
 
 
 class UnknownColumn(UserError):

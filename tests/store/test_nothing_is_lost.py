@@ -107,7 +107,7 @@ def test_steps_whose_data_is_gone_are_deleted_only_by_name(config, capsys):
         command(config, "redo", *words)
     assert "4 are kept, because" in capsys.readouterr().out
     first = store.ids("train_task")[0]
-    with pytest.raises(SystemExit, match=r"2 steps rest on that.*Nothing was deleted") as refusal:
+    with pytest.raises(SystemExit, match=r"2 steps depend on what you named.*Nothing was deleted") as refusal:
         command(config, "redo", first)
     assert contents(store.root / "train_task") == before
     command(config, "redo", first, *str(refusal.value).rpartition(": ")[2].split())

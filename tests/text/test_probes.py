@@ -194,7 +194,7 @@ def test_options_may_be_a_list_in_a_cell_or_columns(tmp_path):
         ([], {"test": None, "choices": None, "base": "banking"}, {}, "banking cannot be scored by choice"),
         ([], {"metric": "perplexty", "choices": None}, {}, "Did you mean 'perplexity'"),
         ([], {"test": "prose.txt", "metric": None, "choices": None}, {}, "Add `metric: perplexity`"),
-        ([], {"train": "prose.csv"}, {}, "Write `test` for `train`"),
+        ([], {"train": "prose.csv"}, {}, "Rename `train` to `test`"),
         ([], {}, {"probes": ["prose"], "pick": "prose_change"}, "a probe cannot pick"),
         ([], {}, {"probes": ["prosa"]}, "prose"),
         ([], {}, {"orders": {"o": ["prose"]}}, "List it under `probes`"),

@@ -187,7 +187,7 @@ def test_a_conflict_or_damage_is_reported_and_kept_out_with_what_rests_on_it(col
     [scored] = [x for x in theirs.ids("evaluate_text") if "t1-colours-seed1" in x]
     theirs.amend(scored, settings=theirs.record(scored)["settings"] | {"seed": 5})
     before = checksums(own)
-    with pytest.raises(SystemExit, match="the 3 steps above were left out, with 4 that rest on them"):
+    with pytest.raises(SystemExit, match="the 3 steps above were left out, with 4 that depend on them"):
         command(config, "merge", str(theirs.root))
     shown = capsys.readouterr().out
     assert f"{first} conflicts: its memory.json differs" in shown and f"{second} is damaged: its weights" in shown

@@ -21,15 +21,19 @@ LONGEST_CELL = 70
 
 
 def compare(arguments: argparse.Namespace) -> None:
-    """Show how a new model differs from an old one on labelled data, and fail if an old class has fallen."""
+    """Compare a new model with an old one on labelled data.
+
+    The command prints both models' accuracy on each class, the inputs whose answer has changed, and the time per input.
+    With --max-drop it can serve as a check before a release.
+    """
     old, new, limit = FinishedRun(arguments.old, None), FinishedRun(arguments.new, None), arguments.max_drop
     if old.family != new.family:
         one, other = sorted((old.family, new.family), key=lambda family: family.name)
         raise UserError(
-            f"one of these runs is for {one.subject}, and the other for {other.subject}. Name two of a kind."
+            f"one of these runs is for {one.subject}, and the other for {other.subject}. Compare runs of one family."
         )
     if limit is not None and not (math.isfinite(limit) and limit >= 0):
-        raise UserError("--max-drop is in points of accuracy. Give a number from 0 to 100.")
+        raise UserError("--max-drop is in percentage points of accuracy. Give a number from 0 to 100.")
     if arguments.flips and arguments.flips.exists():
         raise UserError(f"{arguments.flips} exists, and nothing is overwritten. Choose another file for --flips.")
     tools = tools_of(new.family)
@@ -45,7 +49,7 @@ def compare(arguments: argparse.Namespace) -> None:
         note(doubt)
     for name, run in (("old", old), ("new", new)):
         if count := tools.count_learned(run, items):
-            note(f"the {name} model was trained on {count} of these {len(items)} inputs, which flatters it.")
+            note(f"the {name} model was trained on {count} of these {len(items)} inputs, so its score is too high.")
     if limit is not None:
         if fallen := found.fallen(limit):
             names = ", ".join(f"{x.label} ({x.new - x.old:+.1f})" for x in fallen)

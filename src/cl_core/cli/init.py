@@ -10,7 +10,11 @@ from cl_core.files import write_text
 
 
 def init(arguments: argparse.Namespace) -> None:
-    """Make a study folder, with the quickstart, the papers' studies and the profiles."""
+    """Create a study folder.
+
+    The folder gets a Snakefile, the quickstart's config, the configs of the papers' studies, and the Snakemake
+    profiles. No existing file is overwritten.
+    """
     folder = arguments.folder
     configs = (f"config/{x}.yaml" for x in ("config", "papers", "papers_cpu", "mnist"))
     texts = {name: (BUNDLE / name).read_text("utf-8") for name in configs}

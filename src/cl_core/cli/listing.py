@@ -18,7 +18,10 @@ YOURS = "yours"
 
 
 def listing(arguments: argparse.Namespace) -> None:
-    """Show the methods, recipes, tasks, data sets, orders and targets that there are."""
+    """List the methods, recipes, tasks, data sets, orders and Snakemake targets that you can use.
+
+    The list includes what your own config defines. For each shipped method, it shows how the method has been verified.
+    """
     project = project_of(arguments)
     for topic in [arguments.topic] if arguments.topic else TOPICS:
         rows = list(TOPICS[topic](project))

@@ -16,7 +16,10 @@ from cl_core.use.finished import FinishedRun
 
 
 def predict(arguments: argparse.Namespace) -> None:
-    """Label new images, or answer new texts, with a finished run."""
+    """Classify new images, or answer new texts, with a finished run's model.
+
+    The answers are printed to standard output, with one row for each input.
+    """
     run = FinishedRun(arguments.run, arguments.store, arguments.step)
     tools = tools_of(run.family)
     inputs = tools.read_inputs(run, arguments.inputs, arguments.file, Reading(arguments.column, arguments.task, note))
@@ -36,7 +39,10 @@ def predict(arguments: argparse.Namespace) -> None:
 
 
 def export(arguments: argparse.Namespace) -> None:
-    """Write a finished run's model as files that need no cl-core."""
+    """Write a finished run's model in a form that loads without cl-core.
+
+    The folder's README.md shows how to load the model.
+    """
     predictor = load_predictor(arguments.run, store=arguments.store, backbone=arguments.backbone)
     with warnings_as_notes():
         predictor.export(arguments.folder)
@@ -44,11 +50,15 @@ def export(arguments: argparse.Namespace) -> None:
 
 
 def save(arguments: argparse.Namespace) -> None:
-    """Write all that a finished run needs in order to predict and to go on, without its training data."""
+    """Write a saved state, from which a run can predict and learn further tasks without the store.
+
+    A saved state holds no training data. A method that keeps real examples, such as ER, is therefore refused unless you
+    pass --allow-old-data.
+    """
     places = {"store": arguments.store, "backbone": arguments.backbone}
     for warning in api.save(arguments.run, arguments.folder, allow_old_data=arguments.allow_old_data, **places):
         note(warning)
-    print(f"Wrote {arguments.folder}. Name it as a study's `continue_from`, or give it to `predict`.")
+    print(f"Wrote {arguments.folder}. Use it as a study's `continue_from`, or with `cl-core predict`.")
 
 
 def note(message: str) -> None:

@@ -19,7 +19,10 @@ KINDS = {"text": "finetune", "objective": "finetune", "drift": "ncm"}
 
 
 def new_method(arguments: argparse.Namespace) -> None:
-    """Write a working plug-in with a study and a test: a text method, an image objective or a drift estimator."""
+    """Create a working plug-in that you can edit into your own method.
+
+    The new folder holds the method's class, its methods.yaml, a small study and a test.
+    """
     folder, kind = arguments.folder, arguments.kind
     name, methods = folder.name, load_project(BUNDLE).catalog.methods
     if not (name.isidentifier() and name.isascii() and name[0].isalpha()) or keyword.iskeyword(name):

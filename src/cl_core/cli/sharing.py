@@ -15,7 +15,10 @@ from cl_core.use.sharing.packing import pack_study
 
 
 def pack(arguments: argparse.Namespace) -> None:
-    """Write a finished study for a reviewer, without weights, training data or anything that names this machine."""
+    """Write a finished study into a zip file, from which a reviewer can rebuild its tables.
+
+    The pack holds no weights, no training data and nothing that identifies your machine.
+    """
     for warning in pack_study(project_of(arguments), arguments.study, arguments.file):
         note(warning)
     size = arguments.file.stat().st_size / 1e6
@@ -25,24 +28,27 @@ def pack(arguments: argparse.Namespace) -> None:
 
 
 def unpack(arguments: argparse.Namespace) -> None:
-    """Turn a pack into a study folder, and rebuild its tables from its predictions."""
+    """Turn a pack into a study folder, and rebuild its tables from the predictions in it."""
     opened = packs.unpack(arguments.file, arguments.folder, arguments.run_code)
     tables = arguments.folder / REBUILT / "tables" / opened.study.name
     print(_printable((tables / "summary.txt").read_text(encoding="utf-8")))
     if (metrics := opened.own_metrics) and not arguments.run_code:
-        note(_printable(f"the scores under {', '.join(metrics)} are the author's. --run-code works them out again."))
-    print(f"The tables are in {tables}. {arguments.folder / 'README.md'} says how to train them afresh.")
+        note(_printable(f"the scores under {', '.join(metrics)} are the author's. Pass --run-code to recompute them."))
+    print(f"The tables are in {tables}. {arguments.folder / 'README.md'} says how to train the runs again.")
 
 
 def merge(arguments: argparse.Namespace) -> None:
-    """Take in the steps of another output folder, store or pack, after checking each."""
+    """Copy finished steps from another output folder, store or pack into this config's store.
+
+    Each step is checked first. A step that is damaged, or that conflicts with one of yours, is left out.
+    """
     project, folder = project_of(arguments), arguments.folder
     with temporary_folder() as temporary:
         if folder.is_file():
             packs.extract(folder, folder := temporary / "pack")
         theirs, own = store_in(folder), migrate.open_store(project.config.store_folder)
         if own.root.resolve() == theirs.root.resolve():
-            raise UserError(f"{arguments.folder} is this config's own store. Name the other one.")
+            raise UserError(f"{arguments.folder} is this config's own store. Name the store to copy from.")
         own.upgrade()
         merging = Merging(own, theirs, project.config.data_folder, [str(package.parent) for package in project.plugins])
         merging.merge()
@@ -51,9 +57,9 @@ def merge(arguments: argparse.Namespace) -> None:
     print(f"Took in {len(merging.taken):,} steps. {len(merging.same):,} were here already.")
     if merging.refused:
         raise UserError(
-            f"the {len(merging.refused):,} steps above were left out, with {len(merging.stranded):,} that rest on "
-            "them. Yours are unchanged, and the next run makes what is missing. Another device may round "
-            "differently, which gives a conflict."
+            f"the {len(merging.refused):,} steps above were left out, with {len(merging.stranded):,} that depend on "
+            "them. Your own steps are unchanged, and Snakemake will compute what is missing. A conflict can arise "
+            "when the same step was computed on two devices that round differently."
         )
 
 

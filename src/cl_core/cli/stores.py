@@ -31,13 +31,19 @@ def _existing(store: Store) -> Store:
 
 
 def migrate(arguments: argparse.Namespace) -> None:
-    """Convert a store of an earlier release now. The first run would do it anyway."""
+    """Convert a store that an earlier release of cl-core wrote.
+
+    You need this only to convert it ahead of time, because Snakemake converts an old store when it first uses it.
+    """
     store = _existing(make_plan(project_of(arguments)).store)
     print(f"Converted {convert_all(store):,} steps. {store.root} has format {FORMAT}.")
 
 
 def prune(arguments: argparse.Namespace) -> None:
-    """Delete the language-model checkpoints that are not the last of a run."""
+    """Free disk space by deleting the language-model checkpoints that are not the last of a run.
+
+    A checkpoint is kept if this config could not compute it again.
+    """
     store, patient = _store(arguments, not arguments.dry_run), not arguments.abandon
     unclaimed = dict(retention.prunable(store, patient))
     can = can_be_remade(store, cache(lambda: make_plan(project_of(arguments))), unclaimed)
@@ -53,11 +59,14 @@ def prune(arguments: argparse.Namespace) -> None:
 
 def _mention_kept(count: int) -> None:
     if count:
-        print(f"{count} are kept, because they or steps that rest on them cannot be made again under this config.")
+        print(f"{count} are kept, because they or steps that depend on them cannot be made again under this config.")
 
 
 def redo(arguments: argparse.Namespace) -> None:
-    """Delete steps and all that rests on them, so that the next run makes them again."""
+    """Delete finished steps, so that Snakemake computes them again.
+
+    Every step that depends on a deleted step is deleted too.
+    """
     if not arguments.steps and not arguments.outdated:
         raise UserError("name the steps to redo, or pass --outdated.")
     store, agenda = (
@@ -77,8 +86,9 @@ def redo(arguments: argparse.Namespace) -> None:
     doomed, lost = to_redo(store, lambda: agenda().plan, chosen, named)
     if named and lost:
         raise UserError(
-            f"{len(lost)} steps rest on that, and this config cannot make them again, since their data is gone or is "
-            f"another study's. Nothing was deleted. To lose them for good, name them too: {' '.join(lost)}"
+            f"{len(lost)} steps depend on what you named, and this config cannot make them again, since their data "
+            "is gone or belongs to another study. Nothing was deleted. "
+            f"To lose them for good, name them too: {' '.join(lost)}"
         )
     for step in doomed:
         print(step)
@@ -89,7 +99,7 @@ def redo(arguments: argparse.Namespace) -> None:
 
 
 def verify(arguments: argparse.Namespace) -> None:
-    """Check every record and file of the store against its checksum."""
+    """Check every file in the store against its checksum."""
     store = _existing(_store(arguments, arguments.mend))
     found = {lost.file: lost for lost in faults(store)}
     for lost in found.values():
@@ -99,13 +109,17 @@ def verify(arguments: argparse.Namespace) -> None:
     if not found:
         print(f"All {len(store.ids()):,} steps are sound.")
     elif arguments.mend:
-        print(f"What was damaged is now in {store.root / '.damaged'}. The next run makes again whatever it needs.")
+        print(f"What was damaged is now in {store.root / '.damaged'}. Run the study again to recompute it.")
     else:
         raise UserError(f"{len(found)} files are damaged or missing. Add --mend, and then run the study again.")
 
 
 def forget(arguments: argparse.Namespace) -> None:
-    """Remove a task's or a class's examples from the store and the output. Models and scores stay."""
+    """Remove the examples of a task or a class from the store and the output folder.
+
+    Trained weights and scores are kept, so a model may still reproduce what it was trained on. Your own data files are
+    not touched.
+    """
     if not arguments.tasks and not arguments.classes:
         raise UserError("name what to forget, with --task or --class.")
     names = {"task": arguments.tasks, "class": arguments.classes}

@@ -17,7 +17,10 @@ from cl_core.use.family import tools_of
 
 
 def check(arguments: argparse.Namespace) -> None:
-    """Read the data without training, and show its counts, some examples and all warnings."""
+    """Check the data of the studies without training anything.
+
+    The command reads the data, and prints the size of each split, some examples and all warnings.
+    """
     with downloading_into(SCRATCH_FOLDER / "hub"):
         plan = make_plan(project_of(arguments))
         for study in plan.studies.values():
@@ -30,7 +33,7 @@ def check(arguments: argparse.Namespace) -> None:
 
 
 def status(arguments: argparse.Namespace) -> None:
-    """Show what is done, running, failed and left."""
+    """Show which work is finished, running, failed or still to do."""
     agenda = PlannedAgenda(make_plan(project_of(arguments)))
     print(status_text(agenda))
     if arguments.table:
@@ -38,7 +41,11 @@ def status(arguments: argparse.Namespace) -> None:
 
 
 def debug(arguments: argparse.Namespace) -> None:
-    """Run one step here, with its output on screen, breakpoints and a post-mortem. Nothing is stored."""
+    """Run one step in this process, so that you can debug it.
+
+    The step's output goes to the screen, breakpoints work, and an exception opens a post-mortem debugger. Nothing is
+    stored.
+    """
     project = project_of(arguments)
     if not debug_case(find_case(arguments.step, project.config.output, lambda: make_plan(project))):
         sys.exit(1)

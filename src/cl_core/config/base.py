@@ -108,36 +108,42 @@ def _existing_part(value: Any, location: KeyPath) -> KeyPath:
 
 
 class Resources(Settings):
-    """How a job runs. None of these enters a key."""
+    """Settings that say how a job is run. They are not part of any key, so changing one recomputes nothing. Give them
+    wherever you can give other settings."""
 
     group = "resources"
 
     threads: Annotated[int, Field(ge=1)] = 1
-    """CPU threads for each of a job's devices. Another count can change the last digits of a score."""
+    """The number of CPU threads for each of a job's devices. Changing it can change the last digits of a score."""
     mem_mb: Annotated[int, Field(ge=1)] = 4000
-    """Host memory for each of a job's devices, in MB. Each retry asks for half as much again."""
+    """The main memory that a job requests for each of its devices, in MB. Each retry requests 50% more."""
     runtime: Annotated[int, Field(ge=1)] = 60
-    """Time per training job, in minutes. A retry resumes, and asks for the same. Other steps ask for a quarter."""
+    """The time that a training job requests from [a cluster](../how-to/slurm.md), in minutes. A retry resumes from
+    saved progress, and requests the same time again. Other jobs request a quarter of it at first, and more on each
+    retry."""
     jobs_per_gpu: Annotated[int, Field(ge=1)] = 1
-    """How many of these jobs may share one card."""
+    """The number of such jobs that may share one GPU."""
     devices_per_job: Annotated[int, Field(ge=1)] = 1
-    """How many GPUs of one machine share each batch of a job. Without a GPU, they are CPU processes. The number
-    changes results only by rounding and by the masks of dropout."""
+    """The number of GPUs in one machine that [share each batch](../how-to/several-gpus.md) of a job. Without a GPU,
+    they are CPU processes. The number affects results only through rounding and dropout masks."""
     sharded: bool = False
-    """Text: each of those devices holds only its part of the model, of the gradients and of the optimiser's state."""
+    """Text only. Each of a job's devices holds only a part of the weights, the gradients and the optimiser's state, so
+    that a model can be larger than one GPU."""
     gpu_memory_gb: Annotated[float, Field(gt=0)] | None = None
-    """The memory of one card. Planning stops if a model cannot fit into it. Without it, a run on this machine asks
-    its cards."""
+    """The memory of one GPU, in GB. Planning stops if a model cannot fit into it. If it is null and the jobs run on the
+    local machine, cl-core asks the GPUs."""
     save_every_seconds: Annotated[float, Field(ge=0)] = 600
-    """How often training saves its progress. It also saves on SIGTERM."""
+    """The interval at which a training job saves its progress. A job also saves when it receives SIGTERM."""
     activation_checkpointing: bool = False
-    """Text: compute each block's activations twice rather than keep them. It saves memory and changes no number.
-    Such a job runs eagerly."""
+    """Text only. Recompute each block's activations in the backward pass instead of keeping them. This saves memory and
+    changes no result. Such a job does not use CUDA graphs."""
     step_mode: Literal["auto", "eager", "recorded"] = "auto"
-    """`eager` runs each training step's Python. `recorded` replays a record of it: a CUDA graph on a GPU, and an
-    emulation on a CPU. `auto` is `recorded` on a GPU and `eager` on a CPU. A job on several devices is always eager."""
+    """Whether updates run as [CUDA graphs](../explanation/gpus.md). `recorded` uses CUDA graphs on a GPU, and emulates
+    them on a CPU. `eager` runs the Python code for every update. `auto` means `recorded` on a GPU and `eager` on a CPU.
+    A job on several devices is always eager."""
     checked_replays: Literal["some", "all"] = "some"
-    """Which replays of a recorded step are compared with its Python. `all` is slower than eager steps."""
+    """cl-core checks a CUDA graph by also running the same update eagerly and comparing the results. This says whether
+    it checks `some` updates or `all`. Checking all is slower than using no CUDA graphs."""
     compilation: Literal["auto", "always", "never"] = "auto"
-    """Whether steps that are recorded on a GPU go through `torch.compile`. `auto` compiles a shipped method's stage
-    if it is long enough to repay that."""
+    """Whether updates that run as CUDA graphs are also compiled with `torch.compile`: `always`, `never` or `auto`.
+    `auto` compiles only shipped methods, and only if training is long enough to repay the time that compiling takes."""

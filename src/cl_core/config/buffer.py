@@ -8,22 +8,24 @@ from cl_core.config.base import Settings
 
 
 class BufferSettings(Settings):
-    """The buffer of real examples that a replay method keeps."""
+    """The buffer in which a replay method stores real examples of old tasks."""
 
     group = "buffer"
 
     buffer_size: PositiveInt = 2000
-    """Examples in all."""
+    """The number of examples that the buffer holds, for all tasks together."""
     replay_batch_size: PositiveInt | None = None
-    """How many of them one draw takes. Null takes `batch_size`."""
+    """The number of examples that are drawn from the buffer at a time. Null means `batch_size`."""
     buffer_policy: Literal["reservoir", "per_task"] = "reservoir"
-    """A `reservoir` fills step by step, and is as likely to hold any example so far. `per_task` takes an equal share of
-    each task as it ends."""
+    """How the buffer is filled. `reservoir` uses reservoir sampling during training, so every example so far is equally
+    likely to be held. `per_task` gives each task an equal part of the buffer, and fills it when the task ends."""
     buffer_offers: Literal["once", "every_epoch"] = "every_epoch"
-    """`once` offers each example to a reservoir in the last epoch. `every_epoch` is Mammoth's way, which holds copies
-    and favours a task with more epochs. The recipes set `once`, except for methods under Mammoth's schedules."""
+    """How often each example is offered to a reservoir. `once` offers it only in its task's last epoch. `every_epoch`
+    does as the Mammoth library does, which can store duplicates and favours tasks with more epochs. The recipes set
+    `once`, except for methods that follow Mammoth's schedules."""
     buffer_tasks: PositiveInt | None = None
-    """The number of shares under `per_task`. Null takes the number of tasks in the order."""
+    """The number of equal parts that `per_task` divides the buffer into. Null means the number of tasks in the
+    order."""
 
     @property
     def shown(self) -> str:

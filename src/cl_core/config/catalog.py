@@ -75,9 +75,14 @@ Trait = Literal[
 
 
 class Part(Model):
-    """The class of a text method, an objective, a drift estimator or a classifier. docs/reference/plug-ins.md has its keys."""
+    """The class of a text method, an objective, a drift estimator or a classifier.
+
+    docs/reference/plug-ins.md explains its keys.
+    """
 
     class_path: str = Field(alias="class")
+    doc: str = ""
+    """What a drift estimator or a classifier does. Other parts are described by their method's `doc`."""
     id: str | None = None
     version: int = 1
     uses: list[str] = []

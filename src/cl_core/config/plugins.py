@@ -60,7 +60,7 @@ def _step_aside(
 ) -> None:
     """A plug-in takes a shipped name. The shipped methods that rest on that entry keep it, under another."""
     if name in ("finetune", *family.other_roles.values()) or (section, name) in taken:
-        raise ConfigError((section, name), "this name is taken. Choose another.")
+        raise ConfigError((section, name), "this name is taken by cl-core or by another plug-in. Choose another.")
     other, role = f"{name} (shipped)", section.removesuffix("s")
     sections[section][other] = sections[section].pop(name)
     for user, entry in sections[family.name].items():
@@ -72,7 +72,7 @@ def _step_aside(
 
 def _check_method(entry: ShippedMethod, earlier: dict[str, ShippedMethod], catalog: Catalog, path: KeyPath) -> None:
     if not entry.part and not entry.base:
-        raise ConfigError(path, "it has neither `part` nor `base`. Add one.")
+        raise ConfigError(path, "this method has neither `part` nor `base`. Add one.")
     if entry.base and entry.base not in earlier:
         raise ConfigError((*path, "base"), unknown("method", entry.base, earlier))
     with_parts = [name for name, other in earlier.items() if other.part]

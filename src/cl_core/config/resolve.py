@@ -225,7 +225,9 @@ class Resolver:
             layers.insert(0, Layer(values, (section, name)))
             name = validate(str, values.pop("base", name), path)
         if name in visited and name not in shipped:
-            raise ConfigError(path, f"the bases form a circle: {' -> '.join([*visited, name])}. End at a shipped one.")
+            raise ConfigError(
+                path, f"the bases form a circle: {' -> '.join([*visited, name])}. The last must be a shipped one."
+            )
         if name not in shipped:
             raise ConfigError(path, unknown(section.removesuffix("s"), name, {*shipped, *defined} - set(visited)))
         return layers, name

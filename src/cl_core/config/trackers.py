@@ -8,34 +8,37 @@ from cl_core.config.base import Model
 
 
 class Wandb(Model):
-    """Weights & Biases. It takes your key from `wandb login` or `WANDB_API_KEY`."""
+    """Weights & Biases. It takes your API key from `wandb login` or from the variable `WANDB_API_KEY`."""
 
     project: str = "cl-core"
-    """The project that gets the runs."""
+    """The project that the runs are sent to."""
     entity: str | None = None
-    """Its user or team. Null takes your default."""
+    """The user or team that owns the project. Null means your default entity."""
     mode: Literal["online", "offline"] | None = None
-    """`offline` writes to `<output>/wandb`, for `wandb sync`. Null obeys `WANDB_MODE`."""
+    """`online` or `offline`. `offline` writes to `<output>/wandb`, from where `wandb sync` can upload the runs later.
+    Null follows the variable `WANDB_MODE`."""
 
 
 class Mlflow(Model):
-    """MLflow."""
+    """MLflow, on a tracking server or in a local file."""
 
     uri: str | None = None
-    """The tracking server or store. Null takes `MLFLOW_TRACKING_URI`, or else `<output>/mlflow.db`."""
+    """The tracking URI. Null means the variable `MLFLOW_TRACKING_URI` if it is set, and otherwise
+    `<output>/mlflow.db`."""
     experiment: str | None = None
-    """Null takes the study's name."""
+    """The name of the MLflow experiment. Null means the study's name."""
 
 
 class Trackers(Model):
-    """Where each study's curves, scores and settings are sent, once its tables are written."""
+    """The experiment trackers that receive each study's curves, scores and settings once its tables are written."""
 
     wandb: Wandb | None = None
-    """`{}`, or the keys below."""
+    """Send runs to Weights & Biases. Write `{}` for the defaults, or give the keys below."""
     mlflow: Mlflow | None = None
-    """`{}`, or the keys below."""
+    """Send runs to MLflow. Write `{}` for the defaults, or give the keys below."""
     patience: PositiveInt = 120
-    """The seconds that a tracker may take over one run. The rest is then left for the next command."""
+    """The number of seconds that a tracker may take to accept one run. If it takes longer, the remaining runs are sent
+    by the next command."""
 
     def chosen(self) -> dict[str, Wandb | Mlflow]:
         return {name: own for name, own in (("wandb", self.wandb), ("mlflow", self.mlflow)) if own}

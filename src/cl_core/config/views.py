@@ -27,7 +27,7 @@ Inches = Annotated[float, Field(ge=1, le=50)]
 
 def _check_range(ends: tuple[float, float]) -> tuple[float, float]:
     if ends[0] >= ends[1]:
-        raise ValueError("name the lower end first.")
+        raise ValueError("give the lower limit first.")
     return ends
 
 
@@ -35,12 +35,13 @@ Range = Annotated[tuple[float, float], AfterValidator(_check_range)]
 
 
 class View(Model):
-    """What every table and figure takes."""
+    """A study lists further tables under `tables`, and its figures under `figures`, as [this
+    guide](../how-to/tables.md) shows. Every table and every figure takes these keys."""
 
     kind: str
-    """One of the kinds below."""
+    """The kind of table or figure, which is one of those below."""
     caption: str = ""
-    """Takes the place of the short caption. The notes below it stay."""
+    """A caption to use in place of the default one. The notes below the caption are kept."""
     methods: Columns | None = None
     """Show only these of the study's methods, in this order."""
     orders: Columns | None = None
@@ -48,131 +49,145 @@ class View(Model):
 
 
 class TableView(View):
-    """What tables take as well."""
+    """Every table also takes this key."""
 
     label: Annotated[str, Field(pattern=r"^[A-Za-z0-9:._-]+$")] | None = None
-    """LaTeX's label. Null is `tab:<study>:<table>`."""
+    """The table's LaTeX label. Null means `tab:<study>:<table>`."""
 
 
 class FigureView(View):
-    """What figures take as well."""
+    """Every figure also takes these keys."""
 
     size: tuple[Inches, Inches] | None = None
-    """Width and height in inches, legend included. A column of a two-column paper is about 3.2 wide."""
+    """The width and the height in inches, including the legend. One column of a two-column paper is about 3.2 inches
+    wide."""
     font_size: Annotated[float, Field(ge=4, le=40)] = 9
-    """In points."""
+    """The font size in points."""
     x_range: Range | None = None
-    """The ends of the horizontal axis."""
+    """The lower and upper limits of the horizontal axis."""
     y_range: Range | None = None
-    """The ends of the vertical axis."""
+    """The lower and upper limits of the vertical axis."""
 
 
 class MethodsTable(TableView):
-    """What these two take as well."""
+    """Tables of the kinds `scores` and `cost` also take these keys."""
 
     sections: Sections | None = None
-    """Headings for the rows, each with the methods below it. Null takes the study's."""
+    """Divides the rows into sections. It maps each heading to the methods below it. Null means the study's
+    `sections`."""
     metrics: Columns | None = None
-    """Null takes AP and FWT, or A_last and A_inc. A table of costs takes the first alone."""
+    """The [measures](outputs.md#measures) to show. Null means AP and FWT for text, and A_last and A_inc for images. A
+    cost table then shows only the first of the two."""
     digits: Annotated[int, Field(ge=0, le=4)] = 1
-    """Decimal places."""
+    """The number of decimal places."""
 
 
 class CostTable(MethodsTable):
-    """Scores beside parameters, kept bytes, operations, time and memory. Every study has one, as `cost`."""
+    """Shows each method's score beside its parameters, stored bytes, floating-point operations, training time and peak
+    memory. Every study gets such a table under the name `cost`."""
 
     costs: Annotated[Distinct[Cost], Field(min_length=1)] = list(get_args(Cost))
-    """Its columns, in this order. The CSV file has them all."""
+    """The costs to show, in this order. The CSV file always has all of them."""
 
 
 class ClassesTable(TableView):
-    """Each class's or label's score when it was learned and at the end, and what it is then mistaken for."""
+    """Shows the score of each class or label just after it was learned and at the end of the run, and what it is
+    mistaken for at the end."""
 
     worst: PositiveInt | None = None
-    """Show only so many for each method, those that end lowest. The CSV file has them all."""
+    """Show only this many classes for each method, choosing those with the lowest final score. The CSV file always has
+    all of them."""
 
 
 class ScoresTable(MethodsTable):
-    """Means and spreads, laid out in any way."""
+    """Shows the mean and the spread of measures over runs, with rows and columns of your choice."""
 
     rows: Annotated[Distinct[Dimension], Field(min_length=1)] = ["method"]
-    """What the rows go through: any of `method`, `group`, `order`, `sweep` and `metric`."""
+    """What distinguishes the rows: any of `method`, `group`, `order`, `sweep` and `metric`."""
     columns: Distinct[Dimension] = ["group", "metric"]
-    """What the columns go through. Runs that neither tells apart are averaged."""
+    """What distinguishes the columns, from the same choices. Runs that fall into the same cell are averaged."""
 
 
 class PairedTable(TableView):
-    """Each method's difference from a baseline under the same order and seed, with a Student t interval."""
+    """Shows each method's mean difference from a baseline, with a Student t confidence interval. Runs with the same
+    order and seed are paired."""
 
     baseline: str
-    """One of the study's methods."""
+    """The method of the study that the others are compared with."""
     metrics: Columns | None = None
-    """Null takes AP or A_last."""
+    """The [measures](outputs.md#measures) to compare. Null means AP for text, and A_last for images."""
     confidence: Annotated[float, Field(gt=0, lt=1)] = 0.95
-    """The interval's level."""
+    """The confidence level of the interval."""
 
 
 class PaperTable(TableView):
-    """A paper's printed values. Ours stand beside them only for runs under that paper's recipe, data and orders."""
+    """Shows the values that a paper prints. The study's own scores appear beside them only for runs that use the
+    paper's recipe, data and orders."""
 
     source: str
-    """A table in config/printed.csv, such as `pcgr_table1`."""
+    """The name of a table in `config/printed.csv`, such as `pcgr_table1`."""
 
 
 class DiversityTable(TableView):
-    """Text: Dist-1 to Dist-4 of the last pseudo-samples' inputs, and of as many real ones."""
+    """Text only. Shows how varied the inputs of the last pseudo-samples are, beside an equal number of real inputs. It
+    reports Dist-1 to Dist-4, where Dist-n is the fraction of n-grams that are distinct."""
 
 
 class SamplesTable(TableView):
-    """Text: the first pseudo-samples of one task, from the last step of each method's first run."""
+    """Text only. Shows some pseudo-samples of one task, as each method's first run generated them for its last task."""
 
     task: str
-    """An old task."""
+    """The task whose pseudo-samples are shown. It cannot be the last of the order."""
     count: PositiveInt = 10
-    """Samples per method."""
+    """The number of pseudo-samples for each method."""
 
 
 class CurveFigure(FigureView):
-    """The mean score on the tasks so far, against the number of tasks learned. One panel per group.
-
-    It includes any scores within tasks.
-    """
+    """Plots the mean score on the tasks learned so far against their number, with one panel for each group of orders.
+    Scores that were taken part-way through a task are included."""
 
 
 class ProbesFigure(FigureView):
-    """Each probe's score against the number of tasks learned. The report has one without being asked."""
+    """Plots each probe's score against the number of tasks learned. The report includes this figure for every study
+    with probes."""
 
 
 class TermsFigure(FigureView):
-    """Each term of the losses, and all that `lesson.measure` was given, in each method's first run."""
+    """Plots each term of the loss, and every number given to `lesson.measure`, for each method's first run."""
 
     terms: Columns | None = None
-    """Show only these, such as `loss`. One of a stage other than `train` is written as `decoder batch_norm`."""
+    """Show only these terms, such as `loss`. For a stage of training other than `train`, write the stage before the
+    term, as in `decoder batch_norm`."""
 
 
 class SweepFigure(FigureView):
-    """A score against a swept setting, with the spread over the runs. One panel per group."""
+    """Plots a measure against a swept setting, with its spread over runs. There is one panel for each group of
+    orders."""
 
     x: str
-    """One of the settings in the study's `sweep`."""
+    """The setting on the horizontal axis, which must be in the study's `sweep`."""
     metric: str | None = None
-    """Null takes AP or A_last."""
+    """The [measure](outputs.md#measures) on the vertical axis. Null means AP for text, and A_last for images."""
 
 
 class TimeFigure(FigureView):
-    """AP or A_last against training time, in total and along the critical path."""
+    """Plots AP or A_last against training time. It shows both the total time and the critical path, which is the time
+    that a run takes if independent steps run in parallel."""
 
 
 class PrototypeErrorFigure(FigureView):
-    """Distance from stored to true prototypes: the first one, the first task's, and all. It needs `prototype_error`."""
+    """Plots the distance between stored and true prototypes: for the first prototype, for those of the first task, and
+    for all. The study must set `prototype_error`."""
 
 
 class MatrixFigure(FigureView):
-    """The score on each task after each step, for each method's first run. `y_range` sets the ends of the colours."""
+    """Shows a heat map of the score on each task after learning each task, for each method's first run. `y_range` sets
+    the limits of the colour scale."""
 
 
 class FeaturesFigure(FigureView):
-    """Vision: one t-SNE of the first task's real features, Gaussian noise around the prototypes, and each decoder's."""
+    """Vision only. Shows one t-SNE plot of the features of the first task's real images, of Gaussian noise around its
+    prototypes, and of the images that each decoder generates."""
 
 
 TABLES: dict[str, type[View]] = {

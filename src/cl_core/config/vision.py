@@ -19,14 +19,14 @@ from cl_core.config.schema import with_variables
 
 
 class ImageSample(Settings):
-    """How much of each class is used."""
+    """How many of each class's images are used."""
 
     group = "sample"
 
     train_per_class: PositiveInt | None = None
-    """Training images per class, drawn with a fixed seed. Null takes all."""
+    """The number of training images per class, drawn with a fixed seed. Null means all of them."""
     eval_per_class: PositiveInt | None = None
-    """Scored images per class. Null takes all."""
+    """The number of scored images per class. Null means all of them."""
 
 
 class Resizing(Model):
@@ -45,56 +45,69 @@ class Published(Model):
 
 
 class Network(Settings):
-    """The encoder, its input and its head."""
+    """The settings of the encoder, its input and its head. An objective's constructor gets them as attributes, such as
+    `network.image_size`. The [config reference](config.md#network) lists them."""
 
     group = "network"
 
     encoder: Annotated[
         str, Field(pattern=r"^(resnet18|mlp|(torchvision|timm|hf):.+)$"), AfterValidator(with_variables)
     ] = "resnet18"
-    """`resnet18` is the papers' network, and `mlp` has two hidden layers. `torchvision:NAME` and `timm:NAME` take a
-    model of those libraries, and `hf:ID` one of transformers, by its Hugging Face id or its folder."""
+    """The encoder. `resnet18` is the ResNet-18 of the PDR and LDC papers, and `mlp` is a perceptron with two hidden
+    layers. `torchvision:NAME` and `timm:NAME` take a model from those libraries. `hf:ID` takes a transformers model by
+    its Hugging Face id or its folder. See [Backbones](backbones.md)."""
     pretrained: bool = False
-    """Start a library's encoder from its published weights."""
+    """Start an encoder from torchvision, timm or transformers with its published weights."""
     # With fewer than 8 channels, the CPU's channels-last gradient of a strided 1x1 convolution corrupts the heap.
     width: Annotated[int, Field(ge=8)] = 64
-    """Channels of `resnet18`'s first stage. Features have eight times as many. For `mlp`, a layer's units."""
+    """For `resnet18`, the number of channels in the first stage. The last stage has eight times as many. For `mlp`, the
+    number of units in each hidden layer."""
     channels: Annotated[int, Field(ge=1, le=3)] = 3
-    """1 turns images grey, for `mlp`. It takes the first `mean` and `std`."""
+    """The number of input channels. 1 converts images to grey, works only with `mlp`, and uses the first value of
+    `mean` and of `std`."""
     stem_pool: bool = False
-    """Follow the 3x3 stem with a max-pool, for large images."""
+    """Add max-pooling after the first 3x3 convolution of `resnet18`, which suits large images."""
     pooled_stages: Annotated[int, Field(ge=1, le=4)] = 1
-    """Features join the mean maps of this many of `resnet18`'s last stages. Earlier ones depend less on the task."""
+    """The features are the average-pooled outputs of this many of `resnet18`'s last stages, concatenated. Earlier
+    stages depend less on the task."""
     peft_rank: PositiveInt | None = None
-    """Freeze a transformer encoder, and train LoRA adapters of this rank."""
+    """Freeze a transformer encoder, and train [LoRA adapters](backbones.md#lora) of this rank. Null trains all
+    weights."""
     peft_layers: PeftLayers = "all"
-    """`all` linear layers of the blocks, only their `query_value` projections, or a list of names such as `fc1`."""
+    """The layers that get an adapter. `all` means every linear layer in the transformer blocks, and `query_value` means
+    the query and value projections. You can also list layer names, such as `fc1`."""
     peft_scale: PositiveFloat = 1.0
-    """Multiplies the adapters' output."""
+    """The factor on an adapter's output. It equals peft's `lora_alpha` divided by the rank."""
     head: Literal["cosine", "linear", "bias_free"] = "cosine"
-    """A cosine head has a learned scale that carries over from task to task. `bias_free` is linear too."""
+    """The kind of head. `cosine` multiplies the cosine between the features and each class's weights by a learned
+    scale, which carries over from task to task. `linear` is a linear layer, and `bias_free` is one without a bias."""
     head_scale: PositiveFloat = 1.0
-    """Where a cosine head's scale starts."""
+    """The initial value of a cosine head's scale."""
     head_outputs: Annotated[Literal["growing", "all"] | PositiveInt, Field(union_mode="left_to_right")] = "growing"
-    """`growing` adds each task's outputs as it comes. `all`, or a number, has them from the start, and the
-    cross-entropy over all classes includes those still to come."""
+    """`growing` adds a task's outputs to the head when that task begins. With `all` or a number, the head has that many
+    outputs from the start, and a cross-entropy over all classes then includes future classes."""
     head_start: Literal["usual", "xavier", "zeros"] = "usual"
-    """How the head's weights start: as torch starts a linear layer, by Xavier's uniform rule, or at zero."""
+    """How the head's weights are initialised: `usual` as in torch's linear layer, `xavier` by Xavier's uniform rule, or
+    `zeros`."""
     image_size: Annotated[int, Field(ge=8, le=1024)] = 32
-    """The side of the square images that the encoder sees."""
+    """The side of the square images that the encoder is given, in pixels."""
     stored_size: Annotated[int, Field(ge=8, le=1024)] | None = None
-    """The side at which images are stored, if larger. Scoring takes the central `image_size` pixels."""
+    """The side at which images are stored, if it is larger than `image_size`. Scoring then uses a central crop of
+    `image_size` pixels."""
     mean: tuple[float, float, float] = (0.5071, 0.4865, 0.4409)
-    """Channel means, on a scale of 0 to 1. A pretrained encoder has its own, unless you set them."""
+    """The mean of each colour channel, on a scale of 0 to 1, for normalising images. Unless you set it, a pretrained
+    encoder uses its published values."""
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.2673, 0.2564, 0.2762)
-    """Channel standard deviations. The same holds for them."""
+    """The standard deviation of each colour channel, for normalising images. Unless you set it, a pretrained encoder
+    uses its published values."""
     preprocessing: Literal["recipe", "own", "uncropped"] = "recipe"
-    """`own` resizes and crops each image as a pretrained encoder's publisher does, just before the encoder. Images are
-    stored and augmented at `image_size` all the same. An encoder that reads only one size does this at any other.
-    `uncropped` scales the whole image to that size."""
+    """How images are resized for a pretrained encoder. They are always stored and augmented at `image_size`, and
+    `recipe` passes them on at that size. `own` then resizes and crops them as the encoder's publisher does, which also
+    happens if the encoder cannot read `image_size`. `uncropped` resizes the whole image to the encoder's size without
+    cropping."""
     input_size: Annotated[int, Field(ge=8, le=1024)] | None = None
-    """The side at which a library's encoder reads images, in place of the one it was published for. A ViT's position
-    embeddings are interpolated. Half the side takes a quarter of the time."""
+    """The image side at which an encoder from a library runs, in place of the one it was published for. A ViT's
+    position embeddings are interpolated to fit. Halving the side takes about a quarter of the time."""
     published: Published = Published()
     """Planning fills this in."""
 
@@ -133,27 +146,29 @@ class Network(Settings):
 
 
 class Augmentation(Settings):
-    """Applied in this order. Each image has its own draw."""
+    """The augmentations of training images. They are applied in this order, with separate random choices for each
+    image."""
 
     group = "augmentation"
 
     crop: Literal["padded", "resized", "photo"] = "padded"
-    """`padded` shifts the image within a black border. `resized` is ImageNet's random resized crop, from the central
-    square. `photo` takes it from the whole photo, which doubles the stored training images."""
+    """The kind of random crop. `padded` shifts the image within a black border. `resized` is the random resized crop
+    that is usual for ImageNet, taken from the image's central square. `photo` takes that crop from the whole image,
+    which doubles the disk space for training images."""
     crop_padding: NonNegativeInt = 4
-    """The border of a `padded` crop, in pixels."""
+    """The width of the border for a `padded` crop, in pixels."""
     flip: bool = True
-    """Mirror half of the images."""
+    """Flip each image horizontally with a probability of one half."""
     brightness: Share = 63 / 255
-    """Scale brightness by up to this share."""
+    """Raise or lower the brightness by a random fraction of up to this value."""
     autoaugment: bool = True
     """Apply an AutoAugment policy."""
     autoaugment_policy: Literal["cifar10", "imagenet"] = "cifar10"
-    """Which one."""
+    """The AutoAugment policy: `cifar10` or `imagenet`."""
     autoaugment_fill: Annotated[int, Field(ge=0, le=255)] = 0
-    """The grey of the corners that its turns, shifts and shears leave empty."""
+    """The grey level, from 0 to 255, for the areas that AutoAugment's rotations, shifts and shears leave empty."""
     autoaugment_shear: Literal["nearest", "bicubic"] = "nearest"
-    """How its shears resample."""
+    """The interpolation for AutoAugment's shears: `nearest` or `bicubic`."""
 
     def without_effect(self) -> set[str]:
         return {*self.settable().keys() - self.in_effect().keys(), *["crop_padding"] * (self.crop != "padded")}
@@ -164,32 +179,35 @@ class Augmentation(Settings):
 
 
 class Optimiser(Settings):
-    """The encoder's optimiser. Each task starts a new one."""
+    """The optimiser of the encoder and the head. Each task starts with a new one."""
 
     group = "optimiser"
 
     optimiser: Literal["sgd", "adam"] = "sgd"
-    """SGD or Adam."""
+    """The optimiser: `sgd` or `adam`."""
     momentum: Share = 0.9
-    """SGD's."""
+    """The momentum of SGD."""
     batch_size: PositiveInt = 128
-    """Images per step. BatchNorm needs two or more, unless it is frozen."""
+    """The number of images in each update. BatchNorm needs at least two, unless it is frozen."""
     micro_batches: PositiveInt = 1
-    """Pass a batch in this many parts, and average their gradients. BatchNorm sees one part at a time."""
+    """Split each batch into this many parts and average their gradients, which saves memory. BatchNorm computes its
+    statistics on one part at a time."""
     encoder_lr_share: PositiveFloat = 1.0
-    """The encoder's learning rate, as a share of the head's. A pretrained one wants less than 1. Weights that a
-    method adds to it, such as adapters and prompts, learn at the head's rate."""
+    """The encoder's learning rate as a fraction of the head's. A pretrained encoder usually needs less than 1. Weights
+    that a method adds to the encoder, such as adapters and prompts, learn at the head's rate."""
     frozen_batch_norm: bool = False
-    """BatchNorm keeps its running statistics in training. A task's few classes would skew a pretrained encoder's."""
+    """Keep BatchNorm in eval mode during training. Otherwise a task with few classes skews the running statistics of a
+    pretrained encoder."""
     lr_decay: Literal["steps", "cosine", "quarter_cosine"] = "steps"
-    """`steps` multiplies the learning rate by `lr_drop` at each milestone. `quarter_cosine` is the schedule of
-    CODA-Prompt and InfLoRA, which stays high for longer than `cosine`."""
+    """The learning-rate schedule. `steps` multiplies the rate by `lr_drop` at each milestone. `cosine` is cosine
+    annealing. `quarter_cosine` is the schedule of CODA-Prompt and InfLoRA, which stays high for longer than
+    `cosine`."""
     lr_drop: Share = 0.1
-    """That factor."""
+    """The factor by which `steps` multiplies the learning rate at each milestone."""
     max_grad_norm: PositiveFloat | None = None
-    """Scale a longer gradient down to this length."""
+    """Gradients are clipped to this norm. Null turns clipping off."""
     precision: Precision = "fp32"
-    """`bf16` runs the encoders' training passes under autocast, where the device has that arithmetic."""
+    """`fp32`, or `bf16` for mixed-precision training on a device that supports it."""
 
     def without_effect(self) -> set[str]:
         of_steps = ["lr_drop", "milestones", "first_milestones"]
@@ -197,22 +215,23 @@ class Optimiser(Settings):
 
 
 class FirstSchedule(Settings):
-    """The first task, and `joint`."""
+    """The training schedule of the first task. The method `joint` uses it for its single stage of training."""
 
     group = "first_schedule"
 
     first_epochs: PositiveInt | None = None
-    """Null takes `epochs` times `first_epochs_factor`."""
+    """The number of epochs. Null means `epochs` times `first_epochs_factor`."""
     first_epochs_factor: PositiveFloat = 2.0
-    """How much longer the first task trains than the later ones."""
+    """The number of epochs as a multiple of `epochs`, if `first_epochs` is null."""
     first_batch_size: PositiveInt | None = None
-    """Null takes `batch_size`."""
+    """The number of images in each update. Null means `batch_size`."""
     first_lr: PositiveFloat | None = 0.1
-    """Learning rate. Null takes `lr`."""
+    """The initial learning rate. Null means `lr`."""
     first_milestones: tuple[Share, ...] = (0.3, 0.6, 0.8)
-    """As shares of the epochs: 60, 120 and 160 of 200."""
+    """When `lr_decay: steps` lowers the learning rate, as fractions of the epochs. With 200 epochs, the default means
+    epochs 60, 120 and 160."""
     first_weight_decay: NonNegativeFloat = 5e-4
-    """Weight decay."""
+    """The weight decay on the first task."""
 
     def without_effect(self) -> set[str]:
         return {"first_epochs_factor"} if self.first_epochs else set()
@@ -222,101 +241,113 @@ class FirstSchedule(Settings):
 
 
 class Schedule(Settings):
-    """Every later task."""
+    """The training schedule of every task after the first."""
 
     group = "schedule"
 
     epochs: PositiveInt = 100
-    """Passes over each task."""
+    """The number of passes over each task's training images."""
     lr: PositiveFloat = 0.05
-    """Learning rate."""
+    """The initial learning rate of each task."""
     milestones: tuple[Share, ...] = (0.45, 0.9)
-    """As shares of the epochs: 45 and 90 of 100."""
+    """When `lr_decay: steps` lowers the learning rate, as fractions of the epochs. With 100 epochs, the default means
+    epochs 45 and 90."""
     weight_decay: NonNegativeFloat = 2e-4
-    """Weight decay."""
+    """The weight decay on these tasks."""
     cross_entropy_over: Literal["new_classes", "all_classes"] = "new_classes"
-    """The logits in the cross-entropy of LwF, EWC, ABD and their kin. Tasks of one class need `all_classes`."""
+    """Whether the cross-entropy of LwF, EWC, ABD and similar methods covers the logits of the `new_classes` or of
+    `all_classes`. Tasks with a single class need `all_classes`."""
 
 
 class Adapter(Settings):
-    """The linear map from old features to new ones, of LDC and PDR."""
+    """The linear map from old features to new ones, with which LDC and PDR correct their prototypes. It is trained with
+    Adam on pairs of features that the old and the new encoder give for the same image."""
 
     group = "adapter"
 
     adapter_epochs: PositiveInt = 20
-    """Passes over the feature pairs, with Adam."""
+    """The number of passes over the pairs."""
     adapter_lr: PositiveFloat = 1e-3
-    """Learning rate."""
+    """The adapter's learning rate."""
     adapter_start: Literal["random", "identity"] = "random"
-    """LDC starts at random. `identity` suits an encoder that hardly moves. Unless this is set, a small task takes
-    `identity`."""
+    """How the adapter is initialised. `random` follows LDC, and `identity` suits an encoder that changes little. Unless
+    you set this, a task with very few images uses `identity`."""
     adapter_batch_size: PositiveInt = 128
-    """Pairs per step."""
+    """The number of pairs in each update."""
     adapter_views: PositiveInt | None = None
-    """Encode this many augmented views, and cycle through them. Null encodes a new view for every epoch."""
+    """The number of augmented versions of each image that are encoded. The epochs cycle through them, which saves time.
+    Null encodes a new version for every epoch."""
 
 
 class Decoder(Settings):
-    """PDR's class-conditional decoder."""
+    """The decoder of [PDR](../explanation/pdr.md), which generates images of a given old class from noise. It is
+    trained against the old encoder with two losses. The BatchNorm loss matches the encoder's running statistics, and
+    the prototype loss pulls an image's features toward its class's prototype."""
 
     group = "decoder"
 
     alpha: NonNegativeFloat = 0.05
-    """Weight of the prototype loss beside the BatchNorm loss."""
+    """The weight of the prototype loss. The BatchNorm loss has a weight of 1."""
     decoder_loss: Literal["prototype", "classifier"] = "prototype"
-    """`classifier` takes the old head's logits for the cosines: the control of the paper's Figure 2."""
+    """What ties a decoded image to its class. `prototype` uses the cosines between its features and the prototypes.
+    `classifier` uses the old head's logits instead, which is the control in the paper's Figure 2."""
     decoder_temperature: PositiveFloat = 1.0
-    """Divides the cosines in the prototype loss. The paper has none, which is 1."""
+    """The temperature that divides the cosines in the prototype loss. The paper uses none, which is the same as 1."""
     decoder_width: Annotated[int, Field(ge=8, multiple_of=8)] = 512
-    """Size of the noise, of the class embedding and of the seed's channels."""
+    """The size of the noise vector and of the class embedding, and the number of channels in the decoder's first
+    feature map."""
     decoder_epochs: PositiveInt = 20
-    """An epoch is as many draws as the old classes had training images."""
+    """The number of epochs. In one epoch, the decoder generates as many images as the old classes had for training."""
     decoder_steps: PositiveInt | None = None
-    """A fixed number of steps, in place of `decoder_epochs`."""
+    """A fixed number of updates, in place of `decoder_epochs`."""
     decoder_rounds: PositiveInt = 1
-    """While too few of its images pass for their class, the decoder trains that long again with four times the
-    `alpha`, up to this many rounds in all."""
+    """The largest number of rounds of training. If too few decoded images are [recognised as their
+    class](../explanation/baselines.md#when-replay-fails) after a round, the decoder trains for another one with four
+    times the `alpha`."""
     decoder_batch_size: Annotated[int, Field(ge=2)] = 400
-    """Images per step."""
+    """The number of images in each update."""
     decoder_lr: PositiveFloat = 2e-3
-    """Adam's learning rate."""
+    """The decoder's learning rate, with Adam."""
     decoder_precision: InversionPrecision = "fp32"
-    """The precision of its training passes. `encoder` takes the value of `precision`."""
+    """The precision in which the decoder is trained: `fp32`, `bf16`, or `encoder` for the value of `precision`."""
 
     def without_effect(self) -> set[str]:
         return {"decoder_epochs"} if self.decoder_steps else set()
 
 
 class Generator(Settings):
-    """The unconditional generator of ABD, R-DFCIL and CCIL, trained with Adam against the old model."""
+    """The generator with which ABD, R-DFCIL and CCIL make images of old classes. It is not told a class, and is trained
+    with Adam by inverting the teacher."""
 
     group = "generator"
 
     generator_steps: PositiveInt = 5000
-    """Steps per task."""
+    """The number of updates for each task."""
     generator_batch_size: Annotated[int, Field(ge=2)] = 128
-    """Images per step."""
+    """The number of images in each update."""
     generator_lr: PositiveFloat = 1e-3
-    """Learning rate."""
+    """The generator's learning rate."""
     generator_width: Annotated[int, Field(ge=2, multiple_of=2)] = 128
-    """Channels of the seed."""
+    """The number of channels in the generator's first feature map."""
     generator_temperature: PositiveFloat = 1000.0
-    """Divides the logits in the loss that asks for confident predictions."""
+    """The temperature that divides the teacher's logits in the loss that rewards confident predictions."""
     generator_bn_weight: NonNegativeFloat = 50.0
-    """Weight of the BatchNorm loss, a mean over layers."""
+    """The weight of the loss that matches the teacher's BatchNorm statistics, averaged over layers."""
     generator_blur_weight: NonNegativeFloat = 1e-3
-    """Weight of the distance between an image and its blur."""
+    """The weight of the smoothness loss, which is the distance between an image and a blurred copy of it."""
     generator_match_weight: NonNegativeFloat = 0.0
-    """CCIL: weight of the distance from the stored class means and pooled covariance."""
+    """The weight of CCIL's loss that matches the generated images' features to the stored class means and their shared
+    covariance."""
     generator_precision: InversionPrecision = "fp32"
-    """The precision of its training passes. `encoder` takes the value of `precision`."""
+    """The precision in which the generator is trained: `fp32`, `bf16`, or `encoder` for the value of `precision`."""
 
 
 class Exemplars(BufferSettings):
-    """The buffer of real images that a replay method keeps. It also has the settings of a [text buffer](#buffer)."""
+    """The buffer in which a replay method stores real images of old tasks. It takes all the settings of a [text
+    buffer](#buffer), and one more."""
 
     buffer_per_class: PositiveInt | None = None
-    """Images for each class, in place of `buffer_size`."""
+    """The number of images to store for each class, in place of a fixed `buffer_size`."""
 
     @property
     def shown(self) -> str:

@@ -19,9 +19,11 @@ PACKED_WIDTH = 96
 
 
 class Batch:
-    """`whole` is all that the optimiser step covers. Means divide by its size, so micro-batches add up exactly.
+    """Tokenised examples, joined end to end into one sequence without padding.
 
-    All but its size differs from step to step, and so cannot be read in a recorded one. `fixed` can.
+    A *position* is an index into that sequence. A batch may be a micro-batch, which is one part of the examples of an
+    update. Its length and contents differ from update to update, so a loss that runs as a [CUDA
+    graph](plug-ins.md#cuda-graphs) must read them through `fixed()`.
     """
 
     step_inputs: Mapping[str, Any] | None = None
@@ -32,14 +34,16 @@ class Batch:
         self.items, self.device, self.whole, self._twin = items, device, whole or items, twin
         self.whole_size = len(self.whole)
         self.share = len(items) / self.whole_size
+        """The fraction of the update's examples that this batch holds. It is 1 unless this is a micro-batch. Multiply a
+        term by it if the term does not come from `mean` or `lm.mean_loss`, so that it counts once per update."""
 
     def __len__(self) -> int:
         return len(self.items)
 
     def fixed(self) -> "Batch":
-        """In a recorded step, the same examples padded to a fixed shape. Otherwise, this batch.
+        """Return the same examples padded to a fixed shape if a CUDA graph is in use, and otherwise this batch.
 
-        Only `mean`, `sums`, `spread` and `members` leave its padding out.
+        `mean`, `sums` and `members` ignore the padding. Any other computation over positions includes it.
         """
         return self if self._twin is None else self._twin
 
@@ -49,6 +53,7 @@ class Batch:
 
     @cached_property
     def tokens(self) -> Tensor:
+        """The token ids of all examples, as one vector."""
         return self.put(np.concatenate([item.tokens for item in self.items]))
 
     @cached_property
@@ -107,16 +112,23 @@ class Batch:
         return sum(len(item.tokens) - _first_token(item, span) for item in self.whole)
 
     def mean(self, losses: Tensor, span: Span) -> Tensor:
-        """`losses` has one entry per position: the loss of the token that follows it."""
+        """Average `losses` over the tokens in `span`.
+
+        `losses` has one entry for each position, which is the loss of the token that follows it. The sum is divided by
+        the number of such tokens in the whole update, so the results of micro-batches add up to the exact mean.
+        """
         return losses[self.predicting(span)].sum() / self.count(span)
 
     def sums(self, losses: Tensor, span: Span) -> Tensor:
-        """The loss of each example."""
+        """Return, for each example, the sum of `losses` over its tokens in `span`. `losses` is as for `mean`."""
         positions = self.predicting(span)
         return losses.new_zeros(len(self)).index_add(0, self.example[positions], losses[positions])
 
     def members(self, ends: Sequence[int] | Tensor | None = None) -> Tensor:
-        """Examples x positions: which positions are an example's own, up to its entry in `ends`."""
+        """Return a boolean matrix of examples by positions, which is true where a position belongs to an example.
+
+        With `ends`, only the first `ends[i]` tokens of example `i` count.
+        """
         if not isinstance(ends, Tensor):
             ends = self.field("length") if ends is None else self.put(np.array(ends))
         own = self.example == torch.arange(len(self), device=self.device)[:, None]

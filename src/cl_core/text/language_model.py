@@ -30,6 +30,12 @@ ROWS_IN_CENTRE = 2048
 
 
 class LanguageModel(TextModel):
+    """A Hugging Face language model, with the operations that text methods need.
+
+    Its attribute `model` is the model from transformers. A *span* says which tokens a loss covers. `"all"` is every
+    token but the first, `"content"` is every token after the prompt, and `"answer"` is the answer and the end token.
+    """
+
     def __init__(self, settings: Backbone, folder: Path | None, with_weights: bool = True) -> None:
         super().__init__(folder)
         self.is_pretrained = settings.backbone != SCRATCH
@@ -71,6 +77,7 @@ class LanguageModel(TextModel):
         return layer(tokens)
 
     def logits(self, states: Tensor) -> Tensor:
+        """Turn last hidden states into logits over the vocabulary."""
         head = self.model.get_output_embeddings()
         if not self._centres:
             with autocast(states, False):
@@ -106,10 +113,11 @@ class LanguageModel(TextModel):
     def states(
         self, batch: Batch, shift: Tensor | None = None, start: Tensor | None = None, body: Any = None
     ) -> Tensor:
-        """Last-layer states, one per position.
+        """Return the last layer's hidden states, with one row for each entry of `batch.tokens`.
 
-        An example's row of `shift` is added to all its input embeddings, and its row of `start` replaces the first.
-        `body` is another network of this architecture to run instead.
+        `shift` and `start` have one row for each example. Its row of `shift` is added to all its input embeddings, and
+        its row of `start` replaces its first embedding. `body` is another network of the same architecture, which is
+        run in place of the model's own.
         """
         if not passes.is_divided(self.model, len(batch)) or (body and not passes.is_divided(body, len(batch))):
             return self._states(batch, shift, start, body)
@@ -152,7 +160,7 @@ class LanguageModel(TextModel):
         return autocast(like, self.bf16, keeps_copies=False if self.is_sharded else None)
 
     def cross_entropy(self, states: Tensor, batch: Batch, span: Span) -> Tensor:
-        """Per position. It is zero outside `span`, where few logits or none are made."""
+        """Return the cross-entropy of the next token at every position. It is zero outside `span`."""
 
         def of_rows(states: Tensor, targets: Tensor) -> Tensor:
             return self.by_rows(token_losses, self.relative_logits(states), targets)
@@ -162,6 +170,7 @@ class LanguageModel(TextModel):
         return batch.spread(passes.in_shares(self.model, of_rows, *chosen), positions, span)
 
     def mean_loss(self, batch: Batch, span: Span) -> Tensor:
+        """Run the model on `batch`, and return the mean cross-entropy over the tokens in `span`."""
         batch = batch.fixed()
         return batch.mean(self.cross_entropy(self.states(batch), batch, span), span)
 

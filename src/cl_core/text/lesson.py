@@ -49,6 +49,11 @@ class Supplies:
 
 
 class Lesson(StepContext[TrainTask, TrainFacts]):
+    """What a text method is given to learn one task: the data, the teacher and the training loop.
+
+    It also has the [shared members](#shared-members).
+    """
+
     def __init__(
         self,
         job: Job[TrainTask, TrainFacts],
@@ -60,16 +65,19 @@ class Lesson(StepContext[TrainTask, TrainFacts]):
         super().__init__(job)
         self.method, self._supplies = method, supplies
         self.examples = examples
+        """The task's tokenised training examples."""
         self.replayed = replayed
-        """Pseudo-samples from the replay step. A method may put others here before it calls `fit`."""
+        """The examples of old tasks that `fit` replays. They are the pseudo-samples, if the method lists `replay` under
+        `uses`. A method may add others before it calls `fit`."""
         self.settings = job.step.training
         self.is_first = not job.step.parents.model
+        """Whether this is the first task, in which case there is no teacher."""
         self.bf16 = uses_bf16(job, self.settings.precision)
         self.uses_graphs = False
         self.lr = self.settings.lr
         """The peak of the current stage."""
         self.progress = 0.0
-        """The share of the current stage's steps that is done."""
+        """The fraction of the current stage's updates that is done, from 0 to 1."""
 
     def step_inputs(self, batch: Batch) -> Mapping[str, Any]:
         """What the method's hook of that name gives for `batch`. A recorded step has called it beforehand."""
@@ -80,7 +88,7 @@ class Lesson(StepContext[TrainTask, TrainFacts]):
 
     @cached_property
     def teacher(self) -> Method:
-        """The method as the previous task left it."""
+        """A frozen copy of the method as it was before this task. It is loaded when it is first used."""
         # Building a model draws random weights, which must not disturb the step that happens to ask first.
         with restoring_generators():
             teacher = self._supplies.teacher()
@@ -105,7 +113,10 @@ class Lesson(StepContext[TrainTask, TrainFacts]):
         write_jsonl(self.job.out / SAMPLES, rows)
 
     def teacher_states(self, batch: Batch) -> Tensor:
-        """The teacher's plain states. Those of pseudo-samples are computed once, since every epoch repeats them."""
+        """Return the teacher's last hidden states for `batch`.
+
+        The states of pseudo-samples are cached where possible, because every epoch repeats them.
+        """
         if not isinstance(batch, FixedBatch) and batch.replayed == {True} and not self.rehearsal.replay_noise:
             keys = [tuple(item.tokens) for item in batch.items]
             if all(key in self._replayed_states for key in keys):
@@ -131,10 +142,12 @@ class Lesson(StepContext[TrainTask, TrainFacts]):
 
     @property
     def task(self) -> str:
+        """The task's name."""
         return self.examples[0].task
 
     @property
     def size(self) -> int:
+        """The number of the task's training examples."""
         return len(self.examples)
 
     def pairs(self) -> list[Pair]:
@@ -142,7 +155,7 @@ class Lesson(StepContext[TrainTask, TrainFacts]):
         return training_pairs(self.job.store.folder(self.step.parents.data[self.task]))
 
     def old_examples(self, task: str) -> list[Encoded]:
-        """An old task's real examples. Only a method that declares `old_data` is handed them."""
+        """Return the real training examples of an old task. The method's entry must say `old_data: replayed`."""
         pairs = training_pairs(self.job.store.folder(self.step.parents.data[task]))
         return self.method.lm.template.encode(task, pairs, replayed=True)
 
@@ -155,9 +168,14 @@ class Lesson(StepContext[TrainTask, TrainFacts]):
         one_task_per_batch: bool = False,
         joins_buffer: bool = False,
     ) -> None:
-        """Train every parameter that requires a gradient, on `examples` and `replayed`.
+        """Run one stage of training on `examples` and `replayed`, minimising `loss(lesson, batch)`.
 
-        The stage `train` fills the method's buffer. With `joins_buffer`, a draw from that joins each batch.
+        Every parameter that requires a gradient is trained, with a new optimiser. The method is in eval mode before and
+        after the call. To train in several stages, give each call its own `stage` name. `epochs` and `lr` override the
+        settings of those names. With `one_task_per_batch`, no batch mixes tasks.
+
+        The stage `train` fills the method's [buffer](plug-ins.md#buffers), if it has one. With `joins_buffer`, examples
+        drawn from the buffer are added to each batch.
         """
         settings, method, peak = self.settings, self.method.train(), lr or self.settings.lr
         feed, passes = self._feed(stage, one_task_per_batch), epochs or settings.epochs
@@ -218,7 +236,8 @@ class Lesson(StepContext[TrainTask, TrainFacts]):
     def _pairs_by_id(self) -> dict[int, Pair]:
         if len(pairs := self.pairs()) != len(self.examples):
             raise UserError(
-                "the buffer fills from `lesson.examples`, so leave them as they are. Add to `lesson.replayed`."
+                "the buffer fills from `lesson.examples`, so do not add to or remove from that list. "
+                "Put further examples into `lesson.replayed`."
             )
         return dict(zip(map(id, self.examples), pairs, strict=True))
 

@@ -27,6 +27,8 @@ from cl_core.train.optimise import Terms
 from cl_core.use.predictor import Ranking
 
 StepSettings = Mapping[str, Any]
+"""The type of the `settings` that a `TextMethod`'s constructor gets. It maps the name of each group of settings, such
+as `training`, to that group's values, and `seed` to the run's seed. Pass it on to the base class."""
 Ask = Callable[[str], list[Encoded]]
 """From a task to the inputs as its questions."""
 
@@ -52,7 +54,11 @@ class TaskShape:
 
 @dataclass(frozen=True)
 class Draft:
-    """Generated text, and the example in it unless it is malformed."""
+    """A pseudo-sample as `TextMethod.draw` returns it, before cl-core has filtered it.
+
+    `Draft(text, pair, task)` holds the generated text, the input and the answer that were parsed from it, and the task.
+    `pair` is `None` if the text is malformed.
+    """
 
     text: str
     pair: Pair | None
@@ -60,37 +66,57 @@ class Draft:
 
 
 class TextMethod(Learner):
-    """What must outlive a task is in `memory`, is kept, or is a parameter made in `__init__` or `add_task`."""
+    """The base class of every text method. It is a `Learner`, and a subclass must define `loss`.
+
+    The constructor also gets each setting that the method declares, as a keyword argument. Create parameters in
+    `__init__` or `add_task`. Put any other [state](plug-ins.md#state) that later tasks need into `memory`, or give it
+    to `keep`.
+    """
 
     buffer: Buffer
     """For a method that `uses` it."""
     chooses_labels = False
     """It scores all labels at once, so it needs no task, and its scores need a temperature."""
     models_inputs = False
-    """Its loss covers the inputs too, so their likelihood tells which task one is from."""
+    """Set this class attribute to true if the loss also covers the input's tokens. When no task is given, a predictor
+    then weighs each task by how likely the input is after that task's prompt."""
 
     def __init__(self, lm: LanguageModel, settings: StepSettings) -> None:
         super().__init__()
         self.lm = lm
+        """The `LanguageModel` that the method trains."""
         self.tasks: dict[str, TaskShape] = {}
+        """A dict whose keys are the names of the tasks so far, in order. The current task is the last."""
         self.measured: dict[str, dict[str, float]] = {}
         """What `answer` measured on the way, by name and task. It ends up in diagnostics.csv."""
 
     def add_task(self, task: str) -> None:
-        """Make room for the newest of `tasks`. Loading calls this again for each, before it restores the weights."""
+        """Create the parameters for a new task, which is already the last entry of `tasks`.
+
+        When a stored method is loaded, this is called again for each learned task before the weights are restored.
+        """
 
     def learn(self, lesson: Lesson) -> None:
-        """Override this to add work before or after the loop, or a second stage."""
+        """Learn one task. By default this calls `lesson.fit(self.loss)`.
+
+        Override it to add work before or after training, or to train in several stages.
+        """
         lesson.fit(self.loss)
 
     def loss(self, lesson: Lesson, batch: Batch) -> Terms:
-        """Of a micro-batch. Scale terms that are not a `batch.mean` by `batch.share`."""
+        """Return the terms of the loss for one batch.
+
+        The batch may be a micro-batch, whose gradients are added to those of the others. `lm.mean_loss` and
+        `batch.mean` allow for that. Multiply any other term by `batch.share`.
+        """
         raise NotImplementedError
 
     def step_inputs(self, lesson: Lesson, batch: Batch) -> dict[str, Any]:
-        """What the loss needs from the host, which it gets from `lesson.step_inputs(batch)`.
+        """Return values that the loss needs and that change from batch to batch, for use in a CUDA graph.
 
-        A recorded step is fed each tensor and float anew. Every other value must be hashable, and has its own graph.
+        A [CUDA graph](plug-ins.md#cuda-graphs) does not run the loss's Python again, but this hook runs before every
+        update. The loss reads the result with `lesson.step_inputs(batch)`. Tensors and floats are copied into the graph
+        each time. Any other value must be hashable, and each distinct value gets a graph of its own.
         """
         return {}
 
@@ -103,7 +129,12 @@ class TextMethod(Learner):
         return {}
 
     def readied(self, task: str, questions: Sequence[Encoded]) -> Iterator[list[int]]:
-        """Set the model up for some of the questions, and yield their places, until each has had its turn."""
+        """Set the model up for each group of test inputs, for a method that chooses modules by input.
+
+        Write it as a generator. Activate the modules for some of the `questions`, yield their indices, and repeat until
+        every question has been yielded. If you override this and not `answer`, a predictor can still [rank
+        labels](../explanation/predictions.md#labels-and-probabilities).
+        """
         yield list(range(len(questions)))
 
     def readied_for_any(self, questions: Sequence[Encoded]) -> Iterator[list[int]]:
@@ -111,6 +142,10 @@ class TextMethod(Learner):
         return self.readied(next(reversed(self.tasks), ""), questions)
 
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
+        """Return an answer for each of a task's tokenised test inputs. By default this decodes greedily.
+
+        A method that overrides this cannot rank labels, and cannot be exported.
+        """
         return self.greedy_answers(questions, self.readied(task, questions), self.tasks[task].answer_room)
 
     def greedy_answers(self, questions: Sequence[Encoded], turns: Iterator[list[int]], room: int) -> list[str]:
@@ -172,7 +207,10 @@ class TextMethod(Learner):
         export_language_model(self.lm, {task: x.answer_room for task, x in self.tasks.items()}, source, rename, folder)
 
     def draw(self, task: str, count: int, settings: Replay, prototypes: Mapping[str, Tensor]) -> list[Draft]:
-        """Pseudo-samples of an old task, for a method that uses `replay`."""
+        """Generate `count` pseudo-samples of an old task. A method that lists `replay` under `uses` defines this.
+
+        `settings` holds the sampling settings, such as `top_k` and `temperature`.
+        """
         raise NotImplementedError
 
     def fold_into_backbone(self) -> None:

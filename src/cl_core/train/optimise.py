@@ -23,7 +23,8 @@ from cl_core.train.progress import Position, Progress
 from cl_core.train.seeding import seed_stream
 
 Terms = Mapping[str, Tensor]
-"""`loss`, which is minimised, and any parts of it that are worth a curve."""
+"""What a loss returns: a mapping from names to scalar tensors. The entry `loss` is minimised. Every entry gets a curve
+in the report, and in a figure of the kind `terms`."""
 
 STEPS_BETWEEN_CHECKS = 25
 SECONDS_WORTH_SAVING = 20

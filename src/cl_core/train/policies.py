@@ -10,27 +10,40 @@ from cl_core.config.buffer import BufferSettings
 
 
 class Policy:
-    """Made anew for each task. A slot is a number below `capacity`, and `capacity` itself turns an example away.
+    """Decides which examples a [buffer](plug-ins.md#buffers) stores, and which it returns for replay.
 
-    A job that resumes makes it again and goes on in the middle, so it keeps no state but in the learner.
+    A buffer has slots with the numbers 0 to `capacity - 1`. Giving an example a slot replaces whatever the slot held.
+    Giving it the number `capacity` means that it is not stored.
+
+    cl-core creates a new policy for each task, and again when a job resumes in the middle of a task. So keep any state
+    in the method, and not in the policy.
     """
 
     def __init__(self, lesson: Any, settings: BufferSettings, capacity: int, seen: int, labels: np.ndarray) -> None:
-        """`labels` are of the task's examples, in the order in which all its epochs meet them. For text, all are 0."""
-        self.lesson, self.settings, self.capacity, self.labels = lesson, settings, capacity, labels
+        self.settings = settings
+        self.lesson = lesson
+        """The lesson of the current task."""
+        self.capacity = capacity
+        """The number of slots in the buffer."""
+        self.labels = labels
+        """The labels of the task's examples, in the order in which training meets them, through all epochs. An example
+        therefore appears once for each epoch. For text, every label is 0."""
         self.seen = seen
-        """How many examples earlier tasks put forward."""
+        """The number of examples that earlier tasks offered to the buffer."""
 
     def offer(self, positions: np.ndarray) -> np.ndarray:
-        """The slot for each of a step's examples, which lie at these `positions` of `labels`."""
+        """Return a slot for each example of the current batch. By default, none of them is stored.
+
+        This is called for every batch. `positions` are the examples' indices in `labels`.
+        """
         return np.full(len(positions), self.capacity)
 
     def sample(self, filled: Tensor, count: int) -> Tensor:
-        """Up to `count` of the `filled` slots."""
+        """Choose up to `count` of the `filled` slots for replay. By default the choice is uniformly random."""
         return any_of(filled, count)
 
     def end_task(self) -> tuple[np.ndarray, np.ndarray]:
-        """The positions of examples that enter only now, and their slots."""
+        """Choose examples to store when the task has ended. Returns their indices in `labels`, and their slots."""
         return np.zeros(0, int), np.zeros(0, int)
 
     def put_forward(self) -> int:

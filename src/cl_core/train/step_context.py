@@ -17,7 +17,8 @@ class StepContext(Generic[S, F]):
 
     @property
     def step(self) -> S:
-        """Its fields are the settings in the step's key."""
+        """The workflow step that is being computed. Its fields hold the settings by group, such as `step.training` for
+        text or `step.augmentation` for images. It is not the `Step` that the hooks of an update are given."""
         return self.job.step
 
     @property
@@ -29,22 +30,31 @@ class StepContext(Generic[S, F]):
         return self.job.device
 
     def seed(self, *purpose: object) -> None:
-        """Seed torch, NumPy and `random` from the run's seed, the task and `purpose`."""
+        """Seed the global random generators of torch, NumPy and `random`.
+
+        The seed is derived from the run's seed, the task and `purpose`, which can be any name. A resumed job therefore
+        draws the same numbers.
+        """
         seed_stream(*self.step.stream, *purpose)
 
     def stream(self, *purpose: object) -> np.random.RandomState:
+        """Return a NumPy generator that is seeded like `seed(*purpose)`, and leave the global generators alone."""
         return numpy_stream(*self.step.stream, *purpose)
 
     def train(self, stage: Stage) -> None:
         train(self.job, stage)
 
     def measure(self, name: str, by_task: Mapping[str, float]) -> None:
-        """For diagnostics.csv."""
+        """Record a number for each of some tasks, as in `measure("overlap", {task: 0.3})`.
+
+        The numbers become rows of `diagnostics.csv`, and are drawn in the report and by a figure of the kind `terms`.
+        """
         facts: Facts = self.facts
         measured = facts.setdefault("by_task", {}).setdefault(name, {})
         measured |= {task: x if type(x) is int else float(x) for task, x in by_task.items()}
 
     def warn(self, message: str) -> None:
+        """Record a warning, which is shown beside the study's tables."""
         self.job.warn(message)
 
     def report(self, what: str, done: int, total: int) -> None:

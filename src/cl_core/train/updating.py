@@ -24,17 +24,21 @@ def _unsharded(tensors: Iterable[Tensor]) -> list[Tensor]:
 
 @dataclass
 class Step:
+    """One update of the weights, as the hooks of a `Learner` see it."""
+
     number: int
-    """How many steps of the stage came before it."""
+    """The number of updates that came before this one in the current stage of training."""
     optimiser: torch.optim.Optimizer
+    """The optimiser of the current stage."""
     parameters: list[Tensor]
-    """Those that train. The flat vectors below follow their order."""
+    """The trainable parameters. The vectors `gradient` and `change` follow their order."""
     batch: Mapping[str, Tensor]
-    """Of an objective: `images`, `labels` and whatever else its loss got."""
+    """For an image objective, the tensors that its loss was given: `images`, `labels` and any further keywords."""
     terms: dict[str, Tensor | float]
-    """The loss's. A number that a hook adds gets a curve too."""
+    """The terms that the loss returned. A hook may add numbers of its own, and each gets a curve in the report."""
     recompute: Callable[[], Tensor]
-    """Runs the loss and its backward pass again on the same batch, in place of the gradients. Returns the loss."""
+    """Call this to run the loss and its backward pass again on the same batch. The new gradients replace the old ones
+    and are clipped. It returns the loss."""
     _before: Tensor | None = None
     _flat: Tensor | None = None
     _views: list[Tensor] = field(default_factory=list)
@@ -50,6 +54,7 @@ class Step:
 
     @gradient.setter
     def gradient(self, flat: Tensor) -> None:
+        """The gradient of all trainable parameters as one vector. You may change it in place, or assign to it."""
         if flat is self._flat:
             return
         self._flat, self._unreached = flat.detach(), [*self._unreached, *(x for x in self.parameters if x.grad is None)]
@@ -59,7 +64,10 @@ class Step:
             parameter.grad = view
 
     def gradient_of(self, loss: Tensor | Mapping[str, Tensor]) -> Tensor:
-        """Of another loss, or of its terms, as one vector. The step's own gradient stays as it is."""
+        """Return the gradient of another loss as one vector, and leave `gradient` unchanged.
+
+        `loss` is a scalar tensor, or a mapping of terms with the key `loss`.
+        """
         value = loss["loss"] if isinstance(loss, Mapping) else loss
         return self._joined(torch.autograd.grad(value, _unsharded(self.parameters), allow_unused=True))
 
@@ -72,14 +80,14 @@ class Step:
 
     @property
     def change(self) -> Tensor:
-        """What the update added to the parameters, as one vector."""
+        """What this update added to the parameters, as one vector. It is available only in `after_update`."""
         now = self._values()
         if self._before is None:
             raise UserError("`step.change` is known only in `after_update`. Read it there.")
         return now - self._before
 
     def optimise(self) -> None:
-        """The optimiser's own step. One that needs a closure, as LBFGS does, gets `recompute`."""
+        """Call the optimiser's own `step`. An optimiser that needs a closure, such as LBFGS, gets `recompute`."""
         # Reading the vector gave them zeros, on which weight decay and momentum would move them.
         for parameter in (x for x in self._unreached if x.grad is not None and not x.grad.any()):
             parameter.grad = None

@@ -19,14 +19,22 @@ State = Mapping[str, Tensor]
 
 @dataclass
 class Fitting(StepContext[FitClassifier, Facts]):
+    """What a classifier is given to learn from after a task.
+
+    It also has the [shared members](#shared-members).
+    """
+
     job: Job[FitClassifier, Facts]
     objective: Objective
     statistics: State
+    """The `means` and `counts` of all classes so far, and their `covariances` if a part of the method asks for them.
+    The old classes' statistics have been through the drift estimator."""
     features: Tensor
+    """The features of the task's unaugmented training images, sorted by class."""
     counts: list[int]
     """Of the task's images, class by class."""
     previous: State
-    """What a classifier that `accumulates` returned after the task before."""
+    """What `learn` returned after the previous task, if the classifier has the trait `accumulates`."""
 
     @property
     def classes(self) -> int:
@@ -34,6 +42,7 @@ class Fitting(StepContext[FitClassifier, Facts]):
 
     @property
     def labels(self) -> Tensor:
+        """The class index of each row of `features`."""
         own = torch.arange(self.classes - len(self.counts), self.classes)
         return own.repeat_interleave(torch.tensor(self.counts)).to(self.device)
 
@@ -42,13 +51,25 @@ class Fitting(StepContext[FitClassifier, Facts]):
 
 
 class Classifier:
+    """The base class of every classifier, which turns features into a score for each class seen so far.
+
+    A subclass must define `scores`. The constructor gets each setting that the classifier declares, as a keyword
+    argument.
+    """
+
     def learn(self, fitting: Fitting) -> State:
-        """For a classifier with the trait `fitted`."""
+        """Fit the classifier after a task, and return the tensors to store. It needs the trait `fitted`."""
         raise NotImplementedError
 
     def prepare(self, state: State) -> State:
-        """What `scores` reads. Work that does not depend on the images goes here, and is exported with the model."""
+        """Return the state that `scores` will be given.
+
+        `state` holds what `learn` returned, and the stored class statistics if the classifier's entry says
+        `reads_prototypes: true`. Do any work here that does not depend on the images, such as inverting a covariance.
+        The result is exported with the model. By default, only `covariances` is dropped.
+        """
         return {name: value for name, value in state.items() if name != "covariances"}
 
     def scores(self, objective: Objective, state: State, features: Tensor) -> Tensor:
+        """Return a matrix of images by classes. The class with the highest score is predicted."""
         raise NotImplementedError

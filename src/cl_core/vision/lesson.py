@@ -39,6 +39,11 @@ SECONDS_SAVED_PER_PIXEL = 8e-9
 
 
 class Lesson(StepContext[TrainEncoder, EncoderFacts]):
+    """What an objective is given to learn one task: the images, the teacher and the training loop.
+
+    It also has the [shared members](#shared-members).
+    """
+
     def __init__(
         self,
         job: Job[TrainEncoder, EncoderFacts],
@@ -52,9 +57,12 @@ class Lesson(StepContext[TrainEncoder, EncoderFacts]):
         self._teacher, self._generator, self._at_stop = teacher, generator, at_stop
         self.objective, step = objective, job.step
         self.is_first = not step.parents.encoder
+        """Whether this is the first task, in which case there is no teacher and there are no prototypes."""
         classes, first_label = [*(step.replayed or ()), *step.task], 0 if step.replayed else objective.old_classes
         labels = step.shared.rows if step.shared else first_label
         self.images = Images(job.store.folder(step.parents.images), classes, labels, job.device)
+        """The task's training images. `images[indices]` gives their pixels as bytes, and `images.labels` holds their
+        class indices."""
         self.settings = step.optimiser
         self.bf16 = uses_bf16(job, self.settings.precision)
         speed_up(objective.encoder, job.device, self.bf16)
@@ -67,11 +75,12 @@ class Lesson(StepContext[TrainEncoder, EncoderFacts]):
 
     @property
     def size(self) -> int:
+        """The number of the task's training images."""
         return len(self.images)
 
     @cached_property
     def teacher(self) -> Learning:
-        """The network as the previous task left it."""
+        """A frozen copy of the objective as it was before this task. It is loaded when it is first used."""
         # Building a network draws random weights, which must not disturb the step that happens to ask first.
         with restoring_generators():
             teacher = self._teacher()
@@ -86,6 +95,7 @@ class Lesson(StepContext[TrainEncoder, EncoderFacts]):
 
     @property
     def prototypes(self) -> Tensor:
+        """The old classes' prototypes, with one row for each. The method's entry must say `reads_prototypes: true`."""
         return self.statistics["means"]
 
     @cached_property
@@ -94,13 +104,19 @@ class Lesson(StepContext[TrainEncoder, EncoderFacts]):
             return self._generator()
 
     def dream(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Generated images, with the teacher's labels and features, for an objective that uses `generator`."""
+        """Generate `count` images of old classes, and return them with the teacher's labels and features.
+
+        The method's entry must list `generator` under `uses`.
+        """
         images = self.generator(count)
         features = self.teacher.encoder(images)
         return images, self.teacher.class_logits(features).argmax(dim=1), features
 
     def one_epoch(self, stage: str) -> Iterator[tuple[Tensor, Tensor]]:
-        """Shuffled and augmented batches, for work outside the loop."""
+        """Yield one epoch of shuffled, augmented batches of images and labels, for work outside `fit`.
+
+        `stage` is any name, and seeds the shuffle and the augmentation.
+        """
         self.seed(stage)
         return map(self._batch, self.batches(stage, 0))
 
@@ -120,12 +136,15 @@ class Lesson(StepContext[TrainEncoder, EncoderFacts]):
         return (plain_view(pixels, network) for pixels in self.images.in_order(size))
 
     def plain_sample(self, count: int) -> Tensor:
-        """So many of the task's images, drawn at random and unaugmented."""
+        """Return `count` of the task's images, drawn at random. They are normalised, but not augmented."""
         indices = torch.from_numpy(self.stream("sample").permutation(self.size)[:count])
         return plain_view(self.images[indices], self.objective.network)
 
     def features(self) -> Tensor:
-        """Of the task's unaugmented images, in eval mode, in the order of `images.labels`."""
+        """Return the current encoder's features of the task's unaugmented images, in the order of `images.labels`.
+
+        They are computed in eval mode, without gradients.
+        """
         return encode(self.objective.encoder, self.plain_batches())
 
     def fit(
@@ -139,9 +158,17 @@ class Lesson(StepContext[TrainEncoder, EncoderFacts]):
         also: Extra | None = None,
         afterwards: Callable[[int, Tensor], object] | None = None,
     ) -> None:
-        """Train every parameter that requires a gradient, and those of `helpers`, which are dropped afterwards.
+        """Run one stage of training, minimising `loss(lesson, images, labels)`.
 
-        It leaves them in eval mode.
+        Every parameter that requires a gradient is trained, with a new optimiser. The objective is in eval mode before
+        and after the call. To train in several stages, give each call its own `stage` name.
+
+        `schedule` replaces the task's epochs and learning rate, and `images` replaces its images. `helpers` is a module
+        that is trained too, but is not stored in the checkpoint. With `frozen_statistics`, the stage trains in eval
+        mode, so BatchNorm's running statistics do not change.
+
+        `also` and `afterwards` are called before and after each update, with the number of images seen so far and the
+        batch's indices. `also` returns further keyword arguments for the loss.
         """
         schedule = schedule or self.schedule
         self.lr = schedule.lr

@@ -25,7 +25,10 @@ Statistics = dict[str, Tensor]
 
 
 class EncoderChange(StepContext[ReencodePrototypes, Facts]):
-    """What a drift estimator may look at: the encoder before and after a task, and that task's images."""
+    """What a drift estimator is given: the network before and after a task, and that task's images.
+
+    It also has the [shared members](#shared-members).
+    """
 
     def __init__(
         self,
@@ -35,14 +38,18 @@ class EncoderChange(StepContext[ReencodePrototypes, Facts]):
         decoder: Callable[[], ConditionalDecoder],
     ) -> None:
         super().__init__(job)
-        self.new, self._old, self._decoder = new, old, decoder
+        self._old, self._decoder = old, decoder
+        self.new = new
+        """The `Objective` as it is after the task."""
 
     @cached_property
     def images(self) -> Images:
+        """The task's training images. `images[indices]` gives their pixels as bytes."""
         return Images(self.job.store.folder(self.step.parents.images), self.step.task, 0, self.device)
 
     @cached_property
     def old(self) -> Objective:
+        """The `Objective` as it was before the task."""
         return self._old()
 
     def decoder(self) -> tuple[ConditionalDecoder, int]:
@@ -53,10 +60,12 @@ class EncoderChange(StepContext[ReencodePrototypes, Facts]):
 
     @cached_property
     def new_features(self) -> Tensor:
+        """The new encoder's features of the task's unaugmented images."""
         return plain_features(self.new, self.images)
 
     @cached_property
     def old_features(self) -> Tensor:
+        """The old encoder's features of the same images, in the same order."""
         return plain_features(self.old, self.images)
 
     def nearest(self, prototype: Tensor, count: int) -> Tensor:
@@ -81,12 +90,25 @@ class EncoderChange(StepContext[ReencodePrototypes, Facts]):
 
 
 class DriftEstimator:
+    """The base class of every drift estimator, which corrects the old classes' prototypes after each task.
+
+    The constructor gets each setting that the estimator declares, as a keyword argument. Override `move`, or `carry` to
+    correct covariances too. If the new encoder has more features than the old one, the result must have the new width.
+    """
+
     def move(self, change: EncoderChange, prototypes: Tensor) -> Tensor:
-        """The old classes' prototypes, in the new encoder's space. This base leaves them stale."""
+        """Return the old classes' prototypes in the new encoder's feature space, with one row for each class.
+
+        By default they are returned unchanged, and so stay stale.
+        """
         return prototypes
 
     def carry(self, change: EncoderChange, stored: Statistics) -> Statistics:
-        """Override this to move covariances too. Here they stay stale."""
+        """Return all stored statistics of the old classes in the new encoder's feature space.
+
+        `stored` has the keys `means` and `counts`, and `covariances` if a part of the method asks for them. By default
+        the means go through `move`, and the covariances stay unchanged.
+        """
         return stored | {"means": self.move(change, stored["means"])}
 
 
@@ -102,7 +124,8 @@ def class_means(features: Tensor, counts: list[int]) -> Tensor:
 def class_covariances(features: Tensor, counts: list[int], power: float) -> Tensor:
     if power != 1 and features.min() < 0:
         raise UserError(
-            "this classifier takes roots of features, and the encoder gives negative ones. Choose a ResNet."
+            "this classifier takes roots of features, but the encoder gives negative ones. Choose an encoder "
+            "whose features are never negative, such as a ResNet."
         )
     return torch.stack([part.pow(power).T.cov(correction=min(1, len(part) - 1)) for part in features.split(counts)])
 

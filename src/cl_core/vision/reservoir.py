@@ -13,10 +13,16 @@ from cl_core.vision.lesson import Lesson
 
 
 def fit_with_reservoir(lesson: Lesson, loss: Callable[..., Terms], draws: int = 1) -> None:
-    """`loss` also gets `slots`, which its images have taken. Once the buffer holds an image, it gets `old_images`,
-    `old_labels` and `old_logits` too, each with a column for each of `draws` independent batches.
+    """Train as `lesson.fit` does, while filling the objective's [buffer](plug-ins.md#buffers) and replaying from it.
 
-    With no `draws` it gets none of these, and a step's images enter the buffer after the update.
+    `loss` gets further keyword arguments, as in `cl_core/vision/methods/er.py`. `slots` holds the buffer slot that each
+    image of the batch was given. Once the buffer holds an image, `loss` also gets `old_images`, `old_labels` and
+    `old_logits`. Their second dimension has one entry for each of `draws` independent batches from the buffer. With
+    `draws=0`, `loss` gets none of these, and a batch's images are offered to the buffer after the update.
+
+    To choose the stored images yourself, do not use this function. Train on
+    `lesson.images.joined_with(*self.buffer.contents())` and then call `self.buffer.rebalance`, as
+    `cl_core/vision/methods/icarl.py` does.
     """
     filling = _Filling(lesson, draws)
     lesson.fit(loss, also=filling.exchange if draws else None, afterwards=None if draws else filling.offer)

@@ -33,7 +33,13 @@ def count_trained(module: nn.Module) -> int:
 
 
 class Lora:
-    """A view of a model's adapters. Their weights are parameters of the model, and all of them act together."""
+    """Adds and edits the LoRA adapters of a model, using the peft library.
+
+    `model` is `self.lm.model` in a text method, and `self.encoder` in an objective. The adapters' weights become
+    parameters of that model, so you can create a `Lora` whenever you need one. All adapters of a model are active
+    together, and their outputs add up. Where you give no `name`, a method acts on the adapter that the setting
+    `peft_rank` creates.
+    """
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -53,7 +59,12 @@ class Lora:
         layers: str | Sequence[str] = "all",
         where: Callable[[str], bool] = bool,
     ) -> None:
-        """The new adapter is all of the model that trains. `where` may turn down a layer by its name."""
+        """Add an adapter, and freeze everything else in the model, including earlier adapters.
+
+        `scale` multiplies the adapter's output, and equals LoRA's alpha divided by the rank. `layers` takes the same
+        values as the setting [`peft_layers`](backbones.md#lora). `where` is given each layer's name, and can exclude
+        the layer by returning false.
+        """
         import peft
 
         if name in getattr(self.model, "peft_config", ()):
@@ -77,23 +88,23 @@ class Lora:
             _confine(layer.lora_B[name], [row for target in targets if target.name == path for row in target.rows])
 
     def factors(self, name: str = FIRST) -> dict[str, tuple[Tensor, Tensor]]:
-        """For each layer, A as rank x inputs and B as outputs x rank."""
+        """Map each layer's name to the adapter's matrices A (rank by inputs) and B (outputs by rank)."""
         return {path: (x.lora_A[name].weight, x.lora_B[name].weight) for path, x in self._having(name).items()}
 
     def delta(self, name: str = FIRST) -> dict[str, Tensor]:
-        """For each layer, what the adapter adds to its matrix, as outputs x inputs."""
+        """Map each layer's name to what the adapter adds to the layer's weight matrix (outputs by inputs)."""
         layers = self._having(name)
         return {path: layers[path].scaling[name] * b @ a for path, (a, b) in self.factors(name).items()}
 
     @torch.no_grad()
     def fold(self, name: str = FIRST) -> None:
-        """Add the adapter to the matrices below it, and reset it. The model computes what it did."""
+        """Merge the adapter into the model's weight matrices, and then reset it. The model's outputs stay the same."""
         for path, delta in self.delta(name).items():
             matrix_of(self.model.get_submodule(path).get_base_layer()).add_(delta)
         self.reset(name)
 
     def reset(self, name: str = FIRST) -> None:
-        """A is drawn anew and B becomes zero."""
+        """Initialise the adapter again: A gets new random values, and B becomes zero."""
         for layer in self._having(name).values():
             layer.reset_lora_parameters(name, True)
 

@@ -45,6 +45,7 @@ def place(module: M, device: str) -> M:
 
 
 def batch_norms(encoder: nn.Module) -> list[nn.BatchNorm2d]:
+    """Return the encoder's `BatchNorm2d` layers."""
     return [module for module in encoder.modules() if isinstance(module, nn.BatchNorm2d)]
 
 
@@ -59,7 +60,11 @@ def cosines(features: Tensor, directions: Tensor) -> Tensor:
 
 
 class Head(nn.Module):
-    """One block of rows per task, or one for all."""
+    """A layer from features to logits, of the kind that the setting `head` chooses.
+
+    Create one if your objective needs a further head. It starts without outputs, and each call of `grow(rows)` adds
+    that many.
+    """
 
     def __init__(self, feature_size: int, settings: Network) -> None:
         super().__init__()

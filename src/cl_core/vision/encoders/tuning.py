@@ -45,11 +45,16 @@ def _transformer(encoder: nn.Module) -> tuple[list[nn.Module], nn.LayerNorm]:
 
 
 def token_size(encoder: nn.Module) -> int:
+    """Return the width of a vision transformer's tokens, which is also the width that prompts must have."""
     return _transformer(encoder)[1].normalized_shape[0]
 
 
 def prompted_states(encoder: nn.Module, images: Tensor, prompts: Tensor) -> Tensor:
-    """Put `prompts`, as images x count x size, before the tokens. Returns their final states, then the tokens'."""
+    """Run a vision transformer with `prompts` inserted before its tokens, and return the final hidden states.
+
+    `prompts` has the shape images by prompts by `token_size(encoder)`. In the result, the prompts' states come first,
+    and those of the image's own tokens follow.
+    """
     return passes.in_shares(encoder, partial(_prompted_states, encoder), images, prompts)
 
 
@@ -74,7 +79,10 @@ def _prompted_states(encoder: nn.Module, images: Tensor, prompts: Tensor) -> Ten
 def add_lora(
     encoder: nn.Module, rank: int, scale: float = 1, where: Callable[[str], bool] = bool, layers: PeftLayers = "all"
 ) -> None:
-    """Freeze the encoder, and give each linear layer of its blocks an adapter, if `where` accepts the layer's name."""
+    """Freeze a vision transformer, and add a LoRA adapter to the linear layers of its blocks.
+
+    `scale`, `where` and `layers` are as for `Lora.add`.
+    """
     inside = {x for block in _transformer(encoder)[0] for x in block.modules() if type(x) is nn.Linear}
     names = {name for name, x in encoder.named_modules() if x in inside and where(name)}
     Lora(encoder).add(rank=rank, scale=scale, layers=layers, where=names.__contains__)

@@ -16,6 +16,10 @@ Calls = dict[nn.Module, list[tuple[Tensor, Tensor]]]
 
 @contextmanager
 def watching(layers: Iterable[nn.Module]) -> Iterator[Calls]:
+    """Record the inputs and outputs of `layers` within a `with` block.
+
+    It yields a dict from each layer to a list, which gains a pair of input and output whenever the layer is called.
+    """
     calls: Calls = {layer: [] for layer in layers}
     # Its user may need the rows of the whole batch.
     with ExitStack() as hooks, passes.setting(is_dividing=False):
@@ -29,7 +33,11 @@ def watching(layers: Iterable[nn.Module]) -> Iterator[Calls]:
 def squared_gradients(
     network: nn.Module, errors: Callable[[Tensor, Tensor], Tensor], images: Tensor, labels: Tensor
 ) -> Tensor:
-    """The sum over images of the squared gradient of each one's error, in the order of `flat_parameters`."""
+    """Return the sum over `images` of each image's squared gradient, from which a diagonal Fisher matrix is estimated.
+
+    `errors(images, labels)` must return one loss for each image. The result is one vector, in the order of
+    `flat_parameters`.
+    """
     parameters = trained_parameters(network)
     layers = [x for x in network.modules() if type(x) is nn.Linear and x.weight.requires_grad]
     if {x for layer in layers for x in layer.parameters()} == set(parameters):

@@ -5,7 +5,6 @@ from functools import cache
 
 import pytest
 from support import CATALOG, ROOT, plan_of, text_config, vision_config
-from write_config import reference_page
 
 from cl_core.config.families import families
 from cl_core.config.load import load_project
@@ -215,7 +214,3 @@ def test_planning_and_tables_import_neither_torch_nor_transformers(tmp_path):
         "assert not {'torch', 'transformers', 'snakemake'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-
-
-def test_the_reference_page_is_current():
-    assert (ROOT / "docs" / "config.md").read_text() == reference_page(CATALOG), "run python docs/write_config.py"

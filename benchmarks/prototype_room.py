@@ -1,4 +1,4 @@
-"""How much better PCGR's prototypes could be, and whether its sampler would notice. docs/explanation/results.md has the figures.
+"""How much better PCGR's prototypes could be, and whether its sampler would notice.
 
 .venv/bin/python benchmarks/prototype_room.py PCGR_RUN BACKBONE_FOLDER
 

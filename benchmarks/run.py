@@ -1,4 +1,4 @@
-"""Times cl-core beside a plain version of the same work. docs/explanation/performance.md has the method and the figures.
+"""Times cl-core beside a plain version of the same work. docs/explanation/performance.md has the figures.
 
 .venv/bin/python benchmarks/run.py --json speed.json
 """

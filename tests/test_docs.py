@@ -1,11 +1,11 @@
-"""The manual names only what there is."""
+"""The links of the pages at the top level. bin/docs checks those of the manual."""
 
 import re
 
 import pytest
 from support import ROOT
 
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "results/README.md"]
 
 
 def anchors(page):

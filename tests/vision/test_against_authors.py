@@ -1,4 +1,4 @@
-"""Methods beside their authors' own code, on the same weights and batches. docs/explanation/verification.md says how to run this."""
+"""Methods beside their authors' own code, on the same weights and batches. See docs/explanation/verification.md."""
 
 import ast
 import os

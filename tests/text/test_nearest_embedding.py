@@ -25,6 +25,7 @@ from support import (
     write_csv,
 )
 
+from cl_core.config.text import Embedding
 from cl_core.api import UserError, load_predictor, save
 
 ORDERS = {"forward": ["colours", "pets", "again"], "backward": ["again", "pets", "colours"]}

@@ -34,7 +34,7 @@ def test_going_on_makes_nothing_twice_and_marks_the_method_everywhere(tmp_path):
     for name in ("summary.md", "summary.tex", "summary.txt", "cost.md", "gain.md"):
         text = " ".join((folder / name).read_text().split())
         assert "PCGR (replay failed)" in text and "Finetune (replay" not in text
-        assert "In 1 run of the methods marked so, replay failed" in text
+        assert "In 1 run of the methods marked (replay failed), the generated examples could not" in text
     for file in (folder / "runs.csv", folder / "summary.csv", tmp_path / "out/figures/s/curve.csv"):
         assert {(row["method"], row["replay_failed"]) for row in read_csv(file)} == {("finetune", "0"), ("pcgr", "1")}
 

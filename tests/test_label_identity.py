@@ -139,7 +139,7 @@ def test_compare_says_which_model_has_seen_the_data(clean, capsys):
 
 def test_cased_match_keeps_two_labels_and_needs_the_test_file_to_spell_them(tmp_path):
     config = desk(tmp_path, lambda x, *_: {"redish": "k", "dogish": "K"}.get(x, x), task={"metric": "cased_match"})
-    assert scores(build(config)) == [100] * 3 and "look like" not in caption(config)
+    assert scores(build(config)) == [100] * 3 and "almost like" not in caption(config)
     assert load_predictor(run_of(tmp_path)).predict(["some old red", "some old dog"]) == ["k", "K"]
     with pytest.raises(UserError, match="3 of 3 test answers never occur"):
         plan_of(desk(tmp_path, lambda x, _, split: x.upper() if split == "test" else x, task={"metric": "cased_match"}))
@@ -208,9 +208,9 @@ def test_labels_that_may_not_mean_what_they_seem_to_are_in_the_caption(tmp_path)
     build(config | {"recipes": {"small": config["recipes"]["small"] | {"epochs": 1}}})
     assert load_predictor(run_of(tmp_path, "finetune")).labels == ["0", "1", "2", "july-0", "july-1", "july-2"]
     config = desk(tmp_path, lambda x, task, _: x.replace("dish", "d_ish") if task == "june" else x, "finetune")
-    assert "2 labels look like another one" in caption(config)
+    assert "2 labels are spelt almost like another label" in caption(config)
     config["studies"]["s"]["rename"] = {"red_ish": "redish"}
-    assert "look like" not in caption(config)
+    assert "almost like" not in caption(config)
 
 
 def test_choosing_labels_takes_all_their_spellings(tmp_path):

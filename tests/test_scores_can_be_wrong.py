@@ -50,7 +50,9 @@ def test_a_text_task_of_one_label_and_a_metric_that_accepts_anything(tmp_path):
     config["tasks"]["pets"]["labels"] = ["walk"]
     assert "wrongly" not in caption(config)
     config["studies"]["s"]["settings"] = {"label_choice": "task"}
-    assert "pets: it has one label, so a method that chooses among labels cannot answer it wrongly" in caption(config)
+    assert "pets: this task has one label, so a method that chooses among labels cannot answer it wrongly" in caption(
+        config
+    )
     config["studies"]["s"] |= {"settings": {}, "orders": {"o": ["pets", "colours"]}}
     assert "wrongly until another is learned" in caption(config)
     (tmp_path / "mine.py").write_text("def kind(predictions, references): return 100")
@@ -65,7 +67,10 @@ def test_inputs_that_the_tokenizer_makes_equal_are_counted(tmp_path, seed):
     odd = [(f"a {word} {sign}", "yn"[at % 2]) for word in KNOWN for at, sign in enumerate(signs)]
     plain = [(f"my {word}", "yn"[at % 2]) for at, word in enumerate(KNOWN)]
     config = with_rows(tmp_path, *[(odd, plain), (plain, odd)][seed % 2])
-    finding = f"{len(odd) - len(KNOWN)} of {len(odd)} different {split} inputs equal another once they are tokenized"
+    finding = (
+        f"{len(odd) - len(KNOWN)} of {len(odd)} different {split} inputs become identical to another input"
+        " when they are tokenized"
+    )
     if len(signs) > 2:
         with pytest.raises(UserError, match=rf"{finding}\. Set `sentence_encoder`.*`allow: \[tokens\]`"):
             plan_of(config)

@@ -48,14 +48,14 @@ def test_every_copy_of_a_scored_text_is_counted(tmp_path, seed):
         with pytest.raises(UserError, match=rf"tasks\.{task}: {finding}.*`allow: \[overlap\]`"):
             plan_of(config)
         config["tasks"][task]["allow"] = ["overlap"]
-    assert f"{task}: {finding}" in caption(config) and caption(config).count("are also") == 1
+    assert f"In {task}, {finding}" in caption(config) and caption(config).count("are also") == 1
 
 
 def test_only_what_a_run_uses_counts(tmp_path):
     extra = {("b", "train"): rows_of("a", "test"), ("c", "valid"): rows_of("c", "test")}
     apart = {"one": ["a", "c"], "other": ["b"]}
     assert "also" not in caption(weeks(tmp_path, extra, orders=apart))
-    assert "c: 8 of 8 test inputs are also validation" in caption(
+    assert "In c, 8 of 8 test inputs are also validation" in caption(
         weeks(tmp_path, extra, orders=apart, split="validation")
     )
 
@@ -78,7 +78,7 @@ def test_the_finding_outlasts_the_files_and_the_store_stands_in_for_them(tmp_pat
     config = weeks(tmp_path, {("b", "train"): rows_of("a", "test")[:3]}, orders={"o": ["a", "b"]})
     build(config)
     said = caption(config)
-    assert "a: 3 of 8 test inputs are also training inputs of b." in said
+    assert "In a, 3 of 8 test inputs are also training inputs of b." in said
     command(config, "check")
     assert [x.split()[-1] for x in capsys.readouterr().out.splitlines() if x.startswith("test ")] == ["3", "0"]
     for file in tmp_path.glob("[ab]_*.csv"):

@@ -53,7 +53,7 @@ def test_an_older_step_has_no_count_and_is_not_trained_again(tmp_path, monkeypat
         job(agenda.output, agenda.store, agenda.plan.studies["s"])
     tables = agenda.root / "tables/s"
     assert runs_in(tables)["finetune"]["train_flop"] == ""
-    assert "A dash stands where" in (tables / "cost.md").read_text()
+    assert "A dash marks a cost" in (tables / "cost.md").read_text()
 
 
 def test_every_method_with_adapters_keeps_the_backbone_and_its_adapters(tmp_path):

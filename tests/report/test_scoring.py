@@ -35,7 +35,7 @@ def test_a_caption_gives_each_methods_number_of_trials(tmp_path):
     config = text_config(tmp_path, ["finetune", "lamol_t"], sweep={"replay_ratio": [0.1, 0.2, 0.5]}, pick="ap")
     study = plan_of(config).studies["s"]
     picks = [{"method": name, "picked": "0.2" in name} for name in study.methods if name != "finetune"]
-    said = "picked by ap on validation data, from 3 trials for LAMOL-t. Finetune had 1 trial, and so no pick."
+    said = "picked by ap on validation data, from 3 trials for LAMOL-t. Finetune had 1 trial, so no settings"
     assert said in notes(without_unpicked(study, picks))
 
 

@@ -44,8 +44,10 @@ def test_the_summary(tmp_path):
         ["Multi", "92.0 ± 2.0", "-", "-", "92.0 ± 2.0", "3"],
     ]
     assert [row[-1] for row in texts(table)] == ["", "task id", "old data"]
-    for words in ("(seeds)", "by task and not by item", "a reduced recipe, not the paper's", "width = 32"):
+    for words in ("one for each seed", "each task counts equally", "reduced ones, not the paper's", "width = 32"):
         assert words in table.notes
+    assert "needs task id is told" in table.notes and "growth" not in table.notes
+    assert "over n = 3 runs" in table.for_paper.notes and "Stored MB" not in table.for_paper.notes
     del results.rows["runs"][0]
     with pytest.raises(UserError, match="never averaged away"):
         summary_table(Results(study, None, results.rows), [])
@@ -101,7 +103,7 @@ def test_curves_and_times_plot_the_means_and_flag_mixed_devices(tmp_path):
     results.rows["runs"][1] |= {"devices": "H100", "shared_card": True}
     drawing = time_figure(results, FigureView(kind="time"))
     assert [line.get_xdata()[0] for line in drawing.figure.axes[0].lines] == [10, 6]
-    assert "different devices (CPU; H100). Caution: some jobs may have shared a card" in drawing.caption
+    assert "different devices (CPU; H100). Caution: some jobs may have shared a GPU" in drawing.caption
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,10 @@ def test_steps_whose_data_is_gone_are_deleted_only_by_name(config, capsys):
     for file in store.root.glob("train_task/*/step.json"):
         write_json(file, read_json(file) | {"code": "older"})
     assert "redo --outdated" in str(agenda_of(config).warnings())
-    assert "Older code made 4 of the steps" in (run_jobs(agenda_of(config)).output / "tables/s/summary.md").read_text()
+    assert (
+        "The code has changed since 4 of the steps"
+        in (run_jobs(agenda_of(config)).output / "tables/s/summary.md").read_text()
+    )
     for file in config["tasks"]["pets"].values():
         Path(file).unlink()
     command(config, "forget", "--task", "pets")

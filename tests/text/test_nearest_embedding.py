@@ -80,7 +80,7 @@ def test_it_is_scored_without_the_task_and_trains_no_language_model(folder):
     tables = folder / "out/tables/s"
     forward, backward = (float(row["ap"]) for row in read_csv(tables / "runs.csv"))
     assert forward == pytest.approx(backward) and forward > 90
-    assert "Nearest embedding is given no task" in " ".join((tables / "summary.txt").read_text().split())
+    assert "Nearest embedding is not told the task" in " ".join((tables / "summary.txt").read_text().split())
     assert all(x.name.startswith("nearestembedding") for x in folder.glob("out/store/train_task/*"))
     [weights, *_] = folder.glob("out/store/train_task/*/weights.safetensors")
     assert set(load_file(weights)) == {"projection", "counts", "means", "scatter"}

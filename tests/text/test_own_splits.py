@@ -96,7 +96,7 @@ def test_a_test_set_of_training_data_stops_planning_and_every_caption_repeats_wh
     for _ in ("with the files", "without"):
         folder = build(config)
         for file in (*folder.glob("*.tex"), tmp_path / "out/figures/s/m.txt"):
-            assert "own test split. t: 10 of 10 test inputs are also" in " ".join(file.read_text().split())
+            assert "own test split. In t, 10 of 10 test inputs are also" in " ".join(file.read_text().split())
         (tmp_path / "a.csv").unlink(missing_ok=True)
 
 

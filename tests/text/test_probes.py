@@ -120,7 +120,10 @@ def test_the_last_scores_are_those_of_the_exported_model(probed, tmp_path, metho
 def test_the_tables_and_the_report_show_them(probed):
     folder, _, tables = probed
     summary = (tables / "summary.md").read_text()
-    assert "prose change" in summary and "it cannot be probed by prose, since it chooses its modules" in summary
+    assert (
+        "prose change" in summary
+        and "this method cannot be scored on the probe prose, since it chooses its modules" in summary
+    )
     assert "acm" not in {method for method, *_ in scores_in(tables)}
     changes = {x["method"]: float(x["prose_change"]) for x in read_csv(tables / "runs.csv") if x["prose_change"]}
     assert f"**{min(changes.values()):z.1f}**" in summary
@@ -213,7 +216,10 @@ def test_a_method_without_a_language_model_says_so_at_planning(tmp_path):
     config = with_probes(tmp_path, ["finetune", "nearest_embedding"])
     config["recipes"]["small"]["sentence_encoder"] = str(small_encoder(tmp_path / "encoder"))
     study = plan_of(config).studies["s"]
-    assert "nearest_embedding: it cannot be probed by quiz, since it has no language model." in study.notes
+    assert (
+        "nearest_embedding: this method cannot be scored on the probe quiz, since it has no language model."
+        in study.notes
+    )
     assert [len(run.probes) for run in study.runs] == [6, 0]
 
 

@@ -36,9 +36,9 @@ def test_an_order_is_the_papers_only_under_its_own_scenario(tmp_path, overlay, c
 @pytest.mark.parametrize(
     ("others", "recipe"),
     [
-        ([], "the paper's, with its settings for each method."),
-        (["lwf"], "the paper's, with its settings for ER 500."),
-        (["hasty"], "changed from the paper's (lr = 0.5 for hasty), with its settings for ER 500."),
+        ([], "are the paper's. They include what the paper sets for each method."),
+        (["lwf"], "are the paper's. They include what the paper sets for ER 500."),
+        (["hasty"], "differ from the paper's: lr = 0.5 for hasty. They include what the paper sets for ER 500."),
     ],
 )
 def test_a_caption_does_not_call_the_papers_own_settings_a_change(tmp_path, others, recipe):
@@ -49,7 +49,7 @@ def test_a_caption_does_not_call_the_papers_own_settings_a_change(tmp_path, othe
         "run": ["s"],
         "studies": {"s": study | {"names": {"split_er_500": "ER 500"}}},
     }
-    assert notes(plan_of(config).studies["s"]).endswith(f"Recipe: mlp_mnist, {recipe}")
+    assert notes(plan_of(config).studies["s"]).endswith(f"The settings (recipe mlp_mnist) {recipe}")
 
 
 @pytest.mark.slow

@@ -49,7 +49,7 @@ def test_a_given_task_scores_the_same_training_with_only_its_classes_competing(t
     )
     assert (
         float(run["a_last"]) < float(run["a_last_task_aware"])
-        and "Task-incremental" in (folder / "summary.md").read_text()
+        and "is task-incremental" in (folder / "summary.md").read_text()
     )
 
 

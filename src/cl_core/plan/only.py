@@ -49,7 +49,7 @@ def narrowing(study: Study, only: Only) -> str:
         for key in KEYS
         if len(left := kept(getattr(study, key), getattr(only, key))) < len(getattr(study, key))
     ]
-    return f"This is a part of the study: {', '.join(parts)}." if parts else ""
+    return f"These results cover only a part of the study: {', '.join(parts)}." if parts else ""
 
 
 def _has_saved_seed(study: Study) -> bool:

@@ -1,5 +1,7 @@
 """What a reader must know to defend a number: the data, the spread and the recipe."""
 
+import re
+
 from cl_core.plan.model import StudyPlan
 from cl_core.report.family import reporter_of
 from cl_core.report.printed import is_printed_method
@@ -7,9 +9,16 @@ from cl_core.report.scores.probes import in_words, is_lower_better
 from cl_core.report.scores.results import Results
 
 
-def spread_sentence(several_orders: bool) -> str:
-    over = "orders and seeds" if several_orders else "seeds"
-    return f"Mean ± sample standard deviation over n runs ({over}); one run has no spread."
+def spread_sentence(several_orders: bool, count: int | None = None) -> str:
+    """Without `count`, the table has a column n."""
+    each = "task order and seed" if several_orders else "seed"
+    runs = "n runs" if count is None else runs_counted(count)
+    single = " A single run has no deviation." * (count in (None, 1))
+    return f"Values are the mean ± sample standard deviation over {runs}, one for each {each}.{single}"
+
+
+def runs_counted(count: int) -> str:
+    return f"n = {count} run{'s' * (count != 1)}"
 
 
 def subject(study: StudyPlan) -> str:
@@ -25,8 +34,8 @@ def timing_doubts(results: Results) -> str:
     values = [results.values_of(run) for run in results.study.runs]
     devices = sorted({device for row in values for device in row["devices"].split("; ")})
     doubts = [f"Caution: the times come from different devices ({'; '.join(devices)})."] * (len(devices) > 1)
-    doubts += ["Caution: some jobs may have shared a card."] * any(row["shared_card"] for row in values)
-    return " ".join(doubts) or f"Timed on {devices[0]}."
+    doubts += ["Caution: some jobs may have shared a GPU."] * any(row["shared_card"] for row in values)
+    return " ".join(doubts) or f"The times were measured on {devices[0]}."
 
 
 def about_probes(results: Results) -> str:
@@ -39,14 +48,23 @@ def about_probes(results: Results) -> str:
             when = "in the saved state" if first["step"] else "before any task"
             metric = in_words(first["metric"]) + " (lower is better)" * is_lower_better(first["metric"])
             name = results.study.shown(probe)
-            said.append(f"The probe {name} scores {metric} on {first['n_items']} items, and had {start} {when}.")
-    return " ".join(["A change is a probe's last score less its first.", *said]) if said else ""
+            said.append(
+                f"The probe {name} is scored by {metric} on {first['n_items']} items, and was at {start} {when}."
+            )
+    return (
+        " ".join(["A probe is data that is never learned, and its change is its last score minus its first.", *said])
+        if said
+        else ""
+    )
 
 
 def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
     parts = [*sentences, study.narrowing]
     if shows_scores:
-        parts += [f"Scores on {study.split} data, averaged by task and not by item.", about_the_data(study)]
+        parts += [
+            f"Scores are on {study.split} data, and each task counts equally, whatever its size.",
+            about_the_data(study),
+        ]
         parts += reporter_of(study).about_the_scenario(study)
     if shows_scores and (unscored := dict.fromkeys(task for run in study.runs for task in run.unscored)):
         parts.append(
@@ -55,18 +73,19 @@ def notes(study: StudyPlan, *sentences: str, shows_scores: bool = True) -> str:
         )
     if failed := sum(count for name, count in study.failed_replays.items() if name in study.methods):
         parts.append(
-            f"In {failed} run{'s' * (failed > 1)} of the methods marked so, replay failed: what was generated "
-            "could not stand for some old data. Those scores are not the method's."
+            f"In {failed} run{'s' * (failed > 1)} of the methods marked (replay failed), the generated examples could "
+            "not stand in for some old data, so those scores do not represent the method."
         )
     if study.older_steps:
-        parts.append(f"Older code made {study.older_steps} of the steps behind this.")
+        parts.append(f"The code has changed since {study.older_steps} of the steps behind these results were computed.")
     if any(run.saved for run in study.runs):
-        parts.append("The runs go on from a saved state, whose scores and times are included.")
+        parts.append("The runs continue from a saved state, whose scores and times are included.")
     if study.pick:
         parts.append(_about_the_picks(study))
     if study.lacks_held_out:
         parts.append(
-            "That data was held out of the training data, so no model here, baselines included, saw all of it."
+            "The validation data was held out of the training data, so no model here, baselines included, saw all of "
+            "it."
         )
     parts.append(_recipe_sentence(study))
     parts += reporter_of(study).about_the_methods(study, shows_scores)
@@ -81,7 +100,7 @@ def _about_the_picks(study: StudyPlan) -> str:
     untuned = by_count.pop(1, [])
     tuned = "; ".join(f"{count} trials for {', '.join(names)}" for count, names in by_count.items())
     sentences = [f"Settings were picked by {study.pick} on validation data, from {tuned}."] * bool(tuned)
-    return " ".join(sentences + [f"{', '.join(untuned)} had 1 trial, and so no pick."] * bool(untuned))
+    return " ".join(sentences + [f"{', '.join(untuned)} had 1 trial, so no settings were picked."] * bool(untuned))
 
 
 def about_the_data(study: StudyPlan) -> str:
@@ -89,7 +108,12 @@ def about_the_data(study: StudyPlan) -> str:
     for name, origin in study.origins.items():
         sources.setdefault(origin, []).append(study.shown(name))
     origins = [origin + f" for {', '.join(names)}" * (len(sources) > 1) for origin, names in sources.items()]
-    return " ".join([*[f"The {study.split} data is {'; and '.join(origins)}."] * bool(origins), *study.cautions])
+    return " ".join([*[f"The {study.split} data is {'; and '.join(origins)}."] * bool(origins), *cautions(study)])
+
+
+def cautions(study: StudyPlan) -> list[str]:
+    """Planning words a count as a warning, `pets: 3 of 8 ...`. In a caption it is a sentence."""
+    return [re.sub(r"^(\S+): (?=\d+ of )", r"In \1, ", caution) for caution in study.cautions]
 
 
 def _recipe_sentence(study: StudyPlan) -> str:
@@ -108,12 +132,9 @@ def _recipe_sentence(study: StudyPlan) -> str:
         is_most = len(others) < len(names)
         whom = "all but " * is_most + ", ".join(map(study.shown, others if is_most else names))
         listed.append(f"{', '.join(change for change, own in having.items() if own == names)} for {whom}")
-    kind = "changed from the paper's" if listed else "the paper's"
-    kind = kind if study.paper_recipe else "a reduced recipe, not the paper's"
+    settings, changed = f"The settings (recipe {study.recipe})", "; ".join(listed)
+    if not study.paper_recipe:
+        return f"{settings} are reduced ones, not the paper's" + f", with these changes: {changed}" * bool(listed) + "."
+    sentence = f"{settings} differ from the paper's: {changed}." if listed else f"{settings} are the paper's."
     whose = ", ".join(papers_own) if unprinted else "each method"
-    return (
-        f"Recipe: {study.recipe}, {kind}"
-        + f" ({'; '.join(listed)})" * bool(listed)
-        + f", with its settings for {whose}" * bool(papers_own)
-        + "."
-    )
+    return sentence + f" They include what the paper sets for {whose}." * bool(papers_own)

@@ -36,7 +36,10 @@ def matrix_figure(results: Results, view: FigureView) -> Drawing:
     figure.supylabel("Tasks learned", fontsize="medium")
     figure.colorbar(image, ax=grid, label="Score", shrink=0.8, aspect=15 * len(grid) ** 0.5)
     names = ", ".join(f"{number} is {study.shown(task)}" for number, task in enumerate(runs[0].tasks, start=1))
-    about = f"The score on each task after each step, in {study.shown(runs[0].order)} under seed {runs[0].seed}."
+    about = (
+        "Each row shows the score on every task after that many tasks were learned, for the order "
+        f"{study.shown(runs[0].order)} and seed {runs[0].seed}."
+    )
     sentences = [view.caption, about, f"Task {names}." * (not study.dataset), about_the_data(study)]
     return Drawing(figure, " ".join(filter(None, sentences)), data)
 
@@ -53,5 +56,7 @@ def drift_figure(results: Results, runs: list[Run]) -> Drawing | None:
     count_on_x(axes, "Tasks learned")
     finish(figure)
     return Drawing(
-        figure, "How far each method moved its old prototypes. `prototype_error: true` measures if it was right."
+        figure,
+        "The lines show how far each method moved its old prototypes to correct them for drift. Set "
+        "`prototype_error: true` to measure how far they are from the true ones.",
     )

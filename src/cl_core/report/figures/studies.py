@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from cl_core.config.views import FigureView
 from cl_core.plan.model import Run
-from cl_core.report.captions import notes, timing_doubts
+from cl_core.report.captions import cautions, notes, timing_doubts
 from cl_core.report.figures.drawing import Drawing, count_on_x, finish, look_of, panels
 from cl_core.report.figures.runs import matrix_figure
 from cl_core.report.figures.sweep import sweep_figure
@@ -19,7 +19,7 @@ from cl_core.report.scores.results import Results, Row, spread
 
 Series = Callable[[Run], dict[int, float]]
 MOST_MARKERS = 7
-BAND = "Lines are means over runs, and bands one sample standard deviation."
+BAND = "Lines are means over runs, and bands show one sample standard deviation."
 
 
 def curve_figure(results: Results, view: FigureView) -> Drawing:
@@ -36,7 +36,8 @@ def curve_figure(results: Results, view: FigureView) -> Drawing:
     data = [row for axes, group in zip(grid, groups, strict=True) for row in _lines(axes, results, group, averages)]
     grid[0].set_ylabel("Mean score so far")
     finish(figure, view)
-    return Drawing(figure, notes(results.study, view.caption, BAND), data)
+    about = "Each point is the mean score on the tasks learned so far."
+    return Drawing(figure, notes(results.study, view.caption, about, BAND), data)
 
 
 def prototype_error_figure(results: Results, view: FigureView) -> Drawing:
@@ -60,7 +61,13 @@ def prototype_error_figure(results: Results, view: FigureView) -> Drawing:
     finish(figure, view)
     return Drawing(
         figure,
-        notes(results.study, view.caption, "Euclidean distance to the true prototypes.", BAND, shows_scores=False),
+        notes(
+            results.study,
+            view.caption,
+            "The error is the Euclidean distance from a method's prototypes to the true ones.",
+            BAND,
+            shows_scores=False,
+        ),
         data,
     )
 
@@ -81,8 +88,8 @@ def probes_figure(results: Results, view: FigureView) -> Drawing:
         axes.set_yscale("log" if is_wide else "linear")
         axes.set_ylabel(in_words(metrics[probe]).capitalize() + " (log scale)" * is_wide)
     finish(figure, view)
-    about = "The probes are never learned."
-    return Drawing(figure, notes(study, view.caption, about, BAND, *study.cautions, shows_scores=False), data)
+    about = "Each panel shows a probe, which is data that is scored but never learned."
+    return Drawing(figure, notes(study, view.caption, about, BAND, *cautions(study), shows_scores=False), data)
 
 
 def _titles(results: Results) -> list[str]:
@@ -127,8 +134,8 @@ def time_figure(results: Results, view: FigureView) -> Drawing:
     grid[0].set_ylabel(heading)
     finish(figure, view)
     about = (
-        "Filled: total time, in which a shared step counts in full for each method. Hollow: the critical path, where "
-        "steps can run side by side."
+        "Filled markers show the total training time, in which work that methods share counts in full for each. "
+        "Hollow markers show the time if independent steps run in parallel (the critical path)."
     )
     return Drawing(figure, notes(study, view.caption, about, timing_doubts(results)), data)
 

@@ -31,8 +31,8 @@ def sweep_figure(results: Results, view: SweepFigure) -> Drawing:
     grid[0].set_ylabel(study.measures[metric])
     finish(figure, view)
     counts = " or ".join(map(str, sorted({row["n"] for row in data})))
-    about = f"Points are means over n = {counts} runs, and bars one sample standard deviation."
-    level = "A level line is a method that does not read the setting." * any(row["value"] is None for row in data)
+    about = f"Points are means over n = {counts} runs, and bars show one sample standard deviation."
+    level = "A horizontal line is a method that does not use the setting." * any(row["value"] is None for row in data)
     return Drawing(figure, notes(study, view.caption, about, level), data)
 
 

@@ -39,7 +39,10 @@ def terms_figure(results: Results, view: FigureView) -> Drawing:
             axes.plot(*zip(*points, strict=True), **look_of(results.study, method, markersize=3, markevery=every))
         count_on_x(axes, "Tasks learned")
     finish(figure, view)
-    about = "The terms of each method's losses as it trains, and what it measured, as a mean over the tasks measured."
+    about = (
+        "Each panel shows one term of the methods' losses during training, or one quantity that they measured, "
+        "averaged over the tasks on which it was measured."
+    )
     return Drawing(figure, f"{view.caption} {about}".strip(), [row for row in data if row["name"] in names])
 
 

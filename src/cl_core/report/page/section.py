@@ -76,7 +76,9 @@ def render_section(results: Results, tables: list[Table], asked: dict[str, Image
 
 def _decoded(results: Results, run: Run, records: dict[str, Record]) -> list[Image]:
     steps = [step for step, record in records.items() if IMAGES in kept_files(record)]
-    about = "What the last decoder makes, a row per old class, or the last generator."
+    about = (
+        "These images come from the method's last decoder, with a row for each old class, or from its last generator."
+    )
     return [
         Image(results.study.shown(run.method), about, results.store.file(step, IMAGES).read_bytes())
         for step in steps[-1:]

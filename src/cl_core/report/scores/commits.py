@@ -23,4 +23,4 @@ def commits_of(records: Iterable[Record]) -> dict[str, set[str]]:
 def mixed_commits(records: Iterable[Record]) -> Iterator[str]:
     for model, commits in commits_of(records).items():
         if len(commits) > 1:
-            yield f"Caution: these runs rest on different commits of {model}: {' and '.join(sorted(commits))}."
+            yield f"Caution: these runs used different commits of {model}: {' and '.join(sorted(commits))}."

@@ -13,8 +13,8 @@ from cl_core.report.tables.render import Cell, Table
 
 NO_LABEL = "(another answer)"
 ABOUT = (
-    "A score is the share of a class's items that get its label, over all seeds. The last column has its commonest "
-    "wrong answer at the end, with the share of its items that get that."
+    "A score is the percentage of a class's items that are classified correctly, over all seeds. The last column "
+    "gives the commonest wrong answer after the last task, and the percentage of items that get it."
 )
 
 
@@ -35,8 +35,8 @@ def classes_table(results: Results, name: str, view: ClassesTable) -> Table:
                 list(map(Cell, [row["class"], study.shown(row["task"]), learned, f"{row['at_end']:.1f}", mistake]))
             )
     columns = ["Class", "Task", "When learned", "At the end", "Mistaken for"]
-    shown = f"It shows each method's {view.worst} lowest at the end." if view.worst else ""
-    gone = "" if data else "No task with labels still has its predictions."
+    shown = f"Each method's classes are limited to the {view.worst} with the lowest final score." if view.worst else ""
+    gone = "" if data else "The table is empty, because no predictions are stored for any task with labels."
     caption = view.caption or f"Scores by class {subject(study)}."
     return Table(name, caption, columns, "llrrl", rows, data, notes(study, ABOUT, shown, gone), breaks)
 

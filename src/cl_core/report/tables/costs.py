@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from cl_core.config.views import CostTable
-from cl_core.report.captions import notes, subject, timing_doubts
+from cl_core.report.captions import notes, runs_counted, subject, timing_doubts
 from cl_core.report.scores.results import Results, Row
 from cl_core.report.tables.render import Cell, Table
 from cl_core.report.tables.rows import Line, arranged, marked
@@ -15,14 +15,14 @@ TIME_UNITS = (("s", 1), ("min", 60), ("h", 3600))
 FLOP_UNITS = tuple((f"{prefix}FLOP", 1e3**power) for power, prefix in enumerate("kMGTPE", start=1))
 MEANINGS = {
     "trained_parameters": "Trained counts the parameters that the last task's training updates.",
-    "stored_bytes": "Kept is all that a further task needs, with the whole network, frozen or not.",
-    "train_flop": "Training counts the matrix products, convolutions and attention of all tasks, with those of any "
-    "teacher, generator or decoder.",
+    "stored_bytes": "Kept is the size of all that a further task needs, including the whole network, frozen or not.",
+    "train_flop": "Training counts the matrix products, convolutions and attention of all tasks, including those of "
+    "any teacher, generator or decoder.",
     "inference_flop": "Inference counts the same for one input, after the last task.",
-    "train_seconds": "Time is that of all training, in which a step that methods share counts in full for each.",
-    "peak_memory_bytes": "Memory is the peak of any step, on the GPU if there was one.",
+    "train_seconds": "Time is the total training time, in which work that methods share counts in full for each.",
+    "peak_memory_bytes": "Memory is the peak use during training, on the GPU if there was one.",
 }
-UNMEASURED = "A dash stands where a step is older than that measurement."
+UNMEASURED = "A dash marks a cost that was not yet measured when the run was computed."
 
 
 def cost_table(results: Results, name: str, view: CostTable) -> Table:
@@ -38,12 +38,15 @@ def cost_table(results: Results, name: str, view: CostTable) -> Table:
         lines.append(Line((study.shown(group),), method, [Cell(marked(study, method)), *scores, *map(Cell, shown)]))
         scored = {metric: cells.row(group, method, metric)["mean"] for metric in metrics}
         data.append({"group": group, "method": method, "n": len(values)} | scored | means)
-    about = [f"Means over n = {cells.usual_count} runs.", *(MEANINGS[x] for x in view.costs if x in MEANINGS)]
+    about = [
+        f"Values are means over {runs_counted(cells.usual_count)}.",
+        *(MEANINGS[x] for x in view.costs if x in MEANINGS),
+    ]
     about += [UNMEASURED] * any(row[cost] is None for row in data for cost in view.costs)
     about += [timing_doubts(results)] * ("train_seconds" in view.costs)
     columns = ["Method", *(study.measures[x] for x in metrics), *(formats[cost][0] for cost in view.costs)]
     rows, breaks = arranged(study, lines, view.sections, names_outer=True)
-    caption, alignment = view.caption or f"Cost beside accuracy {subject(study)}.", "l" + "r" * (len(columns) - 1)
+    caption, alignment = view.caption or f"Scores and costs {subject(study)}.", "l" + "r" * (len(columns) - 1)
     return Table(name, caption, columns, alignment, rows, data, notes(study, *about, bound_note(results)), breaks)
 
 

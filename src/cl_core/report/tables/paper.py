@@ -38,11 +38,12 @@ def paper_table(results: Results, name: str, view: PaperTable) -> Table:
         rows.append([*map(Cell, texts), Cell("-" if difference is None else f"{difference:+z.{digits}f}")])
         remarks += [f"* {entry['note']}"] * bool(entry["note"])
     about = (
-        f"Printed: {view.source}. Ours is shown only for runs under the paper's recipe, data and orders, on test data."
+        f"Printed is the published value ({view.source}). Ours is the mean over n runs, and is shown only for runs "
+        "with the paper's settings, data and task orders that were scored on test data."
     )
     below = notes(study, about, *dict.fromkeys(remarks), about_the_data(study), shows_scores=False)
     columns = ["Group", "Method", "Metric", "Printed", "Ours", "n", "Difference"]
-    return Table(name, view.caption or "The paper's figures beside ours.", columns, "lllrrrr", rows, data, below)
+    return Table(name, view.caption or "The paper's results beside ours.", columns, "lllrrrr", rows, data, below)
 
 
 def _comparable(study: StudyPlan, entry: Row, measured: list[Row]) -> list[Row]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cl_core.plan.model import StudyPlan
 from cl_core.report.tables.render import Cell
 
-BOUND = "† reads old data, and does not compete for the bold type."
+BOUND = "Methods marked † read training data of earlier tasks, and do not compete for the best score (bold)."
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ def scores_table(results: Results, name: str, view: ScoresTable) -> Table:
     bound = BOUND * any(method.reads_old_data for method in study.methods.values())
     several_orders = any(cell["orders"] > 1 for cell in cells.found.values())
     probes = about_probes(results) if set(view.metrics or ()) & set(map(change_of, study.probes)) else ""
-    below = notes(study, spread_sentence(several_orders), f"n = {cells.usual_count}.", bound, probes)
+    below = notes(study, spread_sentence(several_orders, cells.usual_count), bound, probes)
     caption, alignment = view.caption or f"Results {subject(study)}.", "l" * len(view.rows) + "r" * len(tops)
     return Table(name, caption, columns, alignment, rows, cells.data(), below, breaks)
 
@@ -130,7 +130,10 @@ def paired_table(results: Results, name: str, view: PairedTable, whole: Results)
         ]
         for row in data
     ]
-    about = "From n pairs of runs with the same order and seed, with a Student t interval."
+    about = (
+        "Each difference is the mean over n pairs of runs with the same task order and seed, and has a Student t "
+        "confidence interval."
+    )
     bound = BOUND.partition(",")[0] + "." if any(study.methods[row["method"]].reads_old_data for row in data) else ""
     caption = view.caption or f"Difference from {whole.study.shown(view.baseline)} {subject(study)}."
     columns = ["Group", "Method", "Metric", "Difference", f"{view.confidence:.0%} interval", "n"]

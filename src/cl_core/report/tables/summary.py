@@ -12,6 +12,12 @@ from cl_core.report.tables.rows import BOUND, Line, arranged, is_bound, marked
 from cl_core.report.tables.scores import Cells, format_spread
 
 MOST_IN_ONE_COLUMN = 3
+COSTS = "Stored MB is the size of all that a method needs for a further task, and Train s its training time in seconds."
+NEEDS = {
+    "old data": "reads training data of earlier tasks",
+    "task id": "is told each test example's task",
+    "growth": "adds parameters with each task",
+}
 
 
 def summary_table(results: Results, warnings: Sequence[str]) -> Table:
@@ -32,13 +38,12 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
         scores = [cells.at(group, name, metric, cells.usual_count) for metric in defined]
         buffer = [Cell(study.methods[name].buffer or "-")] * has_buffers
         compact.append(Line(within, name, [Cell(marked(study, name)), *buffer, *scores]))
-    spread = spread_sentence(any(len(orders) > 1 for orders in study.groups.values()))
+    several_orders, probes = any(len(orders) > 1 for orders in study.groups.values()), about_probes(results)
     columns = ["Group", "Method", *results.metrics.values(), "n", "Stored MB", "Train s", "Needs"]
     rows, breaks = arranged(study, full, None)
     caption, alignment = study.caption or f"Results {subject(study)}.", "ll" + "r" * (len(columns) - 3) + "l"
-    table = Table(
-        study.name, caption, columns, alignment, rows, cells.data(), notes(study, spread, about_probes(results)), breaks
-    )
+    below = notes(study, spread_sentence(several_orders), COSTS, _about_the_needs(results), probes)
+    table = Table(study.name, caption, columns, alignment, rows, cells.data(), below, breaks)
     rows, breaks = arranged(study, compact, None, names_outer=True)
     for_paper = replace(
         table,
@@ -46,7 +51,7 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
         alignment="l" + "r" * (has_buffers + len(defined)),
         rows=rows,
         breaks=breaks,
-        notes=notes(study, spread, about_probes(results), f"n = {cells.usual_count}.", bound_note(results)),
+        notes=notes(study, spread_sentence(several_orders, cells.usual_count), probes, bound_note(results)),
     )
     return replace(table, warnings=list(warnings), for_paper=for_paper)
 
@@ -75,6 +80,12 @@ def by_method(results: Results) -> Iterator[tuple[str, str, list[Row]]]:
 
 def bound_note(results: Results) -> str:
     return BOUND * any(method.reads_old_data for method in results.study.methods.values())
+
+
+def _about_the_needs(results: Results) -> str:
+    shown = [_needs(method) for method in results.study.methods.values()]
+    meanings = [f"{need} {meaning}" for need, meaning in NEEDS.items() if any(need in own for own in shown)]
+    return f"A method that needs {'; one that needs '.join(meanings)}." * bool(meanings)
 
 
 def _needs(method: MethodSummary) -> str:

@@ -35,7 +35,7 @@ def token_losses(template: Template, pairs: Sequence[Pair], metric: str | None) 
 def judge_losses(losses: Losses, split: str, setting: str, findings: Findings) -> None:
     cure = f"Set `{setting}` to a model whose tokenizer knows these characters."
     for kind, finding in (
-        ("equal", f"different {split} inputs equal another once they are tokenized"),
+        ("equal", f"different {split} inputs become identical to another input when they are tokenized"),
         ("unwritable", f"{split} answers cannot be written with this tokenizer"),
     ):
         count, total = losses.get(kind, (0, 0))

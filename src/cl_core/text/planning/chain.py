@@ -151,7 +151,7 @@ class TextChain(Chain):
         findings, backbone = Findings(self.method.base), self.type(self.backbone, self.context.backbone)
         for probe in probes:
             if reason := obstacle(probe, self.method, backbone):
-                findings.caution(f"it cannot be probed by {probe.name}, since it {reason}")
+                findings.caution(f"this method cannot be scored on the probe {probe.name}, since it {reason}")
             else:
                 self.probes.append(probe)
         return findings

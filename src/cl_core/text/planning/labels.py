@@ -89,7 +89,7 @@ class StudyLabels:
         if any(map(self._data.is_own, tasks)):
             (findings := Findings(", ".join(sorted(tasks)))).caution(
                 "these tasks share labels that are bare numbers, which count as the same in all of them unless "
-                "`label_prefix` keeps a task's apart"
+                "`label_prefix` keeps a task's labels apart"
             )
             yield tuple((task, "train") for task in tasks), findings
 
@@ -102,7 +102,9 @@ class StudyLabels:
         tasks = [task for task, own in labels.items() if any(not own.isdisjoint(group) for group in groups)]
         if any(map(self._data.is_own, tasks)):
             findings, (first, second, *_) = Findings(", ".join(sorted(tasks))), groups[0]
-            findings.caution(f"{sum(map(len, groups))} labels look like another one, and count as different")
+            findings.caution(
+                f"{sum(map(len, groups))} labels are spelt almost like another label, but count as different"
+            )
             findings.warn(f"If {first!r:.60} and {second!r:.60} are one label, join them under the study's `rename`.")
             yield tuple((task, "train") for task in tasks), findings
 
@@ -114,6 +116,6 @@ class StudyLabels:
             if len(own if choice == "task" else so_far) == 1:
                 when = f"under `label_choice: {choice}`" if choice == "task" else "until another is learned"
                 (findings := Findings(task)).caution(
-                    f"it has one label, so a method that chooses among labels cannot answer it wrongly {when}"
+                    f"this task has one label, so a method that chooses among labels cannot answer it wrongly {when}"
                 )
                 yield ((task, "train"),), findings

@@ -78,10 +78,20 @@ def check_cuts(task: str, examples: Sequence[Example], backbone: BackboneType, f
             lost[column] += len(example.input) - len(rest) >= length
     for column, count in (+lost).items():
         findings.count(
-            "cuts", count, len(examples), f"training inputs lose their whole column {column!r} to the cut", cure
+            "cuts",
+            count,
+            len(examples),
+            f"training inputs lose their whole column {column!r} when they are cut to length",
+            cure,
         )
     before, after = len({example.input for example in examples}), len(set(kept))
-    findings.count("cuts", before - after, before, "different training inputs equal another once they are cut", cure)
+    findings.count(
+        "cuts",
+        before - after,
+        before,
+        "different training inputs become identical to another input when they are cut to length",
+        cure,
+    )
 
 
 def check_answer_cuts(examples: Sequence[Example], settings: text.Backbone, metric: str, findings: Findings) -> None:

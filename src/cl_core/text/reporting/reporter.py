@@ -101,9 +101,11 @@ class TextReporter(Reporter):
     def about_the_methods(study: StudyPlan, shows_scores: bool) -> Iterator[str]:
         methods = study.methods.values()
         if study.paper_recipe and any(x.settings.get("latent_scale") == "auto" for x in methods):
-            yield "The VAE methods have cl-core's scale-free latent in place of their authors'."
+            yield (
+                "Unlike their authors' versions, the VAE methods scale the latent vector to the backbone's embeddings."
+            )
         blind = dict.fromkeys(study.shown(x.base) for x in methods if x.settings.get("label_choice") == "all")
         if shows_scores and any("{task}" in x.settings["prompt"] for x in methods):
             yield f"The prompt names the task, which gives every{' other' * bool(blind)} method the task's identity."
         if shows_scores and blind:
-            yield f"{', '.join(blind)} is given no task, and has its own pretrained sentence encoder."
+            yield f"{', '.join(blind)} is not told the task, and uses its own pretrained sentence encoder."

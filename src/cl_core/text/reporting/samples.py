@@ -44,7 +44,10 @@ def samples_table(results: Results, name: str, view: SamplesTable) -> Table:
                 {"method": method, "order": run.order, "input": x["input"], "target": x["target"]} for x in samples
             ]
     rows = [[Cell(results.study.shown(row["method"])), Cell(row["input"]), Cell(row["target"])] for row in data]
-    about = "The first that each method kept for its last task." + " There are none." * (not data)
+    about = (
+        "These are the first pseudo-samples that each method kept for replay during its last task."
+        + " There are none." * (not data)
+    )
     caption = view.caption or f"Pseudo-samples of {results.study.shown(view.task)}."
     below = notes(results.study, about, shows_scores=False)
     return Table(name, caption, ["Method", "Input", "Answer"], "lpp", rows, data, below)
@@ -94,8 +97,9 @@ def diversity_table(results: Results, name: str, view: DiversityTable) -> Table:
         rows.append([*names, *shown, Cell(str(cells["dist1"]["n"]))])
         data += [{"order": order, "method": method, "metric": metric} | cell for metric, cell in cells.items()]
     about = (
-        "Distinct n-grams per token in the inputs that were generated for the last task, averaged over the old tasks "
-        "that every method has samples of. Each task's samples are cut to the same number for all rows."
+        "Dist-k is the number of distinct k-grams per token in the inputs that were generated for the last task, "
+        "averaged over the old tasks that every method has samples of. Each task's samples are cut to the same "
+        "number for all rows."
     )
     about += " No task has usable samples from every method." * (not data)
     below = notes(results.study, about, spread_sentence(False), shows_scores=False)

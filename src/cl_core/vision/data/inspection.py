@@ -25,7 +25,9 @@ def inspect(dataset: Dataset, scans: Mapping[Split, Scan], findings: Findings) -
     _contrast(everything, findings)
     _losses(everything, findings)
     if dataset.fit in (None, "crop") and (cut := [x for x in everything if x.traits.aspect > LONGEST_CROPPED]):
-        finding = f"{len(cut)} of {len(everything)} images lose over half of their length to the central square"
+        finding = (
+            f"{len(cut)} of {len(everything)} images lose over half of their length when they are cropped to a square"
+        )
         if dataset.fit is None and len(cut) > len(everything) / 2:
             raise UserError(
                 f"{finding}, such as {cut[0].name}. If they are images, set `fit` to `squash` or `border`, which keep "

@@ -55,7 +55,7 @@ def check_rivals(scenario: Scenario, learned: int, label_of: LabelOf, task_aware
     if alone and (scenario.kind == "task" or task_aware):
         findings.caution(
             f"{alone} of {learned} tasks cannot be answered wrongly once the task is given, since each has one class, "
-            "and their scores of 100 are in the means"
+            "and their scores of 100 are included in the means"
         )
     if scenario.kind == "class" and len(labels[0]) == 1:
         findings.caution(

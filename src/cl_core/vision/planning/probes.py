@@ -50,7 +50,9 @@ def overlap_of(chain: EncoderChain, probe: ImageSet) -> Findings:
     """Exact copies are found among the user's images."""
     learned, findings = chain.image_set, Findings(probe.name, probe.findings.allowed)
     if probe.name == learned.name:
-        findings.caution("the tasks are learned from this set too, so it does not only show what else is forgotten")
+        findings.caution(
+            "the tasks are drawn from this data set too, so as a probe it reflects their learning as well as forgetting"
+        )
     elif probe.origin.scans and learned.origin.scans:
         trained = [Item(x.digest, None, x.name) for x in learned.chosen[chain.train_images]]
         scored = [Item(x.digest, None, x.name) for x in probe.chosen[_prepared(chain, probe)[1]]]

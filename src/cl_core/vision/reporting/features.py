@@ -45,9 +45,9 @@ def features_figure(results: Results, view: FigureView) -> Drawing:
         data += rows
     finish(figure, view)
     about = (
-        "One t-SNE of the first task's features. Crosses are real, dots are made, and numbers mark the prototypes. "
-        "t-SNE distorts spread, so the error of the class means and the ratio of covariance traces, made to real, are "
-        "given too."
+        "All panels share one t-SNE embedding of the first task's features. Crosses are real features, dots are "
+        "generated ones, and numbers mark the prototypes. Since t-SNE distorts spread, each panel also gives the "
+        "error of the class means, and the ratio of the generated to the real covariance trace."
     )
     return Drawing(figure, notes(results.study, view.caption, about, shows_scores=False), data)
 

@@ -79,16 +79,19 @@ class VisionReporter(Reporter):
             orders = list(dict.fromkeys(study.shown(run.order) for run in study.runs if run.scenario == kind))
             if orders:
                 where = f" in {', '.join(orders)}" * any(run.scenario != kind for run in study.runs)
-                yield f"{kind.capitalize()}-incremental{where}: {meaning}."
+                yield f"The scenario{where} is {kind}-incremental: {meaning}."
         if study.online:
-            yield "Online: training makes one pass over each task."
+            yield "Training is online: it makes one pass over each task."
         if study.stops:
             yield f"A_any is the mean score on the tasks so far, taken {study.stops + 1} times in each task."
 
     @staticmethod
     def about_the_methods(study: StudyPlan, shows_scores: bool) -> Iterator[str]:
         if study.paper_recipe and any(x.settings.get("decoder_rounds", 1) > 1 for x in study.methods.values()):
-            yield "A decoder whose images miss their classes trains on, unlike the paper's."
+            yield (
+                "Unlike in the paper, a decoder trains for longer if too few of its images are recognised as their "
+                "class."
+            )
 
 
 def _with_files(rows: list[Row], names: dict[str, list[str]]) -> Iterator[Row]:

@@ -190,7 +190,7 @@ def test_a_language_model_is_scored_and_ranked_by_label(tmp_path):
     ("rename", "message"),
     [
         ({"redihs": "x"}, "unknown label 'redihs'. Did you mean 'redish'"),
-        ({"redish": "dogish", "Dogish": "redish"}, ".* is renamed in a circle"),
+        ({"redish": "dogish", "Dogish": "redish"}, ".* is renamed back to itself"),
         ({"redish": "x", "REDISH": "y"}, "'REDISH' would become both 'x' and 'y'"),
     ],
 )

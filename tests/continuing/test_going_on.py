@@ -158,7 +158,7 @@ def test_what_cannot_be_scored_is_marked_and_a_second_state_keeps_the_history(ju
         ("text", "pcgr", {"settings": {"backbone": "distilbert/distilgpt2"}}, "`backbone` cannot change"),
         ("text", "lamol_t", {}, "`learner` cannot change"),
         ("text", "inscl", {}, "needs the old tasks' data"),
-        ("text", "pcgr", {"prototype_error": True}, "it reads old data"),
+        ("text", "pcgr", {"prototype_error": True}, "this setting needs the old tasks' data"),
         ("vision", "ldc", {"settings": {"head": "linear"}}, "`head` cannot change"),
         ("vision", "oracle", {}, "needs the old tasks' data"),
         ("vision", "pdr_plus", {}, "Set `classifier: nearest_mean`"),

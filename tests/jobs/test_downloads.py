@@ -70,7 +70,7 @@ def test_a_download_goes_on_for_as_long_as_it_advances_and_shows_how_far_it_is(s
 
 def test_the_next_command_goes_on_where_the_last_broke_off(server, tmp_path):
     server.replies = ["piece", "missing", "missing", "missing", "rest"]
-    with pytest.raises(UserError, match="goes on from the 1,500 bytes"):
+    with pytest.raises(UserError, match="resume after the 1,500 bytes"):
         download(server.url, tmp_path)
     assert download(server.url, tmp_path).read_bytes() == CONTENT
     assert (server.starts[-1], [x.name for x in (tmp_path / "data").iterdir()]) == (1500, ["file.bin"])

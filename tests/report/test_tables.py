@@ -49,7 +49,7 @@ def test_the_summary(tmp_path):
     assert "needs task id is told" in table.notes and "growth" not in table.notes
     assert "over n = 3 runs" in table.for_paper.notes and "Stored MB" not in table.for_paper.notes
     del results.rows["runs"][0]
-    with pytest.raises(UserError, match="never averaged away"):
+    with pytest.raises(UserError, match="a mean without it would mislead"):
         summary_table(Results(study, None, results.rows), [])
 
 

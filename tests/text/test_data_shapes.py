@@ -45,7 +45,7 @@ def notes_of(tmp_path, train, test=None, settings=None, method="finetune", heade
 
 def refusal(word, *arguments, **options):
     """What the captions say once the config allows what stopped it."""
-    with pytest.raises(UserError, match=rf"If it is meant so, add `allow: \[{word}\]`"):
+    with pytest.raises(UserError, match=rf"If this is intended, add `allow: \[{word}\]`"):
         notes_of(*arguments, **options)
     return notes_of(*arguments, **options, allow=word)
 

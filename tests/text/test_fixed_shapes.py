@@ -123,7 +123,7 @@ def test_generation_is_checked_and_stops_or_warns_as_training_does(lesson_of, mo
     # This changes no token, and starts after the early check.
     with pytest.raises(GraphMismatch, match="the CUDA graph of generation was rejected, because the logits"):
         written("auto", lambda logits, call: call > 4)
-    with pytest.raises(UserError, match="generation cannot be recorded: it reads a tensor on the host"):
+    with pytest.raises(UserError, match="generation cannot be recorded as a CUDA graph: it reads a tensor on the host"):
         written("recorded", lambda logits, call: 0 * logits.max().item())
     [warning], graph_job = written("auto", lambda logits, call: 0 * logits.max().item())
     assert warning.startswith("generation runs eagerly") and graph_job is None

@@ -106,7 +106,7 @@ def test_every_method_that_trains_all_weights_can_train_lora_instead(tmp_path):
 
 
 def test_lora_needs_the_pretrained_backbone_that_it_was_trained_on(tmp_path):
-    with pytest.raises(UserError, match="`scratch` knows nothing"):
+    with pytest.raises(UserError, match="`scratch` has random weights"):
         plan_of(text_config(tmp_path, settings={"peft_rank": 2}))
     folder = small_backbone(tmp_path / "out/data/models/lab--small", "gpt2")
     write_json(folder / REVISION_FILE, {"id": "lab/small", "commit": "a"})

@@ -188,7 +188,7 @@ def test_options_may_be_a_list_in_a_cell_or_columns(tmp_path):
     ("rows", "task", "study", "message"),
     [
         ([("a", "B", "['x', 'y']")], {}, {}, r"odd.csv:2: the answer 'B' is none of the options"),
-        ([("a", "x", "x or y")], {}, {}, r"odd.csv:2: the options 'x or y' are no list"),
+        ([("a", "x", "x or y")], {}, {}, r"odd.csv:2: the options 'x or y' are not a list"),
         ([("a", "x", "['x']")], {}, {}, "only one option"),
         ([("a big red", "x", "['x', 'y']")], {}, {}, "1 of 1 probe inputs are also training inputs of colours"),
         ([], {"choices": None}, {}, "go together"),
@@ -198,7 +198,7 @@ def test_options_may_be_a_list_in_a_cell_or_columns(tmp_path):
         ([], {"metric": "perplexty", "choices": None}, {}, "Did you mean 'perplexity'"),
         ([], {"test": "prose.txt", "metric": None, "choices": None}, {}, "Add `metric: perplexity`"),
         ([], {"train": "prose.csv"}, {}, "Write `test` for `train`"),
-        ([], {}, {"probes": ["prose"], "pick": "prose_change"}, "a probe cannot pick"),
+        ([], {}, {"probes": ["prose"], "pick": "prose_change"}, "cannot be picked by a probe"),
         ([], {}, {"probes": ["prosa"]}, "prose"),
         ([], {}, {"orders": {"o": ["prose"]}}, "List it under `probes`"),
     ],

@@ -204,7 +204,7 @@ def seeds(model, x, y):
     ],
 )
 def test_the_emulation_refuses_what_a_gpu_would_and_says_why(tmp_path, weight, reason):
-    with pytest.raises(UserError, match=f"the stage 'train' cannot be recorded: .*{reason}"):
+    with pytest.raises(UserError, match=f"the stage 'train' cannot be recorded as a CUDA graph: .*{reason}"):
         trained(tmp_path, "recorded", weight)
 
 
@@ -224,7 +224,7 @@ def test_after_a_failed_capture_its_memory_is_free_and_steps_are_eager(tmp_path,
     torch.testing.assert_close(weights, eager, rtol=0, atol=0)
     assert set(found) == {None} and job.facts["step_mode"] == "eager"
     assert job.warnings == [
-        "the stage 'train' runs eagerly, which is slower, because the GPU could not record it "
+        "the stage 'train' runs eagerly, which is slower, because the GPU could not record it as a CUDA graph "
         "(OutOfMemoryError: CUDA out of memory)."
     ]
 
@@ -235,7 +235,7 @@ def test_a_check_that_has_no_room_rejects_the_replay(tmp_path, auto_records):
             raise torch.OutOfMemoryError
         return 1
 
-    with pytest.raises(GraphMismatch, match="no room to check it"):
+    with pytest.raises(GraphMismatch, match="too little memory to check it"):
         trained(tmp_path, "auto", runs_out)
 
 
@@ -308,7 +308,7 @@ def test_rounding_passes_and_more_does_not(name, error, bf16, noise, passes):
     expected = {"loss": torch.tensor(2.0)} | {GRADIENT + key: torch.full((3,), x) for key, x in sizes.items()}
     replayed, again = (expected | {name: expected[name] * (1 + share)} for share in (error, noise))
     assert (mismatch(replayed, expected, bf16, lambda: again) == "") == passes
-    assert mismatch({}, expected, bf16, dict) == "only the Python gives loss"
+    assert mismatch({}, expected, bf16, dict) == "only the eager run gives loss"
 
 
 @pytest.mark.parametrize(
@@ -353,4 +353,7 @@ def test_a_check_reads_terms_from_several_devices(monkeypatch):
     expected = {"loss": torch.tensor(2.0).as_subclass(Elsewhere), "constant": torch.tensor(3.0)}
     assert mismatch(expected, expected, False, dict) == ""
     replayed = expected | {"constant": torch.tensor(4.0)}
-    assert mismatch(replayed, expected, False, lambda: expected) == "constant is off by 1, where its size is 3"
+    assert (
+        mismatch(replayed, expected, False, lambda: expected)
+        == "constant is off by 1 from the eager result, where its norm is 3"
+    )

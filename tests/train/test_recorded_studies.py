@@ -151,7 +151,7 @@ def test_a_plug_in_is_recorded_if_it_says_so_and_a_wrong_replay_reaches_no_table
 
 def test_when_recording_is_asked_for_a_plug_in_says_why_not_and_a_wrong_replay_stops(tmp_path, lab):
     tables = build(config_of(tmp_path, text_config, ["counting"], "recorded", epochs=6) | lab)
-    assert "Counting runs eagerly, because its `part` does not say `recordable: true`" in str(
+    assert "Counting runs eagerly (without CUDA graphs), because its `part` does not say `recordable: true`" in str(
         read_csv(tables / "warnings.csv")
     )
     with pytest.raises(UserError, match="was rejected"):

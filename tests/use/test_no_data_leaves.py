@@ -121,7 +121,7 @@ def test_a_pack_holds_no_validation_answer_that_a_refit_trained_on(tmp_path):
 
 def test_an_export_holds_none(author, tmp_path):
     folder, _, markers, _ = author
-    with pytest.warns(match="3 answers stand for one example each"):
+    with pytest.warns(match="3 answers occur in only one training example each"):
         load_predictor(run_of(folder, "nearest_embedding")).export(tmp_path / "model")
     assert holders(contents(tmp_path / "model"), markers) == []
     assert len(load_file(tmp_path / "model/classifier.safetensors")["weight"]) == 6

@@ -80,7 +80,7 @@ def test_no_text_of_a_pack_leads_outside(unpack, tmp_path):
         text = json.dumps(content := json.loads(unpack.members[name]))
         for old in [*always * 2, *stream.sample(sorted(texts_in(content)), 15)]:
             errors.append(unpack({name: text.replace(json.dumps(old), json.dumps(stream.choice(places)))}))
-    assert sum("is not a sound pack" in x for x in errors) > 10 and not [x for x in errors if "--mend" in x]
+    assert sum("is not a valid pack" in x for x in errors) > 10 and not [x for x in errors if "--mend" in x]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_no_text_of_a_pack_leads_outside(unpack, tmp_path):
     ],
 )
 def test_an_unsound_pack_is_called_so(unpack, changes):
-    assert "odd.zip is not a sound pack" in unpack(changes)
+    assert "odd.zip is not a valid pack" in unpack(changes)
 
 
 def test_a_pack_that_lacks_any_file_is_called_incomplete(unpack):
@@ -131,7 +131,7 @@ def test_a_state_and_a_merge_refuse_a_record_that_leads_outside_or_to_other_code
     ODD_RECORDS[change](record := read_json(file))
     write_json(file, record)
     seal(state)
-    with pytest.raises(UserError, match=r"not a sound state|is missing or damaged"):
+    with pytest.raises(UserError, match=r"not a valid saved state|is missing or damaged"):
         load_predictor(state)
     with pytest.raises(SystemExit, match="the 1 steps above were left out"):
         command(text_config(tmp_path), "merge", str(state / "steps"))
@@ -153,7 +153,7 @@ def test_a_state_names_no_step_outside_and_puts_no_folder_on_the_path(author, tm
     seal(state)
     assert load_predictor(state).names and str(state) not in path
     seal(state, model="../../x/y")
-    with pytest.raises(UserError, match="not a sound state"):
+    with pytest.raises(UserError, match="not a valid saved state"):
         load_predictor(state)
 
 
@@ -166,6 +166,6 @@ def test_steps_of_another_commit_of_a_model_conflict_or_are_named_in_the_caption
     write_json(hub_folder(tmp_path / "out/data", "lab/model", "main") / REVISION_FILE, {"commit": "aaa"})
     with pytest.raises(SystemExit, match="the 1 steps above were left out, with 1"):
         command(config, "merge", str(theirs.root))
-    assert f"{second} conflicts: it rests on commit bbb of lab/model, and you have aaa" in capsys.readouterr().out
+    assert f"{second} conflicts: it used commit bbb of lab/model, and you have aaa" in capsys.readouterr().out
     summary = (build(config | {"store": str(theirs.root)}) / "summary.md").read_text()
     assert "different commits of lab/model: aaa and bbb" in summary

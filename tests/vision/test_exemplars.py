@@ -73,7 +73,7 @@ def test_icarl_needs_room_for_every_class_and_a_reservoir_does_not(tmp_path):
     plan_of(vision_config(tmp_path, ["er"], settings={"buffer_size": 5}))
     config = vision_config(tmp_path, ["icarl"], orders={"o": {"tasks": 2}})
     config["methods"]["icarl"]["buffer_size"] = 5
-    with pytest.raises(UserError, match="has 6 by task 2"):
+    with pytest.raises(UserError, match="there are 6 classes by task 2"):
         plan_of(config)
 
 

@@ -53,7 +53,7 @@ def test_dim_images_and_floats_on_two_scales_are_refused(tmp_path):
     config = deep_set(tmp_path, "tiff", 0, 1, np.float32)
     assert notes_of(config) == ""
     Image.fromarray(np.full((8, 8), 1.02, np.float32)).save(tmp_path / "deep.tiff/0/over.tiff")
-    with pytest.raises(UserError, match="only the float images that end at 1"):
+    with pytest.raises(UserError, match="some float images have no value above 1"):
         notes_of(config)
 
 

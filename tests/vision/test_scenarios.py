@@ -156,7 +156,7 @@ def test_online_runs_make_one_pass_and_are_scored_within_tasks(tmp_path):
         ("pdr_max", {"online": True}, "more than once"),
         ("pass", {"orders": {"o": {"rotations": 2}}}, "scenario: class"),
         ("finetune", {"orders": {"o": {"rotations": 2, "permutations": 2}}}, "either"),
-        ("finetune", {"orders": {"o": {"first": 4, "then": 1}}, "scenario": "domain"}, "as many classes"),
+        ("finetune", {"orders": {"o": {"first": 4, "then": 1}}, "scenario": "domain"}, "the same number of classes"),
         ("finetune", {"settings": {"head_outputs": 4}}, "4 outputs for 6 classes"),
         ("finetune", {"settings": {"peft_rank": 4}}, "vision transformer"),
     ],

@@ -22,7 +22,7 @@ def test_a_hundred_steps_take_under_eighty_lines_and_a_dry_run_counts_them(tmp_p
     config["studies"]["s"]["seeds"] += [5, 6]
     cost = snakemake(config, "-n")
     assert "Dry run: 114 steps for s." in cost and re.search(r"train_encoder +35\n", cost)
-    assert re.search(r"Downloads: none.\nDisk: .*\nTime: roughly .* by shipped rates", cost)
+    assert re.search(r"Downloads: none.\nDisk: .*\nTime: roughly .* by cl-core's built-in speed estimates", cost)
     assert not (tmp_path / "out").exists()
 
     output = snakemake(config)

@@ -34,7 +34,7 @@ class Findings:
     def doubt(self, word: str, finding: str, cure: str) -> None:
         if self.allowed is not None and word not in self.allowed:
             raise UserError(
-                f"{finding}. {cure} If it is meant so, add `allow: [{word}]`, and the captions will say it."
+                f"{finding}. {cure} If this is intended, add `allow: [{word}]`, and the captions will mention it."
             )
         self.caution(finding)
 

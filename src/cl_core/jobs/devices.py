@@ -33,7 +33,9 @@ def gpu_fault() -> str | None:
     """Why this machine's cards cannot serve, if it has any."""
     import torch
 
-    cure = f"Install a build of torch that suits it (this is {torch.__version__}), as docs/explanation/gpus.md explains."
+    cure = (
+        f"Install a build of torch that suits it (this is {torch.__version__}), as docs/explanation/gpus.md explains."
+    )
     if not torch.cuda.is_available():
         if not torch.version.cuda:
             return f"this build of torch cannot use the GPU. {cure}" if NVIDIA_DRIVER.exists() else None

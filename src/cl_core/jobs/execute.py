@@ -86,7 +86,10 @@ def _attempt(step: AnyStep, store: Store, say: Say, threads: int, rejection: str
         job: AnyJob = Job(step, store, draft, say, code_fingerprint(step))
         if rejection:
             job.facts["replays_rejected"] = 1
-            job.warn(f"{rejection}. The job went back to its last checked save, and on from there eagerly.")
+            job.warn(
+                f"{rejection}. The job went back to the last progress that it had checked and saved, and continued "
+                "eagerly (without CUDA graphs)."
+            )
         if step.devices > 1:
             from cl_core.jobs.several.launching import work_on_ranks
 

@@ -46,7 +46,7 @@ def fetch(url: str, target: Path, is_right: Callable[[Path], bool], progress: Pr
                 file.truncate(0)
             size = partial.stat().st_size
             failures, most = 0 if size > most else failures + 1, max(most, size)
-    kept = f"The same command goes on from the {size:,} bytes that are here. " if size else ""
+    kept = f"Run the same command again to resume after the {size:,} bytes that are here. " if size else ""
     raise UserError(
         f"could not download {url} ({cause}). {kept}Name a mirror under `downloads`, or get the file another way "
         f"and put it at {target}"

@@ -46,7 +46,9 @@ class Job(Generic[S, F]):
     def are_recordable(self, parts: Iterable[PartSetting]) -> bool:
         eager = [x.id for x in parts if x.code and x.class_path not in self.step.context.recordable]
         if eager and self.resources.step_mode == "recorded":
-            self.warn(f"{eager[0]} runs eagerly, because its `part` does not say `recordable: true`.")
+            self.warn(
+                f"{eager[0]} runs eagerly (without CUDA graphs), because its `part` does not say `recordable: true`."
+            )
         return not eager
 
     def seconds(self) -> float:
@@ -65,7 +67,8 @@ class Job(Generic[S, F]):
         """For replay that failed."""
         if not self.step.context.allows_failed_replay:
             allow = (
-                "To go on all the same, and have the tables say so, set `allow_failed_replay: true` at the top level."
+                "To continue anyway, set `allow_failed_replay: true` at the top level of the config. The tables then "
+                "mark the method."
             )
             raise UserError(" ".join(filter(None, [failure, evidence, allow])))
 

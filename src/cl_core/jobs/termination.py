@@ -21,6 +21,8 @@ def deferring_termination() -> Iterator[threading.Event]:
     except GraphMismatch as rejection:
         if not asked.is_set():
             raise
-        raise UserError(f"stopped without saving, since {rejection}. The same command goes on.") from None
+        raise UserError(
+            f"the job stopped without saving its progress, since {rejection}. Run the same command again to resume."
+        ) from None
     finally:
         signal.signal(signal.SIGTERM, previous)

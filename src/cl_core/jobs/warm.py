@@ -102,7 +102,7 @@ def call(function: str, *arguments: Any) -> int | None:
             return None
         status = connection.recv(1)
     if not status and not os.environ.get(QUIET):
-        print("The job was killed, perhaps for want of memory.", file=sys.stderr)
+        print("The job was killed, perhaps because memory ran out.", file=sys.stderr)
     return status[0] if status else 1
 
 

@@ -76,7 +76,7 @@ def check_code(step: AnyStep) -> None:
     for part in step.parts:
         if part.is_edited:
             raise UserError(
-                f"the code of {part.class_path} has changed since this step was planned. Run the same command."
+                f"the code of {part.class_path} has changed since this step was planned. Run the same command again."
             )
 
 

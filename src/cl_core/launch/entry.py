@@ -15,7 +15,10 @@ def run_spec(spec: str, log: str, threads: int) -> int:
         if status is not None:
             return status
         if warm.ADDRESS in os.environ:
-            print("The warm process has ended, so this job imports torch for itself.", file=sys.stderr)
+            print(
+                "The process that preloads torch for jobs has ended, so this job imports torch for itself.",
+                file=sys.stderr,
+            )
     from cl_core.launch.specs import run_here
 
     return run_here(spec, log, threads)

@@ -55,7 +55,7 @@ def memory_outlook(steps: Iterable[AnyStep]) -> str | None:
     if step.device_bytes() < 1e8:
         return None
     devices = f"each of {step.devices} devices" if step.devices > 1 else "one device"
-    return f"the largest job needs {step.device_bytes() / 1e9:,.1f} GB on {devices}, and its activations beside that."
+    return f"the largest job needs {step.device_bytes() / 1e9:,.1f} GB on {devices}, plus memory for its activations."
 
 
 def spanning_note(steps: Iterable[AnyStep]) -> list[str]:

@@ -25,7 +25,7 @@ def clear_dead_lock(state: Path) -> None:
         others = list(owners.glob("*.owner"))
         if others and all(map(_is_dead, others)):
             if any((state / "locks").glob("*")):
-                print("The previous run was killed. Clearing its lock and going on.", file=sys.stderr)
+                print("The previous workflow was killed. Clearing its lock and continuing.", file=sys.stderr)
             delete_files([*(state / "locks").glob("*.lock"), *others])
         own = owners / f"{socket.gethostname()}@{os.getpid()}.owner"
         own.touch()

@@ -82,8 +82,9 @@ class PlannedAgenda(Agenda):
         for step in (step for step in self.plan.steps.values() if self.store.is_finished(step.id)):
             if name := next(step.changed_defaults(self.store.record(step.id)["settings"]), None):
                 raise UserError(
-                    f"the default of `{name}` has changed since {step.id} was made, and no key holds a default. "
-                    "Put it back, and set the new value in a recipe or a study."
+                    f"the default of `{name}` has changed since {step.id} was made, and cl-core does not compute "
+                    "steps again when a default changes. Restore the old default, and set the new value in a recipe "
+                    "or a study."
                 )
 
     def _show_finished(self) -> None:
@@ -172,7 +173,7 @@ class PlannedAgenda(Agenda):
         existing = next(folder for folder in (self.store.root, *self.store.root.parents) if folder.exists())
         needed, free = bytes_needed(self.plan, steps) / 1e9, shutil.disk_usage(existing).free / 1e9
         advice = " See `keep_checkpoints` and `store` in docs/how-to/run.md." if needed > free else ""
-        return f"about {needed:,.1f} of {free:,.0f} GB free.{advice}"
+        return f"about {needed:,.1f} GB needed, {free:,.0f} GB free.{advice}"
 
     def start(self, local: bool) -> None:
         """Called just before the first job, and never in a dry run."""
@@ -204,7 +205,9 @@ class PlannedAgenda(Agenda):
             )
         doomed, lost = to_redo(self.store, lambda: self.plan, finished)
         if lost:
-            sys.exit(f"Error: {lost[0]} would go too, and this config cannot make it again. Nothing was deleted.")
+            sys.exit(
+                f"Error: {lost[0]} would be deleted too, and this config cannot make it again. Nothing was deleted."
+            )
         self.store.upgrade()
         for step in doomed:
             self.store.remove(step)

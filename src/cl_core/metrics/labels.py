@@ -53,7 +53,7 @@ def renamer(rename: Mapping[str, str], reading: str = CASED) -> Callable[[str], 
         passed = [start]
         while (key := read(name)) in next_names and key != passed[-1]:
             if key in passed:
-                raise UserError(f"{name!r} is renamed in a circle. List only old names on the left.")
+                raise UserError(f"{name!r} is renamed back to itself. List only old names on the left.")
             passed.append(key)
             name = next_names[key]
         last_names[start] = name

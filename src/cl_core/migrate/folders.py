@@ -24,7 +24,7 @@ def open_state(folder: Path, store: Store | None = None) -> SavedState:
         saved.check()
     except (ValueError, KeyError, TypeError, AttributeError):
         raise UserError(
-            f"{folder} is not a sound state: it holds values that no run has. Save the run again."
+            f"{folder} is not a valid saved state: it holds values that no run has. Save the run again."
         ) from None
     return saved
 

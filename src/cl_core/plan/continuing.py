@@ -21,7 +21,9 @@ def with_saved_offers(method: Method, saved: SavedState | None) -> Method:
 
 def check_continuation(saved: SavedState, method: Method, role: str, planner: Planner) -> None:
     if any(chosen.part.old_data != "none" for chosen in method.parts.values()) or saved.state.needs_old_data:
-        raise UserError("`continue_from` cannot serve a method that needs the old tasks' data. Choose another.")
+        raise UserError(
+            "`continue_from` cannot be used with a method that needs the old tasks' data. Choose another method."
+        )
     part = method.parts[role].part
     # Of a plug-in's settings, any may shape its weights.
     own = (

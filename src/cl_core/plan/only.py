@@ -23,7 +23,10 @@ def studies_left(config: Config) -> list[str]:
         is_open = key == "seeds" and any(map(_has_saved_seed, studies.values()))
         for index, item in enumerate(getattr(config.only, key) or ()):
             if str(item) not in known and not is_open:
-                problem = f"{unknown(key.removesuffix('s'), str(item), known)} `only` chooses among what `run` has."
+                problem = (
+                    f"{unknown(key.removesuffix('s'), str(item), known)} `only` chooses among the studies that `run` "
+                    "lists."
+                )
                 raise ConfigError(("only", key, index), problem)
     left = [name for name, study in studies.items() if has_runs(study, config.only)]
     if not left:

@@ -85,7 +85,9 @@ class _Planner:
         methods = [method for method in methods if only.kept([method.base], self.config.only.methods)]
         whole = self._with_shipped_orders(self._continued(study, recipe.family, saved, methods, path), path)
         if not (given := only.narrowed(whole, self.config.only)).seeds:
-            raise ConfigError(("only", "seeds"), f"{name} goes on under the seed {whole.seeds[0]}. Add that.")
+            raise ConfigError(
+                ("only", "seeds"), f"{name} continues a saved state with the seed {whole.seeds[0]}. Add that seed."
+            )
         grid = Grid(given, recipe, methods, path, saved.state.history.tasks if saved else {}, found)
         plan = self._described(name, study, grid, self._runs(grid))
         plan.narrowing = only.narrowing(whole, self.config.only)
@@ -163,7 +165,10 @@ class _Planner:
         if not saved:
             return study
         if study.prototype_error:
-            raise ConfigError((*path, "prototype_error"), "it reads old data, which `continue_from` lacks. Remove it.")
+            raise ConfigError(
+                (*path, "prototype_error"),
+                "this setting needs the old tasks' data, which a run under `continue_from` lacks. Remove it.",
+            )
         for method in methods:
             with blamed_on(method, study, path):
                 check_continuation(saved, method, family.role, self.planners[family.name])
@@ -187,7 +192,7 @@ class _Planner:
 def _check_keys(study: Study, own: Family, path: KeyPath) -> None:
     for family in families().values():
         if key := next((x for x in family.study_keys if getattr(study, x) and x not in own.study_keys), None):
-            problem = f"it is for {family.subject}, and {study.recipe} is a {own.name} recipe."
+            problem = f"this key is for {family.subject}, and {study.recipe} is a {own.name} recipe."
             raise ConfigError((*path, key), f"{problem} Remove this, or change the recipe.")
 
 

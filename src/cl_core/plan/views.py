@@ -19,10 +19,13 @@ RESERVED = ("scores", "runs", "summary", "single_task", "diagnostics", "warnings
 def plan_views(study: Study, plan: StudyPlan, root: Path, path: KeyPath) -> None:
     if study.pick is not None:
         if study.pick in map(change_of, plan.probes):
-            raise ConfigError((*path, "pick"), "a probe cannot pick. Compare the points under `split: validation`.")
+            raise ConfigError(
+                (*path, "pick"),
+                "settings cannot be picked by a probe. Compare the sweep's values under `split: validation`.",
+            )
         _check_names([study.pick], plan.measures, "metric", (*path, "pick"))
         if not study.sweep or study.pick == "fwt":
-            raise ConfigError((*path, "pick"), "it needs a `sweep` to pick from, and a metric other than fwt.")
+            raise ConfigError((*path, "pick"), "`pick` needs a `sweep` to pick from, and a measure other than fwt.")
     _check_sections(study.sections, study, (*path, "sections"))
     reserved = (*RESERVED, *["within"] * bool(plan.stops))
     for section, kinds, planned in (("tables", views.TABLES, plan.tables), ("figures", views.FIGURES, plan.figures)):
@@ -63,7 +66,7 @@ def _check_view(view: views.View, study: Study, plan: StudyPlan, path: KeyPath) 
         _check_names(filter(None, [view.metric]), plan.measures, "metric", (*path, "metric"))
         if study.pick:
             cure = "Draw it in a study without `pick`, under `split: validation`."
-            raise ConfigError(path, f"`pick` scores only the picked point on test data. {cure}")
+            raise ConfigError(path, f"`pick` scores only the picked settings on test data. {cure}")
     if isinstance(view, views.ScoresTable) and set(view.rows) & set(view.columns):
         raise ConfigError((*path, "columns"), "`rows` and `columns` share an entry. Give each to only one.")
 
@@ -91,14 +94,16 @@ def _lack_of_runs(view: views.View, study: Study, plan: StudyPlan, path: KeyPath
     if isinstance(view, views.SamplesTable) and view.task not in old_tasks:
         return ConfigError((*path, "task"), unknown("old task", view.task, old_tasks))
     if isinstance(view, views.PrototypeErrorFigure) and not any(len(run.prototype_checks) > 1 for run in runs):
-        return ConfigError(path, "it needs `prototype_error: true`, two tasks, and a method that keeps prototypes.")
+        return ConfigError(
+            path, "this figure needs `prototype_error: true`, two tasks, and a method that keeps prototypes."
+        )
     if isinstance(view, views.SweepFigure) and not any(view.x in plan.methods[run.method].swept for run in runs):
         return ConfigError((*path, "x"), "no method of this figure reads this setting. Add one that does.")
     if isinstance(view, views.ProbesFigure) and not any(run.probes for run in runs):
-        return ConfigError(path, "it needs `probes`, and a method that can be probed.")
+        return ConfigError(path, "this figure needs `probes`, and a method that can be probed.")
     if isinstance(view, views.FeaturesFigure) and not any(run.features for run in runs):
-        return ConfigError(path, "it needs two tasks, and a vision method with a decoder, such as pdr.")
-    return None if runs else ConfigError(path, "it has no runs to show.")
+        return ConfigError(path, "this figure needs two tasks, and a vision method with a decoder, such as pdr.")
+    return None if runs else ConfigError(path, "this table or figure has no runs to show.")
 
 
 def _check_names(names: Iterable[str], choices: Iterable[str], what: str, path: KeyPath) -> None:

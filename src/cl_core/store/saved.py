@@ -104,7 +104,7 @@ class SavedState:
         try:
             for step in (*self.steps, self.state.evaluation):
                 if name := next(foreign_classes(self.store.step(Ref(step))), None):
-                    raise UserError(f"{self.folder} is not a sound state: {name!r} is no method's class. {again}")
+                    raise UserError(f"{self.folder} is not a valid saved state: {name!r} is no method's class. {again}")
                 for file in self.store.record(step)["bytes"]:
                     self.store.file(step, file)
         except Lost as lost:
@@ -122,8 +122,8 @@ class SavedState:
             own = {name: x for name, x in own.items() if name not in cut.difference(store.lost_files(step))}
             if any(own.get(name, checksum) != checksum for name, checksum in saved.items()):
                 raise UserError(
-                    f"{store.root} holds another copy of {step} than {self.folder}, as a GPU can make. Go on in a new "
-                    "`output`."
+                    f"{store.root} and {self.folder} hold different results for {step}, which can happen when a GPU "
+                    "computes a step twice. Continue in a new `output`."
                 )
 
     def copy_into(self, store: Store) -> None:

@@ -332,7 +332,7 @@ _adapter: Any = cache(TypeAdapter)
 def step_from_json(value: Mapping[str, Any]) -> AnyStep:
     step: AnyStep = _adapter(kind_of(value["id"])).validate_python(value["values"])
     if step.id != value["id"]:
-        raise UserError(f"cl-core has changed since {value['id']} was planned. Run the same command.")
+        raise UserError(f"cl-core has changed since {value['id']} was planned. Run the same command again.")
     return step
 
 

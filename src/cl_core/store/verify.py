@@ -26,4 +26,4 @@ def faults(store: Store) -> Iterator[Lost]:
         for parent in () if record.get("saved") else record["parents"].values():
             parents_kind = known_kinds().get(parent.partition("/")[0])
             if parents_kind and parents_kind.is_reported and not store.own_files(parent):
-                yield Lost(store.folder(parent) / RECORD, "is missing, and other steps rest on it")
+                yield Lost(store.folder(parent) / RECORD, "is missing, and other steps depend on it")

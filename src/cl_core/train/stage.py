@@ -153,7 +153,7 @@ class Trainer:
             group["lr_share"] = group.get("lr_share", 1) * (group["lr"] / stage.schedule.peak)
         what = f"the stage {stage.name!r}"
         if job.uses_graphs and stage.obstacle:
-            job.warn(f"{what} runs eagerly, which is slower on a GPU, because {stage.obstacle}.")
+            job.warn(f"{what} runs eagerly (without CUDA graphs), which is slower on a GPU, because {stage.obstacle}.")
         elif job.uses_graphs:
             self.runner = GraphRunner(job, what, lambda: dict(stage.module.named_buffers()), stage.bf16)
             if torch.device(job.device).type == "cuda" and self._repays_compiling():
@@ -244,7 +244,10 @@ class Trainer:
             watch.after_loss(terms["loss"])
             is_idle = not terms["loss"].requires_grad and all(x.grad is None for x in self._listed)
             if is_idle and not (self.stage.starts_clean or self._before or self._update):
-                raise UserError("the loss has no gradient, and wrote none. Return it as it is, without `detach`.")
+                raise UserError(
+                    "the loss has no gradient, and did not write any parameter's `.grad`. Return it as it is, "
+                    "without `detach`."
+                )
             yield terms
             watch.before_loss(is_first=False, is_eager=not self.uses_graphs)
 

@@ -61,7 +61,9 @@ class Comparison:
 
     def fallen(self, max_drop: float) -> list[ClassChange]:
         if not (old := [x for x in self.classes if x.is_old]):
-            raise UserError("the data has no class that the old model knows, so nothing can fall. Check --data.")
+            raise UserError(
+                "the data has no class that the old model knows, so no old class can be compared. Check --data."
+            )
         return [x for x in old if round(x.old - x.new, 9) > max_drop]
 
     def doubts(self) -> Iterator[str]:
@@ -77,8 +79,8 @@ class Comparison:
 def compare(old: Predictor, new: Predictor, items: list[Item], task: str | None) -> Comparison:
     if not (old.labels and new.labels):
         raise UserError(
-            "this compares classes, and one of the runs knows no labels. If its answers are labels, give its tasks "
-            "`answers: labels` and run its study again, which trains nothing."
+            "this command compares classes, and one of the runs knows no labels. If its answers are labels, give its "
+            "tasks `answers: labels` and run its study again, which trains nothing."
         )
     name_of = _common_names(old, new, [label for item in items for label in item.labels])
     items = [Item(x.name, x.input, list(map(name_of, x.labels))) for x in items]

@@ -19,14 +19,17 @@ def save_run(run: FinishedRun, folder: Path, allow_old_data: bool, backbone: Pat
     tools = tools_of(run.family)
     if "history" not in view:
         raise UserError(
-            f"{run.folder} does not say how its run would go on. Run its study once more, which trains nothing."
+            f"{run.folder} lacks the information that is needed to continue its run. Run its study once more, which "
+            "trains nothing."
         )
     can_go_on = view["can_go_on"]
     caveat = f"{described['method']} keeps old data, so its state " + (
-        f"holds real {tools.examples}." if can_go_on else "can predict but cannot go on without that data."
+        f"holds real {tools.examples}."
+        if can_go_on
+        else "can predict but cannot learn further tasks without that data."
     )
     if view["needs_old_data"] and not allow_old_data:
-        raise UserError(f"{caveat} To save it all the same, pass --allow-old-data.")
+        raise UserError(f"{caveat} To save it anyway, pass --allow-old-data.")
     # No score needed them, so they were left until now.
     for step in (x for x in map(step_from_json, view["steps_to_go_on"]) if not store.has(x)):
         store.upgrade()

@@ -309,9 +309,9 @@ class TrainDecoder(EncoderStep[DecoderFacts]):
         if share >= needed or settings["decoder"]["decoder_loss"] == "classifier":
             return None
         return (
-            f"the old encoder takes only {share:.0%} of the decoded images of {facts['classes']} classes for their "
-            f"own, where {needed:.0%} are needed. Raise `decoder_rounds`, `decoder_steps` or `alpha`, or train the "
-            "encoder longer."
+            f"the old encoder assigns only {share:.0%} of the decoded images of {facts['classes']} classes to their "
+            f"intended class, where {needed:.0%} are needed. Raise `decoder_rounds`, `decoder_steps` or `alpha`, or "
+            "train the encoder longer."
         )
 
 
@@ -352,7 +352,10 @@ class TrainGenerator(EncoderStep[GeneratorFacts]):
         cure = "Raise `generator_steps` or `generator_lr`, or train the encoder longer."
         # Noise can be spread over all classes, so coverage alone proves nothing.
         if (left := facts.get("divergence_left", 0)) > 0.5:
-            return f"the generated images are still much like noise, with {left:.0%} of its BatchNorm loss. {cure}"
+            return (
+                f"the generated images are still much like noise: their BatchNorm loss is {left:.0%} of that of "
+                f"noise. {cure}"
+            )
         if (share := facts.get("covered_class_share", 1)) <= 0.5:
             return f"the old model finds only {share:.0%} of its classes among the generated images. {cure}"
         return None

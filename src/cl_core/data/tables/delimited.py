@@ -25,7 +25,9 @@ def read_text(path: Path, encoding: str | None, note: Callable[[str], None]) -> 
     try:
         text = data.decode(name)
     except LookupError:
-        raise UserError(f"{name!r} is no encoding. Set `encoding` to a name such as utf-8 or cp1251.") from None
+        raise UserError(
+            f"{name!r} is not a known encoding. Set `encoding` to a name such as utf-8 or cp1251."
+        ) from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}:{line}: this is not {name.upper()}. Save it as UTF-8, or set `encoding`.") from None
@@ -41,7 +43,7 @@ def read_text(path: Path, encoding: str | None, note: Callable[[str], None]) -> 
     text = text.rstrip("\0\x1a")
     if "\0" in text:
         raise UserError(
-            f"{path} holds zero bytes. Remove them or, if it is UTF-16 without a BOM, set `encoding: utf-16-le`."
+            f"{path} contains NUL bytes. Remove them or, if it is UTF-16 without a BOM, set `encoding: utf-16-le`."
         )
     return re.sub(r"\r+\n|\r", "\n", text.replace("\ufeff", ""))
 

@@ -110,7 +110,9 @@ def _numbered(where: str, rows: Sequence[tuple[int, list[Any]]], columns: list[s
     if names >= set(columns) and all(name.isdecimal() for name in names - {""}):
         return rows
     if len(names & HEADINGS) > 1 or names <= HEADINGS:
-        raise UserError(f"{where}{line} looks like a header, so it would be learned. Give the columns by their names.")
+        raise UserError(
+            f"{where}{line} looks like a header, but would be learned as an example. Give the columns by their names."
+        )
     return [(line, [str(number + 1) for number in range(len(cells))]), *rows]
 
 

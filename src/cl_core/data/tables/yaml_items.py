@@ -30,7 +30,7 @@ def _texts(place: str, examples: Any) -> Iterator[str]:
     if isinstance(examples, list):
         for example in examples:
             if not isinstance(text := example.get("text") if isinstance(example, dict) else example, str):
-                raise UserError(f"{place}: {example!r:.60} is no text. Write `examples: |` above the lines.")
+                raise UserError(f"{place}: {example!r:.60} is not text. Write `examples: |` above the lines.")
             yield text
         return
     for line in filter(None, map(str.strip, str(examples or "").split("\n"))):

@@ -30,7 +30,7 @@ from cl_core.store.records import Lost
 
 LOOPBACK = "127.0.0.1"
 SECONDS_BETWEEN_LOOKS = 0.2
-GO_ON = "The same command goes on from the last save."
+GO_ON = "Run the same command again to resume from the saved progress."
 SECONDS_TO_END = 10
 """For the other ranks, once one has been killed."""
 
@@ -161,5 +161,5 @@ class _Supervisor(threading.Thread):
             return UserError(f"stopped. {GO_ON}")
         ended = [x for x in silent if x in endings] or silent
         return UserError(
-            f"rank {' or '.join(map(str, ended))} of {self.count} was killed, perhaps for want of memory. {GO_ON}"
+            f"rank {' or '.join(map(str, ended))} of {self.count} was killed, perhaps because memory ran out. {GO_ON}"
         )

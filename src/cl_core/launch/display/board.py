@@ -96,7 +96,10 @@ class Board:
             self.running.pop(number, None)
             job = self.jobs.get(number, "a job")
             said = [x for x in messages(Path(self.agenda.log(job))) if x.startswith("error: ")]
-            killed = "The job ended without a word, so it was probably killed, as for want of memory or time."
+            killed = (
+                "The job ended without an error message, so it was probably killed, perhaps because memory or time "
+                "ran out."
+            )
             cause = said[-1].removeprefix("error: ") if said else " ".join(message.split()) or killed
             is_new = all(other.cause != cause for other in self.failures.values())
             self.failures[job] = Failure(cause, [log for log in logs if Path(log).exists()] or logs)

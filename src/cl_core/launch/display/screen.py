@@ -101,4 +101,4 @@ class Screen:
         if len(by_cause) > CAUSES_SHOWN:
             self.say(f"There are {len(by_cause) - CAUSES_SHOWN} more causes. `cl-core status` lists every failed job.")
         again = os.environ.get(AGAIN) or shlex.join(["snakemake", *sys.argv[1:]])
-        self.say(f"Finished steps are kept. {'Mend the cause, and go' if by_cause else 'Go'} on with:\n  {again}")
+        self.say(f"Finished steps are kept. {'Fix the cause, and go' if by_cause else 'Go'} on with:\n  {again}")

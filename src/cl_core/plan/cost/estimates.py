@@ -46,7 +46,10 @@ class Estimates:
             device = CPU.name if self.rate is CPU else "one GPU"
             return f"about {total(self.rate)} on {device}, judged by the steps that have finished."
         rates: Iterable[Rate] = (GPU, CPU) if self.plan.config.use_gpu else (CPU,)
-        return f"roughly {' or '.join(f'{total(rate)} on {rate.name}' for rate in rates)}, by shipped rates."
+        return (
+            f"roughly {' or '.join(f'{total(rate)} on {rate.name}' for rate in rates)}, judged by cl-core's built-in "
+            "speed estimates."
+        )
 
 
 def span(seconds: float) -> str:

@@ -41,8 +41,8 @@ class Results:
         for row in self.rows_of("runs", run):
             return row
         raise UserError(
-            f"the run {run.order}/{run.method}/seed{run.seed} has no scores, and a missing run is never averaged away. "
-            "Run the command again."
+            f"the run {run.order}/{run.method}/seed{run.seed} has no scores, and a mean without it would mislead. Run "
+            "the command again."
         )
 
     def runs(self, method: str, orders: Iterable[str] | None = None) -> list[Run]:

@@ -18,7 +18,7 @@ from cl_core.text.data.examples import Example
 def read_probe_file(path: Path, task: Task, note: Note) -> tuple[list[Example], list[Split]]:
     """A text for perplexity has no targets. The targets of a choice are its options, the right one first."""
     if len(task.target) > 1:
-        raise UserError("a choice has one right answer. Give `target` one column.")
+        raise UserError("a multiple-choice question has one right answer. Give `target` one column.")
     columns = [*task.input, *(task.target + task.choices if task.choices else ())]
     examples, column = [], SplitColumn(task.split, [*columns, "is_valid"])
     if path.suffix.lower() == ".txt" and not task.choices and "input" not in task.model_fields_set and path.is_file():
@@ -56,7 +56,7 @@ def _as_list(cell: Any, place: str) -> list[Any]:
             value = read(value.strip()) if isinstance(value, str) else value
     if not isinstance(value, list):
         raise UserError(
-            f'{place}: the options {cell!r:.60} are no list. Write ["one", "another"], or give each option a column '
+            f'{place}: the options {cell!r:.60} are not a list. Write ["one", "another"], or give each option a column '
             "and list those under `choices`."
         )
     return value

@@ -17,7 +17,9 @@ class EncoderDecoder(LanguageModel):
 
     def _states(self, batch: Batch, shift: Tensor | None, start: Tensor | None, body: Any, first: int = 0) -> Tensor:
         """The decoder's at each position whose next token is the answer's, and the encoder's before those."""
-        assert shift is None and start is None and body is None, "its entry must not say `encoder_decoder`"
+        assert shift is None and start is None and body is None, (
+            "the method's config entry must not say `encoder_decoder`"
+        )
         items, opening = batch.items, self.model.config.decoder_start_token_id
         asked, mask = self._padded([x.tokens[: x.answer_start] for x in items])
         answers, _ = self._padded([[opening, *x.tokens[x.answer_start :]] for x in items])

@@ -123,7 +123,7 @@ class Sapt(TextMethod):
         rows = [{"task": lesson.task, "status": "kept" if text else "malformed", "input": text} for text in texts]
         lesson.keep_samples(rows)
         if not any(texts):
-            lesson.facts["failure"] = f"no pseudo input of {lesson.task} is usable. Raise `epochs` or `writer_lr`."
+            lesson.facts["failure"] = f"no generated input of {lesson.task} is usable. Raise `epochs` or `writer_lr`."
         return list(filter(None, texts))
 
     def readied(self, task: str, questions: Sequence[Encoded]) -> Iterator[list[int]]:

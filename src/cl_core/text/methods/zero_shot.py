@@ -14,4 +14,4 @@ class ZeroShot(Finetune):
 
     def learn(self, lesson: Lesson) -> None:
         if not self.lm.is_pretrained:
-            lesson.warn("a `scratch` backbone knows nothing, so its zero-shot score says nothing either.")
+            lesson.warn("a `scratch` backbone has random weights, so its zero-shot score is meaningless.")

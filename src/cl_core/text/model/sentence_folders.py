@@ -56,7 +56,9 @@ class SentenceModel(Model):
             if any(place.glob("*.bin")) and not any(place.glob("*.safetensors")):
                 raise UserError(f"{place} has no safetensors weights. Save the model again with `save_pretrained`.")
         if self.modules and self.modules != _modules_digest(folder):
-            raise UserError(f"the subfolders of {folder} have changed since this run was planned. Put the old back.")
+            raise UserError(
+                f"the subfolders of {folder} have changed since this run was planned. Restore the old ones."
+            )
 
 
 def sentence_model(settings: Embedding, sets_tokens: bool, own_folder: Path | None) -> SentenceModel | None:

@@ -188,7 +188,7 @@ class SentenceTemplate(Template):
 
 def template_for(tokenizer: Tokenizer, settings: Backbone, max_tokens: int, is_encoder_decoder: bool) -> Template:
     if is_encoder_decoder and settings.chat:
-        raise UserError("an encoder-decoder model has no turns. Set `chat: false`.")
+        raise UserError("an encoder-decoder model has no chat turns. Set `chat: false`.")
     kind = EncoderDecoderTemplate if is_encoder_decoder else ChatTemplate if settings.chat else Template
     return kind(tokenizer, settings, max_tokens)
 

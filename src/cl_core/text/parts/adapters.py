@@ -23,7 +23,7 @@ def train_only(method: TextMethod, lesson: Lesson, *parts: nn.Module | nn.Parame
         part.requires_grad_(True)
     if lesson.is_first and not method.lm.is_pretrained:
         frozen = lesson.step.frozen
-        assert frozen, "its entry needs `frozen` in `uses`"
+        assert frozen, "the method's config entry needs `frozen` in `uses`"
         lesson.settings = lesson.settings.model_copy(update={"lr": frozen.scratch_lr})
         method.lm.requires_grad_(True)
         # A trained output layer would suppress every token that the first task lacks, and no adapter could undo that.

@@ -89,7 +89,10 @@ class TextChain(Chain):
         peft = method.get(text.Peft)
         self.peft = peft if peft and peft.peft_rank else None
         if self.peft and name == text.SCRATCH:
-            raise UserError("`peft_rank` freezes the backbone, and `scratch` knows nothing. Name a pretrained one.")
+            raise UserError(
+                "`peft_rank` freezes the backbone, and `scratch` has random weights. Set `backbone` to a pretrained "
+                "model."
+            )
         is_frozen = self.peft or text.Frozen in method or "untrained" in self.learner.part.traits
         if self.backbone.frozen_base != "stored" and not is_frozen:
             raise UserError("this method would train all weights. Set `peft_rank`, or `frozen_base: stored`.")
@@ -171,7 +174,8 @@ class TextChain(Chain):
         step = self.tasks.step(task, "train", self.study.held_out, self.method[text.TextSample].train_examples)
         if step is None:
             raise UserError(
-                f"the file of {task} is gone, and this run needs other examples of it than earlier ones did."
+                f"the file of {task} is gone, and this run needs other examples of it than earlier runs did. Put the "
+                "file back."
             )
         return step
 

@@ -91,7 +91,9 @@ def read_probes(data: TextTasks, study: Study, learned: list[str], path: KeyPath
             elif step := data.step(name, split, split, task.limit):
                 yield Probe(name, task, split, findings, step)
             else:
-                raise UserError(f"it has no {split} data. Give it a `{'test' if split == 'test' else 'valid'}` file.")
+                raise UserError(
+                    f"this probe has no {split} data. Give it a `{'test' if split == 'test' else 'valid'}` file."
+                )
 
 
 def check_overlap(probe: Probe, data: TextTasks, study: Study, learned: list[str]) -> None:

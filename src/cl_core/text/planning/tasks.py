@@ -55,9 +55,11 @@ class TextTasks:
         if task.is_only_a_probe:
             raise ConfigError(path, f"{name} can only be scored, and not learned. List it under `probes`.")
         if task.limit:
-            raise ConfigError(("tasks", name, "limit"), "it is for probes. Set `train_examples` or `eval_examples`.")
+            raise ConfigError(
+                ("tasks", name, "limit"), "`limit` is for probes. Set `train_examples` or `eval_examples`."
+            )
         if not is_learned and not (task.train or task.hub or task.base):
-            raise ConfigError(("tasks", name), "it has no `train` file, so it cannot be learned. Add one.")
+            raise ConfigError(("tasks", name), "this task has no `train` file, so it cannot be learned. Add one.")
         # A file that was never read is more likely misspelt than deleted.
         partly = is_learned or (bool(gone) and self._was_read(name, gone))
         if (arguments := (name, scored, *rename.items())) not in self._findings or (gone and not partly):
@@ -144,8 +146,8 @@ class TextTasks:
         if is_free:
             seem = f" Over {RARE_LABELS} of them occur once." * (not task.base)
             raise UserError(
-                f"it chooses among labels, and the answers of {name} are free text. Give it a study of its own, "
-                "without that task."
+                f"this method chooses among labels, and the answers of {name} are free text. Give it a study of its "
+                "own, without that task."
                 + f"{seem} If they are labels, give the task `answers: labels`."
                 * (not task.answers)
             )

@@ -24,7 +24,7 @@ def scrub_state(corpus: Corpus, state: SavedRun, saved: Store) -> Iterator[str]:
     labels = {task: [x for x in own if x not in lone] for task, own in history.labels.items()}
     state.history = history.model_copy(update={"labels": labels})
     if lone:
-        yield f"{len(lone)} answers stand for one example each, so they were left out. {KEEP}"
+        yield f"{len(lone)} answers occur in only one training example each, so they were left out. {KEEP}"
     yield from _scrub_model(corpus, state.model, saved)
     for scratch in saved.root.glob(".*/"):
         delete_scratch(scratch)

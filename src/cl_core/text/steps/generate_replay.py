@@ -37,7 +37,7 @@ def write_samples(
     prototypes: Mapping[str, Tensor],
 ) -> None:
     settings = job.step.replay
-    assert settings, "its entry needs `replay` in `uses`"
+    assert settings, "the method's config entry needs `replay` in `uses`"
     quotas = even_split(round(settings.replay_ratio * new_examples), len(tasks))
     rows: list[dict[str, str]] = []
     job.facts["replay"] = {}

@@ -30,7 +30,9 @@ def train_task(job: Job[TrainTask, TrainFacts]) -> None:
     if parents.model:
         restore(method, job.store, parents.model, step.learner).to(job.device)
     if step.scrubbed:
-        job.warn(f"its memory lacks the texts that went when {', '.join(step.scrubbed)} was forgotten.")
+        job.warn(
+            f"the method's memory lacks the texts that were deleted when {', '.join(step.scrubbed)} was forgotten."
+        )
     examples = []
     for task in step.task:
         if instruction := job.store.facts(parents.data[task]).get("instruction"):

@@ -94,7 +94,7 @@ class ForgottenTexts(Forgetter):
         for step, labels in self._labels.items():
             if self.records[step].get("derived") and self._kept_labels(step) != labels:
                 amend = partial(self.store.amend, step, derived={LABELS: self._kept_labels(step)})
-                yield Removal(self.store.folder(step) / RECORD, "answers that stand for one example", amend)
+                yield Removal(self.store.folder(step) / RECORD, "answers that occur in only one example", amend)
         for step, record in self.records.items():
             if own := self.tasks & tasks_of(record):
                 folder, files = self.store.folder(step), kept_files(record)
@@ -143,7 +143,7 @@ class ForgottenTexts(Forgetter):
         if record["warnings"] and record["settings"]["learner"].get("code"):
             yield Removal(folder / RECORD, "a plug-in's warnings", partial(self.store.amend, step, warnings=[]))
         if (rows := self._label_rows.get(step)) and rows.lone:
-            what = f"{len(rows.lone)} answers that stand for one example each, with what was learned of them"
+            what = f"{len(rows.lone)} answers that occur in only one example each, with what was learned of them"
             yield Removal(folder / MEMORY, what, partial(rows.remove_lone, self.store))
         if rows or not (folder / MEMORY).exists() or not (memory := read_json(self.store.file(step, MEMORY))):
             return

@@ -145,7 +145,9 @@ class TextPredictor(Predictor):
     def _export(self, folder: Path) -> None:
         rename = {x: new for x in (*self._name_of, *self.naming.rename) if (new := self.naming.renamed(x)) != x}
         if lone := self._lone_answers():
-            warnings.warn(f"{len(lone)} answers stand for one example each, so the export lacks them.", stacklevel=1)
+            warnings.warn(
+                f"{len(lone)} answers occur in only one training example each, so the export lacks them.", stacklevel=1
+            )
         # A copy of its own, since exporting may change it.
         self._load(without=lone).write_export(folder, self._backbone, rename, self._inverse_temperature())
 

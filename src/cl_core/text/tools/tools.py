@@ -40,7 +40,7 @@ class TextTools(Tools):
 
     def read_inputs(self, run: FinishedRun, given: list[str], file: Path | None, how: Reading) -> list[str]:
         if how.columns and not file:
-            raise UserError("--column names a column of --file. Add that, or remove --column.")
+            raise UserError("--column names a column of --file. Add --file, or remove --column.")
         if text := next((text for text in given if text.endswith(TABLES) and Path(text).is_file()), None):
             raise UserError(f"{text} is a file, and its name would be taken for a text. Write --file before it.")
         if file and (how.columns or file.suffix.lower() == ".txt"):

@@ -45,7 +45,7 @@ def mismatch(launched: Tensors, expected: Tensors, bf16: bool, once_more: Callab
     """Empty if they agree. `once_more` runs the Python again, to learn how far a GPU's own order of sums moves it."""
     for name in (*expected, *launched):
         if name not in launched or name not in expected:
-            return f"only {'the launch' if name in launched else 'the Python'} gives {name}"
+            return f"only {'the CUDA graph' if name in launched else 'the eager run'} gives {name}"
         if (launched[name].shape, launched[name].dtype) != (expected[name].shape, expected[name].dtype):
             return f"{name} has another shape or type"
     gaps, sizes = _distances(launched, expected), _lengths(expected)
@@ -62,7 +62,7 @@ def mismatch(launched: Tensors, expected: Tensors, bf16: bool, once_more: Callab
         # A step that draws from Python's own generators is noisy too, and must not pass for that.
         most_noise = tolerance * (largest[GRADIENT] if _kind(name) == GRADIENT else size)
         if gap > TIMES_THE_NOISE * min(noise.get(name, 0), most_noise):
-            return f"{name} is off by {gap:.2g}, where its size is {sizes[name]:.2g}"
+            return f"{name} is off by {gap:.2g} from the eager result, where its norm is {sizes[name]:.2g}"
     return ""
 
 

@@ -49,7 +49,7 @@ class Compiler:
         except (TorchDynamoException, FailOnRecompileLimitHit) as error:
             if not self.has_failed:
                 cause = str(error).strip().partition("\n")[0]
-                self._warn(f"compiling failed, so steps run uncompiled ({cause:.200}).")
+                self._warn(f"compiling failed, so updates run uncompiled ({cause:.200}).")
         self.has_failed = True
         _compiler.set(None)
         # The function is compiled whole before any of it runs, so it can start again.

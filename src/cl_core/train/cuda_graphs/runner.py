@@ -112,7 +112,7 @@ class GraphRunner:
         except torch.OutOfMemoryError:
             if not any(shape.graph for shape in self._shapes.values()):
                 raise
-            self._reject("the GPU has no room to check it")
+            self._reject("the GPU has too little memory to check it against an eager run")
 
     def _own(self, inputs: Tensors) -> Tensors:
         """Copies, since a step may change its inputs."""
@@ -138,11 +138,16 @@ class GraphRunner:
 
     def _give_up(self, refusal: str) -> None:
         if self._job.resources.step_mode == "recorded":
-            raise UserError(f"{self._what} cannot be recorded: {refusal}. Set `step_mode` to `auto` or `eager`.")
+            raise UserError(
+                f"{self._what} cannot be recorded as a CUDA graph: {refusal}. Set `step_mode` to `auto` or `eager`."
+            )
         self.check_now()
         self.close()
         gc.collect()
-        self._job.warn(f"{self._what} runs eagerly, which is slower, because the GPU could not record it ({refusal}).")
+        self._job.warn(
+            f"{self._what} runs eagerly, which is slower, because the GPU could not record it as a CUDA graph "
+            f"({refusal})."
+        )
 
     def _checked(self, shape: _Shape, work: Computation, inputs: Tensors, takes_the_step: bool = True) -> Tensors:
         assert shape.graph
@@ -168,7 +173,8 @@ class GraphRunner:
         message = f"the CUDA graph of {self._what} was rejected, because {fault}"
         if self._job.resources.step_mode == "recorded":
             raise UserError(
-                f"{message}. Set `step_mode` to `auto` or `eager`, and it goes on from its last checked save."
+                f"{message}. Set `step_mode` to `auto` or `eager`, and the job resumes from the last progress that it "
+                "checked and saved."
             )
         raise GraphMismatch(message)
 

@@ -54,7 +54,7 @@ class Merging:
             order = [step for step in TopologicalSorter(parents).static_order() if step in parents]
         except CycleError as error:
             raise UserError(
-                f"that store is not sound: {error.args[1][0]} rests on itself. Nothing was taken."
+                f"that store is not valid: {error.args[1][0]} depends on itself. Nothing was merged."
             ) from None
         kept_out: set[str] = set()
         for step in order:
@@ -76,7 +76,7 @@ class Merging:
             if not record.get("saved") and not step.endswith(self.theirs.step(Ref(step)).hashed(record["version"])):
                 return "is damaged: its settings do not give its key"
             if name := next(foreign_classes(self.theirs.step(Ref(step))), None):
-                return f"is not sound: {name!r} is no method's class"
+                return f"is not valid: {name!r} is no method's class"
             for name in self._files(step):
                 self.theirs.file(step, name)
             if conflict := self._other_commit(record):
@@ -93,7 +93,7 @@ class Merging:
             if getattr(known_kinds().get(x.partition("/")[0]), "is_reported", True)
         )
         absent = [x for x in needed if not self.own.is_finished(x) and not self.theirs.own_files(x)]
-        return f"rests on {absent[0]}, which neither store has" if absent and not record.get("saved") else None
+        return f"depends on {absent[0]}, which neither store has" if absent and not record.get("saved") else None
 
     def _other_commit(self, record: Record) -> str | None:
         if not (found := downloaded_model(record)):
@@ -104,7 +104,7 @@ class Merging:
         own = self._commits.get(model) or set(filter(None, [download.get("commit")]))
         if not own or commit in own:
             return None
-        return f"conflicts: it rests on commit {commit} of {model}, and you have {' and '.join(sorted(own))}"
+        return f"conflicts: it used commit {commit} of {model}, and you have {' and '.join(sorted(own))}"
 
     @cached_property
     def _commits(self) -> dict[str, set[str]]:

@@ -89,13 +89,15 @@ class _Packer:
 
     def notes(self) -> Iterator[str]:
         if self.left_out:
-            yield f"{', '.join(self.left_out)} can show training data, so the pack cannot rebuild that."
+            yield (
+                f"{', '.join(self.left_out)} can show training data, so the pack leaves that out and cannot rebuild it."
+            )
         if count := self.steps.withheld:
             yield f"{count:,} predictions may repeat training data, so the pack has their tasks' scores in their place."
         if self.redacted:
             yield (
-                f"a path or a training example was taken out of the pack's copy of {', '.join(self.redacted)}. "
-                "Check that it still trains afresh as you mean it to."
+                f"a path or a training example was taken out of the pack's copy of {', '.join(self.redacted)}. Check "
+                "that training from that copy still does what you intend."
             )
         names = "|".join(map(re.escape, {getpass.getuser(), socket.gethostname()} - {"root", "user", "localhost", ""}))
         for file in sorted(x for x in self.folder.rglob("*") if x.suffix in (".py", ".yaml") and names):

@@ -81,14 +81,14 @@ def _judging(file: Path, folder: Path) -> Iterator[None]:
         raise UserError(f"{file} is incomplete: it lacks {str(lack)!r}. {ASK_AGAIN}") from None
     except Lost as lost:
         name = str(lost.file.relative_to(folder))
-        problem = f"is not a sound pack: its {name!r} is damaged" if lost.file.exists() else None
+        problem = f"is not a valid pack: its {name!r} is damaged" if lost.file.exists() else None
         raise UserError(f"{file} {problem or f'is incomplete: it lacks {name!r}'}. {ASK_AGAIN}") from None
     except (UserError, zipfile.BadZipFile, zlib.error, EOFError):
         raise
     except Exception as error:  # Any value of any file may be wrong.
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else f"{type(error).__name__}: {error}"
         shown = "".join(filter(str.isprintable, cause))
-        raise UserError(f"{file} is not a sound pack ({shown:.200}). {ASK_AGAIN}") from None
+        raise UserError(f"{file} is not a valid pack ({shown:.200}). {ASK_AGAIN}") from None
 
 
 def _members(file: Path, archive: zipfile.ZipFile) -> list[str]:
@@ -101,7 +101,7 @@ def _members(file: Path, archive: zipfile.ZipFile) -> list[str]:
     for name, count in names.items():
         if count > 1 or not is_inner_path(name) or not FILE_NAME.fullmatch(name):
             problem = "twice" if count > 1 else "which no pack has"
-            raise UserError(f"{file} is not a sound pack: it holds {name!r}, {problem}. {ASK_AGAIN}")
+            raise UserError(f"{file} is not a valid pack: it holds {name!r}, {problem}. {ASK_AGAIN}")
     return list(names)
 
 
@@ -134,8 +134,8 @@ def _rebuild(file: Path, pack: Pack, folder: Path, run_code: bool) -> None:
         make_importable(*(str((folder / name).parent) for name in pack.plugins))
     elif metric := next(_metrics_without_scores(study, store), None):
         raise UserError(
-            f"the scores of {file} need its own metric {metric!r}, and no code of a pack runs unasked. If you trust "
-            "its author, add --run-code."
+            f"the scores of {file} need its own metric {metric!r}, and cl-core runs no code from a pack without your "
+            "permission. If you trust its author, add --run-code."
         )
     # A metric's file is named as it lies in the pack. But libraries read settings from the working directory.
     with chdir(folder if run_code else Path.cwd()):

@@ -86,10 +86,12 @@ def _group_of(file: Path, folder: Path, pattern: str | None) -> str | None:
         match = re.search(str(pattern), file.relative_to(folder).as_posix())
     except re.error as error:
         raise UserError(
-            f"for folders, `group` is a regular expression, and this is none ({error}). Correct it."
+            f"for folders, `group` is a regular expression, and this one is not valid ({error}). Correct it."
         ) from None
     if not match:
-        raise UserError(f"{_shown(file)}: `group` matches nothing in its path below the class. Correct either.")
+        raise UserError(
+            f"{_shown(file)}: `group` matches nothing in its path below the class. Correct `group` or the path."
+        )
     return match[0]
 
 

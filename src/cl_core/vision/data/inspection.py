@@ -31,7 +31,7 @@ def inspect(dataset: Dataset, scans: Mapping[Split, Scan], findings: Findings) -
         if dataset.fit is None and len(cut) > len(everything) / 2:
             raise UserError(
                 f"{finding}, such as {cut[0].name}. If they are images, set `fit` to `squash` or `border`, which keep "
-                "all of each, or to `crop`."
+                "the whole image, or to `crop`."
             )
         findings.caution(finding)
     likeness: Likeness = "pixels" if "near_copies" in dataset.allow else "near"
@@ -49,7 +49,10 @@ def _contrast(images: Scan, findings: Findings) -> None:
     stored = min(x.low for x in traits), max(x.high for x in traits)
     check_contrast(stored, (min(x.darkest for x in traits), max(x.brightest for x in traits)), findings)
     if len({x.high <= 1 for x in traits if x.is_float and x.high > 0}) > 1:
-        raise UserError(f"only the float images that end at 1 would be scaled by 255. {range_advice(*stored)}")
+        raise UserError(
+            "some float images have no value above 1 and others do, so only the former would be multiplied by 255. "
+            f"{range_advice(*stored)}"
+        )
 
 
 def _losses(images: Scan, findings: Findings) -> None:

@@ -14,7 +14,7 @@ class DisguisedClosedForm(ClosedForm):
         self.count = fit_disguised
 
     def old_looking_pairs(self, change: EncoderChange, stored: Statistics) -> Pairs:
-        assert change.step.augmentation, "its entry needs `augmentation` in `uses`"
+        assert change.step.augmentation, "the drift estimator's config entry needs `augmentation` in `uses`"
         change.seed("fitted disguises")
         made = self.disguise.batches(change.old, change.images, change.step.augmentation, stored, self.count)
         return change.feature_pairs(made)

@@ -29,7 +29,7 @@ class Ldc(DriftEstimator):
 
     def adapter(self, change: EncoderChange) -> Tensor:
         settings, size = change.step.adapter, change.new.head.feature_size
-        assert settings, "its entry needs `adapter` in `uses`"
+        assert settings, "the drift estimator's config entry needs `adapter` in `uses`"
         change.seed("adapter weights")
         adapter = nn.Linear(size, size, bias=False).to(change.device)
         if settings.adapter_start == "identity":

@@ -44,10 +44,12 @@ def check_combination(method: Method) -> None:
     if not traits.is_transformer and (network.peft_rank or "needs_transformer" in objective.part.traits):
         raise UserError(
             f"{'`peft_rank`' if network.peft_rank else objective.name} needs a plain vision transformer, and "
-            f"{network.encoder} is none. Set `encoder` to a ViT, or take the recipe vit_b16."
+            f"{network.encoder} is not one. Set `encoder` to a ViT, or take the recipe vit_b16."
         )
     if network.peft_rank and "own_adapters" in objective.part.traits:
-        raise UserError(f"{objective.name} adapts a frozen encoder in its own way. Take `peft_rank` away from it.")
+        raise UserError(
+            f"{objective.name} adapts a frozen encoder in its own way. Remove `peft_rank` from its settings."
+        )
     if not traits.has_batch_norm and (Generator in method or (Decoder in method and not traits.has_layer_norm)):
         raise UserError(
             f"{network.encoder} has no BatchNorm layer, and model inversion works by matching their statistics. "

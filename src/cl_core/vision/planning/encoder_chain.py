@@ -168,7 +168,8 @@ class EncoderChain(Chain):
         part, classes = objective.as_setting(first_task=number == 1), self.context.classes
         if "keeps_every_class" in objective.part.traits and self.method[Exemplars].capacity(classes) < classes:
             raise UserError(
-                f"it keeps an image of every class, and has {classes} by task {number}. Raise `buffer_size`."
+                f"this method keeps an image of every class, and there are {classes} classes by task {number}. Raise "
+                "`buffer_size`."
             )
         adds_weights = bool(self.network.peft_rank) or "adds_weights" in objective.part.traits
         step = steps.TrainEncoder(

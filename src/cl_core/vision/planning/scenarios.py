@@ -40,7 +40,8 @@ class Scenario:
             raise UserError(f"{saved.folder} is a run of the scenario `{was}`. Set `scenario: {was}`.")
         if kind == "domain" and not answers and len(set(map(len, tasks))) > 1:
             raise UserError(
-                "under one head, each task's n-th class is the n-th answer. Give all tasks as many classes."
+                "under `scenario: domain` all tasks share one head, so each task's n-th class is the n-th answer. "
+                "Give all tasks the same number of classes."
             )
         answers = scored.shared.answers if answers and scored and scored.shared else answers
         return cls(kind, tasks, answers, bool(answers and ClassName.read(tasks[-1][0], True).is_distorted), last)
@@ -82,8 +83,8 @@ class Scenario:
         buffer, parts_classes = method.get(Exemplars), Generator in method or Decoder in method
         if parts_classes or not is_plain(method) or "refines_head" in classifier.part.traits:
             raise UserError(
-                "it tells old classes from new ones, and under a shared head there are no new ones. Set "
-                "`scenario: class`, or choose another method."
+                "this method treats old and new classes differently, and under a shared head there are no new ones. "
+                "Set `scenario: class`, or choose another method."
             )
         if buffer and buffer.buffer_per_class:
             raise UserError(
@@ -111,6 +112,8 @@ def can_stop_within_task(method: Method) -> bool:
 def check_one_pass(method: Method) -> None:
     objective, epochs = method.parts["objective"], method[Schedule].epochs
     if "several_passes" in objective.part.traits or objective.part.old_data == "replayed":
-        raise UserError("it passes over a task more than once, which `online` rules out. Choose another method.")
+        raise UserError(
+            "this method passes over a task more than once, which `online` rules out. Choose another method."
+        )
     if (epochs, method[FirstSchedule].epochs(epochs)) != (1, 1):
         raise UserError("`online` makes one pass over each task. Remove `epochs` and `first_epochs`.")

@@ -65,7 +65,10 @@ class VisionReporter(Reporter):
         """Planning cannot know how often a plug-in calls `fit`."""
         own = (x for step, x in records.items() if x["kind"] == TrainEncoder.kind and step not in run.saved)
         if self.study.online and any(sum(map(len, x["facts"].get("curves", {}).values())) > 1 for x in own):
-            raise UserError(f"{run.method} passes over a task more than once, which `online` rules out. Take it out.")
+            raise UserError(
+                f"{run.method} passes over a task more than once, which `online` rules out. Remove the method from "
+                "the study."
+            )
 
     def copy_predictions(self, run: Run, source: Path, target: Path) -> None:
         if names := self.study.image_names.get(run.images or ""):

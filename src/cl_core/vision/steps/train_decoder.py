@@ -66,7 +66,7 @@ def train_decoder(job: Job[TrainDecoder, DecoderFacts]) -> None:
 
 def load_decoder(job: Job[ReencodePrototypes | SampleFeatures, Facts], network: Network) -> ConditionalDecoder:
     store, step = job.store, job.step.parents.decoder
-    assert step, "its entry needs `decoder` in `uses`"
+    assert step, "the part's config entry needs `decoder` in `uses`"
     decoder = ConditionalDecoder(store.facts(step)["classes"], store.step(step).decoder.decoder_width, network)
     load_weights(store.folder(step), decoder)
     return place(decoder, job.device).requires_grad_(False)

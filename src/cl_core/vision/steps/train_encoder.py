@@ -89,7 +89,9 @@ def new_lesson(job: Job[TrainEncoder, EncoderFacts], objective: Objective) -> Le
         return folded_network(job.store, job.step, job.device)
 
     def generator() -> Dreamer:
-        assert job.step.parents.generator, "its entry needs `generator` in `uses`, and the first task has none"
+        assert job.step.parents.generator, (
+            "the objective's config entry needs `generator` in `uses`, and the first task has none"
+        )
         return load_generator(job.store, job.step.parents.generator, job.step.network.image_size, job.device)
 
     def at_stop(number: int) -> None:

@@ -25,7 +25,7 @@ class ForgottenImages(Forgetter):
 
     def removals(self) -> Iterator[Removal]:
         for file in scans_of(SCRATCH_FOLDER / SCANS, self.names):
-            yield deletion(file, "the names and sketches of scanned images")
+            yield deletion(file, "the names and thumbnails of scanned images")
         for step, record in self.records.items():
             for name, what in (x for x in self._files_of(record) if x[0] in kept_files(record)):
                 yield Removal(self.store.folder(step) / name, what, partial(self.store.forget, step, name))

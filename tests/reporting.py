@@ -11,6 +11,7 @@ from cl_core.report.scores.results import Results
 
 COSTS = {"stored_bytes": 45e6, "train_seconds": 10, "critical_path_seconds": 6, "devices": "CPU", "shared_card": False}
 COSTS |= {"peak_memory_bytes": 2.5e9, "parameters": 11_200_000}
+COSTS |= {"trained_parameters": 1e6, "train_flop": 1e15, "inference_flop": 1e9}
 
 
 def needs(program):

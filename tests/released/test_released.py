@@ -234,8 +234,8 @@ def test_the_packs_of_93519fc_give_their_tables_and_merge(unpacked, study):
     cli.main(["unpack", f"{study}.zip", "review", *["--run-code"] * (study == "text")])
     for name in ("scores.csv", "runs.csv", "summary.csv", "diagnostics.csv"):
         now, then = (Path(folder, study, name).read_text() for folder in ("review/rebuilt/tables", "out/tables"))
-        # runs.csv has gained a last column.
-        assert (re.sub(r",[^,\n]*\n", "\n", now) if name == "runs.csv" else now) == then
+        # runs.csv has gained four last columns.
+        assert (re.sub(r"(,[^,\n]*){4}\n", "\n", now) if name == "runs.csv" else now) == then
     command(merged := config | {"output": str(Path("merged").absolute()), "run": [study]}, "merge", f"{study}.zip")
     assert not agenda_of(merged).pending
 

@@ -49,7 +49,7 @@ def test_a_given_task_scores_the_same_training_with_only_its_classes_competing(t
     )
     assert (
         float(run["a_last"]) < float(run["a_last_task_aware"])
-        and "Task-incremental" in (folder / "summary.md").read_text()
+        and "is task-incremental" in (folder / "summary.md").read_text()
     )
 
 
@@ -156,7 +156,7 @@ def test_online_runs_make_one_pass_and_are_scored_within_tasks(tmp_path):
         ("pdr_max", {"online": True}, "more than once"),
         ("pass", {"orders": {"o": {"rotations": 2}}}, "scenario: class"),
         ("finetune", {"orders": {"o": {"rotations": 2, "permutations": 2}}}, "either"),
-        ("finetune", {"orders": {"o": {"first": 4, "then": 1}}, "scenario": "domain"}, "as many classes"),
+        ("finetune", {"orders": {"o": {"first": 4, "then": 1}}, "scenario": "domain"}, "the same number of classes"),
         ("finetune", {"settings": {"head_outputs": 4}}, "4 outputs for 6 classes"),
         ("finetune", {"settings": {"peft_rank": 4}}, "vision transformer"),
     ],

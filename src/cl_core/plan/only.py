@@ -23,7 +23,10 @@ def studies_left(config: Config) -> list[str]:
         is_open = key == "seeds" and any(map(_has_saved_seed, studies.values()))
         for index, item in enumerate(getattr(config.only, key) or ()):
             if str(item) not in known and not is_open:
-                problem = f"{unknown(key.removesuffix('s'), str(item), known)} `only` chooses among what `run` has."
+                problem = (
+                    f"{unknown(key.removesuffix('s'), str(item), known)} `only` chooses among the studies that `run` "
+                    "lists."
+                )
                 raise ConfigError(("only", key, index), problem)
     left = [name for name, study in studies.items() if has_runs(study, config.only)]
     if not left:
@@ -49,7 +52,7 @@ def narrowing(study: Study, only: Only) -> str:
         for key in KEYS
         if len(left := kept(getattr(study, key), getattr(only, key))) < len(getattr(study, key))
     ]
-    return f"This is a part of the study: {', '.join(parts)}." if parts else ""
+    return f"These results cover only a part of the study: {', '.join(parts)}." if parts else ""
 
 
 def _has_saved_seed(study: Study) -> bool:

@@ -25,8 +25,8 @@ from support import (
     write_csv,
 )
 
-from cl_core.config.text import Embedding
 from cl_core.api import UserError, load_predictor, save
+from cl_core.config.text import Embedding
 
 ORDERS = {"forward": ["colours", "pets", "again"], "backward": ["again", "pets", "colours"]}
 AGAIN = [(f"{x} {y} monday", "hot") for x in ("a", "my", "one") for y in ("big", "old")]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics.pairwise import cosine_similarity
 from support import WORDS, build, read_csv, text_config, vision_config
 
 from cl_core import cli
@@ -93,3 +94,13 @@ def test_a_threshold_from_test_data_is_warned_of(images):
 def test_keep_must_be_a_share(images, keep):
     with pytest.raises(UserError, match="share of known inputs"):
         load_predictor(images / "out/runs/s/o/oracle/seed0").predict([], keep=keep)
+
+
+def test_keep_goes_by_the_cosine_after_whitening(texts):
+    model = load_predictor(texts[0] / "out/runs/s/o/nearest_embedding/seed0")
+    asked, method = ["some big red", "zebra", "dog dog my"], model._method
+    means, scatter, projection = (x.double().numpy() for x in (method.means, method.scatter, method.projection))
+    values, vectors = np.linalg.eigh(scatter + 0.2 * np.eye(len(scatter)))
+    features = np.maximum(model.features(asked) @ projection, 0)
+    cosines = cosine_similarity(*((x - means.mean(axis=0)) @ vectors / np.sqrt(values) for x in (features, means)))
+    assert model._best_scores(asked, None) == pytest.approx(cosines.max(axis=1), abs=1e-4)

@@ -1,6 +1,7 @@
 """Turns a classifier's scores into probabilities, by the one factor that makes held-out labels likeliest."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 MOST_ROWS = 2000
 HALVINGS = 16
@@ -28,6 +29,6 @@ def inverse_temperature(scores: np.ndarray, is_right: np.ndarray) -> float:
     return float(np.exp((low + high) / 2))
 
 
-def percentiles_of_best(scores: np.ndarray) -> list[float]:
-    """From the 0th to the 100th, of each item's best score."""
-    return [float(f"{x:.6g}") for x in np.percentile(scores.max(axis=1), range(101))]
+def percentiles(scores: ArrayLike) -> list[float]:
+    """From the 0th to the 100th."""
+    return [float(f"{x:.6g}") for x in np.percentile(np.asarray(scores), range(101))]

@@ -24,11 +24,16 @@ class Labeller(TextMethod):
     def __init__(self, lm: EmbeddingModel, settings: StepSettings, label_choice: str) -> None:
         super().__init__(lm, settings)  # type: ignore[arg-type]
         self.label_choice = label_choice
+        self.evaluated_likenesses: list[float] = []
 
     @property
     def labels(self) -> dict[str, int]:
         """Each with its column in `scores`."""
         return {label: at for at, label in enumerate(dict.fromkeys(x for own in self.memory.values() for x in own))}
+
+    def judged(self, questions: Sequence[Encoded]) -> tuple[Tensor, Tensor]:
+        """The scores, and how much each input is like its best label, on a scale that all inputs share."""
+        raise NotImplementedError
 
     def scores(self, questions: Sequence[Encoded]) -> Tensor:
         raise NotImplementedError
@@ -53,7 +58,8 @@ class Labeller(TextMethod):
         return self.best(task, self.scores(questions))
 
     def evaluated(self, task: str, questions: Sequence[Encoded], naming: Naming) -> tuple[list[str], Ranking]:
-        scores = self.scores(questions).cpu()
+        scores, likenesses = (x.cpu() for x in self.judged(questions))
+        self.evaluated_likenesses += likenesses.tolist()
         return self.best(task, scores), (list(self.labels), scores)
 
     def known_answers(self, labels: dict[str, list[str]]) -> dict[str, list[str]]:

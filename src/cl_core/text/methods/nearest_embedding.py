@@ -86,18 +86,32 @@ class NearestEmbedding(Labeller):
         self.counts, self.means = counts, means
 
     @cached_property
+    def scatter_root(self) -> Tensor:
+        scatter = self.scatter.double()
+        scatter.diagonal().add_(self.shrink)
+        return torch.linalg.cholesky(scatter)
+
+    @cached_property
     def layer(self) -> tuple[Tensor, Tensor]:
         """The weight and the bias of the scores. No label's count is in them, so a rare one is not slighted."""
-        centre, scatter = self.means.double().mean(dim=0), self.scatter.double()
-        scatter.diagonal().add_(self.shrink)
-        means = self.means - centre
-        weight = torch.cholesky_solve(means.T, torch.linalg.cholesky(scatter)).T
+        means = self.means - (centre := self.means.double().mean(dim=0))
+        weight = torch.cholesky_solve(means.T, self.scatter_root).T
         weight /= (weight * means).sum(dim=1, keepdim=True).clamp(min=1e-12).sqrt()
         return weight.float(), (-weight @ centre).float()
 
     def scores(self, questions: Sequence[Encoded]) -> Tensor:
         parts = (questions[first : first + CHUNK] for first in range(0, len(questions), CHUNK))
         return torch.cat([F.linear(self.features(part), *self.layer) for part in parts])
+
+    def judged(self, questions: Sequence[Encoded]) -> tuple[Tensor, Tensor]:
+        """A score lacks the input's own length, which does not change its label. The likeness is the whole cosine."""
+        scores, lengths, root = [], [], self.scatter_root.float()
+        for first in range(0, len(questions), CHUNK):
+            features = self.features(questions[first : first + CHUNK])
+            scores.append(F.linear(features, *self.layer))
+            whitened = torch.linalg.solve_triangular(root, (features - self.means.mean(dim=0)).T, upper=False)
+            lengths.append(whitened.norm(dim=0).clamp(min=1e-12))
+        return (joined := torch.cat(scores)), joined.amax(dim=1) / torch.cat(lengths)
 
     def write_export(
         self, folder: Path, backbone: Path | None, rename: dict[str, str], inverse_temperature: float

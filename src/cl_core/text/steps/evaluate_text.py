@@ -5,12 +5,13 @@ import numpy as np
 from cl_core.files import write_jsonl
 from cl_core.jobs.flops import Flops, counting
 from cl_core.jobs.job import Job
-from cl_core.metrics.calibration import inverse_temperature, percentiles_of_best
+from cl_core.metrics.calibration import inverse_temperature, percentiles
 from cl_core.metrics.labels import Naming
 from cl_core.ranks.group import total
 from cl_core.store.steps import PREDICTIONS, Facts
 from cl_core.text.data.examples import read_examples
 from cl_core.text.kinds import EvaluateText
+from cl_core.text.labeller import Labeller
 from cl_core.text.steps.loading import frozen_method
 
 
@@ -39,8 +40,9 @@ def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
     write_jsonl(job.out / PREDICTIONS, rows)
     job.facts["by_task"] = method.measured
     job.facts["inference_flop"] = round(total(Flops.of_job - flop_before) / max(1, len(rows)))
+    if isinstance(method, Labeller):
+        job.facts["known_scores"] = percentiles(method.evaluated_likenesses)
     if scores:
-        job.facts["known_scores"] = percentiles_of_best(np.concatenate(scores))
         job.facts["sharpness"] = inverse_temperature(np.concatenate(scores), np.array(is_right))
         if not np.any(is_right):
             job.warn("no scored answer is a label that was learned, so the probabilities are not calibrated.")

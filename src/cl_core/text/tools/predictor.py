@@ -15,11 +15,12 @@ from cl_core.data.tables.objects import locate
 from cl_core.data.tables.records import cell_text
 from cl_core.errors import UserError, unknown
 from cl_core.files import read_jsonl
-from cl_core.metrics.calibration import percentiles_of_best
+from cl_core.metrics.calibration import percentiles
 from cl_core.metrics.labels import USUAL, Naming
 from cl_core.store.records import kept_files
 from cl_core.store.steps import PREDICTIONS, Ref
 from cl_core.text.kinds import EvaluateText
+from cl_core.text.labeller import Labeller
 from cl_core.text.method import TextMethod
 from cl_core.text.model.sequences import Encoded
 from cl_core.text.privacy.corpus import corpus_of
@@ -90,8 +91,8 @@ class TextPredictor(Predictor):
         return super()._inverse_temperature() if self._method.chooses_labels else 1
 
     def _best_scores(self, inputs: list[Any], task: str | None) -> list[float]:
-        if self._method.chooses_labels:
-            return super()._best_scores(inputs, None)
+        if isinstance(self._method, Labeller):
+            return self._method.judged(self._questions(self.names[0], inputs))[1].tolist()
         # The likelihood of an input falls with its length, so only the label's share of it counts.
         return self._ranking(inputs, task, 1)[1].log_softmax(dim=1).amax(dim=1).tolist()
 
@@ -104,7 +105,7 @@ class TextPredictor(Predictor):
             rows = read_jsonl(self._store.file(self._run.evaluation, PREDICTIONS)) if is_kept else []
             if not (known := [x["input"] for x in rows if task in (None, x["task"]) and x.get("input")]):
                 raise UserError(f"{self._run.folder} lacks the inputs that it was scored on. Use it without `keep`.")
-            self._known[task] = percentiles_of_best(np.array(self._best_scores(known, task))[:, None])
+            self._known[task] = percentiles(self._best_scores(known, task))
         return self._known[task]
 
     def _features(self, inputs: list[Any], task: str | None) -> Tensor:

@@ -14,7 +14,7 @@ from torch import Tensor
 from cl_core.files import write_jsonl, write_text
 from cl_core.jobs.flops import counting
 from cl_core.jobs.job import Job
-from cl_core.metrics.calibration import MOST_ROWS, inverse_temperature, percentiles_of_best
+from cl_core.metrics.calibration import MOST_ROWS, inverse_temperature, percentiles
 from cl_core.store.steps import PREDICTIONS, PROTOTYPES, WEIGHTS, WITHIN, Facts
 from cl_core.store.store import Store
 from cl_core.store.tensors import load_tensors
@@ -41,8 +41,8 @@ def classifier_state(store: Store, parents: EvaluationParents, device: str) -> d
 def evaluate_vision(job: Job[EvaluateVision, Facts]) -> None:
     scored = list(_scores(job, WEIGHTS))
     rows, job.facts["sharpness"] = _predictions(job.step, scored), _inverse_temperature(job.step, scored)
-    best = [x.max(axis=1, keepdims=True) for _, x in _competing(job.step, scored)]
-    job.facts["known_scores"] = percentiles_of_best(np.concatenate(best))
+    best = [x.max(axis=1) for _, x in _competing(job.step, scored)]
+    job.facts["known_scores"] = percentiles(np.concatenate(best))
     if job.step.counted:
         write_jsonl(job.out / PREDICTIONS, _counted(rows))
     else:

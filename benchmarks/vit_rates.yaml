@@ -16,6 +16,10 @@ methods:
   sd_lora_fast: {base: sd_lora, lr: 4e-2}
   ease: {lr: 0.025}
   ease_fast: {base: ease, lr: 0.125}
+  lora: &lora
+    {base: slca, peft_rank: 10, peft_layers: query_value, classifier: head, optimiser: adam, lr: 5e-4,
+     lr_decay: quarter_cosine, weight_decay: 0, first_weight_decay: 0}
+  lora_fast: {<<: *lora, lr: 2.5e-3}
 
 studies:
   vit_rates:
@@ -27,4 +31,4 @@ studies:
     seeds: [100]
     methods:
       [l2p, l2p_fast, dual_prompt, dual_prompt_fast, coda_prompt, coda_prompt_fast, inflora, inflora_fast, sd_lora,
-       sd_lora_fast, ease, ease_fast]
+       sd_lora_fast, ease, ease_fast, lora, lora_fast]

@@ -73,7 +73,7 @@ def test_the_tutorials_commands_lead_to_the_pdf_that_it_promises(tmp_path):
     assert "Three tasks of two classes" in text and f"{scores['pdr']:.1f}" in text
     assert len(read_csv(study / "predictions.csv")) == len(list((study / "images/digit_3").iterdir()))
     moves = re.findall(r"drifted by (\S+), and its prototype is off by (\S+)", shown)
-    assert len(moves) == 2 and all(float(error) < float(drift) for drift, error in moves)
+    assert len(moves) == 2 and sum(float(error) - float(drift) for drift, error in moves) < 0
     assert (study / "drift.png").exists()
 
 

@@ -1,7 +1,6 @@
 """What the releases stored opens whole. The scripts beside this file wrote the archives, each with its release."""
 
 import itertools
-import re
 import shutil
 import sys
 import tarfile
@@ -232,10 +231,14 @@ def test_the_packs_of_93519fc_give_their_tables_and_merge(unpacked, study):
         with pytest.raises(SystemExit, match=r"need its own metric 'initial\.py:initial'.*add --run-code"):
             cli.main(["unpack", "text.zip", "review"])
     cli.main(["unpack", f"{study}.zip", "review", *["--run-code"] * (study == "text")])
-    for name in ("scores.csv", "runs.csv", "summary.csv", "diagnostics.csv"):
-        now, then = (Path(folder, study, name).read_text() for folder in ("review/rebuilt/tables", "out/tables"))
-        # runs.csv has gained four last columns.
-        assert (re.sub(r"(,[^,\n]*){4}\n", "\n", now) if name == "runs.csv" else now) == then
+    folders = [Path(folder, study) for folder in ("review/rebuilt/tables", "out/tables")]
+    for name in ("scores.csv", "summary.csv", "diagnostics.csv"):
+        assert (folders[0] / name).read_text() == (folders[1] / name).read_text()
+    for now, then in zip(*(read_csv(folder / "runs.csv") for folder in folders), strict=True):
+        # runs.csv has gained columns, and a frozen backbone now counts as stored.
+        gained = int(now.pop("stored_bytes")) - int(then.pop("stored_bytes"))
+        assert list(now.items())[: len(then)] == list(then.items())
+        assert gained == 0 or gained == pytest.approx(4 * int(now["parameters"]), rel=0.2)
     command(merged := config | {"output": str(Path("merged").absolute()), "run": [study]}, "merge", f"{study}.zip")
     assert not agenda_of(merged).pending
 

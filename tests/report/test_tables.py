@@ -44,7 +44,7 @@ def test_the_summary(tmp_path):
         ["Multi", "92.0 ± 2.0", "-", "-", "92.0 ± 2.0", "3"],
     ]
     assert [row[-1] for row in texts(table)] == ["", "task id", "old data"]
-    for words in ("one for each seed", "each task counts equally", "reduced ones, not the paper's", "width = 32"):
+    for words in ("one for each seed", "each task counts equally", "not those of a published paper", "width = 32"):
         assert words in table.notes
     assert "needs task id is told" in table.notes and "growth" not in table.notes
     assert "over n = 3 runs" in table.for_paper.notes and "Stored MB" not in table.for_paper.notes

@@ -36,9 +36,9 @@ def test_an_order_is_the_papers_only_under_its_own_scenario(tmp_path, overlay, c
 @pytest.mark.parametrize(
     ("others", "recipe"),
     [
-        ([], "are the paper's. They include what the paper sets for each method."),
-        (["lwf"], "are the paper's. They include what the paper sets for ER 500."),
-        (["hasty"], "differ from the paper's: lr = 0.5 for hasty. They include what the paper sets for ER 500."),
+        ([], "are the published ones. They include what the paper sets for each method."),
+        (["lwf"], "are the published ones. They include what the paper sets for ER 500."),
+        (["hasty"], "differ from the published ones: lr = 0.5 for hasty. They include what the paper sets for ER 500."),
     ],
 )
 def test_a_caption_does_not_call_the_papers_own_settings_a_change(tmp_path, others, recipe):

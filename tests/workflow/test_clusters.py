@@ -7,13 +7,28 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import ROOT, build, checksums, compute, read_csv, save_config, snakemake, snakemake_command, text_config
+from support import (
+    ROOT,
+    agenda_of,
+    build,
+    checksums,
+    compute,
+    read_csv,
+    save_config,
+    snakemake,
+    snakemake_command,
+    text_config,
+)
 
+from cl_core.jobs import execute
+from cl_core.launch.specs import run_here
 from cl_core.store.store import Store
 
 pytestmark = pytest.mark.slow
@@ -159,3 +174,26 @@ def test_another_scheduler_gets_each_steps_requests(tmp_path):
         "-V -N train_task -l select=1:ncpus=1:mem=4000mb:ngpus=1 -l walltime=60:00",
         "-V -N evaluate_text -l select=1:ncpus=1:mem=4000mb:ngpus=1 -l walltime=15:00",
     ]
+
+
+def test_a_job_that_outlives_its_workflow_ends_well_and_keeps_its_log(tmp_path, monkeypatch):
+    config, make = text_config(tmp_path, orders={"o": ["pets"]}), execute.make
+    (killed := agenda_of(config)).prepare(local=False)
+    first, statuses = next(iter(killed.pending)), []
+    log = Path(killed.log(first))
+
+    def restart_meanwhile(step, store, say, threads):
+        say("the old job")
+        (restarted := agenda_of(config)).prepare(local=False)
+        shutil.rmtree(killed.work)
+        statuses.append(pool.submit(run_here, restarted.spec(first), str(log), 1))
+        wait_for(lambda: "waiting for another job" in log.read_text(), 20)
+        make(step, store, say, threads)
+
+    monkeypatch.setattr(execute, "make", restart_meanwhile)
+    # Both jobs redirect this process's output.
+    for name in ("stdin", "stdout", "stderr", "breakpointhook"):
+        monkeypatch.setattr(sys, name, getattr(sys, name))
+    with ThreadPoolExecutor() as pool:
+        assert run_here(killed.spec(first), str(log), 1) == statuses[0].result() == 0
+    assert re.search("the old job.*waiting for another job.*already in the store", log.read_text(), re.DOTALL)

@@ -17,4 +17,4 @@ def test_it_plans_on_whole_data_without_a_gpu_and_its_captions_name_each_reducti
     # Three seeds share a chain of encoders each, and pdr_max has its own.
     assert len(steps_of(plan, "train_encoder")) == 4 * 10
     for study, changes in ((images, ["width = 32", "epochs = 10"]), (texts, ["distilgpt2'", "train_examples = 512"])):
-        assert all(change in notes(study) for change in ["differ from the paper's", *changes])
+        assert all(change in notes(study) for change in ["differ from the published ones", *changes])

@@ -17,10 +17,13 @@ from cl_core.use.sharing.packing import pack_study
 def pack(arguments: argparse.Namespace) -> None:
     """Write a finished study into a zip file, from which a reviewer can rebuild its tables.
 
-    The pack holds no weights, no training data and nothing that identifies your machine.
+    The pack holds no weights and no inputs. The command says where its code or config could identify you.
     """
-    for warning in pack_study(project_of(arguments), arguments.study, arguments.file):
+    warnings = pack_study(project_of(arguments), arguments.study, arguments.file)
+    for warning in warnings:
         note(warning)
+    if not warnings:
+        print("No training example, absolute path, user name or host name was found in its code or config.")
     size = arguments.file.stat().st_size / 1e6
     print(
         f"Wrote {arguments.file} ({size:,.1f} MB). `cl-core unpack` rebuilds its tables, and its README.md says more."

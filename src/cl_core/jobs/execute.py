@@ -41,6 +41,8 @@ def preload(steps: Iterable[AnyStep]) -> None:
 
 
 def execute(step: AnyStep, store: Store, say: Say, threads: int = 1, find: Find | None = None) -> None:
+    if store.is_being_made(step.id):
+        say("waiting for another job, which is computing this step")
     with store.lock(step.id):
         if store.has(step):
             say("already in the store")

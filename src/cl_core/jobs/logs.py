@@ -85,14 +85,16 @@ def cause_of(error: Exception, log: str) -> str:
     return "\n".join(filter(None, [cause, plugins_place(error)]))
 
 
-def logged(log: Path, name: str, work: Callable[[Say], None], debugging: str = "") -> int:
+def logged(log: Path, name: str, work: Callable[[Say], None], debugging: str = "", appends: bool = False) -> int:
     """Run `work` with all output in `log`, and what it says also on the terminal. Return an exit status.
 
     `debugging` is the command to show after a failure.
     """
     terminal = None if os.environ.get(QUIET) else sys.stderr
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("w", encoding="utf-8", buffering=1) as file, redirect_stdout(file), redirect_stderr(file):
+    if not appends:
+        log.write_bytes(b"")
+    with log.open("a", encoding="utf-8", buffering=1) as file, redirect_stdout(file), redirect_stderr(file):
 
         def say(message: str) -> None:
             file.write(_stamped(message))

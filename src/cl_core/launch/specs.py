@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -106,10 +107,13 @@ def _run(spec: Path, log: Path, threads: int) -> tuple[int, Followers]:
     # It outlives the workflow only if the job fails or is killed.
     write_json(kept := kept_spec(output, step["id"]), content)
     again = debug_command(output, step["id"])
+    # A cluster's job can outlive a killed workflow. The next workflow keeps that job's log, and removes its spec.
+    is_shared = store.is_being_made(step["id"])
     status = logged(
-        log, step["id"], lambda say: execute.execute(step_from_json(step), store, say, threads, find), again
+        log, step["id"], lambda say: execute.execute(step_from_json(step), store, say, threads, find), again, is_shared
     )
     if not status:
         delete_files([kept])
-        spec.with_suffix(".made").touch()
+        with suppress(FileNotFoundError):
+            spec.with_suffix(".made").touch()
     return status, content["followers"]

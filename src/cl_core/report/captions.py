@@ -134,7 +134,13 @@ def _recipe_sentence(study: StudyPlan) -> str:
         listed.append(f"{', '.join(change for change, own in having.items() if own == names)} for {whom}")
     settings, changed = f"The settings (recipe {study.recipe})", "; ".join(listed)
     if not study.paper_recipe:
-        return f"{settings} are reduced ones, not the paper's" + f", with these changes: {changed}" * bool(listed) + "."
-    sentence = f"{settings} differ from the paper's: {changed}." if listed else f"{settings} are the paper's."
+        return (
+            f"{settings} are not those of a published paper"
+            + f", and have these changes: {changed}" * bool(listed)
+            + "."
+        )
+    sentence = (
+        f"{settings} differ from the published ones: {changed}." if listed else f"{settings} are the published ones."
+    )
     whose = ", ".join(papers_own) if unprinted else "each method"
     return sentence + f" They include what the paper sets for {whose}." * bool(papers_own)

@@ -132,7 +132,7 @@ def paired_table(results: Results, name: str, view: PairedTable, whole: Results)
     ]
     about = (
         "Each difference is the mean over n pairs of runs with the same task order and seed, and has a Student t "
-        "confidence interval."
+        "confidence interval if n is 2 or more."
     )
     bound = BOUND.partition(",")[0] + "." if any(study.methods[row["method"]].reads_old_data for row in data) else ""
     caption = view.caption or f"Difference from {whole.study.shown(view.baseline)} {subject(study)}."

@@ -14,7 +14,7 @@ from cl_core.report.tables.scores import Cells, format_spread
 MOST_IN_ONE_COLUMN = 3
 COSTS = "Stored MB is the size of all that a method needs for a further task, and Train s its training time in seconds."
 NEEDS = {
-    "old data": "reads training data of earlier tasks",
+    "old data": "reads training data of earlier tasks (a number is the capacity of its buffer)",
     "task id": "is told each test example's task",
     "growth": "adds parameters with each task",
 }

@@ -52,6 +52,7 @@ HISTORY_FIELDS = (
         "answers",
         "single_task",
         "train_seconds",
+        "train_flop",
         "critical_path_seconds",
         "replay_failed",
     ),

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from pydantic import ValidationError
 
 from cl_core.deleting import delete_files, delete_if_empty, delete_scratch, files_named
@@ -143,13 +143,6 @@ class Store:
         path = self.root / ".locks" / f"{step_id}.lock"
         path.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(path)
-
-    def is_being_made(self, step_id: str) -> bool:
-        try:
-            with self.lock(step_id).acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
 
     @contextmanager
     def draft(self, step_id: str) -> Iterator[Path]:

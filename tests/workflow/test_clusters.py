@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -179,21 +178,18 @@ def test_another_scheduler_gets_each_steps_requests(tmp_path):
 def test_a_job_that_outlives_its_workflow_ends_well_and_keeps_its_log(tmp_path, monkeypatch):
     config, make = text_config(tmp_path, orders={"o": ["pets"]}), execute.make
     (killed := agenda_of(config)).prepare(local=False)
-    first, statuses = next(iter(killed.pending)), []
+    first, waiting = next(iter(killed.pending)), []
     log = Path(killed.log(first))
 
     def restart_meanwhile(step, store, say, threads):
         say("the old job")
         (restarted := agenda_of(config)).prepare(local=False)
         shutil.rmtree(killed.work)
-        statuses.append(pool.submit(run_here, restarted.spec(first), str(log), 1))
-        wait_for(lambda: "waiting for another job" in log.read_text(), 20)
+        script = ROOT / "workflow/scripts/run_step.py"
+        waiting.append(subprocess.Popen([sys.executable, script, restarted.spec(first), log, "1"]))
+        wait_for(lambda: "waiting for another job" in log.read_text(), 60)
         make(step, store, say, threads)
 
     monkeypatch.setattr(execute, "make", restart_meanwhile)
-    # Both jobs redirect this process's output.
-    for name in ("stdin", "stdout", "stderr", "breakpointhook"):
-        monkeypatch.setattr(sys, name, getattr(sys, name))
-    with ThreadPoolExecutor() as pool:
-        assert run_here(killed.spec(first), str(log), 1) == statuses[0].result() == 0
+    assert run_here(killed.spec(first), str(log), 1) == waiting[0].wait(60) == 0
     assert re.search("the old job.*waiting for another job.*already in the store", log.read_text(), re.DOTALL)

@@ -178,7 +178,7 @@ def test_another_scheduler_gets_each_steps_requests(tmp_path):
 def test_a_job_that_outlives_its_workflow_ends_well_and_keeps_its_log(tmp_path, monkeypatch):
     config, make = text_config(tmp_path, orders={"o": ["pets"]}), execute.make
     (killed := agenda_of(config)).prepare(local=False)
-    first, waiting = next(iter(killed.pending)), []
+    first, waiting = next(iter(killed.plan.steps)), []
     log = Path(killed.log(first))
 
     def restart_meanwhile(step, store, say, threads):

@@ -7,6 +7,8 @@ from support import CATALOG, CLASSES, RECIPES, ROOT, compute, image_folders, rea
 
 from cl_core.config.yaml_file import read_document
 
+PAPERS = ("pcgr_", "pdr_")
+
 
 def twin(folder):
     config = read_document(ROOT / "config" / "papers.yaml").values
@@ -69,7 +71,7 @@ def test_a_twin_of_the_paper_studies_builds_every_table_and_figure(tmp_path):
             assert (tmp_path / "out/figures" / name / f"{figure}.png").read_bytes().startswith(b"\x89PNG")
     snakemake(config, "--report", str(tmp_path / "snakemake.html"), "--quiet")
     assert "summary.md" in (tmp_path / "snakemake.html").read_text()
-    assert {row["source"] for row in read_csv(ROOT / "config/printed.csv") if row["dataset"] != "mnist"} == {
+    assert {row["source"] for row in read_csv(ROOT / "config/printed.csv") if row["source"].startswith(PAPERS)} == {
         view["source"]
         for study in config["studies"].values()
         for view in study.get("tables", {}).values()

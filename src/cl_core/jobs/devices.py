@@ -18,6 +18,8 @@ from filelock import FileLock, Timeout
 
 NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
 LARGEST_KEPT_BLOCK = 32 * 2**20
+LARGEST_KEPT_BLOCK_IF_SHARDED = 2**20
+"""The holes that gathered layers leave in the heap would take all that sharding saves."""
 RESET_PEAK_RSS = "5"
 
 
@@ -139,7 +141,7 @@ def sound_kernels() -> Iterator[None]:
         set_flags(products, convolutions, precisions, attention)
 
 
-def tune_cpu() -> None:
+def tune_cpu(is_sharded: bool = False) -> None:
     import torch
 
     # Subnormal numbers, which decayed weights and sharp softmaxes produce, slow a CPU many times over.
@@ -149,4 +151,4 @@ def tune_cpu() -> None:
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
-        ctypes.CDLL(None).mallopt(mmap_threshold, LARGEST_KEPT_BLOCK)
+        ctypes.CDLL(None).mallopt(mmap_threshold, LARGEST_KEPT_BLOCK_IF_SHARDED if is_sharded else LARGEST_KEPT_BLOCK)

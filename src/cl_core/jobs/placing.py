@@ -73,7 +73,7 @@ def placed(job: AnyJob, threads: int, card: int | None) -> Iterator[str]:
 
     torch.set_num_threads(threads)
     if card is None:
-        tune_cpu()
+        tune_cpu(job.step.devices > 1 and job.step.context.resources.sharded)
         with fastest_products() if job.step.has_large_layers else nullcontext():
             yield "CPU"
         return

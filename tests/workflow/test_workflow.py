@@ -153,7 +153,8 @@ def test_a_study_on_two_ranks_has_the_same_scores_and_is_not_made_again_for_othe
     config = text_config(tmp_path, ["lamol_t"], settings={"epochs": 6, "lr": 3e-3})
     alone = read_csv(build(config | {"output": str(tmp_path / "alone")}) / "scores.csv")
     config["studies"]["s"]["settings"] |= {"devices_per_job": 2, "sharded": True}
-    assert "starting 2 ranks" in snakemake(config)
+    snakemake(config)
+    assert ["starting 2 ranks" in x.read_text() for x in tmp_path.glob("out/logs/train_task/*.log")] == [True] * 2
     assert read_csv(tmp_path / "out/tables/s/scores.csv") == alone
     config["studies"]["s"]["settings"] |= {"devices_per_job": 3, "sharded": False}
     assert not agenda_of(config).pending

@@ -205,4 +205,5 @@ def test_the_ready_studies_plan(tmp_path):
     overrides = {"output": str(tmp_path), "only": {"seeds": [0]}}
     plan = make_plan(load_project(ROOT, [ROOT / "config/tracks.yaml"], overrides))
     assert [len(study.runs[0].tasks) for study in plan.studies.values()] == [10, 10, 10, 10, 4, 15, 15]
-    assert len([x for x in steps_of(plan, "encode_images") if x.parents.encoder.count("untrained")]) == 2
+    # The training and the test images of CIFAR-100 and of ImageNet-R.
+    assert len([x for x in steps_of(plan, "encode_images") if x.parents.encoder.count("untrained")]) == 4

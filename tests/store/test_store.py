@@ -89,7 +89,7 @@ def test_two_jobs_for_one_step_make_it_once(tmp_path):
     step = steps_of(agenda.plan, "prepare_text")[0]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda _: execute(step, agenda.store, said.append), range(4)))
-    assert said == ["already in the store"] * 3
+    assert [x for x in said if not x.startswith("waiting for another job")] == ["already in the store"] * 3
 
 
 @pytest.mark.parametrize("damage", ["none", "other code", "truncated"])

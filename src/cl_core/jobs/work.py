@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from importlib.metadata import version
-from operator import call
 from typing import Any
 
 from cl_core.config.code import import_object, make_importable
@@ -39,7 +38,10 @@ def work(job: AnyJob, threads: int, placed: AbstractContextManager[str]) -> dict
         Heartbeat.beat({"device": job.device})
         reset_peak(job.device)
         job.started = time.monotonic()
-        (_counted if step.uses_torch and step.is_learning else call)(function, job)
+        if step.uses_torch and step.is_learning:
+            _counted(function, job)
+        else:
+            function(job)
         return {
             "kind": step.kind,
             "key": step.key,

@@ -88,7 +88,7 @@ def test_a_fork_of_the_warm_process_gets_the_gpu(tmp_path):
     command = [sys.executable, "-m", "snakemake", "all_tables", "--cores", "2", "--snakefile", ROOT / "Snakefile"]
     done = subprocess.run([*command, "--configfile", save_config(config)], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and "running on cuda" in done.stderr, done.stderr[-3000:]
-    assert "imports torch for itself" not in done.stderr
+    assert "imports them for itself" not in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_a_truncated_reply_is_retried(server, tmp_path, checksum):
 
 def test_a_download_goes_on_for_as_long_as_it_advances_and_shows_how_far_it_is(server, tmp_path, monkeypatch):
     shown = []
-    monkeypatch.setattr("cl_core.jobs.logs.Heartbeat.beat", lambda values: shown.append(values.get("step")))
+    monkeypatch.setattr("cl_core.jobs.heartbeat.Heartbeat.beat", lambda values: shown.append(values.get("step")))
     server.replies = ["piece"] * 7
     assert download(server.url, tmp_path).read_bytes() == CONTENT
     assert server.starts == [0, 1500, 3000, 4500, 6000, 7500, 9000]

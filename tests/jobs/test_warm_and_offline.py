@@ -47,6 +47,12 @@ def test_the_warm_process_forks_beside_a_driver_unless_cuda_has_started(tmp_path
         assert warm.call("preparation:work") == (None if starts_cuda else 7)
 
 
+def test_a_job_reaches_the_warm_process_without_importing_a_library():
+    script = "import sys; known = {*sys.modules}; import cl_core.launch.entry; print(*sys.modules.keys() - known)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"cl_core"}
+
+
 def test_a_warm_process_that_is_killed_starts_again(monkeypatch):
     monkeypatch.setenv(warm.ADDRESS, "")
     with warm.start("os:getpid") as server:

@@ -12,7 +12,7 @@ from support import ROOT, compute, flip_a_bit, in_new_process, plan_of, steps_of
 from cl_core.errors import UserError
 from cl_core.jobs.execute import execute
 from cl_core.jobs.several import launching, watch
-from cl_core.jobs.several.mail import Pulse
+from cl_core.jobs.several.mail import RankStatus
 from cl_core.jobs.several.watch import HangWatch
 
 
@@ -113,7 +113,7 @@ def verdicts(*moments):
     """Each moment is a time, both ranks' exchanges, and whether the first one writes."""
     watcher = HangWatch(2)
     return [
-        bool(watcher.verdict({0: Pulse(1, now, first, writes, ""), 1: Pulse(2, now, second, False, "")}, now))
+        bool(watcher.verdict({0: RankStatus(1, now, first, writes, ""), 1: RankStatus(2, now, second, False, "")}, now))
         for now, first, second, writes in moments
     ]
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, cast
 from cl_core.config.base import Resources
 from cl_core.config.parts import PartSetting
 from cl_core.errors import UserError
-from cl_core.jobs.logs import Heartbeat
+from cl_core.jobs.heartbeat import Heartbeat
 from cl_core.store.steps import AnyStep, F
 from cl_core.store.store import Store
 

@@ -1,4 +1,4 @@
-"""A job's log, how its errors reach the terminal, and its pulse: where it is now, for the live view."""
+"""A job's log, and how its errors reach the terminal."""
 
 import io
 import json
@@ -10,41 +10,16 @@ import time
 import traceback
 from bdb import BdbQuit
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from cl_core.bundle import COMMAND
 from cl_core.errors import UserError
-from cl_core.files import read_note
 from cl_core.jobs.blame import plugins_place
+from cl_core.jobs.heartbeat import QUIET
 
 Say = Callable[[str], None]
-QUIET = "CL_CORE_QUIET"
-"""Set while the live view shows what jobs do, so that they keep off the terminal."""
-SECONDS_BETWEEN_PULSES = 1
 NO_TERMINAL = "a breakpoint needs a terminal, and a job has none. Use `debug`, or take the breakpoint out."
-
-
-class Heartbeat:
-    """A job has a process to itself, and so one of these."""
-
-    file: Path | None = None
-    last = 0.0
-
-    @classmethod
-    def beat(cls, values: dict[str, str]) -> None:
-        if cls.file and time.monotonic() - cls.last >= SECONDS_BETWEEN_PULSES:
-            cls.last = time.monotonic()
-            with suppress(OSError):
-                cls.file.write_text(json.dumps(values), encoding="utf-8")
-
-
-def heartbeat_file(work: Path, job: str) -> Path:
-    return work / "specs" / f"{job}.now"
-
-
-def read_heartbeat(work: Path, job: str) -> dict[str, str]:
-    return read_note(heartbeat_file(work, job))
 
 
 def messages(log: Path) -> list[str]:

@@ -24,7 +24,7 @@ from typing import Any, NoReturn, Self
 
 from cl_core.deleting import delete_scratch
 from cl_core.files import temporary_folder
-from cl_core.jobs.logs import QUIET
+from cl_core.jobs.heartbeat import QUIET
 
 ADDRESS = "CL_CORE_WARM"
 SECONDS_TO_SAVE = 60

@@ -11,8 +11,8 @@ from typing import Any
 from cl_core.config.code import import_object, make_importable
 from cl_core.errors import UserError
 from cl_core.jobs.devices import peak_bytes, reset_peak, sound_kernels
+from cl_core.jobs.heartbeat import Heartbeat
 from cl_core.jobs.job import AnyJob
-from cl_core.jobs.logs import Heartbeat
 from cl_core.jobs.streams import seed_job
 from cl_core.store.records import failed_replay
 from cl_core.store.steps import AnyStep

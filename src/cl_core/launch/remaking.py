@@ -19,7 +19,7 @@ def can_be_remade(store: Store, plan: Callable[[], Plan], deleted: Collection[st
         record = store.record(step) if store.is_finished(step) else None
         if record and record.get("saved"):
             return False
-        # A plug-in's code may have been edited since, so only the plan can check_now for its steps.
+        # A plug-in's code may have been edited since, so only the plan can vouch for its steps.
         if record and kind.uses_torch and not any(part.code for part in store.step(Ref[AnyStep](step)).parts):
             parents = record["parents"]
         elif step in plan().steps and step not in plan().obstacles:

@@ -12,7 +12,8 @@ from cl_core.deleting import delete_files
 from cl_core.errors import UserError
 from cl_core.files import read_json, write_json
 from cl_core.jobs import execute
-from cl_core.jobs.logs import Heartbeat, debug_command, heartbeat_file, logged
+from cl_core.jobs.heartbeat import Heartbeat, heartbeat_file
+from cl_core.jobs.logs import debug_command, logged
 from cl_core.store.steps import AnyStep, Find, step_from_json
 from cl_core.store.store import Store
 
@@ -41,7 +42,7 @@ def write_steps(
 ) -> None:
     """The `others` are needed only if one of them is damaged or deleted while the workflow runs."""
     for step in pending:
-        content = {"uses_torch": step.uses_torch, "step": step.to_json(), "followers": followers.get(step.id, {})}
+        content = {"step": step.to_json(), "followers": followers.get(step.id, {})}
         write_spec(work, step.id, store, content)
     write_json(work / "specs" / OVERLAY, migrate.overlay_of(store))
     write_json(work / "specs" / FINISHED, {step.id: step.to_json() for step in others})

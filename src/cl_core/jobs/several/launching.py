@@ -19,8 +19,8 @@ from torch.distributed.launcher.api import LaunchConfig, elastic_launch
 from cl_core.errors import UserError
 from cl_core.files import read_json, temporary_folder, write_json
 from cl_core.jobs import warm
+from cl_core.jobs.heartbeat import Heartbeat
 from cl_core.jobs.job import AnyJob
-from cl_core.jobs.logs import Heartbeat
 from cl_core.jobs.placing import leased
 from cl_core.jobs.several import rank
 from cl_core.jobs.several.mail import Mail, Order
@@ -135,11 +135,11 @@ class _Supervisor(threading.Thread):
         watch, sent = HangWatch(self.count), set[tuple[int, int]]()
         while not self._is_over.wait(SECONDS_BETWEEN_LOOKS):
             self._relay()
-            pulses = self.mail.pulses(self.count)
-            self.hang = self.hang or watch.verdict(pulses)
+            statuses = self.mail.statuses(self.count)
+            self.hang = self.hang or watch.verdict(statuses)
             if self.hang or self.mail.failures() or self.terminated.is_set():
                 number = signal.SIGKILL if self.hang or self.mail.failures() else signal.SIGTERM
-                for wanted in {(x.pid, number) for x in pulses.values()} - sent:
+                for wanted in {(x.pid, number) for x in statuses.values()} - sent:
                     sent.add(wanted)
                     with suppress(ProcessLookupError):
                         os.kill(*wanted)

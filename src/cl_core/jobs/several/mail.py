@@ -21,7 +21,7 @@ class Order(TypedDict):
 
 
 @dataclass(frozen=True)
-class Pulse:
+class RankStatus:
     pid: int
     time: float
     exchanges: int
@@ -61,10 +61,12 @@ class Mail:
         return new
 
     def beat(self, rank: int, pid: int, exchanges: int, is_writing: bool, place: str) -> None:
-        write_json(self.folder / f"{rank}.json", asdict(Pulse(pid, time.monotonic(), exchanges, is_writing, place)))
+        write_json(
+            self.folder / f"{rank}.json", asdict(RankStatus(pid, time.monotonic(), exchanges, is_writing, place))
+        )
 
-    def pulses(self, ranks: int) -> dict[int, Pulse]:
-        return {rank: Pulse(**x) for rank in range(ranks) if (x := read_note(self.folder / f"{rank}.json"))}
+    def statuses(self, ranks: int) -> dict[int, RankStatus]:
+        return {rank: RankStatus(**x) for rank in range(ranks) if (x := read_note(self.folder / f"{rank}.json"))}
 
     def fail(self, failure: Failure) -> None:
         self._append("failures", asdict(failure))

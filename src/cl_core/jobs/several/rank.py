@@ -15,8 +15,9 @@ from typing import NoReturn
 import torch.distributed as dist
 
 from cl_core.files import write_json
+from cl_core.jobs.heartbeat import Heartbeat
 from cl_core.jobs.job import AnyJob, Job
-from cl_core.jobs.logs import Heartbeat, cause_of, without_a_terminal
+from cl_core.jobs.logs import cause_of, without_a_terminal
 from cl_core.jobs.placing import placed
 from cl_core.jobs.several.mail import Failure, Mail, Order
 from cl_core.jobs.work import check_code, work
@@ -26,7 +27,7 @@ from cl_core.store.records import Lost
 from cl_core.store.steps import step_from_json
 from cl_core.store.store import Store
 
-SECONDS_BETWEEN_PULSES = 0.5
+SECONDS_BETWEEN_BEATS = 0.5
 LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
 
 
@@ -84,7 +85,7 @@ def _beat(mail: Mail, rank: int, parent: int, worker: int) -> NoReturn:
             place = f"{frame.f_code.co_filename}:{frame.f_lineno}, in {frame.f_code.co_qualname}"
             del frame
             mail.beat(rank, os.getpid(), Group.exchanges(), Group.is_writing, place)
-            time.sleep(SECONDS_BETWEEN_PULSES)
+            time.sleep(SECONDS_BETWEEN_BEATS)
     finally:
         os._exit(1)
 

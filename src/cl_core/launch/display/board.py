@@ -9,7 +9,8 @@ from pathlib import Path
 from statistics import fmean
 from threading import RLock
 
-from cl_core.jobs.logs import messages, read_heartbeat
+from cl_core.jobs.heartbeat import read_heartbeat
+from cl_core.jobs.logs import messages
 from cl_core.launch.planned import PlannedAgenda
 from cl_core.plan.cost.effort import CPU, GPU
 from cl_core.plan.cost.estimates import Estimates, span

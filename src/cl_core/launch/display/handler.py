@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from cl_core.jobs.logs import QUIET
+from cl_core.jobs.heartbeat import QUIET
 
 if TYPE_CHECKING:
     from cl_core.launch.display.screen import Screen

@@ -121,6 +121,15 @@ def test_the_fused_batch_norm_loss_equals_autograds():
     assert_same_loss_and_gradient(probed(old.encoder, images)[1].sum(), plain, [images], [images])
 
 
+def test_the_moments_of_bf16_maps_and_their_gradient_are_summed_in_fp32():
+    maps = (30 + torch.randn(64, 4, 8, 8)).bfloat16().contiguous(memory_format=torch.channels_last).requires_grad_()
+    weights, exact = tuple(torch.randn(2, 4)), maps.detach().double().requires_grad_()
+    found, expected = ChannelMoments.apply(maps), torch.var_mean(exact, dim=(0, 2, 3), correction=0)[::-1]
+    torch.testing.assert_close(found, [x.float() for x in expected], rtol=1e-4, atol=0)
+    [ours], [plain] = torch.autograd.grad(found, maps, weights), torch.autograd.grad(expected, exact, weights)
+    assert (ours - plain).norm() < 4e-3 * plain.norm()
+
+
 def first_losses(agenda, kind):
     records = (agenda.store.record(step.id) for step in steps_of(agenda.plan, kind))
     return [x["facts"]["curves"]["train"][0]["loss"] for x in records]

@@ -209,6 +209,12 @@ class TrainEncoder(EncoderStep[EncoderFacts]):
     has_fast_adapters: bool | None = None
     """`encoder_lr_share` slows its encoder, and not the weights that it has added to that."""
 
+    @property
+    def has_large_layers(self) -> bool:
+        """Even a small MLP's products are large when it replays a hundred images with each batch."""
+        rows = self.optimiser.batch_size + ((self.buffer and self.buffer.replay_batch_size) or 0)
+        return super().has_large_layers or rows * self.context.parameters > 1e7
+
     def effort(self, find: Find) -> Effort:
         epochs = self.schedule.epochs if self.schedule else (self.first_schedule and self.first_schedule.first_epochs)
         images = self.context.images_per_class * len([*self.task, *(self.replayed or ())]) * (epochs or 0)

@@ -31,10 +31,11 @@ class StageMeans(nn.Module):
 
 def resnet18(width: int, stem_pool: bool, pooled_stages: int) -> nn.Module:
     """ResNet-18 with the 3x3 stem that the field uses for small images."""
-    layers: list[nn.Module] = [nn.Conv2d(3, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
+    layers: list[nn.Module] = [nn.Conv2d(3, width, 3, padding=1, bias=False), nn.BatchNorm2d(width)]
     if stem_pool:
+        # Before the ReLU it gives the same values, and leaves that a quarter of the work.
         layers.append(nn.MaxPool2d(3, stride=2, padding=1))
-    layers += [BasicBlock(width, width), BasicBlock(width, width)]
+    layers += [nn.ReLU(True), BasicBlock(width, width), BasicBlock(width, width)]
     for channels in (2 * width, 4 * width, 8 * width):
         shortcut = nn.Sequential(nn.Conv2d(channels // 2, channels, 1, 2, bias=False), nn.BatchNorm2d(channels))
         layers += [BasicBlock(channels // 2, channels, 2, shortcut), BasicBlock(channels, channels)]

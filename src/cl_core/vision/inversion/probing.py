@@ -46,9 +46,9 @@ class ChannelMoments(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        # A GPU sums bf16 in fp32 by itself.
-        precise = inputs.float() if inputs.is_cpu and inputs.dtype == torch.bfloat16 else inputs
-        mean, variance = torch.batch_norm_update_stats(precise, None, None, 0.0)
+        # Running statistics in fp32 make a CPU sum bf16 in fp32, as a GPU does anyway.
+        unused = inputs.new_zeros(2, inputs.shape[1], dtype=torch.promote_types(inputs.dtype, torch.float32))
+        mean, variance = torch.batch_norm_update_stats(inputs, unused[0], unused[1], 0.0)
         ctx.save_for_backward(inputs, mean)
         return mean, variance
 
@@ -57,7 +57,8 @@ class ChannelMoments(torch.autograd.Function):
         inputs, mean = ctx.saved_tensors
         count = inputs.numel() / len(mean)
         slope = 2 * of_variance / count
-        return (inputs * slope[:, None, None]).add_((of_mean / count - slope * mean)[:, None, None])
+        # slope * (inputs - mean) + of_mean / count, in one pass that keeps the inputs' type.
+        return torch.native_batch_norm(inputs, slope, of_mean / count, mean, torch.ones_like(mean), False, 0.0, 0.0)[0]
 
 
 def batch_norm_divergence(layer: nn.BatchNorm2d, inputs: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from cl_core.text.batch import Batch
 from cl_core.text.decoding.generation import generate
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.model.tokenizer import BuiltInTokenizer
-from cl_core.text.parts.adapters import Loras
+from cl_core.train.lora.mixture import LoraMixture
 
 SHAPE = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 GROUPED = SHAPE | {"num_key_value_heads": 2}
@@ -115,7 +115,7 @@ def test_the_loss_and_the_answers_are_the_models_own(tmp_path, kind):
 
 def test_lora_on_a_fused_projection_moves_the_queries_and_values_alone(tmp_path):
     lm = loaded(saved(tmp_path, "phi3"))
-    fused, loras = lm.model.model.layers[0].self_attn.qkv_proj, Loras(lm, rank=2, alpha=2, dropout=0)
+    fused, loras = lm.model.model.layers[0].self_attn.qkv_proj, LoraMixture(lm.model, rank=2, alpha=2, dropout=0)
     loras.add_set()
     for pair in loras.sets[0]:
         pair.b.data.normal_()

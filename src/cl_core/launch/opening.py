@@ -42,7 +42,7 @@ def open_agenda(workflow: Any) -> Agenda:
         if LogHandler.active:
             LogHandler.active.follow(agenda)
         elif not options.draws and (steps := list(agenda.pending.values())):
-            print(f"{len(steps):,} steps to run. Disk: {agenda.disk_outlook(steps)}", file=sys.stderr)
+            print(agenda.outlook(steps), file=sys.stderr)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:

@@ -169,11 +169,15 @@ class PlannedAgenda(Agenda):
                 warnings.append(f"the record of {step} is damaged. The step will be set aside and made again.")
         return self.plan.notes + warnings + spanning_note(self.pending.values()) + self.obstacles(self.pending)
 
+    def outlook(self, steps: Collection[AnyStep]) -> str:
+        return f"{len(steps):,} step{'s' * (len(steps) > 1)} to run. Disk: {self.disk_outlook(steps)}"
+
     def disk_outlook(self, steps: Iterable[AnyStep]) -> str:
         existing = next(folder for folder in (self.store.root, *self.store.root.parents) if folder.exists())
         needed, free = bytes_needed(self.plan, steps) / 1e9, shutil.disk_usage(existing).free / 1e9
         advice = " See `keep_checkpoints` and `store` in docs/how-to/run.md." if needed > free else ""
-        return f"about {needed:,.1f} GB needed, {free:,.0f} GB free.{advice}"
+        size = f"about {needed:,.1f}" if needed >= 0.1 else "under 0.1"
+        return f"{size} GB needed, {free:,.0f} GB free.{advice}"
 
     def start(self, local: bool) -> None:
         """Called just before the first job, and never in a dry run."""

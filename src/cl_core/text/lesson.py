@@ -189,10 +189,8 @@ class Lesson(StepContext[TrainTask, TrainFacts]):
             method.buffer.offer(self.task, [pairs[id(item)] for item in items if id(item) in pairs])
 
         def draw(position: StepPosition) -> Iterator[Update]:
-            self.progress, self.uses_graphs = (
-                (position.epoch * steps + position.index) / (passes * steps),
-                position.uses_graphs,
-            )
+            self.progress = (position.epoch * steps + position.index) / (passes * steps)
+            self.uses_graphs = position.uses_graphs
             for items, term in feed.draw(position.epoch, position.index):
                 yield self.update_of([*items, *method.buffer.drawn(self)] if joins_buffer else items, term)
 

@@ -41,7 +41,7 @@ class Screen:
         if is_dry_run or not board.steps:
             return
         steps = [agenda.plan.steps[step] for step in board.steps]
-        self.say(f"{len(steps):,} steps to run. Disk: {agenda.disk_outlook(steps)}")
+        self.say(agenda.outlook(steps))
         if self.console.is_interactive and self.console.file.isatty():
             self._live = Live(console=self.console, get_renderable=self._view, transient=True, auto_refresh=False)
             self._live.start()

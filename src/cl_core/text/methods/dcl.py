@@ -20,8 +20,8 @@ class Dcl(Pcll):
     outputs_per_dimension = 1
 
     def distribution(self, outputs: Tensor) -> Distribution:
-        inverse_temperature = SHARPNESS if self.latent.is_scale_free else 1
-        return Dirichlet(inverse_temperature * F.softplus(outputs) + 1e-4, validate_args=False)
+        sharpness = SHARPNESS if self.latent.is_scale_free else 1
+        return Dirichlet(sharpness * F.softplus(outputs) + 1e-4, validate_args=False)
 
     def shift(self, z: Tensor) -> Tensor:
         # Its entries sum to 1. Centred and stretched, they vary about as much as those of a Gaussian z.

@@ -7,7 +7,8 @@ from cl_core.text.batch import Batch
 from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import StepSettings, TextMethod
-from cl_core.text.parts.adapters import Loras, train_only
+from cl_core.text.parts.adapters import train_only
+from cl_core.train.lora.mixture import LoraMixture
 from cl_core.train.optimise import Terms
 
 
@@ -24,7 +25,7 @@ class OLora(TextMethod):
         lora_norm_weight: float,
     ) -> None:
         super().__init__(lm, settings)
-        self.loras = Loras(lm, lora_rank, lora_alpha, lora_dropout)
+        self.loras = LoraMixture(lm.model, lora_rank, lora_alpha, lora_dropout)
         self.orthogonality_weight, self.norm_weight = orthogonality_weight, lora_norm_weight
 
     def add_task(self, task: str) -> None:

@@ -61,11 +61,9 @@ class GuardedPcgr(Pcgr):
         **options: Any,
     ) -> None:
         super().__init__(*arguments, **options)
-        self.guard_weight, self.guard_size, self.guard_batch_size = (
-            guard_weight,
-            (guard_texts, guard_tokens),
-            guard_batch_size,
-        )
+        self.guard_weight = guard_weight
+        self.guard_size = guard_texts, guard_tokens
+        self.guard_batch_size = guard_batch_size
         self._guard: Guard | None = None
 
     def learn(self, lesson: Lesson) -> None:

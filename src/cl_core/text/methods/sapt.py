@@ -13,7 +13,8 @@ from cl_core.text.language_model import LanguageModel
 from cl_core.text.lesson import Lesson
 from cl_core.text.method import StepSettings, TextMethod
 from cl_core.text.model.sequences import Encoded
-from cl_core.text.parts.adapters import Loras, train_only
+from cl_core.text.parts.adapters import train_only
+from cl_core.train.lora.mixture import LoraMixture
 from cl_core.train.optimise import Terms
 
 QUERY_HIDDEN = 100
@@ -34,16 +35,14 @@ class Sapt(TextMethod):
         writer_lr: float,
     ) -> None:
         super().__init__(lm, settings)
-        self.reflection_weight, self.pseudo_input_ratio, self.writer_lr = (
-            reflection_weight,
-            pseudo_input_ratio,
-            writer_lr,
-        )
-        self.loras = Loras(lm, lora_rank, lora_alpha, lora_dropout)
+        self.reflection_weight = reflection_weight
+        self.pseudo_input_ratio = pseudo_input_ratio
+        self.writer_lr = writer_lr
+        self.loras = LoraMixture(lm.model, lora_rank, lora_alpha, lora_dropout)
         self._attention = torch.empty(0)
         self._remembered: dict[str, tuple[Tensor, Tensor]] = {}
         self.loras.mixture = lambda: self._attention[self.lm.owners]
-        self.writer = Loras(lm, lora_rank, lora_alpha, lora_dropout)
+        self.writer = LoraMixture(lm.model, lora_rank, lora_alpha, lora_dropout)
         self.keys = nn.ParameterList()
         down, up = nn.Linear(lm.width, QUERY_HIDDEN, bias=False), nn.Linear(QUERY_HIDDEN, lm.width, bias=False)
         self.query = nn.Sequential(down, up, nn.SiLU(), nn.LayerNorm(lm.width))

@@ -1,8 +1,8 @@
 """Plans the steps that prepare an image set."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
 
 from cl_core.config.catalog import ShippedDataset
 from cl_core.config.schema import Dataset, Split
@@ -11,6 +11,7 @@ from cl_core.data.splits import missing_splits
 from cl_core.errors import ConfigError, KeyPath, UserError, unknown
 from cl_core.files import digest
 from cl_core.metrics.labels import composed
+from cl_core.plan.grid import blamed_on_key
 from cl_core.plan.model import SCANS, SCRATCH_FOLDER, Plan
 from cl_core.store.steps import Ref
 from cl_core.vision.data.class_names import ClassName, stored_name
@@ -52,14 +53,16 @@ class ImageSet:
         self.domains: dict[str, list[str]] = {}
         """The classes of each."""
         self.scan_folder = (SCRATCH_FOLDER / SCANS).absolute()
-        self._steps: dict[tuple[object, ...], Ref[PrepareImages]] = {}
+        self.step = cache(self._step)
+        """Choosing the images takes long, and every run asks for them."""
         user, shipped = plan.config.datasets, plan.catalog.datasets
         if name not in user and name not in shipped:
             raise ConfigError(path, unknown("data set", name, {*user, *shipped}))
         self.path = ("datasets", name) if name in user else path
         self.dataset = user.get(name)
         self.findings = Findings(name, self.dataset.allow if self.dataset else None)
-        self.origin = self._located(lambda: self._user(user[name]) if name in user else self._shipped(shipped[name]))
+        with blamed_on_key(self.path):
+            self.origin = self._user(user[name]) if name in user else self._shipped(shipped[name])
         self.classes = [name for name in self.origin.classes if name not in self.learned]
         if name not in user:
             self.origin.train_per_class = shipped[name].train_per_class
@@ -75,7 +78,7 @@ class ImageSet:
         fit = (self.dataset and self.dataset.fit) or publishers
         return None if fit == "crop" else fit
 
-    def step(
+    def _step(
         self,
         split: Split,
         scored: Split,
@@ -85,25 +88,17 @@ class ImageSet:
         grey: bool,
         whole: bool = False,
     ) -> Ref[PrepareImages]:
-        arguments = (split, scored, size, limit, fit, grey, whole)
-        if arguments not in self._steps:
-            self._steps[arguments] = self._located(lambda: self._step(*arguments))
-        return self._steps[arguments]
-
-    def _step(
-        self, split: Split, scored: Split, size: int, limit: int | None, fit: str | None, grey: bool, whole: bool
-    ) -> Ref[PrepareImages]:
         origin = self.origin
         own = split != "train" and split in origin.sources
         source: Split = split if own else "train"
         held_out = [] if own else missing_splits(origin.sources, scored)
         choice = Choice(split=split, held_out=held_out, share=origin.holdout, limit=limit)
         count, content = len(self.classes) * (limit or origin.train_per_class // (1 if split == "train" else 5)), None
-        digests = None
+        found = origin.scans[source] if origin.scans else []
         if origin.scans:
-            chosen = select(origin.scans[source], choice, origin.sources[source].copies)
-            count, content = sum(map(len, chosen.values())), selection_digest(origin.scans[source], chosen)
-            digests = {name: selection_digest(origin.scans[source], {name: rows}) for name, rows in chosen.items()}
+            with blamed_on_key(self.path):
+                chosen = select(found, choice, origin.sources[source].copies)
+            count, content = sum(map(len, chosen.values())), selection_digest(found, chosen)
         files = origin.downloads.get(source, [])
         downloads = {str(self.plan.config.data_folder / x): self.plan.catalog.downloads[x] for x in files}
         where = ImageOrigin(
@@ -119,14 +114,13 @@ class ImageSet:
             selection=None if content else choice,
             whole=whole or None,
             grey=grey or None,
-            fit=fit if fit and origin.scans and any(x.traits.aspect != 1 for x in origin.scans[source]) else None,
+            fit=fit if fit and any(x.traits.aspect != 1 for x in found) else None,
         )
-        if digests:
-            self._digests[step.id] = digests
         if origin.scans:
-            self.chosen[step.id] = [origin.scans[source][at] for rows in chosen.values() for at in rows]
+            self._digests[step.id] = {name: selection_digest(found, {name: rows}) for name, rows in chosen.items()}
+            self.chosen[step.id] = [found[at] for rows in chosen.values() for at in rows]
         if origin.scans and split != "train":
-            found, here = origin.scans[source], f"{self.plan.config.output.absolute().parent}/"
+            here = f"{self.plan.config.output.absolute().parent}/"
             self.plan.image_names[step.id] = {
                 name: [found[at].name.removeprefix(here) for at in rows] for name, rows in chosen.items()
             }
@@ -224,9 +218,3 @@ class ImageSet:
             self.findings.caution(finding)
         else:
             self.findings.doubt("untested_classes", finding, cure)
-
-    def _located(self, work: Callable[[], Any]) -> Any:
-        try:
-            return work()
-        except UserError as error:
-            raise ConfigError(self.path, str(error)) from None

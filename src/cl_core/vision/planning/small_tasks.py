@@ -1,5 +1,6 @@
 """Tells a task that has too few images to fit or choose anything that the earlier tasks depend on."""
 
+from collections import Counter
 from functools import lru_cache
 from itertools import islice
 
@@ -8,7 +9,6 @@ from safetensors import safe_open
 from cl_core.store.saved import SavedState
 from cl_core.store.steps import PROTOTYPES, Ref
 from cl_core.vision.data.class_names import stored_name
-from cl_core.vision.data.prepare import select
 from cl_core.vision.kinds import PrepareImages
 from cl_core.vision.planning.images import ImageSet
 
@@ -45,5 +45,4 @@ def _counts(images: ImageSet, step: Ref[PrepareImages]) -> dict[str, int]:
     origin, choice = images.origin, images.plan[step].origin.choice
     if not origin.scans:
         return dict.fromkeys(origin.classes, min(choice.limit or origin.train_per_class, origin.train_per_class))
-    chosen = select(origin.scans["train"], choice, origin.sources["train"].copies)
-    return {name: len(rows) for name, rows in chosen.items()}
+    return Counter(x.label for x in images.chosen[step])

@@ -116,6 +116,10 @@ class Network(Settings):
         return {name: info for name, info in cls.model_fields.items() if name != "published"}
 
     @property
+    def stored_side(self) -> int:
+        return self.stored_size or self.image_size
+
+    @property
     def encoded_size(self) -> int:
         return self.published.resizing.crop if self.published.resizing else self.image_size
 

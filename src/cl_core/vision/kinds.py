@@ -223,7 +223,7 @@ class TrainEncoder(EncoderStep[EncoderFacts]):
         )
 
     def disk_bytes(self) -> float:
-        side = self.network.stored_size or self.network.image_size
+        side = self.network.stored_side
         kept = self.network.channels * side**2 * self.buffer.capacity(self.context.classes) if self.buffer else 0
         return 4 * self.context.parameters * self.context.copies * (1 + (self.stops or 0)) + kept
 

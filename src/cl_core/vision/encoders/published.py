@@ -32,7 +32,7 @@ class Publication:
 
     def resizing(self, network: Network) -> Resizing:
         """Where images are stored larger, taking their centre has already cut off some of the margin."""
-        resize = max(self.crop, round(self.resize * network.image_size / (network.stored_size or network.image_size)))
+        resize = max(self.crop, round(self.resize * network.image_size / network.stored_side))
         resize = self.crop if network.preprocessing == "uncropped" else resize
         start = (resize - self.crop) // 2 if self.floors_margin else round((resize - self.crop) / 2)
         return Resizing(resize=resize, crop=self.crop, start=start, interpolation=self.interpolation)

@@ -47,7 +47,7 @@ class EncoderChain(Chain):
         self.probes: list[ImageSet] = []
         self.in_use = self._settings_in_use()
         self.image_set, self.scenario = images, scenario
-        fit, size = images.fit(self.publishers_fit()), network.stored_size or network.image_size
+        fit, size = images.fit(self.publishers_fit()), network.stored_side
         self.images = partial(images.step, scored=study.held_out, size=size, fit=fit, grey=network.channels == 1)
         decoding = images.dataset.model_dump(mode="json", include={"pixel_range", "bands"}) if images.dataset else {}
         self.decoding = {name: value for name, value in (decoding | {"fit": fit}).items() if value}

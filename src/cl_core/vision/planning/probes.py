@@ -39,7 +39,7 @@ def add_probes(chain: EncoderChain, run: Run, tasks_learned: int, encoder: Encod
 
 def _prepared(chain: EncoderChain, probe: ImageSet) -> tuple[Ref[PrepareImages], Ref[PrepareImages]]:
     network, sample, split = chain.network, chain.method[ImageSample], chain.study.split
-    size, fit = network.stored_size or network.image_size, probe.fit(chain.publishers_fit())
+    size, fit = network.stored_side, probe.fit(chain.publishers_fit())
     return (
         probe.step("train", split, size, sample.train_per_class, fit, network.channels == 1),
         probe.step(split, split, size, sample.eval_per_class, fit, network.channels == 1),

@@ -23,9 +23,7 @@ def new_objective(step: TrainEncoder, pretrained: Path | None) -> Objective:
     network = step.network
     objective: Objective = step.objective.build(network, pretrained)
     if step.buffer:
-        objective.buffer = Buffer(
-            step.buffer, network.stored_size or network.image_size, network.channels, network.fixed_outputs
-        )
+        objective.buffer = Buffer(step.buffer, network.stored_side, network.channels, network.fixed_outputs)
     return objective
 
 

@@ -59,7 +59,7 @@ class ImagePredictor(Predictor):
         tasks = self._step.tasks if self._step.gives_task and self._step.tasks else []
         self._tasks = {f"task{n}": [self._step.classes.index(x) for x in own] for n, own in enumerate(tasks, start=1)}
         """The places of each one's scores, if the run must be told the task."""
-        self._size = self._network.stored_size or self._network.image_size
+        self._size = self._network.stored_side
         settings = run.described()["settings"]
         self._decoding, self._fit = Decoding(settings.get("pixel_range"), settings.get("bands")), settings.get("fit")
         self._pipeline = self._load().to(device)

@@ -9,15 +9,15 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Schedule
 from cl_core.train.stage import LrSchedule, Stage, StepPosition, Update
-from cl_core.vision.classifiers import Classifier, Fitting, State
+from cl_core.vision.classifiers import Fitting, State
+from cl_core.vision.fitted.plain import Linear
 from cl_core.vision.lesson import learning_rate
-from cl_core.vision.objective import Objective
 
 DRAWS_PER_CLASS = 256
 JITTER = 1e-4
 
 
-class AlignedHead(Classifier):
+class AlignedHead(Linear):
     def __init__(self, *, align_epochs: int, align_lr: float, align_temperature: float) -> None:
         self.schedule, self.temperature = Schedule(epochs=align_epochs, lr=align_lr), align_temperature
 
@@ -66,6 +66,3 @@ class AlignedHead(Classifier):
 
     def prepare(self, state: State) -> State:
         return {name: state[name] for name in ("weight", "bias")}
-
-    def scores(self, objective: Objective, state: State, features: Tensor) -> Tensor:
-        return F.linear(features, state["weight"], state["bias"])

@@ -5,12 +5,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_core.vision.classifiers import Classifier, State
+from cl_core.vision.fitted.plain import Linear
 from cl_core.vision.objective import Objective
 
 FLOOR = 1e-12
 
 
-class Mahalanobis(Classifier):
+class Mahalanobis(Linear):
     """The nearest mean under the classes' mean covariance, shrunk toward a sphere. That is a linear classifier."""
 
     def __init__(self, *, mahalanobis_shrink: float, mahalanobis_unit: bool) -> None:
@@ -26,9 +27,6 @@ class Mahalanobis(Classifier):
             weight = weight / squared_lengths.clamp(min=FLOOR).sqrt()[:, None]
         bias = -weight @ centre - (0 if self.unit else squared_lengths / 2)
         return {"weight": weight.float(), "bias": bias.float()}
-
-    def scores(self, objective: Objective, state: State, features: Tensor) -> Tensor:
-        return F.linear(features, state["weight"], state["bias"])
 
 
 class PerClassCorrelation(Classifier):
@@ -67,7 +65,7 @@ class Fecam(PerClassCorrelation):
         super().__init__(correlation_shrink=fecam_shrink)
 
 
-class Ridge(Classifier):
+class Ridge(Linear):
     """DPCR's: ridge regression onto the labels, solved from the stored moments, with a unit row per class."""
 
     def __init__(self, *, ridge_weight: float) -> None:
@@ -78,9 +76,6 @@ class Ridge(Classifier):
         gram.diagonal().add_(self.weight)
         rows = torch.linalg.solve(gram, (state["counts"][:, None] * state["means"]).double().T).T
         return {"weight": F.normalize(rows).float()}
-
-    def scores(self, objective: Objective, state: State, features: Tensor) -> Tensor:
-        return F.linear(features, state["weight"])
 
 
 def second_moments(state: State) -> Tensor:

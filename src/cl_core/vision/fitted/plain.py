@@ -1,6 +1,7 @@
-"""The network's own head, and the nearest mean."""
+"""The network's own head, the nearest mean, and the base of the linear classifiers."""
 
 from torch import Tensor
+from torch.nn import functional as F
 
 from cl_core.vision.classifiers import Classifier, State
 from cl_core.vision.encoders.networks import cosines
@@ -17,3 +18,8 @@ class NearestMean(Classifier):
 
     def scores(self, objective: Objective, state: State, features: Tensor) -> Tensor:
         return cosines(features, state["means"])
+
+
+class Linear(Classifier):
+    def scores(self, objective: Objective, state: State, features: Tensor) -> Tensor:
+        return F.linear(features, state["weight"], state.get("bias"))

@@ -1,18 +1,11 @@
 """Averaged GEM (Chaudhry et al., 2019): no step may raise the loss on a batch from the buffer."""
 
-from torch import Tensor
-from torch.nn import functional as F
-
-from cl_core.train.optimise import Terms
 from cl_core.train.updating import Step
 from cl_core.vision.lesson import Lesson
-from cl_core.vision.objective import Objective
+from cl_core.vision.methods.finetune import Finetune
 
 
-class AGem(Objective):
-    def loss(self, lesson: Lesson, images: Tensor, labels: Tensor) -> Terms:
-        return {"loss": F.cross_entropy(self.head(self.encoder(images)), labels)}
-
+class AGem(Finetune):
     def before_update(self, lesson: Lesson, step: Step) -> None:
         if self.buffer.count:
             old = self.buffer.sample(lesson)

@@ -11,7 +11,6 @@ from torchvision.transforms.v2 import functional as T
 from cl_core.config.vision import Augmentation
 
 Operation = Callable[[Tensor, float], Tensor]
-PLAIN = Augmentation()
 POLICIES = {x: transforms.AutoAugment(transforms.AutoAugmentPolicy(x)).policies for x in ("cifar10", "imagenet")}
 
 
@@ -60,7 +59,7 @@ def _bicubic_shear(pixels: Tensor, slope: float, fill: int) -> Tensor:
     return values.clamp(0, 255).masked_fill((rows < -0.5) | (rows >= height - 0.5), fill).to(torch.uint8)
 
 
-def autoaugment(pixels: Tensor, settings: Augmentation = PLAIN) -> Tensor:
+def autoaugment(pixels: Tensor, settings: Augmentation) -> Tensor:
     """Draw a sub-policy for each image, then run each operation once on all the images that drew it."""
     pixels, policy = pixels.contiguous().clone(), POLICIES[settings.autoaugment_policy]
     named = operations(settings.autoaugment_fill, settings.autoaugment_shear)

@@ -61,9 +61,8 @@ class Feed:
 
     def place(self, position: StepPosition) -> tuple[int, Tensor]:
         """How many images the earlier steps saw, and this step's indices."""
-        return position.epoch * self._per_epoch + position.index * self.batch_size, self.order(position.epoch)[
-            position.index
-        ]
+        seen = position.epoch * self._per_epoch + position.index * self.batch_size
+        return seen, self.order(position.epoch)[position.index]
 
     def draw_with(self, also: Callable[[int, Tensor], dict[str, Tensor]], position: StepPosition) -> Iterator[Update]:
         [update] = self.draw(position)

@@ -102,10 +102,8 @@ class Images:
         return room
 
     def _rows(self, number: int, rows: slice | np.ndarray) -> np.ndarray:
-        pixels, name = (
-            np.load(self.files[number], mmap_mode=None if isinstance(rows, slice) else "r")[rows],
-            self._distortions[number],
-        )
+        pixels = np.load(self.files[number], mmap_mode=None if isinstance(rows, slice) else "r")[rows]
+        name = self._distortions[number]
         return distorted(pixels, name) if name else pixels
 
     def _on_device(self, pixels: Tensor) -> Tensor:

@@ -26,12 +26,8 @@ class VariedClosedForm(ClosedForm):
         self, *, fit_nudged: int, nudge_steps: int, nudge_size: float, fit_turned: int, varied_weight: float, **fit: Any
     ) -> None:
         super().__init__(decoded_weight=varied_weight, **fit)
-        self.nudged_count, self.steps, self.step_size, self.turned_count = (
-            fit_nudged,
-            nudge_steps,
-            nudge_size,
-            fit_turned,
-        )
+        self.nudged_count, self.turned_count = fit_nudged, fit_turned
+        self.steps, self.step_size = nudge_steps, nudge_size
 
     def old_looking_pairs(self, change: EncoderChange, stored: Statistics) -> Pairs:
         change.seed("varied images")
@@ -50,10 +46,9 @@ class VariedClosedForm(ClosedForm):
     def turned(self, change: EncoderChange) -> Iterator[Tensor]:
         """New images at each right angle, with their colour channels shuffled."""
         network = change.new.network
+        size = encoder_type(network).pass_size(change.device)
         drawn = torch.randint(len(change.images), (self.turned_count,))
-        for turns, indices in enumerate(
-            drawn.split(encoder_type(network).pass_size(change.device)) if len(drawn) else ()
-        ):
+        for turns, indices in enumerate(drawn.split(size) if len(drawn) else ()):
             pixels = change.images[indices]
             yield plain_view(pixels.rot90(turns, (2, 3))[:, torch.randperm(pixels.shape[1])], network)
 

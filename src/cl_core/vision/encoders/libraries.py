@@ -31,7 +31,7 @@ def torchvision_encoder(name: str, pretrained: Path | None) -> nn.Module:
     return model
 
 
-def timm_encoder(name: str, pretrained: Path | None, side: int | None = None) -> nn.Module:
+def timm_encoder(name: str, pretrained: Path | None, side: int | None) -> nn.Module:
     import timm
 
     if not timm.is_model(name):

@@ -57,9 +57,6 @@ class _Prefixing(TorchFunctionMode):
         if function is F.scaled_dot_product_attention and self.left:
             query, *own = given[:3]
             by_head = self.left.pop(0).unflatten(3, (query.shape[1], -1)).transpose(2, 3).unbind(dim=1)
-            given = (
-                query,
-                *(torch.cat([x.to(y.dtype), y], dim=2) for x, y in zip(by_head, own, strict=True)),
-                *given[3:],
-            )
+            keys, values = (torch.cat([x.to(y.dtype), y], dim=2) for x, y in zip(by_head, own, strict=True))
+            given = query, keys, values, *given[3:]
         return function(*given, **named or {})

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from cl_core.config.vision import Network
 from cl_core.train.optimise import Terms
+from cl_core.train.precision import autocast
 from cl_core.vision.encoders.networks import Head
 from cl_core.vision.encoders.tuning import prompted_states, token_size
 from cl_core.vision.lesson import Lesson
@@ -53,14 +54,12 @@ class L2p(Objective):
         l2p_pull: float,
     ) -> None:
         super().__init__(network, pretrained)
-        self.pull, self.encoder = (
-            l2p_pull,
-            PromptPool(self.encoder, self.head.feature_size, l2p_pool, l2p_length, l2p_chosen),
-        )
+        self.pull = l2p_pull
+        self.encoder = PromptPool(self.encoder, self.head.feature_size, l2p_pool, l2p_length, l2p_chosen)
         self.head = Head(self.encoder.prompts.shape[2], network)
 
     def loss(self, lesson: Lesson, images: Tensor, labels: Tensor) -> Terms:
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=lesson.bf16):
+        with autocast(images, lesson.bf16):
             features, match = self.encoder.with_match(images)
         loss = self.local_cross_entropy(self.head(features.float()), labels)
         return {"loss": loss - self.pull * match.float(), "match": match}

@@ -54,9 +54,8 @@ def squared_gradients(
 
 def _of_linear_layers(total: Tensor, calls: Calls) -> Tensor:
     """One image's gradient is an outer product, so the sum of their squares is one product of matrices."""
+    of_outputs = torch.autograd.grad(total, [x[0][1] for x in calls.values()])
     parts = []
-    for (layer, [(inputs, _)]), own in zip(
-        calls.items(), torch.autograd.grad(total, [x[0][1] for x in calls.values()]), strict=True
-    ):
+    for (layer, [(inputs, _)]), own in zip(calls.items(), of_outputs, strict=True):
         parts += [own.square().T @ inputs.detach().square(), *[own.square().sum(dim=0)] * (layer.bias is not None)]
     return flattened(parts)

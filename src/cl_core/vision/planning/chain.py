@@ -31,12 +31,9 @@ class VisionChain(EncoderChain):
         seen = [name for task in learned for name in task]
         if keeps_prototypes:
             self._check_saved_prototypes(prototypes)
-        fitted = (
-            Fitted(state.classifier)
-            if state and state.classifier and "accumulates" in self.classifier.part.traits
-            else None
-        )
-        if state and "accumulates" in self.classifier.part.traits and not self._goes_on_from(fitted):
+        accumulates = "accumulates" in self.classifier.part.traits
+        fitted = Fitted(state.classifier) if state and state.classifier and accumulates else None
+        if state and accumulates and not self._goes_on_from(fitted):
             raise UserError(
                 f"`classifier` and its settings cannot change to these in the middle of a run of {state.method}."
             )

@@ -43,9 +43,8 @@ def check_rivals(scenario: Scenario, learned: int, label_of: LabelOf, task_aware
         {label_of(ClassName.read(name, bool(scenario.answers)).plain) for name in task} for task in scenario.tasks
     ]
     if scenario.kind == "domain":
-        labels = [set(map(label_of, scenario.answers or (ClassName.read(x).plain for x in scenario.tasks[0])))] * len(
-            labels
-        )
+        answers = scenario.answers or [ClassName.read(x).plain for x in scenario.tasks[0]]
+        labels = [set(map(label_of, answers))] * len(labels)
     alone = sum(len(own) == 1 for own in labels[:learned])
     if scenario.kind != "class" and all(len(own) == 1 for own in labels):
         raise UserError(

@@ -32,12 +32,10 @@ class Scenario:
     def of(cls, kind: str, tasks: Tasks, answers: list[str] | None, saved: SavedState | None) -> "Scenario":
         last = saved.store.step(Ref[TrainEncoder](saved.state.model)) if saved else None
         scored = saved.store.step(Ref[EvaluateVision](saved.state.evaluation)) if saved else None
-        if (
-            saved
-            and scored
-            and kind != (was := "domain" if scored.shared else "task" if scored.gives_task else "class")
-        ):
-            raise UserError(f"{saved.folder} is a run of the scenario `{was}`. Set `scenario: {was}`.")
+        if saved and scored:
+            was = "domain" if scored.shared else "task" if scored.gives_task else "class"
+            if kind != was:
+                raise UserError(f"{saved.folder} is a run of the scenario `{was}`. Set `scenario: {was}`.")
         if kind == "domain" and not answers and len(set(map(len, tasks))) > 1:
             raise UserError(
                 "under `scenario: domain` all tasks share one head, so each task's n-th class is the n-th answer. "
@@ -52,10 +50,8 @@ class Scenario:
         if not self.answers:
             places = {name: at for task in self.tasks for at, name in enumerate(task)}
             return SharedHead(answers=self.tasks[0], rows=[places[name] for name in classes])
-        plain, places = (
-            [ClassName.read(name, True).plain for name in classes],
-            {x: at for at, x in enumerate(self.answers)},
-        )
+        plain = [ClassName.read(name, True).plain for name in classes]
+        places = {x: at for at, x in enumerate(self.answers)}
         if new := next((name for name in plain if name not in places), None):
             raise UserError(f"the saved head has no output for the class {new!r}. Leave it out with `classes`.")
         return SharedHead(answers=self.answers, rows=[places[name] for name in plain])

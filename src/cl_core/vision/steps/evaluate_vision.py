@@ -29,13 +29,10 @@ COLUMNS = ("label", "prediction", "within_task")
 
 
 def classifier_state(store: Store, parents: EvaluationParents, device: str) -> dict[str, Tensor]:
-    """The stored prototypes, and what `fit` returned."""
-    files = [
-        store.folder(step) / name
-        for step, name in ((parents.prototypes, PROTOTYPES), (parents.classifier, WEIGHTS))
-        if step
-    ]
-    return {name: tensor for file in files for name, tensor in load_tensors(file, device).items()}
+    """The stored prototypes, and what `learn` returned."""
+    statistics = load_tensors(store.folder(parents.prototypes) / PROTOTYPES, device) if parents.prototypes else {}
+    fitted = load_tensors(store.folder(parents.classifier) / WEIGHTS, device) if parents.classifier else {}
+    return statistics | fitted
 
 
 def evaluate_vision(job: Job[EvaluateVision, Facts]) -> None:

@@ -27,10 +27,8 @@ def describe_images(plan: Plan, study: StudyPlan, steps: list[AnyStep], pictures
         yield f"\n{study.dataset}: its images are not downloaded yet, or are gone."
         return
     trained, scored = train.chosen, test.chosen
-    everything, likeness = (
-        [x for split in (trained, scored) for own in split.values() for x in own],
-        train.origin.source.copies,
-    )
+    everything = [x for split in (trained, scored) for own in split.values() for x in own]
+    likeness = train.origin.source.copies
     names = copies(everything, likeness) if likeness else [x.digest for x in everything]
     family = dict(zip((x.digest for x in everything), names, strict=True))
     learned = {family[x.digest] for own in trained.values() for x in own}

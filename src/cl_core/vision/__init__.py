@@ -1,1 +1,1 @@
-"""Vision studies. A plug-in may import the modules here, and none of the folders."""
+"""Vision studies. docs/reference/plug-in-interface.md lists the names that a plug-in may import."""

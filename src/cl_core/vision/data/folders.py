@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from cl_core.config.schema import OFF, Split
 from cl_core.data.findings import Findings, Note
 from cl_core.data.own_splits import SPLIT_WORDS, by_split, split_of
 from cl_core.errors import UserError
+from cl_core.metrics.labels import composed
 from cl_core.vision.data.pixels import MAX_FILE_BYTES, Picture
 
 LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
@@ -60,7 +60,7 @@ def folder_pictures(
     hidden = [x for x in sorted(root.glob(".*/")) if not x.name.lower().startswith(HIDDEN_LITTER)]
     for entry in (*entries(root), *hidden):
         # macOS stores accents decomposed, and people type them composed.
-        label = unicodedata.normalize("NFC", entry.name)
+        label = composed(entry.name)
         if not entry.is_dir():
             skipped["outside any class folder"] += 1
         elif entry in hidden and only is None:

@@ -1,7 +1,6 @@
 """Turns a vision order into lists of classes."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 from itertools import accumulate, pairwise
 from typing import Annotated, Any
@@ -12,6 +11,7 @@ from pydantic import Field
 from cl_core.config.base import Distinct, validate
 from cl_core.config.schema import ClassSplit, Distortions
 from cl_core.errors import ConfigError, KeyPath, unknown
+from cl_core.metrics.labels import composed
 
 Listed = Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(min_length=1)]
 
@@ -40,8 +40,8 @@ def sorted_classes(names: set[str]) -> list[str]:
 
 def as_spelt_in(classes: Collection[str], names: list[str]) -> list[str]:
     """An accent may be stored composed or decomposed, and looks the same."""
-    spellings = {unicodedata.normalize("NFC", name): name for name in classes}
-    return [name if name in classes else spellings.get(unicodedata.normalize("NFC", name), name) for name in names]
+    spellings = {composed(name): name for name in classes}
+    return [name if name in classes else spellings.get(composed(name), name) for name in names]
 
 
 def class_order(order: ClassSplit | list[list[str]], classes: list[str], seed: int, path: KeyPath) -> list[list[str]]:

@@ -6,9 +6,8 @@ from torch import Tensor
 
 from cl_core.metrics.labels import Naming
 from cl_core.text.embedding_model import EmbeddingModel
-from cl_core.text.method import Ask, StepSettings, TextMethod
+from cl_core.text.method import Ask, Judgement, StepSettings, TextMethod
 from cl_core.text.model.sequences import Encoded
-from cl_core.use.predictor import Ranking
 
 
 class Labeller(TextMethod):
@@ -24,16 +23,11 @@ class Labeller(TextMethod):
     def __init__(self, lm: EmbeddingModel, settings: StepSettings, label_choice: str) -> None:
         super().__init__(lm, settings)  # type: ignore[arg-type]
         self.label_choice = label_choice
-        self.evaluated_likenesses: list[float] = []
 
     @property
     def labels(self) -> dict[str, int]:
         """Each with its column in `scores`."""
         return {label: at for at, label in enumerate(dict.fromkeys(x for own in self.memory.values() for x in own))}
-
-    def judged(self, questions: Sequence[Encoded]) -> tuple[Tensor, Tensor]:
-        """The scores, and how much each input is like its best label, on a scale that all inputs share."""
-        raise NotImplementedError
 
     def scores(self, questions: Sequence[Encoded]) -> Tensor:
         raise NotImplementedError
@@ -57,10 +51,9 @@ class Labeller(TextMethod):
     def answer(self, task: str, questions: Sequence[Encoded]) -> list[str]:
         return self.best(task, self.scores(questions))
 
-    def evaluated(self, task: str, questions: Sequence[Encoded], naming: Naming) -> tuple[list[str], Ranking]:
+    def evaluated(self, task: str, questions: Sequence[Encoded], naming: Naming) -> tuple[list[str], Judgement]:
         scores, likenesses = (x.cpu() for x in self.judged(questions))
-        self.evaluated_likenesses += likenesses.tolist()
-        return self.best(task, scores), (list(self.labels), scores)
+        return self.best(task, scores), (list(self.labels), scores, likenesses)
 
     def known_answers(self, labels: dict[str, list[str]]) -> dict[str, list[str]]:
         return self.memory

@@ -24,13 +24,14 @@ from cl_core.text.model.compact import widen
 from cl_core.text.model.sequences import Encoded, Pair
 from cl_core.train.learner import Learner
 from cl_core.train.optimise import Terms
-from cl_core.use.predictor import Ranking
 
 StepSettings = Mapping[str, Any]
 """The type of the `settings` that a `TextMethod`'s constructor gets. It maps the name of each group of settings, such
 as `training`, to that group's values, and `seed` to the run's seed. Pass it on to the base class."""
 Ask = Callable[[str], list[Encoded]]
 """From a task to the inputs as its questions."""
+Judgement = tuple[list[str], Tensor, Tensor]
+"""The labels that a method chooses among, and then the scores and the likenesses that `judged` gives."""
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,11 @@ class TextMethod(Learner):
     def use_naming(self, naming: Naming, without: Collection[str] = ()) -> None:
         """Before it is asked. A method that lists its labels makes one of all their spellings, and drops some."""
 
-    def evaluated(self, task: str, questions: Sequence[Encoded], naming: Naming) -> tuple[list[str], Ranking | None]:
+    def judged(self, questions: Sequence[Encoded]) -> tuple[Tensor, Tensor]:
+        """If it `chooses_labels`: the scores, and how much each input is like its best label, on a scale for all."""
+        raise NotImplementedError
+
+    def evaluated(self, task: str, questions: Sequence[Encoded], naming: Naming) -> tuple[list[str], Judgement | None]:
         """Its answers, and the scores behind them if those need a temperature to become probabilities."""
         return [naming.renamed(answer, task) for answer in self.answer(task, questions)], None
 

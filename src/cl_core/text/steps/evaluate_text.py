@@ -11,13 +11,13 @@ from cl_core.ranks.group import total
 from cl_core.store.steps import PREDICTIONS, Facts
 from cl_core.text.data.examples import read_examples
 from cl_core.text.kinds import EvaluateText
-from cl_core.text.labeller import Labeller
 from cl_core.text.steps.loading import frozen_method
 
 
 def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
     method = frozen_method(job, job.step.parents.model, job.step.answering)
-    naming, rows, scores, is_right = job.step.naming or Naming(), [], [], []
+    naming, rows = job.step.naming or Naming(), []
+    scores, likenesses, is_right = [], [], []
     method.use_naming(naming)
     flop_before = Flops.of_job
     for number, (task, shape) in enumerate(method.tasks.items()):
@@ -29,10 +29,12 @@ def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
         if warning := method.lm.template.cut_warning(questions, f"scored inputs of {task}"):
             job.warn(warning)
         with counting():
-            answers, ranking = method.evaluated(task, questions, naming)
-        if ranking:
-            scores.append(ranking[1])
-            labels = np.array([naming.identity(label, task) for label in ranking[0]])
+            answers, judgement = method.evaluated(task, questions, naming)
+        if judgement:
+            known_labels, task_scores, task_likenesses = judgement
+            scores.append(task_scores)
+            likenesses += task_likenesses.tolist()
+            labels = np.array([naming.identity(label, task) for label in known_labels])
             is_right += [np.isin(labels, [naming.identity(x, task) for x in example.targets]) for example in examples]
         for example, answer in zip(examples, answers, strict=True):
             references = [naming.renamed(target, task) for target in example.targets]
@@ -40,9 +42,8 @@ def evaluate_text(job: Job[EvaluateText, Facts]) -> None:
     write_jsonl(job.out / PREDICTIONS, rows)
     job.facts["by_task"] = method.measured
     job.facts["inference_flop"] = round(total(Flops.of_job - flop_before) / max(1, len(rows)))
-    if isinstance(method, Labeller):
-        job.facts["known_scores"] = percentiles(method.evaluated_likenesses)
     if scores:
+        job.facts["known_scores"] = percentiles(likenesses)
         job.facts["sharpness"] = inverse_temperature(np.concatenate(scores), np.array(is_right))
         if not np.any(is_right):
             job.warn("no scored answer is a label that was learned, so the probabilities are not calibrated.")

@@ -20,7 +20,6 @@ from cl_core.metrics.labels import USUAL, Naming
 from cl_core.store.records import kept_files
 from cl_core.store.steps import PREDICTIONS, Ref
 from cl_core.text.kinds import EvaluateText
-from cl_core.text.labeller import Labeller
 from cl_core.text.method import TextMethod
 from cl_core.text.model.sequences import Encoded
 from cl_core.text.privacy.corpus import corpus_of
@@ -91,7 +90,7 @@ class TextPredictor(Predictor):
         return super()._inverse_temperature() if self._method.chooses_labels else 1
 
     def _best_scores(self, inputs: list[Any], task: str | None) -> list[float]:
-        if isinstance(self._method, Labeller):
+        if self._method.chooses_labels:
             return self._method.judged(self._questions(self.names[0], inputs))[1].tolist()
         # The likelihood of an input falls with its length, so only the label's share of it counts.
         return self._ranking(inputs, task, 1)[1].log_softmax(dim=1).amax(dim=1).tolist()

@@ -35,7 +35,6 @@ TABLES: dict[str, Callable[..., render.Table]] = {
     "paper": paper_table,
     "classes": classes_table,
 }
-RENDERERS = {"md": render.markdown, "tex": latex}
 
 
 def score_study(output: Path, store: Store, study: StudyPlan) -> None:
@@ -69,12 +68,13 @@ def write_tables(output: Path, store: Store, study: StudyPlan) -> None:
     )
     asked = study.tables | {"cost": study.tables.get("cost", {"kind": "cost"})}
     tables = {"summary": summary} | {name: _table(results, name, view) for name, view in asked.items()}
-    tables = {name: _labelled(x, asked.get(name, {}).get("label") or _label(study, name)) for name, x in tables.items()}
     files = {folder / f"{name}.csv": render.csv_text(content).encode() for name, content in rows.items() if content}
     files[folder / "summary.txt"] = render.plain(summary).encode()
     for name, table in tables.items():
         files[folder / f"{name}.csv"] = _csv(table.data, results.study).encode()
-        files |= {folder / f"{name}.{suffix}": renderer(table).encode() for suffix, renderer in RENDERERS.items()}
+        files[folder / f"{name}.md"] = render.markdown(table).encode()
+        label = asked.get(name, {}).get("label") or _label(study, name)
+        files[folder / f"{name}.tex"] = latex(table, label).encode()
     images = {}
     for name, value in study.figures.items():
         with styled(view := views.read_view(views.FIGURES, value)):
@@ -107,10 +107,6 @@ def _csv(rows: Sequence[Row], study: StudyPlan) -> str:
 def _label(study: StudyPlan, table: str) -> str:
     """LaTeX allows few signs in one. The others go by their numbers, so that no two names share a label."""
     return re.sub(r"[^A-Za-z0-9:._-]", lambda found: f"-{ord(found[0]):x}-", f"tab:{study.name}:{table}")
-
-
-def _labelled(table: render.Table, label: str) -> render.Table:
-    return replace(table, label=label, for_paper=table.for_paper and replace(table.for_paper, label=label))
 
 
 def _table(results: Results, name: str, value: Row) -> render.Table:

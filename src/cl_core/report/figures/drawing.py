@@ -98,6 +98,11 @@ def panels(
     return figure, grid[: len(titles)]
 
 
+def group_titles(study: StudyPlan) -> list[str]:
+    """A single group needs none."""
+    return [study.shown(group) * (len(study.groups) > 1) for group in study.groups]
+
+
 def count_on_x(axes: Axes, label: str) -> None:
     axes.set_xlabel(label)
     axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from cl_core.config.views import FigureView
 from cl_core.plan.model import Run
 from cl_core.report.captions import cautions, notes, timing_doubts
-from cl_core.report.figures.drawing import Drawing, count_on_x, finish, look_of, panels
+from cl_core.report.figures.drawing import Drawing, count_on_x, finish, group_titles, look_of, panels
 from cl_core.report.figures.runs import matrix_figure
 from cl_core.report.figures.sweep import sweep_figure
 from cl_core.report.figures.terms import terms_figure
@@ -32,7 +32,7 @@ def curve_figure(results: Results, view: FigureView) -> Drawing:
         return {step: fmean(row["score"] for row in rows if row["step"] == step) for step in {x["step"] for x in rows}}
 
     groups = results.study.groups
-    figure, grid = panels(_titles(results), view, sharey=True)
+    figure, grid = panels(group_titles(results.study), view, sharey=True)
     data = [row for axes, group in zip(grid, groups, strict=True) for row in _lines(axes, results, group, averages)]
     grid[0].set_ylabel("Mean score so far")
     finish(figure, view)
@@ -74,7 +74,9 @@ def prototype_error_figure(results: Results, view: FigureView) -> Drawing:
 
 def probes_figure(results: Results, view: FigureView) -> Drawing:
     study, metrics = results.study, {row["probe"]: row["metric"] for row in results.rows["probes"]}
-    places = [(group, title, x) for group, title in zip(study.groups, _titles(results), strict=True) for x in metrics]
+    places = [
+        (group, title, x) for group, title in zip(study.groups, group_titles(study), strict=True) for x in metrics
+    ]
     figure, grid = panels([study.shown(x) + f" ({title})" * bool(title) for _, title, x in places], view)
     data = []
     for axes, (group, _, probe) in zip(grid, places, strict=True):
@@ -90,11 +92,6 @@ def probes_figure(results: Results, view: FigureView) -> Drawing:
     finish(figure, view)
     about = "Each panel shows a probe, which is data that is scored but never learned."
     return Drawing(figure, notes(study, view.caption, about, BAND, *cautions(study), shows_scores=False), data)
-
-
-def _titles(results: Results) -> list[str]:
-    groups = results.study.groups
-    return [results.study.shown(group) * (len(groups) > 1) for group in groups]
 
 
 def _lines(axes: Axes, results: Results, group: str, series: Series) -> list[Row]:
@@ -115,8 +112,8 @@ def _lines(axes: Axes, results: Results, group: str, series: Series) -> list[Row
 
 
 def time_figure(results: Results, view: FigureView) -> Drawing:
-    study, (metric, heading) = results.study, next(iter(results.metrics.items()))
-    figure, grid = panels(_titles(results), view, sharey=True)
+    study, (metric, heading) = results.study, next(iter(results.study.metrics.items()))
+    figure, grid = panels(group_titles(study), view, sharey=True)
     data: list[Row] = []
     for axes, (group, orders) in zip(grid, study.groups.items(), strict=True):
         for method in (method for method in study.methods if results.runs(method, orders)):

@@ -6,16 +6,16 @@ from matplotlib.ticker import NullLocator
 from cl_core.config.views import SweepFigure
 from cl_core.plan.model import StudyPlan
 from cl_core.report.captions import notes
-from cl_core.report.figures.drawing import Drawing, finish, look, panels
+from cl_core.report.figures.drawing import Drawing, finish, group_titles, look, panels
 from cl_core.report.scores.results import Results, Row, spread
 
 LOGARITHMIC_SPAN = 8
 
 
 def sweep_figure(results: Results, view: SweepFigure) -> Drawing:
-    study, metric = results.study, view.metric or next(iter(results.metrics))
+    study, metric = results.study, view.metric or next(iter(results.study.metrics))
     values = list(dict.fromkeys(x.swept[view.x] for x in study.methods.values() if view.x in x.swept))
-    figure, grid = panels([study.shown(x) * (len(study.groups) > 1) for x in study.groups], view, sharey=True)
+    figure, grid = panels(group_titles(study), view, sharey=True)
     data: list[Row] = []
     for axes, (group, orders) in zip(grid, study.groups.items(), strict=True):
         places = _places(axes, values)

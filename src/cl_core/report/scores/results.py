@@ -22,10 +22,6 @@ class Results:
     rows: dict[str, list[Row]]
     """The rows of each CSV file, by its name."""
 
-    @property
-    def metrics(self) -> dict[str, str]:
-        return self.study.metrics
-
     @cached_property
     def _by_run(self) -> dict[tuple[object, ...], list[Row]]:
         found: dict[tuple[object, ...], list[Row]] = {}

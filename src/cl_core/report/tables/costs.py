@@ -7,9 +7,9 @@ from cl_core.config.views import CostTable
 from cl_core.report.captions import notes, runs_counted, subject, timing_doubts
 from cl_core.report.scores.results import Results, Row
 from cl_core.report.tables.render import Cell, Table
-from cl_core.report.tables.rows import Line, arranged, marked
+from cl_core.report.tables.rows import Line, arranged, bound_note, marked
 from cl_core.report.tables.scores import Cells
-from cl_core.report.tables.summary import bound_note, by_method
+from cl_core.report.tables.summary import by_method
 
 TIME_UNITS = (("s", 1), ("min", 60), ("h", 3600))
 FLOP_UNITS = tuple((f"{prefix}FLOP", 1e3**power) for power, prefix in enumerate("kMGTPE", start=1))
@@ -26,7 +26,7 @@ UNMEASURED = "A dash marks a cost that was not yet measured when the run was com
 
 
 def cost_table(results: Results, name: str, view: CostTable) -> Table:
-    study, metrics = results.study, view.metrics or list(results.metrics)[:1]
+    study, metrics = results.study, view.metrics or list(results.study.metrics)[:1]
     cells = Cells(results, ["group", "method", "metric"], metrics, view.digits)
     formats = _formats([results.values_of(run) for run in study.runs])
     lines, data = [], []
@@ -47,7 +47,7 @@ def cost_table(results: Results, name: str, view: CostTable) -> Table:
     columns = ["Method", *(study.measures[x] for x in metrics), *(formats[cost][0] for cost in view.costs)]
     rows, breaks = arranged(study, lines, view.sections, names_outer=True)
     caption, alignment = view.caption or f"Scores and costs {subject(study)}.", "l" + "r" * (len(columns) - 1)
-    return Table(name, caption, columns, alignment, rows, data, notes(study, *about, bound_note(results)), breaks)
+    return Table(name, caption, columns, alignment, rows, data, notes(study, *about, bound_note(study)), breaks)
 
 
 def _formats(rows: Sequence[Row]) -> dict[str, tuple[str, float, int]]:

@@ -32,15 +32,16 @@ LINES_PER_FLOAT = 44
 LONGEST_UNBROKEN = 8
 
 
-def latex(table: Table) -> str:
+def latex(table: Table, label: str = "") -> str:
     """`table.for_paper` takes its place, and is made to fit one column."""
     warnings = [f"% Warning: {' '.join(warning.split())}" for warning in table.warnings]
+    label = label or f"tab:{table.title}"
     is_narrow, table = bool(table.for_paper), table.for_paper or table
     widths = _widths(table, is_narrow)
     fitting = (layout for layout in LAYOUTS if _total(widths) <= layout[2])
     environment, size, room = next(fitting, WIDEST)
     pages = list(_pages(table, widths, _column_groups(table, widths, room)))
-    label, lines = table.label or f"tab:{table.title}", [r"% Needs \usepackage{booktabs}.", *warnings]
+    lines = [r"% Needs \usepackage{booktabs}.", *warnings]
     for number, parts in enumerate(pages):
         lines += [rf"\begin{{{environment}}}[{'tp' if len(pages) == 1 else 'p'}]", r"\centering"]
         caption = rf"\caption{{{_breakable(table.caption)}}}\label{{{label}}}"

@@ -32,7 +32,6 @@ class Table:
     """The rows before which a rule is drawn, each with a heading or none."""
 
     warnings: list[str] = field(default_factory=list)
-    label: str = ""
     for_paper: "Table | None" = None
     """A narrower layout, for LaTeX."""
 

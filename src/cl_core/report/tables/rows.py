@@ -26,6 +26,10 @@ def marked(study: StudyPlan, method: str) -> str:
     return study.shown(method) + "†" * is_bound(study, method)
 
 
+def bound_note(study: StudyPlan) -> str:
+    return BOUND * any(method.reads_old_data for method in study.methods.values())
+
+
 def arranged(
     study: StudyPlan, lines: Sequence[Line], sections: Mapping[str, list[str]] | None, names_outer: bool = False
 ) -> tuple[list[list[Cell]], dict[int, str]]:

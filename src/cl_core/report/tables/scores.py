@@ -9,7 +9,7 @@ from cl_core.report.captions import about_probes, notes, spread_sentence, subjec
 from cl_core.report.scores.probes import is_lower_better
 from cl_core.report.scores.results import Results, Row, spread
 from cl_core.report.tables.render import Cell, Table
-from cl_core.report.tables.rows import BOUND, Line, arranged, marked
+from cl_core.report.tables.rows import BOUND, Line, arranged, bound_note, marked
 
 Key = tuple[tuple[str, str], ...]
 """A cell's place: a value for each dimension of its table."""
@@ -67,13 +67,13 @@ class Cells:
 def scores_table(results: Results, name: str, view: ScoresTable) -> Table:
     study, across = results.study, list(view.columns)
     across += [x for x in ("method", "metric") if x not in (*view.rows, *across)]
-    cells = Cells(results, [*view.rows, *across], view.metrics or list(results.metrics)[:2], view.digits)
+    cells = Cells(results, [*view.rows, *across], view.metrics or list(study.metrics)[:2], view.digits)
     lefts = list(dict.fromkeys(key[: len(view.rows)] for key in cells.found))
     tops = list(dict.fromkeys(key[len(view.rows) :] for key in cells.found))
 
     def label(dimension: str, value: str) -> str:
         if dimension in ("metric", "sweep"):
-            return results.study.measures[value] if dimension == "metric" else value
+            return study.measures[value] if dimension == "metric" else value
         return marked(study, value) if dimension == "method" else study.shown(value)
 
     rows = [
@@ -89,10 +89,9 @@ def scores_table(results: Results, name: str, view: ScoresTable) -> Table:
     headings = ["\n".join(" ".join(label(*top[at]).split()) for at in telling) or "Score" for top in tops]
     swept = ", ".join(dict.fromkeys(key for method in study.methods.values() for key in method.swept))
     columns = [*(swept if dimension == "sweep" else dimension.capitalize() for dimension in view.rows), *headings]
-    bound = BOUND * any(method.reads_old_data for method in study.methods.values())
     several_orders = any(cell["orders"] > 1 for cell in cells.found.values())
     probes = about_probes(results) if set(view.metrics or ()) & set(map(change_of, study.probes)) else ""
-    below = notes(study, spread_sentence(several_orders, cells.usual_count), bound, probes)
+    below = notes(study, spread_sentence(several_orders, cells.usual_count), bound_note(study), probes)
     caption, alignment = view.caption or f"Results {subject(study)}.", "l" * len(view.rows) + "r" * len(tops)
     return Table(name, caption, columns, alignment, rows, cells.data(), below, breaks)
 
@@ -110,7 +109,7 @@ def paired_table(results: Results, name: str, view: PairedTable, whole: Results)
     for group, orders in study.groups.items():
         for method in (method for method in study.methods if method not in is_baseline):
             pairs = [(results.values_of(run), baseline[run.order, run.seed]) for run in results.runs(method, orders)]
-            for metric in view.metrics or list(results.metrics)[:1]:
+            for metric in view.metrics or list(study.metrics)[:1]:
                 found = spread(
                     [own[metric] - other[metric] for own, other in pairs if None not in (own[metric], other[metric])]
                 )
@@ -121,9 +120,7 @@ def paired_table(results: Results, name: str, view: PairedTable, whole: Results)
                 data.append({"group": group, "method": method, "metric": metric} | found | {"low": low, "high": high})
     rows = [
         [
-            *map(
-                Cell, [study.shown(row["group"]), marked(study, row["method"]), results.study.measures[row["metric"]]]
-            ),
+            *map(Cell, [study.shown(row["group"]), marked(study, row["method"]), study.measures[row["metric"]]]),
             Cell("-" if row["mean"] is None else f"{row['mean']:+z.1f}"),
             Cell("-" if row["low"] is None else f"{row['low']:+z.1f} to {row['high']:+z.1f}"),
             Cell(str(row["n"])),

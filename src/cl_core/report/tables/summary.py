@@ -8,7 +8,7 @@ from cl_core.plan.model import MethodSummary
 from cl_core.report.captions import about_probes, notes, spread_sentence, subject
 from cl_core.report.scores.results import Results, Row
 from cl_core.report.tables.render import Cell, Table
-from cl_core.report.tables.rows import BOUND, Line, arranged, is_bound, marked
+from cl_core.report.tables.rows import Line, arranged, bound_note, is_bound, marked
 from cl_core.report.tables.scores import Cells, format_spread
 
 MOST_IN_ONE_COLUMN = 3
@@ -21,9 +21,9 @@ NEEDS = {
 
 
 def summary_table(results: Results, warnings: Sequence[str]) -> Table:
-    study, cells = results.study, Cells(results, ["group", "method", "metric"], list(results.metrics))
+    study, cells = results.study, Cells(results, ["group", "method", "metric"], list(results.study.metrics))
     # A paper has no room for a column that is empty throughout, as forward transfer is without its reference.
-    defined = [x for x in results.metrics if any(row[x] is not None for row in map(results.values_of, study.runs))]
+    defined = [x for x in study.metrics if any(row[x] is not None for row in map(results.values_of, study.runs))]
     full, compact, has_buffers = [], [], any(method.buffer for method in study.methods.values())
     if not study.probes and len(defined) + has_buffers > MOST_IN_ONE_COLUMN:
         defined = [x for x in defined if x != "forgetting"]
@@ -33,13 +33,13 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
         within, needs = (study.shown(group),), _needs(study.methods[name])
         stored, seconds = (fmean(row[cost] for row in values) for cost in ("stored_bytes", "train_seconds"))
         more = map(Cell, [str(len(values)), f"{stored / 1e6:.1f}", f"{seconds:.0f}", needs])
-        scores = [cells.at(group, name, metric, len(values)) for metric in results.metrics]
+        scores = [cells.at(group, name, metric, len(values)) for metric in study.metrics]
         full.append(Line(within, name, [Cell(study.shown(group)), Cell(study.shown(name)), *scores, *more]))
         scores = [cells.at(group, name, metric, cells.usual_count) for metric in defined]
         buffer = [Cell(study.methods[name].buffer or "-")] * has_buffers
         compact.append(Line(within, name, [Cell(marked(study, name)), *buffer, *scores]))
     several_orders, probes = any(len(orders) > 1 for orders in study.groups.values()), about_probes(results)
-    columns = ["Group", "Method", *results.metrics.values(), "n", "Stored MB", "Train s", "Needs"]
+    columns = ["Group", "Method", *study.metrics.values(), "n", "Stored MB", "Train s", "Needs"]
     rows, breaks = arranged(study, full, None)
     caption, alignment = study.caption or f"Results {subject(study)}.", "ll" + "r" * (len(columns) - 3) + "l"
     below = notes(study, spread_sentence(several_orders), COSTS, _about_the_needs(results), probes)
@@ -47,18 +47,18 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
     rows, breaks = arranged(study, compact, None, names_outer=True)
     for_paper = replace(
         table,
-        columns=["Method", *["Buffer"] * has_buffers, *(results.study.measures[metric] for metric in defined)],
+        columns=["Method", *["Buffer"] * has_buffers, *(study.measures[metric] for metric in defined)],
         alignment="l" + "r" * (has_buffers + len(defined)),
         rows=rows,
         breaks=breaks,
-        notes=notes(study, spread_sentence(several_orders, cells.usual_count), probes, bound_note(results)),
+        notes=notes(study, spread_sentence(several_orders, cells.usual_count), probes, bound_note(study)),
     )
     return replace(table, warnings=list(warnings), for_paper=for_paper)
 
 
 def findings(results: Results) -> Iterator[str]:
     """For each group, the best method that reads no old data, and the next."""
-    study, (metric, heading) = results.study, next(iter(results.metrics.items()))
+    study, (metric, heading) = results.study, next(iter(results.study.metrics.items()))
     cells = Cells(results, ["group", "method", "metric"], [metric])
     for group, orders in study.groups.items():
         scored = {name: cells.row(group, name, metric) for name in study.methods if results.runs(name, orders)}
@@ -76,10 +76,6 @@ def by_method(results: Results) -> Iterator[tuple[str, str, list[Row]]]:
         for name in results.study.methods:
             if values := [results.values_of(run) for run in results.runs(name, orders)]:
                 yield group, name, values
-
-
-def bound_note(results: Results) -> str:
-    return BOUND * any(method.reads_old_data for method in results.study.methods.values())
 
 
 def _about_the_needs(results: Results) -> str:

@@ -69,22 +69,20 @@ class Corpus:
         """An answer that stands for one example is an example, and no label."""
         return self.examples_per_answer[key := normalised(answer)] == 1 and key not in self._known_labels
 
-    def labels(self, task: str) -> list[str]:
-        return [label for label in self._labels.get(task, ()) if not self.is_lone(label)]
+    def _public_labels(self) -> list[str]:
+        return [label for own in self._labels.values() for label in own if not self.is_lone(label)]
 
     def quotes(self, private: Collection[str], public: Iterable[str] = (), is_complete: bool = True) -> Quotes:
         """Of the examples of the steps `private`. All other examples are public, and so are labels."""
-        labels = (label for task in self._labels for label in self.labels(task))
         inputs = self.inputs(self.trained.intersection(private))
         # A validation split may be drawn from examples that another run trained on.
         unseen = (x for x in self._examples_of(self.examples.keys() - set(private)) if x.input not in inputs)
         others = (text for x in unseen for text in (x.input, *x.targets))
-        return Quotes(self.texts(private), [*public, *labels, *others], is_complete)
+        return Quotes(self.texts(private), [*public, *self._public_labels(), *others], is_complete)
 
     def secrets(self, private: Collection[str]) -> Quotes:
         """Their inputs and their answers other than labels, even if other examples have them too."""
-        labels = (label for task in self._labels for label in self.labels(task))
-        return Quotes(self.texts(private), [*labels, *self.tasks])
+        return Quotes(self.texts(private), [*self._public_labels(), *self.tasks])
 
     @cached_property
     def plugins(self) -> set[str]:

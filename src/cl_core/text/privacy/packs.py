@@ -11,7 +11,6 @@ from cl_core.report.scores.results import Row
 from cl_core.store.steps import PREDICTIONS
 from cl_core.store.store import Store
 from cl_core.text.privacy.corpus import Corpus
-from cl_core.text.privacy.predictions import without_quotes
 from cl_core.text.privacy.records import TextFilter
 from cl_core.text.reporting.reporter import TextReporter
 from cl_core.text.reporting.scores import can_be_scored, rows_by_task, scores_to_keep
@@ -23,7 +22,9 @@ class PackFilter(TextFilter):
         labels = {task: own for run in study.runs for task, own in reporter.labels(run).items()}
         answers = {task: x for run in study.runs for task, x in (run.history.get("answers", {}) | run.answers).items()}
         corpus = Corpus(store, study.records(store), labels, answers)
-        private, is_complete = users_training_data(corpus), not corpus.gone_tasks
+        # Shipped tasks are public.
+        private = {step for step in corpus.trained if corpus.records[step]["settings"].get("content")}
+        is_complete = not corpus.gone_tasks
         super().__init__(corpus, private, is_complete)
         self._quotes, self._secrets = corpus.quotes(private, is_complete=is_complete), corpus.secrets(private)
         self._trained_on = corpus.inputs(private)
@@ -39,10 +40,8 @@ class PackFilter(TextFilter):
         """With the scores that a reviewer cannot work out from them, or only by running the pack's code."""
         scores, found = dict(self.corpus.records[step].get("derived", {}).get(PACKED_SCORES, {})), []
         for task, rows in rows_by_task(self.store.file(step, PREDICTIONS)).items():
-            packed, metric = (
-                without_quotes(list(map(self._unless_trained_on, rows)), self._quotes),
-                self._metrics.get(step, {}).get(task),
-            )
+            packed = self._quotes.withheld_from(list(map(self._unless_trained_on, rows)))
+            metric = self._metrics.get(step, {}).get(task)
             if metric and can_be_scored(rows) and (packed != rows or is_users_metric(metric) or metric in READS_INPUTS):
                 scores[task] = scores_to_keep([metric], rows)
             found += packed
@@ -52,8 +51,3 @@ class PackFilter(TextFilter):
         """The answers of a scored example are training data if any run has learned it."""
         is_private = row.get("input") in self._trained_on and not self._quotes.private.isdisjoint(row["references"])
         return row | {"references": [], "prediction": None} if is_private else row
-
-
-def users_training_data(corpus: Corpus) -> set[str]:
-    """Shipped tasks are public."""
-    return {step for step in corpus.trained if corpus.records[step]["settings"].get("content")}

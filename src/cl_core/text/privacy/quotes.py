@@ -1,9 +1,11 @@
-"""Tells whether a text repeats private ones."""
+"""Tells whether a text repeats private ones. A model may answer with what it was trained on."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+
+from cl_core.report.scores.results import Row
 
 FEWEST_WORDS, FEWEST_BYTES = 3, 10
 FRAGMENT_BYTES = 6
@@ -46,6 +48,12 @@ class Quotes:
         if text in self.private or any(self.phrases_in(text)) or (new and not self.is_complete):
             return True
         return not self._private_fragments.isdisjoint(_fragments(new))
+
+    def withheld_from(self, rows: Sequence[Row]) -> list[Row]:
+        """With None for each prediction that may repeat a private text. The rows' own references are no secret."""
+        answers = {row["prediction"] for row in rows} - {None} - {x for row in rows for x in row["references"]}
+        quoting = set(filter(self.may_quote, answers))
+        return [row | {"prediction": None} if row["prediction"] in quoting else row for row in rows]
 
     @cached_property
     def _by_start(self) -> dict[str, list[str]]:

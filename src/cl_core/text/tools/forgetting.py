@@ -20,7 +20,6 @@ from cl_core.text.kinds import EvaluateText, PrepareText, TrainTask
 from cl_core.text.privacy.corpus import Corpus
 from cl_core.text.privacy.label_rows import LabelRows
 from cl_core.text.privacy.memories import Scrubber
-from cl_core.text.privacy.predictions import without_quotes
 from cl_core.text.privacy.quotes import Quotes
 from cl_core.text.privacy.records import TextFilter
 from cl_core.text.reporting.examples import LABELS, copied_samples, labels_in
@@ -127,7 +126,7 @@ class ForgottenTexts(Forgetter):
 
     def remaining(self, rows: list[Row]) -> list[Row]:
         """Of predictions. A model may answer another task with a text of these."""
-        return without_quotes([row for row in rows if row["task"] not in self.tasks], self._quotes)
+        return self._quotes.withheld_from([row for row in rows if row["task"] not in self.tasks])
 
     @cached_property
     def plugins_facts(self) -> dict[str, dict[str, Any]]:

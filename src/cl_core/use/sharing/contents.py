@@ -45,17 +45,15 @@ RUN_FIELDS = (
     ),
 )
 HISTORY_FIELDS = (
-    *(
-        "tasks",
-        "scores",
-        "metric_code",
-        "answers",
-        "single_task",
-        "train_seconds",
-        "train_flop",
-        "critical_path_seconds",
-        "replay_failed",
-    ),
+    "tasks",
+    "scores",
+    "metric_code",
+    "answers",
+    "single_task",
+    "train_seconds",
+    "train_flop",
+    "critical_path_seconds",
+    "replay_failed",
     "columns",
 )
 TABLES = ("scores", "cost", "paired", "paper", "diversity")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from cl_core.files import file_digest, read_jsonl, write_json, write_jsonl
-from cl_core.store.records import RECORD, Record, checksums, kept_files
+from cl_core.store.records import RECORD, checksums, kept_files
 from cl_core.store.scratch import ScratchStore
 from cl_core.store.steps import PREDICTIONS
 from cl_core.store.store import Store
@@ -28,35 +28,26 @@ class NotingStore(ScratchStore):
         return value
 
 
-class PackedSteps:
-    def __init__(
-        self, store: NotingStore, records: dict[str, Record], told: RecordFilter, redaction: Redaction
-    ) -> None:
-        self.store, self.records, self.filter, self.redaction = store, records, told, redaction
-        self.withheld = 0
-        """How many predictions were left out."""
-
-    def write(self, root: Path) -> None:
-        for step in self.records:
-            self._write(step, root / step)
-
-    def _write(self, step: str, folder: Path) -> None:
-        record, noted = self.records[step], self.store.noted.get(step, {})
-        derived = {name: x for name, x in noted.items() if name.split()[0] in contents.DERIVED}
-        files = sorted(kept_files(record).intersection(contents.STEP_FILES))
-        for name in files:
-            is_filtered = name == PREDICTIONS
-            rows, kept = self.filter.predictions(step) if is_filtered else (read_jsonl(self.store.file(step, name)), {})
-            derived |= kept
-            self.withheld += sum(row["prediction"] is None for row in rows)
-            write_jsonl(folder / name, ({key: x for key, x in row.items() if key in contents.COLUMNS} for row in rows))
-        own: dict[str, Any] = {
-            "keep": record["keep"],
-            "bytes": record["bytes"] | {name: (folder / name).stat().st_size for name in files},
-            "sha256": checksums(record) | {name: file_digest(folder / name) for name in files},
-            "packed": record.get("packed", checksums(record)),
-            "forgotten": sorted(record["bytes"].keys() - files),
-            "derived": derived,
-        }
-        own |= {name: x for name, x in record.items() if name in ("remade_differently", "kept_scores")}
-        write_json(folder / RECORD, self.redaction.of_value(self.filter.shared(step) | own))
+def write_step(store: NotingStore, step: str, told: RecordFilter, redaction: Redaction, folder: Path) -> int:
+    """Returns how many predictions were left out."""
+    record, noted = store.record(step), store.noted.get(step, {})
+    derived = {name: x for name, x in noted.items() if name.split()[0] in contents.DERIVED}
+    files = sorted(kept_files(record).intersection(contents.STEP_FILES))
+    withheld = 0
+    for name in files:
+        is_filtered = name == PREDICTIONS
+        rows, kept = told.predictions(step) if is_filtered else (read_jsonl(store.file(step, name)), {})
+        derived |= kept
+        withheld += sum(row["prediction"] is None for row in rows)
+        write_jsonl(folder / name, ({key: x for key, x in row.items() if key in contents.COLUMNS} for row in rows))
+    own: dict[str, Any] = {
+        "keep": record["keep"],
+        "bytes": record["bytes"] | {name: (folder / name).stat().st_size for name in files},
+        "sha256": checksums(record) | {name: file_digest(folder / name) for name in files},
+        "packed": record.get("packed", checksums(record)),
+        "forgotten": sorted(record["bytes"].keys() - files),
+        "derived": derived,
+    }
+    own |= {name: x for name, x in record.items() if name in ("remade_differently", "kept_scores")}
+    write_json(folder / RECORD, redaction.of_value(told.shared(step) | own))
+    return withheld

@@ -28,7 +28,7 @@ from cl_core.store.store import Store
 from cl_core.use.family import tools_of
 from cl_core.use.sharing import contents
 from cl_core.use.sharing.config import PackedConfig
-from cl_core.use.sharing.packed_steps import NotingStore, PackedSteps
+from cl_core.use.sharing.packed_steps import NotingStore, write_step
 from cl_core.use.sharing.redaction import Redaction
 
 
@@ -57,9 +57,10 @@ class _Packer:
         self.study, self.store, self.folder = study, NotingStore(store), folder
         self.config = PackedConfig.of(project, study)
         self.places, self.records = self.config.places, study.records(store)
-        told = tools_of(families()[study.family]).pack_filter(store, study)
-        self.redaction = Redaction(self.places, told)
-        self.steps = PackedSteps(self.store, self.records, told, self.redaction)
+        self.told = tools_of(families()[study.family]).pack_filter(store, study)
+        self.redaction = Redaction(self.places, self.told)
+        self.withheld = 0
+        """How many predictions were left out."""
         self.tables = {name: x for name, x in study.tables.items() if x["kind"] in contents.TABLES}
         self.figures = {name: x for name, x in study.figures.items() if x["kind"] in contents.FIGURES}
         self.left_out = [x for x in study.tables if x not in self.tables]
@@ -74,7 +75,10 @@ class _Packer:
         # Only to note what the reviewer's report will ask for. The metrics are read where they lie here.
         runs = [x | {"tasks": run.tasks} for x, run in zip(study["runs"], self.study.runs, strict=True)]
         write_tables(scratch, self.store, StudyPlan.from_json(study | {"runs": runs}))
-        self.steps.write(self.folder / contents.STORE)
+        for step in self.records:
+            self.withheld += write_step(
+                self.store, step, self.told, self.redaction, self.folder / contents.STORE / step
+            )
         for name, text in study_folder_files().items():
             write_text(self.folder / name, text)
         config = self.redaction.of_value(self.config.values)
@@ -92,7 +96,7 @@ class _Packer:
             yield (
                 f"{', '.join(self.left_out)} can show training data, so the pack leaves that out and cannot rebuild it."
             )
-        if count := self.steps.withheld:
+        if count := self.withheld:
             yield f"{count:,} predictions may repeat training data, so the pack has their tasks' scores in their place."
         if self.redacted:
             yield (
@@ -140,5 +144,5 @@ class _Packer:
         versions = sorted({f"{name} {x}" for record in self.records.values() for name, x in record["versions"].items()})
         template = jinja2.Template(Path(__file__).with_name("README.md.jinja").read_text("utf-8"), trim_blocks=True)
         values = {"study": self.study, "inputs": inputs, "versions": versions, "left_out": self.left_out}
-        values |= {"withheld": self.steps.withheld, "redacted": self.redacted}
+        values |= {"withheld": self.withheld, "redacted": self.redacted}
         return template.render(values, release=version("cl-core")) + "\n"

@@ -30,10 +30,6 @@ ASK_AGAIN = "Ask its author to pack the study again."
 ADDED_BY_ARCHIVERS = {"__MACOSX", ".DS_Store", "Thumbs.db"}
 
 
-class _Incomplete(Exception):
-    """Its argument is the file that the pack lacks."""
-
-
 @dataclass(frozen=True)
 class Pack:
     study: StudyPlan
@@ -77,12 +73,11 @@ def unpack(file: Path, folder: Path, run_code: bool) -> Pack:
 def _judging(file: Path, folder: Path) -> Iterator[None]:
     try:
         yield
-    except _Incomplete as lack:
-        raise UserError(f"{file} is incomplete: it lacks {str(lack)!r}. {ASK_AGAIN}") from None
     except Lost as lost:
         name = str(lost.file.relative_to(folder))
-        problem = f"is not a valid pack: its {name!r} is damaged" if lost.file.exists() else None
-        raise UserError(f"{file} {problem or f'is incomplete: it lacks {name!r}'}. {ASK_AGAIN}") from None
+        if not lost.file.exists():
+            raise _incomplete(file, name) from None
+        raise UserError(f"{file} is not a valid pack: its {name!r} is damaged. {ASK_AGAIN}") from None
     except (UserError, zipfile.BadZipFile, zlib.error, EOFError):
         raise
     except Exception as error:  # Any value of any file may be wrong.
@@ -91,13 +86,17 @@ def _judging(file: Path, folder: Path) -> Iterator[None]:
         raise UserError(f"{file} is not a valid pack ({shown:.200}). {ASK_AGAIN}") from None
 
 
+def _incomplete(file: Path, lacking: str) -> UserError:
+    return UserError(f"{file} is incomplete: it lacks {lacking!r}. {ASK_AGAIN}")
+
+
 def _members(file: Path, archive: zipfile.ZipFile) -> list[str]:
     listed = (x.filename for x in archive.infolist() if not x.is_dir())
     names = Counter(x for x in listed if ADDED_BY_ARCHIVERS.isdisjoint(PurePosixPath(x).parts))
     if not any(name.startswith(f"{STORE}/") or name == STUDY for name in names):
         raise UserError(f"{file} is not a pack. Name a file that `cl-core pack` wrote.")
     if STUDY not in names:
-        raise _Incomplete(STUDY)
+        raise _incomplete(file, STUDY)
     for name, count in names.items():
         if count > 1 or not is_inner_path(name) or not FILE_NAME.fullmatch(name):
             problem = "twice" if count > 1 else "which no pack has"
@@ -120,7 +119,7 @@ def _checked(file: Path, folder: Path, names: set[str]) -> Pack:
         if not is_inner_path(name):
             raise ValueError(f"{name} lies outside it")
         if name not in names:
-            raise _Incomplete(name)
+            raise _incomplete(file, name)
     store = Store(folder / STORE)
     for step, record in study.records(store).items():
         for name in kept_files(record):

@@ -35,7 +35,7 @@ def overwrite(store, step, name, rows):
 
 
 def test_the_summary(tmp_path):
-    study = plan_of(text_config(tmp_path, ["finetune", "pcgr", "multi"], seeds=[0, 1, 2])).studies["s"]
+    study = plan_of(text_config(tmp_path, ["finetune", "pcgr", "multi"], seeds=[0, 1, 2], fwt=True)).studies["s"]
     results = results_with(study, lambda run: {"finetune": 50, "pcgr": 70, "multi": 90}[run.method] + 2 * run.seed)
     table = summary_table(results, [])
     assert [row[1:7] for row in texts(table)] == [
@@ -57,6 +57,17 @@ def test_one_run_has_no_spread(tmp_path):
     table = summary_table(results_with(plan_of(text_config(tmp_path)).studies["s"], lambda run: 70), [])
     assert texts(table)[0][2] == "70.0"
     assert table.data[0] == {"group": "all", "method": "finetune", "metric": "ap", "mean": 70, "std": None, "n": 1}
+
+
+@pytest.mark.parametrize("fwt", [True, False])
+def test_forward_transfer_has_a_column_only_if_it_was_asked_for(tmp_path, fwt):
+    results = results_with(plan_of(text_config(tmp_path, fwt=fwt)).studies["s"], lambda run: 70)
+    for table in (summary_table(results, []), scores_table(results, "t", ScoresTable(kind="scores"))):
+        assert ("FWT" in table.columns) == fwt
+        assert len(table.columns) == len(table.alignment) == len(table.rows[0])
+        assert "fwt" in {row["metric"] for row in table.data}
+    named = ScoresTable(kind="scores", metrics=["fwt"])
+    assert scores_table(results, "t", named).columns == ["Method", "FWT"]
 
 
 def test_a_sweep_laid_out_as_the_papers_table_4(tmp_path):
@@ -240,6 +251,15 @@ def test_users_text_stays_text(hostile):
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert read_json(folder.parent.parent / "runs/s" / NASTY / NASTY / "seed0/run.json")["format"] == 2
     assert PlannedAgenda(plan_of(config)).stale == []
+
+
+def test_without_fwt_only_the_csv_files_name_it(hostile):
+    _, folder = hostile
+    shown = [folder / f"{name}.{suffix}" for name in ("summary", "wide") for suffix in ("md", "tex")]
+    for file in (*shown, folder / "summary.txt"):
+        assert "FWT" not in file.read_text()
+    assert not re.search("<th[^>]*>[^<]*FWT", (folder.parent.parent / "report.html").read_text())
+    assert read_csv(folder / "runs.csv")[0]["fwt"] == ""
 
 
 def test_diversity_compares_equal_numbers_of_samples(hostile):

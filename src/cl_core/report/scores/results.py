@@ -53,6 +53,11 @@ class Results:
         return replace(self, study=with_runs(replace(study, methods=methods), runs))
 
 
+def is_measured(study: StudyPlan, metric: str) -> bool:
+    """Forward transfer needs its reference runs, which `fwt: false` leaves out."""
+    return metric != "fwt" or any(run.single_task for run in study.runs)
+
+
 def with_runs(study: StudyPlan, runs: list[Run]) -> StudyPlan:
     orders, methods = {run.order for run in runs}, {run.method for run in runs}
     groups = {name: [order for order in members if order in orders] for name, members in study.groups.items()}

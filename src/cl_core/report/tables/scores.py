@@ -7,7 +7,7 @@ from cl_core.config.views import PairedTable, ScoresTable
 from cl_core.plan.model import Run, change_of
 from cl_core.report.captions import about_probes, notes, spread_sentence, subject
 from cl_core.report.scores.probes import is_lower_better
-from cl_core.report.scores.results import Results, Row, spread
+from cl_core.report.scores.results import Results, Row, is_measured, spread
 from cl_core.report.tables.render import Cell, Table
 from cl_core.report.tables.rows import BOUND, Line, arranged, bound_note, marked
 
@@ -68,8 +68,9 @@ def scores_table(results: Results, name: str, view: ScoresTable) -> Table:
     study, across = results.study, list(view.columns)
     across += [x for x in ("method", "metric") if x not in (*view.rows, *across)]
     cells = Cells(results, [*view.rows, *across], view.metrics or list(study.metrics)[:2], view.digits)
-    lefts = list(dict.fromkeys(key[: len(view.rows)] for key in cells.found))
-    tops = list(dict.fromkeys(key[len(view.rows) :] for key in cells.found))
+    keys = [key for key in cells.found if view.metrics or is_measured(study, dict(key)["metric"])]
+    lefts = list(dict.fromkeys(key[: len(view.rows)] for key in keys))
+    tops = list(dict.fromkeys(key[len(view.rows) :] for key in keys))
 
     def label(dimension: str, value: str) -> str:
         if dimension in ("metric", "sweep"):

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from cl_core.plan.model import MethodSummary
 from cl_core.report.captions import about_probes, notes, spread_sentence, subject
-from cl_core.report.scores.results import Results, Row
+from cl_core.report.scores.results import Results, Row, is_measured
 from cl_core.report.tables.render import Cell, Table
 from cl_core.report.tables.rows import Line, arranged, bound_note, is_bound, marked
 from cl_core.report.tables.scores import Cells, format_spread
@@ -22,8 +22,9 @@ NEEDS = {
 
 def summary_table(results: Results, warnings: Sequence[str]) -> Table:
     study, cells = results.study, Cells(results, ["group", "method", "metric"], list(results.study.metrics))
-    # A paper has no room for a column that is empty throughout, as forward transfer is without its reference.
-    defined = [x for x in study.metrics if any(row[x] is not None for row in map(results.values_of, study.runs))]
+    headings = {metric: heading for metric, heading in study.metrics.items() if is_measured(study, metric)}
+    # A paper has no room for a column that is empty throughout, as forgetting is after a single task.
+    defined = [x for x in headings if any(row[x] is not None for row in map(results.values_of, study.runs))]
     full, compact, has_buffers = [], [], any(method.buffer for method in study.methods.values())
     if not study.probes and len(defined) + has_buffers > MOST_IN_ONE_COLUMN:
         defined = [x for x in defined if x != "forgetting"]
@@ -33,13 +34,13 @@ def summary_table(results: Results, warnings: Sequence[str]) -> Table:
         within, needs = (study.shown(group),), _needs(study.methods[name])
         stored, seconds = (fmean(row[cost] for row in values) for cost in ("stored_bytes", "train_seconds"))
         more = map(Cell, [str(len(values)), f"{stored / 1e6:.1f}", f"{seconds:.0f}", needs])
-        scores = [cells.at(group, name, metric, len(values)) for metric in study.metrics]
+        scores = [cells.at(group, name, metric, len(values)) for metric in headings]
         full.append(Line(within, name, [Cell(study.shown(group)), Cell(study.shown(name)), *scores, *more]))
         scores = [cells.at(group, name, metric, cells.usual_count) for metric in defined]
         buffer = [Cell(study.methods[name].buffer or "-")] * has_buffers
         compact.append(Line(within, name, [Cell(marked(study, name)), *buffer, *scores]))
     several_orders, probes = any(len(orders) > 1 for orders in study.groups.values()), about_probes(results)
-    columns = ["Group", "Method", *study.metrics.values(), "n", "Stored MB", "Train s", "Needs"]
+    columns = ["Group", "Method", *headings.values(), "n", "Stored MB", "Train s", "Needs"]
     rows, breaks = arranged(study, full, None)
     caption, alignment = study.caption or f"Results {subject(study)}.", "ll" + "r" * (len(columns) - 3) + "l"
     below = notes(study, spread_sentence(several_orders), COSTS, _about_the_needs(results), probes)

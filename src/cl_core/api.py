@@ -19,6 +19,7 @@ NAME_COLUMNS = (
     "order",
     "method",
     "task",
+    "probe",
     "class",
     "mistaken_for",
     "split",

@@ -196,3 +196,9 @@ def test_scores_load_as_a_data_frame_with_names_as_text(texts):
         load_scores("s", output, table="run")
     with pytest.raises(UserError, match="unknown study 't'"):
         load_scores("t", output)
+
+
+def test_a_probes_name_loads_as_text(tmp_path):
+    (folder := tmp_path / "tables/s").mkdir(parents=True)
+    (folder / "probes.csv").write_text("probe,score\n007,50.0\n")
+    assert load_scores("s", tmp_path, table="probes")["probe"].tolist() == ["007"]

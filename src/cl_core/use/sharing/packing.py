@@ -76,9 +76,8 @@ class _Packer:
         runs = [x | {"tasks": run.tasks} for x, run in zip(study["runs"], self.study.runs, strict=True)]
         write_tables(scratch, self.store, StudyPlan.from_json(study | {"runs": runs}))
         for step in self.records:
-            self.withheld += write_step(
-                self.store, step, self.told, self.redaction, self.folder / contents.STORE / step
-            )
+            target = self.folder / contents.STORE / step
+            self.withheld += write_step(self.store, step, self.told, self.redaction, target)
         for name, text in study_folder_files().items():
             write_text(self.folder / name, text)
         config = self.redaction.of_value(self.config.values)

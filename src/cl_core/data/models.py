@@ -9,6 +9,7 @@ from cl_core.files import digest, file_digest, read_json, signature
 
 REVISION_FILE = "cl-core-revision.json"
 MODEL_CARD = "README.md"
+KEYED_SUFFIXES = (".json", ".txt", ".model", ".safetensors")
 BY_CONTENT = "sha256:"
 """Starts the name under which a model in the user's own folder enters keys."""
 
@@ -26,7 +27,7 @@ def folder_digest(folder: Path) -> str:
     """A model in the user's own folder enters keys by its content."""
     if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
         raise UserError(f"{folder} lacks config.json or safetensors weights. Write it with `save_pretrained`.")
-    files = [file for file in folder.iterdir() if file.suffix in (".json", ".txt", ".model", ".safetensors")]
+    files = [file for file in folder.iterdir() if file.suffix in KEYED_SUFFIXES]
     return digest({file.name: _digest_of(file, signature(file)) for file in files})
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from cl_core.errors import UserError
-from cl_core.migrate.lookup import LegacyLookup
-from cl_core.migrate.records import Conversion, Json, upgraded, upgraded_settings
+from cl_core.migrate.lookup import Json, LegacyLookup
+from cl_core.migrate.records import Conversion, upgraded, upgraded_settings
 from cl_core.migrate.stores import ConvertedStore, raw_records
 from cl_core.store.records import FORMAT, OF_THIS_MACHINE
 from cl_core.store.saved import STEPS, SavedRun, SavedState, checked_state

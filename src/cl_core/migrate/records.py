@@ -4,13 +4,11 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
-from typing import Any
 
-from cl_core.migrate.lookup import LegacyLookup
+from cl_core.migrate.lookup import Json, LegacyLookup
 from cl_core.store.records import FORMAT
 from cl_core.store.steps import kind_of
 
-Json = dict[str, Any]
 PART_ROLES = ("learner", "objective", "drift", "classifier", "converter")
 UNSETTLED = "unsettled"
 """In a record whose conversion lacked a clue: what it had in format 1, so that a later command can try again."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from cl_core.deleting import delete_files
 from cl_core.files import file_digest, read_note, sync, write_json
-from cl_core.migrate.lookup import LegacyLookup
-from cl_core.migrate.records import Conversion, Json, converted, id_of, upgraded
+from cl_core.migrate.lookup import Json, LegacyLookup
+from cl_core.migrate.records import Conversion, converted, id_of, upgraded
 from cl_core.store.records import FORMAT, RECORD, check_format, read_as
 from cl_core.store.steps import AnyStep, known_kinds
 from cl_core.store.store import STEP_ID, Store

@@ -1,7 +1,7 @@
 """A study's orders, methods and seeds, as its family's planner is handed them."""
 
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,20 +29,14 @@ class Grid:
 
 
 @contextmanager
-def blamed_on_key(path: KeyPath) -> Iterator[None]:
+def blamed_on_key(path: KeyPath, prefix: str = "") -> Iterator[None]:
     try:
         yield
     except ConfigError:
         raise
     except UserError as error:
-        raise ConfigError(path, str(error)) from None
+        raise ConfigError(path, f"{prefix}{error}") from None
 
 
-@contextmanager
-def blamed_on(method: Method, study: Study, path: KeyPath) -> Iterator[None]:
-    try:
-        yield
-    except ConfigError:
-        raise
-    except UserError as error:
-        raise ConfigError((*path, "methods", study.methods.index(method.base)), f"{method.name}: {error}") from None
+def blamed_on(method: Method, study: Study, path: KeyPath) -> AbstractContextManager[None]:
+    return blamed_on_key((*path, "methods", study.methods.index(method.base)), f"{method.name}: ")

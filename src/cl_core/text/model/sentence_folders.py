@@ -1,19 +1,16 @@
 """What a sentence-transformers folder says of its embeddings. Planning reads it here, without importing torch."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
 from cl_core.config.base import Model
 from cl_core.config.text import Embedding
-from cl_core.data.models import MODEL_CARD
+from cl_core.data.models import KEYED_SUFFIXES, MODEL_CARD
 from cl_core.errors import UserError
-from cl_core.files import digest, file_digest, read_note
+from cl_core.files import digest, file_digest, read_json, read_note
 
 MODULES = "modules.json"
-
-SUFFIXES = (".json", ".txt", ".model", ".safetensors")
 
 
 class SentenceModel(Model):
@@ -86,7 +83,7 @@ def module_folders(folder: Path) -> set[Path]:
 def _modules(folder: Path) -> list[tuple[str, Path]]:
     """The class and the folder of each."""
     try:
-        listed: list[Any] = json.loads((folder / MODULES).read_bytes()) if has_modules(folder) else []
+        listed: list[Any] = read_json(folder / MODULES) if has_modules(folder) else []
         modules = [(str(x["type"]), folder / x["path"]) for x in listed]
     except (ValueError, KeyError, TypeError):
         raise UserError(f"{folder / MODULES} is damaged. Save the model again with `save_pretrained`.") from None
@@ -99,7 +96,8 @@ def _modules(folder: Path) -> list[tuple[str, Path]]:
 
 
 def _modules_digest(folder: Path) -> str:
-    files = (x for _, place in _modules(folder) if place != folder for x in place.rglob("*") if x.suffix in SUFFIXES)
+    subfolders = (place for _, place in _modules(folder) if place != folder)
+    files = (x for place in subfolders for x in place.rglob("*") if x.suffix in KEYED_SUFFIXES)
     return digest({file.relative_to(folder).as_posix(): file_digest(file) for file in files})
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from cl_core.config.resolve import Method
 from cl_core.config.schema import PERPLEXITY, Split, Study, Task
-from cl_core.config.text import INTENT_QUESTION, SCRATCH, Backbone
+from cl_core.config.text import CUTS, INTENT_QUESTION, SCRATCH, Backbone
 from cl_core.data.findings import Findings
 from cl_core.data.overlap import Used
 from cl_core.errors import ConfigError, KeyPath, UserError
@@ -58,15 +58,7 @@ class Probe:
         if settings.backbone == SCRATCH:
             read |= SHAPE - {"dropout"} | {"max_tokens"}
         if self.is_prompted:
-            read |= {
-                "chat",
-                "system_prompt",
-                "question",
-                "max_input_words",
-                "cut_input",
-                "max_answer_words",
-                "max_tokens",
-            }
+            read |= CUTS | {"chat", "system_prompt", "question", "max_tokens"}
         return Backbone(**settings.model_dump(include=read))
 
 

@@ -1,12 +1,12 @@
 """Generation from dialogue acts, in ToDCL's form: `call(argument="value")` and what the system said."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Any
 
+from cl_core.files import read_json
 from cl_core.text.data.converters import Files, Pairs, examples_of
 from cl_core.text.data.selection import Pools
 
@@ -18,7 +18,7 @@ def sgd(files: Files, service: str) -> Pools:
     """Upstream's test split is too small, so each service's dialogues are pooled and cut 70/10/20."""
     by_service = defaultdict(list)
     for path in files["all"]:
-        for dialogue in json.loads(path.read_bytes()):
+        for dialogue in read_json(path):
             if len(dialogue["services"]) == 1 and dialogue["services"][0].startswith(f"{service}_"):
                 by_service[dialogue["services"][0]].append(dialogue)
     return _cut(by_service.values(), 0.7, 0.8, sgd_pairs)
@@ -38,7 +38,7 @@ def taskmaster(files: Files, instruction: str = "") -> Pools:
     """The dialogues whose instruction id contains `instruction`, cut 80/10/10 in file order."""
     dialogues = [
         dialogue
-        for dialogue in json.loads(files["all"][0].read_bytes())
+        for dialogue in read_json(files["all"][0])
         if instruction in dialogue["instruction_id"] and dialogue["conversation_id"] != DUPLICATED_DIALOGUE
     ]
     return _cut([dialogues], 0.8, 0.9, taskmaster_pairs)

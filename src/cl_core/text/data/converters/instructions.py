@@ -1,10 +1,9 @@
 """The instruction benchmarks, as O-LoRA and SAPT publish them. Each task's prompt comes from its own files."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 from cl_core.config.schema import Split
+from cl_core.files import read_json
 from cl_core.text.data.converters import Files, by_split
 from cl_core.text.data.examples import Example
 
@@ -13,14 +12,10 @@ class Instructed(dict[Split, list[Example]]):
     instruction = ""
 
 
-def _read(path: Path) -> Any:
-    return json.loads(path.read_bytes())
-
-
 def o_lora(files: Files, group: str, dataset: str) -> Instructed:
     """The Standard and Long Sequence benchmarks. COPA's question and options stand in each input."""
-    pools = Instructed(by_split(files, lambda path: [(row["sentence"], row["label"]) for row in _read(path)]))
-    labels, instructions = map(_read, files["all"])
+    pools = Instructed(by_split(files, lambda path: [(row["sentence"], row["label"]) for row in read_json(path)]))
+    labels, instructions = map(read_json, files["all"])
     pools.instruction = f"Task:{group}\nDataset:{dataset}\n"
     if group in instructions:
         pools.instruction += f"{instructions[group][0]['instruction']}Option: {', '.join(labels)} \n"
@@ -29,7 +24,7 @@ def o_lora(files: Files, group: str, dataset: str) -> Instructed:
 
 def super_ni(files: Files) -> Instructed:
     """Of several outputs, the first is trained on and all are references."""
-    train, test = (_read(files[split][0]) for split in ("train", "test"))
+    train, test = (read_json(files[split][0]) for split in ("train", "test"))
 
     def examples(task: Any, most: int | None) -> list[Example]:
         rows = ((row["input"], _listed(row["output"])[:most]) for row in task["Instances"])

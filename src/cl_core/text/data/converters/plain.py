@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+from cl_core.files import read_json
 from cl_core.text.data.converters import SPLITS, Files, Pairs, by_split, examples_of, lines_of
 from cl_core.text.data.selection import Pools
 
@@ -31,7 +32,7 @@ def rnnlg(files: Files) -> Pools:
 
 def clinc(files: Files) -> Pools:
     """Without the out-of-scope lists."""
-    data = json.loads(files["all"][0].read_bytes())
+    data = read_json(files["all"][0])
     return {split: examples_of(data[name]) for split, name in zip(SPLITS, ("train", "val", "test"), strict=True)}
 
 

@@ -1,10 +1,10 @@
 """Slot filling, in PCLL's form: `slot: value` items by position. A repeated slot keeps its last value."""
 
-import json
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 
+from cl_core.files import read_json
 from cl_core.text.data.converters import SPLITS, Files, Pairs, by_split, examples_of, lines_of
 from cl_core.text.data.examples import slot_text
 from cl_core.text.data.selection import Pools
@@ -12,7 +12,7 @@ from cl_core.text.data.selection import Pools
 
 def dstc8(files: Files) -> Pools:
     def read(path: Path) -> Pairs:
-        for record in json.loads(path.read_bytes()):
+        for record in read_json(path):
             text = record["userInput"]["text"]
             spans = [
                 (x["valueSpan"].get("startIndex", 0), x["valueSpan"]["endIndex"], x["slot"])

@@ -10,9 +10,8 @@ from cl_core.files import digest
 
 
 def key_hash(kind: str, version: int, settings: Mapping[str, Any], parents: Mapping[str, str]) -> str:
-    return digest([kind, version, {name: _with_integers(_keyed(value)) for name, value in settings.items()}, parents])[
-        :16
-    ]
+    keyed = {name: _with_integers(_keyed(value)) for name, value in settings.items()}
+    return digest([kind, version, keyed, parents])[:16]
 
 
 def as_json(value: Any) -> Any:

@@ -312,9 +312,10 @@ class Step(Value, Generic[F]):
         return cls.__dataclass_fields__["parents"].type
 
     @classmethod
+    @cache
     def setting_names(cls) -> dict[str, bool]:
         """Each with whether it is required."""
-        return _setting_names(cls)  # type: ignore[arg-type]
+        return {x.name: x.default is MISSING for x in fields(cls) if x.name not in Step.__dataclass_fields__}
 
     def _values(self) -> dict[str, Any]:
         own = vars(self)
@@ -334,8 +335,3 @@ def step_from_json(value: Mapping[str, Any]) -> AnyStep:
     if step.id != value["id"]:
         raise UserError(f"cl-core has changed since {value['id']} was planned. Run the same command again.")
     return step
-
-
-@cache
-def _setting_names(kind: type[AnyStep]) -> dict[str, bool]:
-    return {x.name: x.default is MISSING for x in fields(kind) if x.name not in Step.__dataclass_fields__}

@@ -19,19 +19,16 @@ from cl_core.store.steps import WEIGHTS
 TENSOR_FORMAT = "1"
 """It is part of every file, so raising it would change their checksums."""
 TYPE_NAMES = {
-    getattr(torch, kind): name
-    for kind, name in (
-        ("int64", "I64"),
-        ("float64", "F64"),
-        ("float32", "F32"),
-        ("int32", "I32"),
-        ("bfloat16", "BF16"),
-        ("float16", "F16"),
-        ("int16", "I16"),
-        ("int8", "I8"),
-        ("uint8", "U8"),
-        ("bool", "BOOL"),
-    )
+    torch.int64: "I64",
+    torch.float64: "F64",
+    torch.float32: "F32",
+    torch.int32: "I32",
+    torch.bfloat16: "BF16",
+    torch.float16: "F16",
+    torch.int16: "I16",
+    torch.int8: "I8",
+    torch.uint8: "U8",
+    torch.bool: "BOOL",
 }
 """In the order in which the format lays them out."""
 

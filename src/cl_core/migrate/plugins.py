@@ -24,9 +24,8 @@ class Plugin:
         """A record lacked a setting at its `old_behaviour`, and had a float for a whole number without a `type`."""
         stages = ("first_task",) if is_first else ("first_task", "second_task")
         read = [name for name, own in self.declared.items() if own.get("read_from", "first_task") in stages]
-        options = {name: self.constructor_defaults[name] for name in read if name in self.constructor_defaults} | dict(
-            stored
-        )
+        usual = {name: self.constructor_defaults[name] for name in read if name in self.constructor_defaults}
+        options = usual | dict(stored)
         whole = [name for name, own in self.declared.items() if "type" not in own and str(own["default"]).isdecimal()]
         return {name: int(x) if name in whole and x == int(x) else x for name, x in options.items()}
 

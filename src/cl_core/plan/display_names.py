@@ -13,13 +13,8 @@ def shown_names(study: Study, plan: StudyPlan, config: Config, catalog: Catalog,
     """A shipped method has its paper's name. A variant has the name that the user gave it."""
     shipped = catalog.methods_of(plan.family)
     own = {x: shipped[x].name or x for x in study.methods if x in shipped and "base" not in config.methods.get(x, {})}
-    tasks = {
-        study.dataset,
-        *study.probes,
-        *(task for run in plan.runs for task in run.tasks),
-        *config.tasks,
-        *catalog.tasks,
-    }
+    learned = {task for run in plan.runs for task in run.tasks}
+    tasks = {study.dataset, *study.probes, *learned, *config.tasks, *catalog.tasks}
     known = {*study.methods, *study.orders, *study.groups, *plan.groups, *study.sweep}
     if name := min(study.names.keys() - known - tasks, default=None):
         raise ConfigError((*path, "names", name), unknown("method, order or group", name, known))

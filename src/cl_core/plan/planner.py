@@ -113,16 +113,13 @@ class _Planner:
         recipe, given, methods, found = grid.recipe, grid.study, grid.methods, grid.found
         planner = self.planners[recipe.family.name]
         groups = _groups(study, grid.path) if study.groups else planner.default_groups(study)
+        image_names = self.plan.image_names
         return StudyPlan(
             name=name,
             family=recipe.family.name,
             recipe=study.recipe,
             paper_recipe=recipe.lineage[-1] if self.plan.catalog.recipes[recipe.lineage[-1]].paper else None,
-            paper_orders=[
-                x
-                for x, own in given.orders.items()
-                if self._is_shipped(study, x, own) and planner.is_as_shipped(study, own)
-            ],
+            paper_orders=[x for x, own in given.orders.items() if self._is_shipped(study, x, own, planner)],
             dataset=study.dataset,
             pick=study.pick,
             split=study.split,
@@ -140,11 +137,7 @@ class _Planner:
             online=study.online,
             probes=study.probes,
             stops=study.stops_within_task,
-            image_names={
-                x.images: self.plan.image_names[x.images]
-                for x in runs
-                if x.images and x.images in self.plan.image_names
-            },
+            image_names={x.images: image_names[x.images] for x in runs if x.images and x.images in image_names},
         )
 
     def _saved(self, study: Study, recipe: Recipe, path: KeyPath) -> SavedState | None:
@@ -184,9 +177,10 @@ class _Planner:
                 orders[name] = shipped[order]
         return study.model_copy(update={"orders": orders})
 
-    def _is_shipped(self, study: Study, name: str, order: Any) -> bool:
+    def _is_shipped(self, study: Study, name: str, order: Any, planner: Planner) -> bool:
         shipped = [self.plan.catalog.orders.get(x) for x in (name, f"{name}_1993")]
-        return order in shipped and not (study.continue_from or study.stop_after)
+        is_whole = not (study.continue_from or study.stop_after)
+        return order in shipped and is_whole and planner.is_as_shipped(study, order)
 
 
 def _check_keys(study: Study, own: Family, path: KeyPath) -> None:

@@ -120,12 +120,12 @@ class TextChain(Chain):
         run = self.new_run(order, {task: self.tasks.metric(task) for task in tasks})
         run.columns = {task: own for task in tasks if (own := self.tasks.columns(task))}
         run.answers = {task: kind for task in tasks if (kind := self.tasks.declared_answers(task))}
-        self._probe(run, len(learned), Model(state.model) if state else None)
+        model = Model(state.model) if state else None
+        self._probe(run, len(learned), model)
         if self.learner.part.old_data == "joint":
             # Sorted, so that all orders of these tasks share the step.
             self._score(run, self._first(sorted(tasks)), tasks)
             return run
-        model = Model(state.model) if state else None
         prototypes = Prototypes(state.prototypes) if state and state.prototypes else None
         for number, task in list(enumerate(tasks, start=1))[len(learned) :]:
             old, seen = model, tasks[:number]

@@ -42,11 +42,8 @@ def check_backbone(step: TrainTask) -> None:
 
 def check_question(backbone: BackboneType) -> None:
     """For a method that replays."""
-    if (
-        backbone.settings.chat
-        or not backbone.is_here
-        or not re.search(r"[<\[]", question := backbone.settings.question)
-    ):
+    question = backbone.settings.question
+    if backbone.settings.chat or not backbone.is_here or not re.search(r"[<\[]", question):
         return
     if (tokenizer := tokenizer_in(Path(str(backbone.folder)))).end in tokenizer.special_in(question):
         raise UserError("`question` holds the end token, so every pseudo-sample would end there. Take it out.")
@@ -77,21 +74,11 @@ def check_cuts(task: str, examples: Sequence[Example], backbone: BackboneType, f
             column, length = example.edges[settings.cut_input == "end"]
             lost[column] += len(example.input) - len(rest) >= length
     for column, count in (+lost).items():
-        findings.count(
-            "cuts",
-            count,
-            len(examples),
-            f"training inputs lose their whole column {column!r} when they are cut to length",
-            cure,
-        )
+        finding = f"training inputs lose their whole column {column!r} when they are cut to length"
+        findings.count("cuts", count, len(examples), finding, cure)
     before, after = len({example.input for example in examples}), len(set(kept))
-    findings.count(
-        "cuts",
-        before - after,
-        before,
-        "different training inputs become identical to another input when they are cut to length",
-        cure,
-    )
+    finding = "different training inputs become identical to another input when they are cut to length"
+    findings.count("cuts", before - after, before, finding, cure)
 
 
 def check_answer_cuts(examples: Sequence[Example], settings: text.Backbone, metric: str, findings: Findings) -> None:

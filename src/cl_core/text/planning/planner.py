@@ -31,15 +31,9 @@ LATENT_FORM = ("latent_size", "latent_scale", "kl_per_token", "kl_free_nats", "k
 
 class TextPlanner(Planner):
     fixed_settings = frozenset(Backbone.model_fields.keys() - {"dropout"} - CUTS).union(
-        [
-            "peft_rank",
-            "peft_layers",
-            "peft_scale",
-            "latent_size",
-            "latent_scale",
-            "bag_of_words_weight",
-            "sentence_prompt",
-        ]
+        ["peft_rank", "peft_layers", "peft_scale"],
+        ["latent_size", "latent_scale", "bag_of_words_weight"],
+        ["sentence_prompt"],
     )
 
     @cached_property
@@ -52,11 +46,8 @@ class TextPlanner(Planner):
             name: validate(TaskList, x, (*path, "orders", name))[: study.stop_after] for name, x in study.orders.items()
         }
         labels = StudyLabels(data, study, plan.saved[study.continue_from] if study.continue_from else None)
-        scored, rename, named = (
-            study.held_out,
-            labels.rename,
-            [*grid.learned, *(x for own in orders.values() for x in own)],
-        )
+        scored, rename = study.held_out, labels.rename
+        named = [*grid.learned, *(x for own in orders.values() for x in own)]
         with blamed_on_key((*path, "rename")):
             grid.found.extend(data.check(task, scored, rename, path, is_learned=True) for task in grid.learned)
             for name, tasks in orders.items():
@@ -74,22 +65,16 @@ class TextPlanner(Planner):
                 runs.append(chain.run(order, tasks))
                 grid.found.append(Findings(warnings=chain.notes))
                 grid.found.extend(chain.reading_findings(tasks))
-                if (
-                    study.fwt
-                    and learner.old_data != "joint"
-                    and "untrained" not in learner.traits
-                    and chain.type.writes_answers
-                ):
+                trains_in_turn = learner.old_data != "joint" and "untrained" not in learner.traits
+                if study.fwt and trains_in_turn and chain.type.writes_answers:
                     user_layers = [x for x in method.layers[len(grid.recipe.layers) :] if not x.shipped]
                     finetune = self.resolver.build(grid.recipe, "finetune", "finetune", user_layers)
                     alone = TextChain(plan, study, finetune, seed, data, labels)
                     runs[-1].single_task = {task: alone.single_task(task) for task in tasks}
         with blamed_on_key((*path, "rename")):
             labels.check_known(named, is_whole=not (study.stop_after or plan.config.only.orders))
-        overlaps, choices = (
-            Overlaps(data, study),
-            {x for method in grid.methods if (x := method.flat().get("label_choice"))},
-        )
+        overlaps = Overlaps(data, study)
+        choices = {x for method in grid.methods if (x := method.flat().get("label_choice"))}
         for tasks in orders.values():
             grid.found.extend(overlaps.of_order([*grid.learned, *tasks]))
             grid.found.extend(labels.findings([*grid.learned, *tasks], choices))

@@ -573,7 +573,7 @@ methods:
       matches_code: G-U-N/PyCIL at 87cc411
       part:
         class: cl_core.vision.methods.ewc.Ewc
-        version: 2
+        version: 3
         traits: [local_cross_entropy]
         copies: 2
         declares:

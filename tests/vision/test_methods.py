@@ -110,6 +110,15 @@ def test_ewc_averages_old_importances_by_classes_and_takes_those_of_new_rows_who
     assert old.unique().tolist() == pytest.approx([3 / 5 * 1 + 2 / 5 * 0.5]) and new.unique().tolist() == [0.5]
 
 
+def test_under_a_shared_head_ewc_averages_the_importances_of_all_tasks():
+    ewc, lesson = Ewc(Network(width=8, image_size=8, head_outputs=3), None, fisher_cap=9), SimpleNamespace(fit=id)
+    for classes, value in ((3, 1.0), (0, 2.0), (0, 6.0)):
+        ewc.add_task(classes)
+        ewc.fisher = lambda lesson, value=value: [torch.full_like(x, value) for x in ewc.parameters()]
+        ewc.learn(lesson)
+    assert ewc.anchor.flat().unique().tolist() == pytest.approx([(1 + 2 + 6) / 3])
+
+
 def test_pass_has_four_rows_per_class_noise_of_its_radius_and_one_unsquared_norm():
     method, lesson, images = second_task(Pass, logit_temperature=0.1, prototype_weight=10, feature_weight=10)
     assert (method.head.weight.shape[0], method.class_logits(torch.zeros(1, 64)).shape[1]) == (20, 5)

@@ -29,7 +29,9 @@ class Ewc(Anchored, Objective):
     def learn(self, lesson: Lesson) -> None:
         self.anchor_to(self.anchor.flat())
         lesson.fit(self.loss)
-        kept = self.old_classes / (self.old_classes + self.new_classes)
+        # Under a shared head, later tasks add no classes, and each counts as much as the first.
+        sizes = [size or self.task_sizes[0] for size in self.task_sizes]
+        kept = sum(sizes[:-1]) / sum(sizes)
         for index, (importance, fisher) in enumerate(zip(self.anchor.buffers(), self.fisher(lesson), strict=True)):
             # The head's new rows have no earlier importance to be averaged with.
             importance.lerp_(fisher, 1 - kept if index < self.old_tensors else 1)

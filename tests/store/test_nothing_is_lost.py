@@ -157,6 +157,27 @@ def holders(folder, *markers):
     return sorted(str(x.relative_to(folder)) for x, data in contents(folder).items() if any(y in data for y in markers))
 
 
+@pytest.mark.parametrize("renames", [1, 2])
+def test_a_forget_that_is_killed_while_it_swaps_a_steps_folder_loses_nothing(config, monkeypatch, renames):
+    output, strangers, done, rename = Path(config["output"]), Strangers(), [], Path.rename
+    steps, scores = agenda_of(config).store.ids(), read_csv(output / "tables/s/scores.csv")
+    strangers.put_in(output.glob("store/evaluate_text/*/"))
+
+    def rename_and_die(source, target):
+        done.append(rename(source, target))
+        if len(done) == renames:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, SystemExit)):
+        patch.setattr(Path, "rename", rename_and_die)
+        command(config, "forget", "--task", "colours")
+    assert done[0].suffix == ".old"
+    command(config, "forget", "--task", "colours")
+    strangers.check()
+    assert agenda_of(config).store.ids() == steps and holders(output, b"big red") == []
+    assert read_csv(run_jobs(agenda_of(config)).output / "tables/s/scores.csv") == scores
+
+
 def test_no_marker_outlasts_forget_and_the_run_goes_on_without_its_memory(tmp_path):
     (package := tmp_path / "hoarder").mkdir()
     (package / "__init__.py").write_text(

@@ -119,9 +119,10 @@ class Store:
     def progress_files(self, step_id: str) -> list[Path]:
         return files_named(self.progress_folder(step_id), rf".*\.safetensors|{UNFINISHED_FILE}")
 
-    def own_files(self, step_id: str) -> list[Path]:
+    def own_files(self, step_id: str, folder: Path | None = None) -> list[Path]:
         """Those in a step's folder that no user put there. The record comes first."""
-        folder, recorded = self.folder(step_id), self.record(step_id)["bytes"] if self.is_finished(step_id) else {}
+        folder = folder or self.folder(step_id)
+        recorded = self.record(step_id)["bytes"] if self.is_finished(step_id) else {}
         files = [folder / RECORD, *(folder / name for name in recorded), *files_named(folder, STEP_FILE)]
         return [file for file in dict.fromkeys(files) if file.exists()]
 
@@ -221,17 +222,30 @@ class Store:
             changes["sha256"] = record["sha256"] | {x: file_digest(file) for x, file in cut.items()}
             changes["remade"] = {other: x for other, x in record.get("remade", {}).items() if other not in cut}
             write_json(draft / RECORD, {**record, **changes})
-            for file in (
-                x for x in self.own_files(step_id) if not (draft / x.name).exists() and x.name in record["bytes"]
-            ):
-                sync(Path(shutil.copyfile(file, draft / file.name)))
+            for file in self.own_files(step_id):
+                if file.name in record["bytes"] and file.name not in cut:
+                    shutil.copyfile(file, draft / file.name)
+            for file in draft.iterdir():
+                sync(file)
             # Both at once, or the record could describe a file that is not there.
-            own = [x.name for x in self.own_files(step_id)]
             folder.rename(old := draft.with_name(f"{draft.name}.old"))
             draft.rename(folder)
-            for users in [x for x in old.iterdir() if x.name not in own]:
-                users.rename(folder / users.name)
-            delete_files([old / name for name in own], old.parent)
+            self._clear_former(old, step_id)
+
+    def finish_redactions(self) -> None:
+        """One that was killed between its two renames is undone."""
+        for old in self.root.glob(".drafts/*/*.old"):
+            with self.lock(step_id := f"{old.parent.name}/{old.stem}"):
+                if old.exists() and self.folder(step_id).exists():
+                    self._clear_former(old, step_id)
+                elif old.exists():
+                    old.rename(self.folder(step_id))
+
+    def _clear_former(self, old: Path, step_id: str) -> None:
+        own = self.own_files(step_id, old)
+        for users in [x for x in old.iterdir() if x not in own]:
+            users.rename(self.folder(step_id) / users.name)
+        delete_files(own, old.parent)
 
     def set_aside(self, lost: Lost) -> None:
         """Move a damaged file out of its step, or a damaged record with all its step's files."""

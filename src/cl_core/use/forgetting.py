@@ -21,6 +21,7 @@ class Forgetting:
     def __init__(self, project: Project, store: Store, names: Mapping[str, Collection[str]]) -> None:
         """`names` are by the command's option."""
         self.store, self.output = store, project.config.output
+        store.finish_redactions()
         self.records = {step: store.record(step) for step in store.ids()}
         self.forgetters = {
             family.name: kind(project, store, self.records, names[kind.what])

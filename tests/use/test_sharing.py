@@ -131,6 +131,15 @@ def test_elsewhere_a_pack_gives_the_same_tables_and_with_the_data_the_same_steps
     assert set(plan.steps) == set(Store(folder / "out/store").ids()) and not plan.store.ids()
 
 
+def test_a_pack_rebuilds_the_figure_of_a_sweep(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study = {"sweep": {"epochs": [1, 2]}, "figures": {"by_epochs": {"kind": "sweep", "x": "epochs"}}}
+    build(config := text_config(tmp_path, **study))
+    command(config, "pack", "s", "pack.zip")
+    cli.main(["unpack", "pack.zip", "review"])
+    assert read_csv(Path("review/rebuilt/figures/s/by_epochs.csv")) == read_csv(Path("out/figures/s/by_epochs.csv"))
+
+
 def test_after_a_pack_is_merged_nothing_trains_until_a_figure_needs_the_weights(packed, tmp_path, monkeypatch):
     folder, config = packed
     monkeypatch.chdir(folder)

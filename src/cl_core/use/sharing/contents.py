@@ -30,31 +30,12 @@ STUDY_FIELDS = (
 )
 RUN_FIELDS = (
     *("order", "method", "seed", "tasks", "evaluations", "single_task", "selection", "prototype_checks", "features"),
-    *(
-        "final_model",
-        "final_prototypes",
-        "prototypes",
-        "saved",
-        "unscored",
-        "answers",
-        "decoding",
-        "scenario",
-        "columns",
-        "images",
-        "probes",
-    ),
+    *("final_model", "final_prototypes", "prototypes", "saved", "unscored", "answers", "decoding", "scenario"),
+    *("columns", "images", "probes"),
 )
 HISTORY_FIELDS = (
-    "tasks",
-    "scores",
-    "metric_code",
-    "answers",
-    "single_task",
-    "train_seconds",
-    "train_flop",
-    "critical_path_seconds",
-    "replay_failed",
-    "columns",
+    *("tasks", "scores", "metric_code", "answers", "single_task", "columns"),
+    *("train_seconds", "train_flop", "critical_path_seconds", "replay_failed"),
 )
 TABLES = ("scores", "cost", "paired", "paper", "diversity")
-FIGURES = ("curve", "probes", "matrix", "terms", "time", "prototype_error")
+FIGURES = ("curve", "probes", "matrix", "terms", "time", "prototype_error", "sweep")

@@ -98,6 +98,7 @@ def test_a_decoder_trains_on_only_while_it_must(tmp_path):
 def test_a_class_is_covered_from_a_tenth_of_an_even_share():
     class Old:
         encoder = class_logits = staticmethod(lambda x: x)
+        task_sizes = (4,)
 
     # An even share of 200 images is 50.
     logits = torch.eye(4).repeat_interleave(torch.tensor([191, 5, 4, 0]), dim=0)

@@ -4,9 +4,9 @@ Those cover matrix products, convolutions and attention. Counting slows Python d
 updates and takes the others to cost the same.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch.utils import _python_dispatch as dispatch
@@ -28,6 +28,8 @@ class Flops(dispatch.TorchDispatchMode):
     """torch's own mode also hooks into every module, which `torch.autograd.grad` does not allow."""
 
     of_job = 0.0
+    _known: ClassVar[dict[Hashable, int]] = {}
+    """By operator and shapes. A formula can take longer than a small product."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,7 +38,10 @@ class Flops(dispatch.TorchDispatchMode):
     def __torch_dispatch__(self, operator: Any, types: Any, given: Any = (), named: Any = None) -> Any:
         made = operator(*given, **(named := named or {}))
         if formula := FORMULAS.get(operator.overloadpacket):
-            self.count += formula(*given, **named, out_val=made)
+            call = operator, *(x.shape if isinstance(x, torch.Tensor) else str(x) for x in (*given, *named.values()))
+            if call not in self._known:
+                self._known[call] = formula(*given, **named, out_val=made)
+            self.count += self._known[call]
         return made
 
 

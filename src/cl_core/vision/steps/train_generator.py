@@ -20,6 +20,7 @@ from cl_core.vision.objective import Objective
 from cl_core.vision.steps.loading import frozen_network
 
 CHECKED_IMAGES = 2000
+CHECKED_PER_CLASS = 100
 
 
 def train_generator(job: Job[TrainGenerator, GeneratorFacts]) -> None:
@@ -52,7 +53,7 @@ def train_generator(job: Job[TrainGenerator, GeneratorFacts]) -> None:
 @torch.no_grad()
 def covered_class_share(old: Objective, generator: Callable[[int], Tensor], batch_size: int) -> float:
     """Of the old classes, those that the old model gives at least a tenth of an even share of the images."""
-    batches = range(math.ceil(CHECKED_IMAGES / batch_size))
+    batches = range(math.ceil(min(CHECKED_IMAGES, CHECKED_PER_CLASS * sum(old.task_sizes)) / batch_size))
     logits = torch.cat([old.class_logits(old.encoder(generator(batch_size))) for _ in batches])
     counts = logits.argmax(dim=1).bincount(minlength=logits.shape[1])
     return (10 * len(counts) * counts >= len(logits)).float().mean().item()

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import CATALOG, CLASSES, RECIPES, ROOT, compute, image_folders, read_csv, snakemake, text_tasks
+from support import CATALOG, CLASSES, RECIPES, ROOT, build, compute, image_folders, read_csv, snakemake, text_tasks
 
 from cl_core.config.yaml_file import read_document
 
@@ -48,8 +48,9 @@ def twin(folder):
 @pytest.mark.slow
 def test_a_twin_of_the_paper_studies_builds_every_table_and_figure(tmp_path):
     config = twin(tmp_path)
-    # Some 600 jobs would mostly test process start-up, so the steps are made here and the workflow does the rest.
+    # Some 600 jobs would mostly test process start-up, so the workflow is left one study of each paper, and the report.
     compute(config)
+    build(config | {"run": config["run"][1:-1]})
     snakemake(config)
     page = (tmp_path / "out/report.html").read_text()
     for name, study in config["studies"].items():

@@ -76,8 +76,8 @@ class MethodsTable(TableView):
     """Divides the rows into sections. It maps each heading to the methods below it. Null means the study's
     `sections`."""
     metrics: Columns | None = None
-    """The [measures](outputs.md#measures) to show. Null means AP and FWT for text, and A_last and A_inc for images. A
-    cost table then shows only the first of the two."""
+    """The [measures](outputs.md#measures) to show. Null means AP and FWT for text, and A_last and A_inc for images.
+    FWT is left out under `fwt: false`, and a cost table shows only the first of the two."""
     digits: Annotated[int, Field(ge=0, le=4)] = 1
     """The number of decimal places."""
 

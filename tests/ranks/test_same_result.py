@@ -1,5 +1,6 @@
 """Each step runs on one process and on CPU ranks, from the same parents. Updates and outputs must agree."""
 
+import os
 from collections import Counter
 from dataclasses import replace
 
@@ -21,6 +22,15 @@ from cl_core.train.stage import Trainer
 UPDATES = 2
 LABS = {"plugins": [str(ROOT / "tests" / name) for name in ("ranks_lab", "open_lab")]}
 SHARDED = ("finetune", "adapter", "acm", "o_lora", "sapt", "inscl", "lamol_g", "pcll", "pcgr_guarded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_core():
+    """These ranks mostly wait for each other, and gloo's waiting would take the other test process's core too."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    yield
+    os.sched_setaffinity(0, cores)
 
 
 def smooth(patch):

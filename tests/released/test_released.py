@@ -333,7 +333,7 @@ def test_snakemake_converts_it_only_in_a_real_run(unpacked):
     config, before = unpacked("eaa9af0") | {"trackers": None}, contents("out")
     assert "every step is finished" in snakemake(config, "-n") and "digraph" in snakemake(config, "--dag", "dot")
     assert contents("out") == before
-    assert "steps to run" not in snakemake(config) and Path("out/store/format.json").exists()
+    assert " to run. Disk" not in snakemake(config) and Path("out/store/format.json").exists()
 
 
 @pytest.mark.slow

@@ -16,11 +16,13 @@ from cl_core.cli.sharing import merge, pack, unpack
 from cl_core.cli.stores import forget, migrate, prune, redo, verify
 from cl_core.cli.studies import check, debug, status
 from cl_core.errors import INTERRUPTED, UserError
+from cl_core.garbage import spare_full_collections
 
 Commands = dict[Callable[[argparse.Namespace], None], argparse.ArgumentParser]
 
 
 def main(words: Sequence[str] | None = None) -> None:
+    spare_full_collections()
     parser = make_parser()
     arguments, rest = parser.parse_known_args(words)
     # argparse takes no positional argument after an option, as in `predict RUN --task T TEXT`.

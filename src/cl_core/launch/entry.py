@@ -3,6 +3,7 @@
 import os
 import sys
 
+from cl_core.garbage import spare_full_collections
 from cl_core.jobs import warm
 
 
@@ -12,6 +13,7 @@ def run_spec(spec: str, log: str, threads: int) -> int:
         return status
     if warm.ADDRESS in os.environ:
         print("The process that preloads libraries has ended, so this job imports them for itself.", file=sys.stderr)
+    spare_full_collections()
     from cl_core.launch.specs import run_here
 
     return run_here(spec, log, threads)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cl_core.config.trackers import Trackers
 from cl_core.files import read_json
+from cl_core.garbage import spare_full_collections
 from cl_core.jobs.execute import mending
 from cl_core.jobs.logs import logged
 from cl_core.launch.specs import finder, store_of
@@ -16,10 +17,12 @@ from cl_core.store.store import Store
 
 
 def run_report_job(job: Callable[[Path, Store, StudyPlan], None], spec: str, log: str) -> None:
+    spare_full_collections()
     sys.exit(report_job_status(job, spec, log))
 
 
 def run_tracking_job(spec: str, log: str) -> None:
+    spare_full_collections()
     content = read_json(Path(spec))
     output, study, trackers = Path(content["output"]), content["study"]["name"], Trackers(**content["trackers"])
     logged(Path(log), study, partial(send_study, output, study, trackers))

@@ -15,6 +15,7 @@ from typing import NoReturn
 import torch.distributed as dist
 
 from cl_core.files import write_json
+from cl_core.garbage import spare_full_collections
 from cl_core.jobs.heartbeat import Heartbeat
 from cl_core.jobs.job import AnyJob, Job
 from cl_core.jobs.logs import cause_of, without_a_terminal
@@ -100,4 +101,5 @@ def _is_consequence(error: Exception) -> bool:
 
 
 if __name__ == "__main__":
+    spare_full_collections()
     run_rank(sys.argv[1])

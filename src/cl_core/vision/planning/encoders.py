@@ -10,11 +10,18 @@ from cl_core.data.models import BY_CONTENT, folder_digest, hub_folder
 from cl_core.vision.encoders import published
 from cl_core.vision.encoders.encoder_types import Traits, encoder_type
 
+OF_THE_HEAD = ("head", "head_scale", "head_outputs", "head_start")
 
-@cache
+
 def traits_of(network: Network) -> Traits:
     if known := encoder_type(network).traits():
         return known
+    # Methods often differ only in their heads, and building a ViT-B takes seconds.
+    return _measured_traits(network.model_copy(update={name: getattr(Network(), name) for name in OF_THE_HEAD}))
+
+
+@cache
+def _measured_traits(network: Network) -> Traits:
     import torch
 
     from cl_core.vision.encoders.networks import batch_norms, build_encoder, encode, feature_size

@@ -1,31 +1,43 @@
+from contextlib import nullcontext
+
 import pytest
+from support import uncounted
+
+from cl_core.garbage import spare_full_collections
 
 LONGEST = [
     "test_tutorial",
-    "test_same_result",
-    "test_clusters",
     "test_on_a_second_device",
-    "test_nearest_embedding",
-    "test_paper_twin",
+    "test_same_result",
     "test_every_method",
+    "test_clusters",
     "test_recorded_studies",
     "test_release",
     "test_going_on",
-    "test_instruction_models",
+    "test_paper_twin",
+    "test_nearest_embedding",
     "test_released",
-    "test_new_method",
-    "test_faults",
     "test_probes",
-    "test_language_model",
+    "test_faults",
     "test_published_mnist",
     "test_workflow",
-    "test_trackers",
-    "test_state_machine",
     "test_display",
     "test_habits",
+    "test_instruction_models",
+    "test_new_method",
+    "test_language_model",
+    "test_rank_faults",
+    "test_fast_paths",
     "test_compiling",
+    "test_state_machine",
+    "test_trackers",
     "test_debugging",
+    "test_third_family",
 ]
+
+
+def pytest_configure():
+    spare_full_collections()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -44,6 +56,13 @@ def one_thread():
     import torch
 
     torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def operations(request):
+    """Jobs in other processes always count them."""
+    with nullcontext() if request.node.get_closest_marker("counted") else uncounted():
+        yield
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,9 @@ VARIANTS = {
     | dict.fromkeys(ON_A_VIT, SMALL_VIT)
     | {name: {"ranpac_features": 50} for name in ("ranpac", "ranpac_adapter")}
 }
+BRIEF_TEXT = {"layers": 1, "epochs": 14, "batch_size": 24, "lr": 0.02, "top_k": 2, "replay_ratio": 1}
+BRIEF_TEXT |= {"decision_epochs": 2, "guard_texts": 4, "guard_tokens": 4}
+"""For a test of every method: about the least training after which the methods that replay write sound samples."""
 WORDS = {
     "colours": (["red", "blue", "green"], ["hot", "cold", "warm"]),
     "pets": (["dog", "cat", "fish"], ["walk", "eat", "water"]),
@@ -242,9 +246,27 @@ def jobs_in(output):
 
 def in_new_process(function, *arguments):
     """Call a function of a test module in a fresh interpreter."""
-    script = "import runpy, sys; runpy.run_path(sys.argv[1])[sys.argv[2]](*sys.argv[3:])"
+    script = "from cl_core.garbage import spare_full_collections; spare_full_collections();"
+    script += "import runpy, sys; runpy.run_path(sys.argv[1])[sys.argv[2]](*sys.argv[3:])"
     command = [sys.executable, "-c", script, function.__code__.co_filename, function.__name__, *map(str, arguments)]
     subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")})
+
+
+@contextmanager
+def uncounted():
+    """Counting operations takes a fifth of the time of networks as small as these. Their records then say 0."""
+    from cl_core.jobs.flops import Flops
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Flops, "__enter__", lambda self: self)
+        patch.setattr(Flops, "__exit__", lambda self, *error: None)
+        yield
+
+
+def assert_most_replay(store):
+    """A comparison of runs whose samples were all thrown away would say little of the methods that replay."""
+    kept = [store.facts(step)["replay"]["colours"]["kept"] > 0 for step in store.ids("generate_replay")]
+    assert sum(kept) > len(kept) / 2, kept
 
 
 def accumulate(lesson, items, recorded=False):

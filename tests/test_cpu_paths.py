@@ -19,6 +19,7 @@ from cl_core.text.parts.distillation import distilled_losses
 from cl_core.vision.encoders.convolutions import skip_padding
 from cl_core.vision.inversion.decoder import UpBlock
 
+pytestmark = pytest.mark.counted
 needs_onednn = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
 
 

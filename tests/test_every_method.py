@@ -11,6 +11,7 @@ import torch
 import yaml
 from pinned_runs import METHODS, WITH_A_LATENT, first_losses, own_terms, pinned, pinned_config, shipped_latent_config
 from support import (
+    BRIEF_TEXT,
     CATALOG,
     CLASSES,
     WORDS,
@@ -40,10 +41,10 @@ every_method = pytest.mark.parametrize(("family", "method"), METHODS)
 def awkward_config(family, folder):
     names = list(CATALOG.methods_of(family))
     if family == "text":
-        # Dropout makes the random streams matter.
-        config = text_config(folder, names, settings={"dropout": 0.05, "decision_epochs": 2, "replay_ratio": 1})
+        # Dropout makes the random streams matter. The 24 examples give batches of 16 and 8.
+        config = text_config(folder, names, settings=BRIEF_TEXT | {"dropout": 0.05, "batch_size": 16, "epochs": 9})
         # LAMOL does not replace malformed samples, so it must learn their form well.
-        return config | {"methods": {name: {"epochs": 40, "top_k": 2} for name in ("lamol_g", "lamol_t")}}
+        return config | {"methods": {name: {"epochs": 24} for name in ("lamol_g", "lamol_t")}}
     # Tasks of one, three and two classes. 9 and 27 images leave a batch of one and of three.
     return vision_config(folder, names, orders={"o": [CLASSES[:1], CLASSES[1:4], CLASSES[4:]]})
 
@@ -107,7 +108,10 @@ def train_all(tmp_path_factory, make):
 
 
 def run_interrupted_without_old_data(*files):
-    """Send SIGTERM twice in each stage, and hide from each step the training data that it does not declare."""
+    """Send SIGTERM twice in each stage, and hide from each step the training data that it does not declare.
+
+    Unlike the unbroken run, this one counts its operations, which must change no byte either.
+    """
     seed_stream = optimise.seed_stream
 
     def seed_and_interrupt(*parts):

@@ -159,7 +159,7 @@ def test_bf16_is_close_to_fp32_and_falls_back_where_it_is_slow(tmp_path, monkeyp
 def test_the_benchmark_writes_its_list(tmp_path):
     names = ["decoder_step"]
     command = [sys.executable, ROOT / "benchmarks/run.py", "--json", "out.json", "--threads", "1", "--only", *names]
-    subprocess.run(command, cwd=tmp_path, check=True)
+    subprocess.run([*command, "--rounds", "2"], cwd=tmp_path, check=True)
     rows = json.loads((tmp_path / "out.json").read_text())
     assert [row["name"] for row in rows] == names
     for row in rows:

@@ -10,7 +10,7 @@ from support import CATALOG, ROOT, bare_job, compute, save_config, small_backbon
 
 from cl_core.jobs.devices import sound_kernels
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU is visible")
+pytestmark = [pytest.mark.counted, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU is visible")]
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])

@@ -5,7 +5,17 @@ from pathlib import Path
 import pytest
 import torch
 from second_device import DEVICE, TYPE, jobs_on_it
-from support import CATALOG, CLASSES, agenda_of, in_new_process, run_jobs, text_config, vision_config
+from support import (
+    BRIEF_TEXT,
+    CATALOG,
+    CLASSES,
+    agenda_of,
+    in_new_process,
+    run_jobs,
+    text_config,
+    uncounted,
+    vision_config,
+)
 
 from cl_core import api
 from cl_core.errors import UserError
@@ -14,7 +24,7 @@ from cl_core.report.jobs import score_study
 
 ORDERS = {"text": ["colours", "pets", "days"], "vision": [CLASSES[:2], CLASSES[2:4], CLASSES[4:]]}
 SETTINGS = {
-    "text": {"layers": 1, "epochs": 14, "batch_size": 48, "decision_epochs": 2, "lr": 0.02, "top_k": 2},
+    "text": BRIEF_TEXT | {"batch_size": 48, "replay_ratio": 0.5, "replay_refills": 1},
     # Three steps of a shape are enough to record it.
     "vision": {"epochs": 3, "first_epochs": 3, "batch_size": 32, "decoder_steps": 3, "generator_steps": 3},
 }
@@ -49,7 +59,7 @@ def use(folder, family, finished):
 def train_use_and_go_on(folder, family):
     torch.set_num_threads(1)
     folder, methods = Path(folder), list(CATALOG.methods_of(family))
-    with jobs_on_it():
+    with jobs_on_it(), uncounted():
         runs, facts = run(folder, family, methods, slice(2), {})
         assert {x["step_mode"] for x in facts if "curves" in x} == {"recorded"}
         assert sum("replays_checked" in x for x in facts) > len(methods)

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 from support import (
+    BRIEF_TEXT,
     CATALOG,
     CLASSES,
     agenda_of,
+    assert_most_replay,
     flip_a_bit,
     plan_of,
     read_csv,
@@ -26,13 +28,17 @@ from cl_core.report.scores.collect import collect
 from cl_core.report.scores.scoring import Scorer
 
 ORDERS = {"text": ["colours", "pets", "days"], "vision": [CLASSES[:2], CLASSES[2:4], CLASSES[4:]]}
-TEXT = {"epochs": 14, "dropout": 0.05, "decision_epochs": 2, "replay_ratio": 1, "top_k": 2}
+SETTINGS = {"text": BRIEF_TEXT | {"dropout": 0.05, "epochs": 20, "lr": 0.03}}
+SETTINGS["vision"] = {"transfer_epochs": 2, "batch_size": 18}
 
 
 def config_of(folder, family, methods, tasks, **study):
     folder.mkdir(exist_ok=True)
-    make, settings = (text_config, TEXT) if family == "text" else (vision_config, {"transfer_epochs": 2})
+    make, settings = text_config if family == "text" else vision_config, SETTINGS[family]
     config = make(folder, methods, orders={"o": ORDERS[family][tasks]}, **{"settings": settings, "seeds": [3]} | study)
+    if family == "text":
+        # It cannot change in a run, so it must outlast a test's own settings.
+        config["recipes"]["small"]["layers"] = BRIEF_TEXT["layers"]
     if "a_gem" in methods:
         # It divides its buffer by the number of tasks, which the first part of an order does not tell.
         config.setdefault("methods", {}).setdefault("a_gem", {})["buffer_tasks"] = 3
@@ -72,6 +78,8 @@ def exemplar_free(family, *quick):
 )
 def test_going_on_gives_the_unbroken_runs_scores_and_weights(tmp_path, family, methods):
     whole, unbroken = scored(config_of(tmp_path / "a", family, methods, slice(3)))
+    if family == "text":
+        assert_most_replay(unbroken.store)
     scored(earlier := config_of(tmp_path / "a", family, methods, slice(2)))
     for method in methods:
         rows, agenda = scored(

@@ -15,6 +15,8 @@ from cl_core.jobs.several import launching, watch
 from cl_core.jobs.several.mail import RankStatus
 from cl_core.jobs.several.watch import HangWatch
 
+pytestmark = pytest.mark.counted
+
 
 def config_of(folder, **settings):
     settings = {"epochs": 4, "lr": 1e-3, "save_every_seconds": 0, "adam_epsilon": 1e-4} | settings

@@ -117,7 +117,8 @@ def every_method(family, sharded, folder):
     study = config["studies"]["s"]
     study["methods"] = [x for x in study["methods"] if not sharded or x in SHARDED]
     # Text has 24 examples, so the ranks get 11 and 12 rows, and then a batch has fewer rows than ranks.
-    study["settings"] |= {"epochs": 2, "batch_size": 23} if family == "text" else {"epochs": 1, "first_epochs": 1}
+    text = {"epochs": 2, "batch_size": 23, "guard_texts": 4, "guard_tokens": 4}
+    study["settings"] |= text if family == "text" else {"epochs": 1, "first_epochs": 1}
     return compared(config, folder / "notes", sharded=sharded)
 
 
@@ -149,28 +150,23 @@ def test_each_way_to_use_a_backbone_takes_the_same_updates_when_sharded(sharded,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("make", "method", "sharded"),
-    [
-        (text_config, "pcgr", False),
-        (text_config, "pcgr", True),
-        (vision_config, "lwf", False),
-        (vision_config, "der_pp", False),
-    ],
-)
-def test_whole_runs_end_with_the_same_scores_and_buffers(tmp_path, monkeypatch, make, method, sharded):
+@pytest.mark.parametrize(("make", "method"), [(text_config, "pcgr"), (vision_config, "lwf"), (vision_config, "der_pp")])
+def test_whole_runs_end_with_the_same_scores_and_buffers(tmp_path, monkeypatch, make, method):
     smooth(monkeypatch)
     # Rates at which rounding does not grow into another run.
-    settings = {"epochs": 20} if make is text_config else {"first_lr": 0.01, "lr": 0.01, "image_size": 16}
+    settings = {"first_lr": 0.01, "lr": 0.01, "image_size": 16}
+    ways = [{}, {"devices_per_job": 2}]
+    if make is text_config:
+        settings, ways = {"layers": 1, "epochs": 20}, [*ways, {"devices_per_job": 2, "sharded": True}]
     scores, buffers = [], []
-    for devices in (1, 2):
-        own = settings | {"devices_per_job": devices, "sharded": sharded}
-        tables = build(make(tmp_path, [method], settings=own) | {"output": str(output := tmp_path / str(devices))})
+    for number, way in enumerate(ways):
+        output = tmp_path / str(number)
+        tables = build(make(tmp_path, [method], settings=settings | way) | {"output": str(output)})
         scores.append([float(row["score"]) for row in read_csv(tables / "scores.csv")])
         files = sorted(output.glob("store/*/*/buffer.safetensors"))
         buffers.append([load_file(file)[name].tolist() for file in files for name in ("pixels", "labels")])
-    assert scores[0] == scores[1] and max(scores[0]) > 50
-    assert buffers[0] == buffers[1] and bool(buffers[0]) == (method == "der_pp")
+    assert scores == [scores[0]] * len(ways) and max(scores[0]) > 50
+    assert buffers == [buffers[0]] * len(ways) and bool(buffers[0]) == (method == "der_pp")
 
 
 def test_three_ranks_share_micro_batches_of_unequal_lengths(tmp_path):

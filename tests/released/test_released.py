@@ -1,6 +1,7 @@
 """What the releases stored opens whole. The scripts beside this file wrote the archives, each with its release."""
 
 import itertools
+import json
 import shutil
 import sys
 import tarfile
@@ -330,7 +331,7 @@ def test_it_still_plans_after_a_tasks_files_are_gone(unpacked):
 
 @pytest.mark.slow
 def test_snakemake_converts_it_only_in_a_real_run(unpacked):
-    config, before = unpacked("eaa9af0") | {"trackers": None}, contents("out")
+    config, before = unpacked("eaa9af0") | {"trackers": None, "run": ["text", "vision"]}, contents("out")
     assert "every step is finished" in snakemake(config, "-n") and "digraph" in snakemake(config, "--dag", "dot")
     assert contents("out") == before
     assert " to run. Disk" not in snakemake(config) and Path("out/store/format.json").exists()
@@ -346,7 +347,8 @@ def test_twenty_thousand_steps_migrate_in_a_minute(unpacked):
         for step, record in seeded.items():
             changes = {"key": ids[step].partition("/")[2], "settings": record["settings"] | {"seed": 100 + seed}}
             changes["parents"] = {role: ids.get(x, x) for role, x in record["parents"].items()}
-            write_json(Path("out/store", ids[step], "step.json"), record | changes)
+            (folder := Path("out/store", ids[step])).mkdir()
+            (folder / "step.json").write_text(json.dumps(record | changes))
     count, started = len(list(Path().glob("out/store/*/*/step.json"))), time.process_time()
     open_store(Path("out/store")).upgrade()
     print(f"{count} steps in {time.process_time() - started:.1f} s")

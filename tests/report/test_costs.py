@@ -7,6 +7,7 @@ from support import build, compute, read_csv, small_backbone, text_config
 from cl_core.report.jobs import score_study, write_tables
 from cl_core.store.store import Store
 
+pytestmark = pytest.mark.counted
 # Multiplications in the layers 784 -> 100 -> 100 -> 10 for one image. Each comes with an addition.
 FIRST, LATER = 784 * 100, 100 * 100 + 100 * 10
 FORWARD = 2 * (FIRST + LATER)

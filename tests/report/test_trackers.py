@@ -1,7 +1,7 @@
 import socket
 
 import pytest
-from support import build, read_csv, snakemake, vision_config
+from support import build, compute, read_csv, snakemake, vision_config
 
 from cl_core.config.trackers import Trackers
 from cl_core.report.tracking.ledger import is_sent, send_study
@@ -28,6 +28,7 @@ def test_both_trackers_get_each_runs_curves_scores_and_settings_once(tmp_path):
     from mlflow import MlflowClient
 
     config = vision_config(tmp_path) | {"trackers": {"wandb": {"mode": "offline"}, "mlflow": {}}}
+    compute(config)
     assert "did not reach" not in snakemake(config)
     assert "Nothing to be done" in snakemake(config)
     a_last = float(read_csv(tmp_path / "out/tables/s/runs.csv")[0]["a_last"])
@@ -47,9 +48,10 @@ def test_both_trackers_get_each_runs_curves_scores_and_settings_once(tmp_path):
 
 
 def test_a_tracker_that_is_down_fails_nothing_and_gets_the_runs_later(tmp_path):
+    compute(config := vision_config(tmp_path))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         down = {"mlflow": {"uri": f"http://127.0.0.1:{silent.getsockname()[1]}"}, "patience": 5}
-        output = snakemake(vision_config(tmp_path) | {"trackers": down}, env={"no_proxy": "127.0.0.1"})
+        output = snakemake(config | {"trackers": down}, env={"no_proxy": "127.0.0.1"})
     assert "did not reach mlflow" in output and not is_sent(tmp_path / "out", "s", Trackers(**down))
 
 

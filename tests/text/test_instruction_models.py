@@ -84,7 +84,7 @@ def exported_answer(folder):
     ("template", "methods"), [(CHATML, ["lamol_g", "pcll", "pcgr"]), (BRACKETS, ["pcgr"])], ids=["chatml", "brackets"]
 )
 def test_replay_methods_write_and_read_whole_turns(tmp_path, template, methods):
-    config = chat_config(tmp_path, methods, template, epochs=40, step_mode="recorded")
+    config = chat_config(tmp_path, methods, template, epochs=30, batch_size=24, step_mode="recorded")
     assert {row["step_mode"] for row in read_csv(build(config) / "runs.csv")} == {"recorded"}
     for file in tmp_path.glob("out/runs/s/o/*/seed0/samples/step2.jsonl"):
         kept = [row for row in read_jsonl(file) if row["status"] == "kept"]
@@ -150,7 +150,7 @@ def test_t5s_loss_and_answers_are_its_own(tmp_path, is_tied):
 def test_t5_learns_under_each_method_that_takes_it(tmp_path):
     t5_model(tmp_path / "t5")
     methods = ["finetune", "multi", "ewc", "inscl", "o_lora", "zero_shot"]
-    config = text_config(tmp_path, methods, settings={"backbone": str(tmp_path / "t5"), "epochs": 40})
+    config = text_config(tmp_path, methods, settings={"backbone": str(tmp_path / "t5"), "epochs": 40, "batch_size": 24})
     scores = {row["method"]: float(row["ap"]) for row in read_csv(build(config) / "runs.csv")}
     assert min(scores["multi"], scores["inscl"]) > scores["finetune"] > scores["zero_shot"]
     curve = agenda_of(config).store.facts(

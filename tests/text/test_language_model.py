@@ -154,8 +154,8 @@ def test_two_seeds_start_from_different_weights_and_predictions_lie_beside_refer
 
 @pytest.mark.slow
 def test_pcgr_takes_real_steps_on_pretrained_distilgpt2(tmp_path):
-    settings = {"backbone": "distilbert/distilgpt2", "epochs": 8, "train_examples": 6, "eval_examples": 2, "lr": 3e-4}
-    settings |= {"batch_size": 3, "prompt": "{task}:", "replay_ratio": 1, "top_k": 3}
+    settings = {"backbone": "distilbert/distilgpt2", "epochs": 8, "train_examples": 4, "eval_examples": 2, "lr": 3e-4}
+    settings |= {"batch_size": 8, "prompt": "{task}:", "replay_ratio": 1, "top_k": 3}
     settings |= {"precision": "fp32", "max_grad_norm": 5, "adam_epsilon": 1e-8}
     agenda = compute(text_config(tmp_path, ["pcgr"], recipe="gpt2", settings=settings) | {"keep_checkpoints": "final"})
     first, second = (agenda.store.record(step.id)["facts"] for step in steps_of(agenda.plan, "train_task"))

@@ -21,6 +21,8 @@ from cl_core.vision.inversion.decoder import ConditionalDecoder
 from cl_core.vision.inversion.probing import probed
 from cl_core.vision.methods.ssre import side_branches
 
+pytestmark = pytest.mark.counted
+
 
 @pytest.fixture
 def compiler(tmp_path, monkeypatch):

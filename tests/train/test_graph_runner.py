@@ -21,6 +21,8 @@ from cl_core.train.optimise import optimise
 from cl_core.train.progress import saved_work
 from cl_core.train.stage import LrSchedule, Stage, Update, train
 
+pytestmark = pytest.mark.counted
+
 
 class Model(nn.Sequential):
     def __init__(self):

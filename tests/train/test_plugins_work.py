@@ -12,6 +12,7 @@ from support import ROOT, build, compute, read_csv, small_backbone, steps_of, te
 from cl_core.api import UserError, load_predictor
 from cl_core.files import read_json
 
+pytestmark = pytest.mark.counted
 PLUGINS = {"plugins": [str(ROOT / "tests" / "careful_lab")]}
 MLP = {"encoder": "mlp", "width": 16, "epochs": 1}
 

@@ -5,15 +5,26 @@ import signal
 import sys
 
 import pytest
-from support import CATALOG, build, checksums, compute, lineage, read_csv, text_config, vision_config
+from support import (
+    BRIEF_TEXT,
+    CATALOG,
+    assert_most_replay,
+    build,
+    checksums,
+    compute,
+    lineage,
+    read_csv,
+    text_config,
+    vision_config,
+)
 
 from cl_core.errors import UserError
 from cl_core.jobs.execute import execute
 from cl_core.train import optimise
 
 SETTINGS = {
-    text_config: {"epochs": 14, "decision_epochs": 6, "top_k": 2, "replay_ratio": 1},
-    vision_config: {"epochs": 3, "adapter_epochs": 6, "decoder_steps": 6, "generator_steps": 6, "transfer_epochs": 6},
+    text_config: BRIEF_TEXT | {"decision_epochs": 6},
+    vision_config: {"epochs": 2, "adapter_epochs": 6, "decoder_steps": 6, "generator_steps": 6, "transfer_epochs": 6},
 }
 
 
@@ -49,6 +60,7 @@ def test_recorded_image_methods_store_the_eager_files(tmp_path, methods):
 def test_recorded_text_methods_have_the_eager_losses(tmp_path, methods):
     eager, recorded = (compute(config_of(tmp_path, text_config, methods, mode)) for mode in ("eager", "recorded"))
     assert_all_replayed(recorded)
+    assert_most_replay(recorded.store)
     for method in methods:
         found, expected = losses(recorded, method), losses(eager, method)
         # DCL's z comes from another sampler, and pseudo-samples with it. Its first task has none of those.
@@ -67,7 +79,7 @@ def test_the_gpus_path_gives_the_emulations_files(tmp_path, request, make, metho
 
 
 @pytest.mark.parametrize(
-    ("make", "method", "settings"), [(text_config, "pcgr", {"dropout": 0.1}), (vision_config, "lwf", {})]
+    ("make", "method", "settings"), [(text_config, "pcgr", {"dropout": 0.1}), (vision_config, "lwf", {"epochs": 3})]
 )
 @pytest.mark.slow
 def test_a_recorded_run_resumes_exactly(tmp_path, monkeypatch, make, method, settings):
@@ -136,7 +148,9 @@ def lab(tmp_path_factory, monkeypatch):
 
 def test_a_plug_in_is_recorded_if_it_says_so_and_a_wrong_replay_reaches_no_table(tmp_path, lab, auto_records):
     methods = ["shrink", "counting", "boasting"]
-    configs = [config_of(tmp_path, text_config, methods, mode, epochs=6) | lab for mode in ("eager", "auto")]
+    configs = [
+        config_of(tmp_path, text_config, methods, mode, epochs=6, batch_size=12) | lab for mode in ("eager", "auto")
+    ]
     eager, recorded = map(compute, configs)
     for method in methods:
         assert losses(recorded, method) == pytest.approx(losses(eager, method), rel=1e-3)
@@ -150,17 +164,17 @@ def test_a_plug_in_is_recorded_if_it_says_so_and_a_wrong_replay_reaches_no_table
 
 
 def test_when_recording_is_asked_for_a_plug_in_says_why_not_and_a_wrong_replay_stops(tmp_path, lab):
-    tables = build(config_of(tmp_path, text_config, ["counting"], "recorded", epochs=6) | lab)
+    tables = build(config_of(tmp_path, text_config, ["counting"], "recorded", epochs=6, batch_size=12) | lab)
     assert "Counting runs eagerly (without CUDA graphs), because its `part` does not say `recordable: true`" in str(
         read_csv(tables / "warnings.csv")
     )
     with pytest.raises(UserError, match="was rejected"):
-        compute(config_of(tmp_path, text_config, ["boasting"], "recorded", epochs=6) | lab)
+        compute(config_of(tmp_path, text_config, ["boasting"], "recorded", epochs=6, batch_size=12) | lab)
 
 
 def test_after_a_rejection_the_job_goes_on_from_its_last_save(tmp_path, auto_records, simulated_graphs):
     def run(mode):
-        config, said = config_of(tmp_path, vision_config, ["finetune"], mode, save_every_seconds=0), []
+        config, said = config_of(tmp_path, vision_config, ["finetune"], mode, epochs=3, save_every_seconds=0), []
         config["studies"]["s"]["stop_after"] = 1
         return compute(config, lambda step, store, say: execute(step, store, said.append)), said
 

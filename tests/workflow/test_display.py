@@ -8,6 +8,7 @@ import subprocess
 import time
 from contextlib import suppress
 
+import psutil
 import pytest
 from support import compute, jobs_in, snakemake, snakemake_command, vision_config
 
@@ -17,25 +18,35 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_hundred_steps_take_under_eighty_lines_and_a_dry_run_counts_them(tmp_path):
-    config = vision_config(tmp_path, ["finetune", "lwf", "ldc"], seeds=[0, 1, 2, 3, 4], orders={"o": {"tasks": 3}})
+    config = vision_config(tmp_path, ["finetune", "lwf", "ldc"], seeds=[*range(7)], orders={"o": {"tasks": 3}})
+    config["recipes"]["small"] |= {"epochs": 1, "batch_size": 18}
     # For each seed: 5 encoders, 3 prototype steps and 8 evaluations. The seeds share 2 steps of images.
-    config["studies"]["s"]["seeds"] += [5, 6]
     cost = snakemake(config, "-n")
     assert "Dry run: 114 steps for s." in cost and re.search(r"train_encoder +35\n", cost)
     assert re.search(r"Downloads: none.\nDisk: .*\nTime: roughly .* by cl-core's built-in speed estimates", cost)
     assert not (tmp_path / "out").exists()
 
-    output = snakemake(config)
+    command, threads = snakemake_command(config, "--cores", "2", "all_tables"), []
+    with (tmp_path / "log").open("w") as log, psutil.Popen(command, cwd=tmp_path, stdout=log, stderr=log) as workflow:
+        while workflow.poll() is None:
+            threads.append(workflow.num_threads())
+            time.sleep(0.1)
+    assert workflow.returncode == 0 and max(threads) < 12, "the timer of each finished job would leave a thread"
+    output = (tmp_path / "log").read_text()
     assert len(output.splitlines()) < 80 and not jobs_in(output)
     assert re.search(r"\d+/114 steps in .* left. Latest: .* scores \d", output) and "Forgetting" in output
     config["studies"]["s"]["seeds"] += [7]
     assert "judged by the steps that have finished" in snakemake(config, "-n")
 
 
-def test_a_failure_comes_last_with_its_log_and_a_command_that_goes_on(tmp_path):
-    config = vision_config(tmp_path, ["broken", "finetune"], orders={"o": {"tasks": 1}})
+def test_a_failure_stops_no_other_run_and_comes_last_with_its_log_and_a_command_that_goes_on(tmp_path):
+    config = vision_config(tmp_path, ["broken", "finetune"], orders={"o": {"tasks": 1}}, needs_gpu=True)
     config["methods"] = {"broken": {"base": "finetune", "first_lr": 1e30}}
-    *_, failed, cause, log, debug, _, again = snakemake(config, check=False).splitlines()
+    output = snakemake(config, "--config", "allow_cpu=true", check=False, cores=1)
+    assert "Cause: the loss is nan on task" in output and "Traceback" not in output
+    assert sum(step.startswith("evaluate") for step in Store(tmp_path / "out/store").ids()) == 1
+    assert not (tmp_path / "out/tables/s/summary.csv").exists()
+    *_, failed, cause, log, debug, _, again = output.splitlines()
     assert failed.startswith("Failed: train_encoder/") and "the loss is nan" in cause
     assert f" debug {failed.split()[1]} " in debug
     assert "the loss is nan" in (tmp_path / log.split()[-1]).read_text()

@@ -3,7 +3,19 @@
 import re
 
 import pytest
-from support import CATALOG, CLASSES, RECIPES, ROOT, build, compute, image_folders, read_csv, snakemake, text_tasks
+from support import (
+    CATALOG,
+    CLASSES,
+    RECIPES,
+    ROOT,
+    VARIANTS,
+    build,
+    compute,
+    image_folders,
+    read_csv,
+    snakemake,
+    text_tasks,
+)
 
 from cl_core.config.yaml_file import read_document
 
@@ -34,7 +46,9 @@ def twin(folder):
         if "backbone" in study.get("sweep", {}):
             study["sweep"] = {"layers": [1, 2]}
         study |= {} if is_text else {"dataset": "zoo"}
-    recipes = {"text": RECIPES["text"], "vision": RECIPES["vision"]}
+    recipes = {"text": RECIPES["text"] | {"layers": 1, "epochs": 2, "batch_size": 24, "decision_epochs": 1}}
+    recipes["vision"] = RECIPES["vision"] | {"epochs": 1, "batch_size": 18, "transfer_epochs": 1}
+    config["methods"] |= {"pdr_max": VARIANTS["vision"]["pdr_max"], "apr": {"apr_images": 8, "apr_steps": 1}}
     return config | {
         "output": str(folder / "out"),
         "use_gpu": False,

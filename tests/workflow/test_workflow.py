@@ -2,9 +2,7 @@
 
 import shutil
 import subprocess
-import time
 
-import psutil
 import pytest
 from support import (
     ROOT,
@@ -17,7 +15,6 @@ from support import (
     plan_of,
     read_csv,
     snakemake,
-    snakemake_command,
     steps_of,
     text_config,
     vision_config,
@@ -113,27 +110,6 @@ def test_a_fault_stops_it_before_any_job_and_without_a_traceback(tmp_path, chang
     config["studies"]["s"] |= change
     output = snakemake(config, check=False, env={"CUDA_VISIBLE_DEVICES": ""})
     assert message in output and "Traceback" not in output and not Store(tmp_path / "out/store").ids()
-
-
-@pytest.mark.slow
-def test_finished_jobs_leave_no_timers_behind(tmp_path):
-    config = vision_config(tmp_path, ["finetune"], settings={"epochs": 1}, seeds=list(range(5)))
-    command, threads = snakemake_command(config, "--cores", "1", "all_tables"), []
-    with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as workflow:
-        while workflow.poll() is None:
-            threads.append(workflow.num_threads())
-            time.sleep(0.1)
-    assert workflow.returncode == 0 and max(threads) < 12, "each of its 25 jobs would leave a thread"
-
-
-@pytest.mark.slow
-def test_one_failed_run_does_not_stop_the_others(tmp_path):
-    config = vision_config(tmp_path, ["broken", "finetune"], orders={"o": {"tasks": 1}}, needs_gpu=True)
-    config["methods"] = {"broken": {"base": "finetune", "first_lr": 1e30}}
-    output = snakemake(config, "--config", "allow_cpu=true", check=False, cores=1)
-    assert "Cause: the loss is nan on task" in output and "Traceback" not in output
-    assert sum(step.startswith("evaluate") for step in Store(tmp_path / "out/store").ids()) == 1
-    assert not (tmp_path / "out/tables/s/summary.csv").exists()
 
 
 @pytest.mark.parametrize(

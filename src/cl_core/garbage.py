@@ -1,4 +1,4 @@
-"""Full garbage collections go through every object of the libraries, which can double a short command's time."""
+"""Full garbage collections go through every object of the libraries, which nearly doubles a short command's time."""
 
 import atexit
 import gc

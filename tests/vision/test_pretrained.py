@@ -32,7 +32,7 @@ from cl_core.config.vision import Network, Resizing
 from cl_core.errors import UserError
 from cl_core.files import read_jsonl
 from cl_core.vision.batching.augment import denormalise, normalise, plain_view
-from cl_core.vision.encoders import published
+from cl_core.vision.encoders import networks, published
 from cl_core.vision.encoders.libraries import TransformersEncoder
 from cl_core.vision.encoders.networks import build_encoder
 from cl_core.vision.encoders.resizing import Resized
@@ -193,6 +193,14 @@ def test_planning_asks_the_hub_once_for_each_file_of_an_encoder(tmp_path, monkey
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, x: asked.append(x) or tmp_path / "model" / x)
     plan_of(config)
     assert asked == ["config.json", "preprocessor_config.json"]
+
+
+def test_planning_builds_an_encoder_once_whatever_its_heads(tmp_path, monkeypatch):
+    variants = {head: {"base": "lwf", "head": head} for head in ("cosine", "linear", "bias_free")}
+    config, built = config_of(tmp_path, variants) | {"methods": variants}, []
+    monkeypatch.setattr(networks, "build_encoder", lambda network: built.append(network) or build_encoder(network))
+    assert len(plan_of(config).studies["s"].runs) == 3
+    assert len(built) == 1
 
 
 @pytest.mark.parametrize("library", ["timm", "torchvision", "vit", "dinov2", "clip"])

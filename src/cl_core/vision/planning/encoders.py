@@ -13,6 +13,7 @@ from cl_core.vision.encoders.encoder_types import Traits, encoder_type
 OF_THE_HEAD = ("head", "head_scale", "head_outputs", "head_start")
 
 
+@cache
 def traits_of(network: Network) -> Traits:
     if known := encoder_type(network).traits():
         return known

@@ -1,5 +1,7 @@
 """Earlier models, their representations, and answers that are withheld."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from sklearn.metrics.pairwise import cosine_similarity
@@ -75,6 +77,20 @@ def test_keep_is_the_share_of_known_validation_inputs_that_get_a_label(texts, ke
     assert all(x in (None, plain) for x, plain in zip(answers, model.predict(known), strict=True))
 
 
+@pytest.mark.parametrize("task", [None, "pets"])
+@pytest.mark.parametrize("method", ["nearest_embedding", "finetune"])
+def test_keep_reads_each_input_once_and_changes_no_label(texts, method, task, monkeypatch):
+    model = load_predictor(texts[0] / "out/runs/s/o" / method / "seed0")
+    asked = [row["input"] for name in ("colours", "pets") for row in read_csv(texts[0] / f"{name}_test.csv")]
+    # The first call also sets the threshold.
+    model.predict(asked, task, keep=0.9)
+    monkeypatch.setattr(model, "_questions", read := Mock(wraps=model._questions))
+    plain, plain_reads = model.predict(asked, task), read.call_count
+    answers = model.predict(asked, task, keep=0.9)
+    assert read.call_count == 2 * plain_reads > 0
+    assert any(answers) and all(x in (None, label) for x, label in zip(answers, plain, strict=True))
+
+
 def test_the_command_leaves_a_withheld_answer_empty(texts, capsys):
     run, known = texts[0] / "out/runs/s/o/nearest_embedding/seed0", read_csv(texts[0] / "pets_test.csv")
     answers = load_predictor(run).predict(asked := [row["input"] for row in known], keep=0.5)
@@ -103,4 +119,4 @@ def test_keep_goes_by_the_cosine_after_whitening(texts):
     values, vectors = np.linalg.eigh(scatter + 0.2 * np.eye(len(scatter)))
     features = np.maximum(model.features(asked) @ projection, 0)
     cosines = cosine_similarity(*((x - means.mean(axis=0)) @ vectors / np.sqrt(values) for x in (features, means)))
-    assert model._best_scores(asked, None) == pytest.approx(cosines.max(axis=1), abs=1e-4)
+    assert model._best_with_scores(asked, None)[1] == pytest.approx(cosines.max(axis=1), abs=1e-4)

@@ -52,8 +52,9 @@ class Labeller(TextMethod):
         return self.best(task, self.scores(questions))
 
     def evaluated(self, task: str, questions: Sequence[Encoded], naming: Naming) -> tuple[list[str], Judgement]:
-        scores, likenesses = (x.cpu() for x in self.judged(questions))
-        return self.best(task, scores), (list(self.labels), scores, likenesses)
+        labels = list(self.labels)
+        scores, likenesses = (x.cpu() for x in self.judged(questions, labels))
+        return self.best(task, scores), (labels, scores, likenesses)
 
     def known_answers(self, labels: dict[str, list[str]]) -> dict[str, list[str]]:
         return self.memory

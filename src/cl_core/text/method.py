@@ -160,8 +160,8 @@ class TextMethod(Learner):
     def use_naming(self, naming: Naming, without: Collection[str] = ()) -> None:
         """Before it is asked. A method that lists its labels makes one of all their spellings, and drops some."""
 
-    def judged(self, questions: Sequence[Encoded]) -> tuple[Tensor, Tensor]:
-        """If it `chooses_labels`: the scores, and how much each input is like its best label, on a scale for all."""
+    def judged(self, questions: Sequence[Encoded], labels: list[str]) -> tuple[Tensor, Tensor]:
+        """If it `chooses_labels`: the scores of `labels`, and how much each input is like its best label of all."""
         raise NotImplementedError
 
     def evaluated(self, task: str, questions: Sequence[Encoded], naming: Naming) -> tuple[list[str], Judgement | None]:

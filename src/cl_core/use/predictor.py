@@ -75,10 +75,9 @@ class Predictor:
             return []
         if keep is None:
             return self._predict(items, task)
-        threshold, labels = self._threshold(keep, task), self._predict(items, task)
-        return [
-            x if score >= threshold else None for x, score in zip(labels, self._best_scores(items, task), strict=True)
-        ]
+        threshold = self._threshold(keep, task)
+        labels, scores = self._best_with_scores(items, task)
+        return [x if score >= threshold else None for x, score in zip(labels, scores, strict=True)]
 
     def features(self, inputs: Any, task: str | None = None) -> "numpy.ndarray":
         """Return the model's features as an array with one row for each input.
@@ -149,8 +148,7 @@ class Predictor:
         return self._of_frame(filled, task) if filled.ndim == 2 else list(filled)
 
     def _predict(self, inputs: list[Any], task: str | None) -> list[str]:
-        labels, scores = self._ranking(inputs, task, 1)
-        return [labels[place] for place in _best_first(scores)[:, 0].tolist()]
+        return best_labels(*self._ranking(inputs, task, 1))
 
     def _threshold(self, keep: float, task: str | None) -> float:
         import numpy
@@ -164,13 +162,14 @@ class Predictor:
         return float(numpy.interp(100 * (1 - keep), range(101), self._known_scores(task)))
 
     def _known_scores(self, task: str | None) -> list[float]:
-        """The percentiles of `_best_scores` over the inputs that the run was scored on."""
+        """The percentiles of the best scores of the inputs that the run was scored on."""
         found: list[float] = self._measured("known_scores", "no scores from which `keep` could set its threshold")
         return found
 
-    def _best_scores(self, inputs: list[Any], task: str | None) -> list[float]:
+    def _best_with_scores(self, inputs: list[Any], task: str | None) -> tuple[list[str], list[float]]:
         """Unlike a probability, a score can be low for all labels at once."""
-        return self._ranking(inputs, task, 1)[1].amax(dim=1).tolist()
+        labels, scores = self._ranking(inputs, task, 1)
+        return best_labels(labels, scores), scores.amax(dim=1).tolist()
 
     def _measured(self, fact: str, lack: str) -> Any:
         if (found := self._run.store.record(self._run.evaluation)["facts"].get(fact)) is None:
@@ -206,6 +205,10 @@ class Predictor:
 
     def _export(self, folder: Path) -> None:
         raise NotImplementedError
+
+
+def best_labels(labels: list[str], scores: "Tensor") -> list[str]:
+    return [labels[place] for place in _best_first(scores)[:, 0].tolist()]
 
 
 def _best_first(scores: "Tensor") -> "Tensor":

@@ -103,7 +103,7 @@ class NearestEmbedding(Labeller):
         parts = (questions[first : first + CHUNK] for first in range(0, len(questions), CHUNK))
         return torch.cat([F.linear(self.features(part), *self.layer) for part in parts])
 
-    def judged(self, questions: Sequence[Encoded]) -> tuple[Tensor, Tensor]:
+    def judged(self, questions: Sequence[Encoded], labels: list[str]) -> tuple[Tensor, Tensor]:
         """A score lacks the input's own length, which does not change its label. The likeness is the whole cosine."""
         scores, lengths, root = [], [], self.scatter_root.float()
         for first in range(0, len(questions), CHUNK):
@@ -111,7 +111,8 @@ class NearestEmbedding(Labeller):
             scores.append(F.linear(features, *self.layer))
             whitened = torch.linalg.solve_triangular(root, (features - self.means.mean(dim=0)).T, upper=False)
             lengths.append(whitened.norm(dim=0).clamp(min=1e-12))
-        return (joined := torch.cat(scores)), joined.amax(dim=1) / torch.cat(lengths)
+        joined, columns = torch.cat(scores), self.labels
+        return joined[:, [columns[x] for x in labels]], joined.amax(dim=1) / torch.cat(lengths)
 
     def write_export(
         self, folder: Path, backbone: Path | None, rename: dict[str, str], inverse_temperature: float

@@ -27,7 +27,7 @@ from cl_core.text.privacy.label_rows import LabelRows
 from cl_core.text.steps.loading import build_method, restore
 from cl_core.text.tools.backbones import find_backbone
 from cl_core.use.finished import FinishedRun
-from cl_core.use.predictor import Predictor, Ranking
+from cl_core.use.predictor import Predictor, Ranking, best_labels
 
 
 class TextPredictor(Predictor):
@@ -76,6 +76,11 @@ class TextPredictor(Predictor):
 
     def _ranking(self, inputs: list[Any], task: str | None, k: int) -> Ranking:
         tasks = self._tasks_for(task)
+        spellings = self._spellings(tasks)
+        return list(spellings), self._method.label_scores(tasks, partial(self._questions, inputs=inputs), spellings, k)
+
+    def _spellings(self, tasks: list[str]) -> dict[str, list[str]]:
+        """The labels of these tasks, each with the answers that were learned for it."""
         if tasks[0] not in self._labels:
             raise UserError(
                 f"this run knows no labels of {tasks[0]}, so it has none to rank. Use `predict`. If its answers are "
@@ -84,16 +89,19 @@ class TextPredictor(Predictor):
         spellings = {label: list[str]() for own in tasks for label in self._labels[own]}
         for answer, label in self._name_of.items():
             spellings.get(label, []).append(answer)
-        return list(spellings), self._method.label_scores(tasks, partial(self._questions, inputs=inputs), spellings, k)
+        return spellings
 
     def _inverse_temperature(self) -> float:
         return super()._inverse_temperature() if self._method.chooses_labels else 1
 
-    def _best_scores(self, inputs: list[Any], task: str | None) -> list[float]:
+    def _best_with_scores(self, inputs: list[Any], task: str | None) -> tuple[list[str], list[float]]:
         if self._method.chooses_labels:
-            return self._method.judged(self._questions(self.names[0], inputs))[1].tolist()
+            labels = list(self._spellings(tasks := self._tasks_for(task)))
+            scores, likenesses = self._method.judged(self._questions(tasks[0], inputs), labels)
+            return best_labels(labels, scores), likenesses.tolist()
+        labels, scores = self._ranking(inputs, task, 1)
         # The likelihood of an input falls with its length, so only the label's share of it counts.
-        return self._ranking(inputs, task, 1)[1].log_softmax(dim=1).amax(dim=1).tolist()
+        return best_labels(labels, scores), scores.log_softmax(dim=1).amax(dim=1).tolist()
 
     def _known_scores(self, task: str | None) -> list[float]:
         if self._method.chooses_labels:
@@ -104,7 +112,7 @@ class TextPredictor(Predictor):
             rows = read_jsonl(self._store.file(self._run.evaluation, PREDICTIONS)) if is_kept else []
             if not (known := [x["input"] for x in rows if task in (None, x["task"]) and x.get("input")]):
                 raise UserError(f"{self._run.folder} lacks the inputs that it was scored on. Use it without `keep`.")
-            self._known[task] = percentiles(self._best_scores(known, task))
+            self._known[task] = percentiles(self._best_with_scores(known, task)[1])
         return self._known[task]
 
     def _features(self, inputs: list[Any], task: str | None) -> Tensor:

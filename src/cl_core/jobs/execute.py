@@ -21,7 +21,7 @@ from cl_core.store.retention import claim_parents, release_parents
 from cl_core.store.steps import AnyStep, Find, kind_of
 from cl_core.store.store import Store
 
-FOR_RANKS = ("cl_core.jobs.several.launching", "torch.distributed.fsdp")
+FOR_RANKS = ("cl_core.jobs.several.launching", "torch.distributed.fsdp", "torch.distributed.tensor.experimental")
 MOST_REPAIRS = 100
 
 

@@ -64,6 +64,8 @@ RECIPES = {
         "generator_batch_size": 8,
     },
 }
+STEADY_IMAGES = {"first_lr": 0.01, "lr": 0.01, "image_size": 16}
+"""For a test of how well images are learned. Under the recipe's own, another CPU's rounding grows into another run."""
 ON_A_VIT = ("dual_prompt", "coda_prompt", "inflora", "sd_lora", "ease")
 SMALL_VIT = {"encoder": "timm:test_vit", "input_size": 32, "batch_size": 6, "epochs": 1, "first_epochs": 1}
 VARIANTS = {

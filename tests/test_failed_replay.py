@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support import build, compute, plan_of, read_csv, steps_of, text_config, vision_config
+from support import STEADY_IMAGES, build, compute, plan_of, read_csv, steps_of, text_config, vision_config
 
 from cl_core.errors import UserError
 from cl_core.store.store import Store
@@ -83,7 +83,7 @@ def test_an_image_method_whose_images_miss_their_classes_stops(tmp_path, method,
 
 def test_a_decoder_trains_on_only_while_it_must(tmp_path):
     settings = {"epochs": 10, "decoder_steps": 15, "decoder_batch_size": 16, "decoder_width": 16, "decoder_lr": 0.02}
-    config = vision_config(tmp_path, ["once", "pdr", "longer"], settings=settings | {"alpha": 0.01})
+    config = vision_config(tmp_path, ["once", "pdr", "longer"], settings=STEADY_IMAGES | settings | {"alpha": 0.01})
     config["methods"] = {"once": {"base": "pdr"}, "pdr": {"decoder_rounds": 8}}
     config["methods"]["longer"] = {"base": "pdr", "decoder_rounds": 9}
     config["methods"]["once"]["decoder_rounds"] = 1

@@ -12,6 +12,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from support import (
     CLASSES,
+    STEADY_IMAGES,
     WORDS,
     build,
     command,
@@ -210,7 +211,7 @@ def test_stored_predictions_name_their_files_until_the_class_is_forgotten(tmp_pa
 
 @pytest.mark.parametrize("method", ["ranpac", "er"])
 def test_a_later_task_brings_more_images_of_an_old_class(tmp_path, method):
-    config = vision_config(tmp_path, [method], orders={"o": [["ant", "bee"]]}, settings={"epochs": 30, "lr": 0.03})
+    config = vision_config(tmp_path, [method], orders={"o": [["ant", "bee"]]}, settings=STEADY_IMAGES | {"epochs": 15})
     build(config)
     save(run := tmp_path / "out/runs/s/o" / method / "seed0", tmp_path / "june", allow_old_data=True)
     # The new ants look as foxes would.

@@ -1,7 +1,7 @@
 from contextlib import nullcontext
 
 import pytest
-from support import uncounted
+from shortcuts import shallow_resnets, uncounted
 
 from cl_core.garbage import spare_full_collections
 
@@ -62,6 +62,12 @@ def one_thread():
 def operations(request):
     """Jobs in other processes always count them."""
     with nullcontext() if request.node.get_closest_marker("counted") else uncounted():
+        yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def depth(request):
+    with shallow_resnets() if request.node.get_closest_marker("shallow") else nullcontext():
         yield
 
 

@@ -17,22 +17,19 @@ TYPE, DEVICE = "spare", "spare:0"
 HOST = torch.device("cpu")
 ON_HOST = torch.DispatchKeySet(torch.DispatchKey.CPU)
 POINT_AT = torch.ops.aten.set_.source_Storage_storage_offset
+EMPTY = torch.empty
 
 COPIES = re.compile(r"(_foreach_)?copy_|_to_copy")
 TAKES_INDICES = re.compile(r"_?index(_put_?(impl_)?)?")
 TAKES_SCALARS = re.compile(r"(_foreach|(masked_)?fill|where).*")
 
 
-def point(tensor, memory, layout):
-    POINT_AT.redispatch(ON_HOST, tensor, memory, layout.storage_offset(), layout.shape, layout.stride())
-    return tensor
-
-
 def host_twin(tensor):
     """A CPU tensor over the same bytes."""
-    return (
-        tensor if tensor.is_cpu else point(torch.empty(0, dtype=tensor.dtype), tensor.untyped_storage().owner, tensor)
-    )
+    if tensor.is_cpu:
+        return tensor
+    memory = tensor.untyped_storage().owner
+    return EMPTY(0, dtype=tensor.dtype).set_(memory, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
 def adopt(tensor, twin):
@@ -40,7 +37,8 @@ def adopt(tensor, twin):
     owner = twin.untyped_storage()
     memory = torch._C._construct_storage_from_data_pointer(owner.data_ptr(), torch.device(DEVICE), owner.nbytes())
     memory.owner = owner
-    return point(tensor, memory, twin)
+    POINT_AT.redispatch(ON_HOST, tensor, memory, twin.storage_offset(), twin.shape, twin.stride())
+    return tensor
 
 
 @cache
@@ -135,12 +133,12 @@ def jobs_on_it():
     def load(path, device):
         return {name: tensor.to(device) for name, tensor in load_file(path).items()}
 
-    libraries, empty = register(), torch.empty
+    libraries = register()
     with (
         patch("cl_core.jobs.execute.on_device", lease),
         patch("cl_core.jobs.work.peak_bytes", return_value=0),
         patch("cl_core.jobs.work.reset_peak"),
         patch("cl_core.store.tensors.load_file", load),
-        patch("torch.empty", lambda *size, pin_memory=False, **options: empty(*size, **options)),
+        patch("torch.empty", lambda *size, pin_memory=False, **options: EMPTY(*size, **options)),
     ):
         yield libraries

@@ -7,7 +7,6 @@ import re
 import subprocess
 import sys
 from collections import Counter
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -252,17 +251,6 @@ def in_new_process(function, *arguments):
     script += "import runpy, sys; runpy.run_path(sys.argv[1])[sys.argv[2]](*sys.argv[3:])"
     command = [sys.executable, "-c", script, function.__code__.co_filename, function.__name__, *map(str, arguments)]
     subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")})
-
-
-@contextmanager
-def uncounted():
-    """Counting operations takes a fifth of the time of networks as small as these. Their records then say 0."""
-    from cl_core.jobs.flops import Flops
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Flops, "__enter__", lambda self: self)
-        patch.setattr(Flops, "__exit__", lambda self, *error: None)
-        yield
 
 
 def assert_most_replay(store):

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 import torch
 import yaml
 from pinned_runs import METHODS, WITH_A_LATENT, first_losses, own_terms, pinned, pinned_config, shipped_latent_config
+from shortcuts import last_text_task_cut, shallow_resnets
 from support import (
     BRIEF_TEXT,
     CATALOG,
@@ -49,6 +51,16 @@ def awkward_config(family, folder):
     return vision_config(folder, names, orders={"o": [CLASSES[:1], CLASSES[1:4], CLASSES[4:]]})
 
 
+@contextmanager
+def awkward_shortcuts():
+    with shallow_resnets(), last_text_task_cut("pets", 3):
+        yield
+
+
+def shortcuts_of(make):
+    return awkward_shortcuts() if make is awkward_config else nullcontext()
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     """From a kind of config to every method's run, and by step what each trained object held before it was saved."""
@@ -57,7 +69,8 @@ def trained(tmp_path_factory):
 
 @pytest.fixture(params=[pinned_config, pytest.param(awkward_config, marks=pytest.mark.slow)], ids=["pinned", "awkward"])
 def unbroken(trained, request):
-    return trained(request.param)
+    with shortcuts_of(request.param):
+        yield trained(request.param)
 
 
 @every_method
@@ -100,7 +113,7 @@ def train_all(tmp_path_factory, make):
         live[job.step.key] = module
         return noting(job, module, parent)
 
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, shortcuts_of(make):
         for family in (text_train, vision_train):
             patch.setattr(family, "noting_attributes", partial(remember, family.noting_attributes))
         agendas = {family: compute(make(family, tmp_path_factory.mktemp(family))) for family in ("text", "vision")}
@@ -139,7 +152,8 @@ def run_interrupted_without_old_data(*files):
             for path in hidden:
                 Path(f"{path}.hidden").rename(path)
 
-        compute(config, run_step)
+        with awkward_shortcuts():
+            compute(config, run_step)
 
 
 def other_training_data(step, store, plan):

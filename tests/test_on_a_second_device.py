@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 from second_device import DEVICE, TYPE, jobs_on_it
+from shortcuts import last_text_task_cut, shallow_resnets, uncounted
 from support import (
     BRIEF_TEXT,
     CATALOG,
@@ -13,7 +14,6 @@ from support import (
     in_new_process,
     run_jobs,
     text_config,
-    uncounted,
     vision_config,
 )
 
@@ -59,7 +59,7 @@ def use(folder, family, finished):
 def train_use_and_go_on(folder, family):
     torch.set_num_threads(1)
     folder, methods = Path(folder), list(CATALOG.methods_of(family))
-    with jobs_on_it(), uncounted():
+    with jobs_on_it(), uncounted(), shallow_resnets(), last_text_task_cut("pets", 4):
         runs, facts = run(folder, family, methods, slice(2), {})
         assert {x["step_mode"] for x in facts if "curves" in x} == {"recorded"}
         assert sum("replays_checked" in x for x in facts) > len(methods)

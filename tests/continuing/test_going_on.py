@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from shortcuts import last_text_task_cut
 from support import (
     BRIEF_TEXT,
     CATALOG,
@@ -27,6 +28,7 @@ from cl_core.report.jobs import score_study
 from cl_core.report.scores.collect import collect
 from cl_core.report.scores.scoring import Scorer
 
+pytestmark = pytest.mark.shallow
 ORDERS = {"text": ["colours", "pets", "days"], "vision": [CLASSES[:2], CLASSES[2:4], CLASSES[4:]]}
 SETTINGS = {"text": BRIEF_TEXT | {"dropout": 0.05, "epochs": 20, "lr": 0.03}}
 SETTINGS["vision"] = {"transfer_epochs": 2, "batch_size": 18}
@@ -76,6 +78,7 @@ def exemplar_free(family, *quick):
 @pytest.mark.parametrize(
     ("family", "methods"), [*exemplar_free("text", "pcgr"), *exemplar_free("vision", "pdr", "der_pp", "ranpac")]
 )
+@last_text_task_cut("days", 4)
 def test_going_on_gives_the_unbroken_runs_scores_and_weights(tmp_path, family, methods):
     whole, unbroken = scored(config_of(tmp_path / "a", family, methods, slice(3)))
     if family == "text":

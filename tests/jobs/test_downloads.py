@@ -162,7 +162,7 @@ def test_mnist_comes_through_its_shipped_entries(mirror, tmp_path):
 @pytest.mark.parametrize(("archive", "task"), [("clinc", "clinc"), ("mit_movie", "mit_movie_eng")])
 def test_a_text_task_comes_through_its_shipped_entries(mirror, tmp_path, archive, task):
     with tarfile.open(SHARED / f"data/text/{archive}.tar.xz") as file:
-        file.extractall(mirror.folder, filter="data")
+        file.extractall(mirror.folder)
     plan = plan_of(mirrored(text_config(tmp_path, orders={"o": [task]}), mirror))
     assert sorted(x["examples"] for x in prepared(plan)) == [256, 3000]
 

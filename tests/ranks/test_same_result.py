@@ -3,22 +3,24 @@
 import os
 from collections import Counter
 from dataclasses import replace
+from importlib import import_module
 
 import pytest
 import torch
 from pinned_runs import METHODS, pinned_config
 from safetensors.torch import load_file, save_file
-from support import ROOT, build, compute, lineage, read_csv, small_backbone, text_config, vision_config
+from support import ROOT, STEADY_IMAGES, build, compute, lineage, read_csv, small_backbone, text_config, vision_config
 from torch.nn import functional as F
 
 from cl_core.errors import UserError
-from cl_core.jobs.execute import execute
+from cl_core.jobs.execute import FOR_RANKS, execute
 from cl_core.jobs.job import Job
 from cl_core.jobs.several.launching import work_on_ranks
 from cl_core.ranks.group import Group
 from cl_core.ranks.shards import whole
 from cl_core.train.stage import Trainer
 
+pytestmark = pytest.mark.shallow
 UPDATES = 2
 LABS = {"plugins": [str(ROOT / "tests" / name) for name in ("ranks_lab", "open_lab")]}
 SHARDED = ("finetune", "adapter", "acm", "o_lora", "sapt", "inscl", "lamol_g", "pcll", "pcgr_guarded")
@@ -29,8 +31,18 @@ def one_core():
     """These ranks mostly wait for each other, and gloo's waiting would take the other test process's core too."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})
+    # Under this policy, gloo's threads do not interrupt the very thread that they wait for.
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     yield
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     os.sched_setaffinity(0, cores)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def preloaded():
+    """As in the process that a workflow's jobs are forked from. Otherwise each rank would import these."""
+    for module in FOR_RANKS:
+        import_module(module)
 
 
 def smooth(patch):
@@ -153,9 +165,7 @@ def test_each_way_to_use_a_backbone_takes_the_same_updates_when_sharded(sharded,
 @pytest.mark.parametrize(("make", "method"), [(text_config, "pcgr"), (vision_config, "lwf"), (vision_config, "der_pp")])
 def test_whole_runs_end_with_the_same_scores_and_buffers(tmp_path, monkeypatch, make, method):
     smooth(monkeypatch)
-    # Rates at which rounding does not grow into another run.
-    settings = {"first_lr": 0.01, "lr": 0.01, "image_size": 16}
-    ways = [{}, {"devices_per_job": 2}]
+    settings, ways = STEADY_IMAGES, [{}, {"devices_per_job": 2}]
     if make is text_config:
         settings, ways = {"layers": 1, "epochs": 20}, [*ways, {"devices_per_job": 2, "sharded": True}]
     scores, buffers = [], []

@@ -60,7 +60,7 @@ def unpacked(tmp_path, monkeypatch):
 
     def unpack(release, *overlays):
         with tarfile.open(Path(__file__).with_name(f"{release}.tar.xz")) as tar:
-            tar.extractall(tmp_path, filter="data")
+            tar.extractall(tmp_path)
         config = yaml.safe_load(Path("study.yaml").read_text()) | {"allow_failed_replay": True}
         config["recipes"] |= {} if release == "93519fc" else ways_back()[0]["recipes"]
         for study in (x for x in config["studies"].values() if "er" in x["methods"]):

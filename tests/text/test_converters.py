@@ -73,7 +73,7 @@ def data(tmp_path_factory):
     """A data folder. Excerpts stand in for the files that ../shared lacks."""
     folder = tmp_path_factory.mktemp("data")
     for archive in (SHARED / "data" / "text").glob("*.tar.xz"):
-        shutil.unpack_archive(archive, folder, filter="data")
+        shutil.unpack_archive(archive, folder)
     shutil.copytree(folder / "taskmaster/excerpt", folder / "taskmaster", dirs_exist_ok=True)
     trees = (folder / "top/trees/train.clean.seq").read_text().splitlines()
     words = (" ".join(re.sub(r"\[\S+|\]", "", tree).split()) for tree in trees)

@@ -3,6 +3,7 @@ import random
 import pytest
 import torch
 import transformers
+from shortcuts import last_text_task_cut
 from support import accumulate, build, compute, read_csv, steps_of, text_config
 from torch.nn import functional as F
 
@@ -153,6 +154,7 @@ def test_two_seeds_start_from_different_weights_and_predictions_lie_beside_refer
 
 
 @pytest.mark.slow
+@last_text_task_cut("pets", 1)
 def test_pcgr_takes_real_steps_on_pretrained_distilgpt2(tmp_path):
     settings = {"backbone": "distilbert/distilgpt2", "epochs": 8, "train_examples": 4, "eval_examples": 2, "lr": 3e-4}
     settings |= {"batch_size": 8, "prompt": "{task}:", "replay_ratio": 1, "top_k": 3}

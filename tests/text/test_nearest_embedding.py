@@ -141,7 +141,7 @@ def test_free_answers_stop_planning(tmp_path, task):
 @needs_shared
 def test_all_150_intents_are_learned_to_94(tmp_path):
     skip_without(Embedding().sentence_encoder)
-    shutil.unpack_archive(SHARED / "data/text/clinc.tar.xz", tmp_path / "data", filter="data")
+    shutil.unpack_archive(SHARED / "data/text/clinc.tar.xz", tmp_path / "data")
     config = yaml.safe_load((ROOT / "benchmarks/intents.yaml").read_text())
     # Every order ends with the same model, and in halves the first tasks are not scored ten times.
     labels = [x for task in config["studies"]["intents"]["orders"]["ten"] for x in config["tasks"][task]["labels"]]

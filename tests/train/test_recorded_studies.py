@@ -5,6 +5,7 @@ import signal
 import sys
 
 import pytest
+from shortcuts import last_text_task_cut
 from support import (
     BRIEF_TEXT,
     CATALOG,
@@ -22,6 +23,7 @@ from cl_core.errors import UserError
 from cl_core.jobs.execute import execute
 from cl_core.train import optimise
 
+pytestmark = pytest.mark.shallow
 SETTINGS = {
     text_config: BRIEF_TEXT | {"decision_epochs": 6},
     vision_config: {"epochs": 2, "adapter_epochs": 6, "decoder_steps": 6, "generator_steps": 6, "transfer_epochs": 6},
@@ -57,6 +59,7 @@ def test_recorded_image_methods_store_the_eager_files(tmp_path, methods):
 
 
 @some_and_all("text", "pcgr")
+@last_text_task_cut("pets", 6)
 def test_recorded_text_methods_have_the_eager_losses(tmp_path, methods):
     eager, recorded = (compute(config_of(tmp_path, text_config, methods, mode)) for mode in ("eager", "recorded"))
     assert_all_replayed(recorded)

@@ -233,7 +233,7 @@ def test_weights_that_were_made_again_after_a_pack_are_not_replaced(colleague, t
 
 @pytest.mark.parametrize("store", ["out/store", "later/store"])
 def test_a_released_store_is_merged_whole_and_left_as_it_was(tmp_path, store):
-    shutil.unpack_archive(ROOT / "tests/released/eaa9af0.tar.xz", tmp_path / "theirs", filter="data")
+    shutil.unpack_archive(ROOT / "tests/released/eaa9af0.tar.xz", tmp_path / "theirs")
     before = contents(tmp_path / "theirs")
     command(text_config(tmp_path), "merge", str(tmp_path / "theirs" / store))
     own = Store(tmp_path / "out/store")

@@ -181,7 +181,7 @@ def test_cifars_rows_are_planes_of_red_green_and_blue(tmp_path):
 
 @needs_shared
 def test_tinyimagenet_in_its_upstream_layout(tmp_path):
-    shutil.unpack_archive(SHARED / "data/images/tiny-imagenet-excerpt.tar", tmp_path / "files", filter="data")
+    shutil.unpack_archive(SHARED / "data/images/tiny-imagenet-excerpt.tar", tmp_path / "files")
     archive = shutil.make_archive(tmp_path / "tiny", "zip", tmp_path / "files")
     classes = (tmp_path / "files/tiny-imagenet-200/wnids.txt").read_text().split()
     for part, count in (("train", 50), ("test", 20)):

@@ -19,6 +19,7 @@ from support import (
 
 from cl_core.config.yaml_file import read_document
 
+pytestmark = pytest.mark.shallow
 PAPERS = ("pcgr_", "pdr_")
 
 

@@ -44,5 +44,7 @@ def unpack(folder: Path, target: Path, replaced: Path) -> None:
             archive.write(part.read_bytes())
         archive.seek(0)
         with tarfile.open(fileobj=archive) as tar:
-            tar.extractall(target, filter="data")
+            # Debian 12's Python 3.11.2 has no filters.
+            tar.extraction_filter = getattr(tarfile, "data_filter", None)
+            tar.extractall(target)
     done.write_text(manifest)
